@@ -1,0 +1,57 @@
+// swift-tools-version: 6.3
+import Foundation
+import PackageDescription
+
+/// The folder that holds the toolchain's own SwiftSyntax. It is found from the PackageDescription library that is
+/// evaluating this manifest, so it belongs to the toolchain in use whatever is on the PATH.
+func swiftSyntaxFolder() -> String? {
+    if let folder = Context.environment["BULKHEAD_SWIFT_SYNTAX_PATH"] { return folder }
+    guard let maps = try? FileHandle(forReadingAtPath: "/proc/self/maps")?.readToEnd() else { return nil }
+    let library = "/pm/ManifestAPI/libPackageDescription.so"
+    let line = String(decoding: maps, as: UTF8.self).split(separator: "\n").first { $0.hasSuffix(library) }
+    return line.map { $0.drop { $0 != "/" }.dropLast(library.count) + "/host" }
+}
+
+let strict: [SwiftSetting] = [
+    .enableUpcomingFeature("ExistentialAny"),
+    .enableUpcomingFeature("InternalImportsByDefault"),
+    .enableUpcomingFeature("MemberImportVisibility"),
+]
+let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I", $0])] } ?? []
+let linkSwiftSyntax: [LinkerSetting] =
+    swiftSyntaxFolder().map { [.unsafeFlags(["-L", $0, "-Xlinker", "-rpath", "-Xlinker", $0])] } ?? []
+
+let package = Package(
+    name: "bulkhead",
+    products: [
+        .library(name: "Bulkhead", targets: ["Bulkhead"]),
+        .library(name: "XPC", targets: ["XPC"]),
+        .library(name: "ExtensionFoundation", targets: ["ExtensionFoundation"]),
+        .plugin(name: "BulkheadPlugin", targets: ["BulkheadPlugin"]),
+    ],
+    targets: [
+        .systemLibrary(
+            name: "CBulkheadSeccomp", pkgConfig: "libseccomp",
+            providers: [.apt(["libseccomp-dev"]), .yum(["libseccomp-devel"])]),
+        .systemLibrary(
+            name: "CBulkheadProtobuf", pkgConfig: "libprotobuf-c",
+            providers: [.apt(["libprotobuf-c-dev"]), .yum(["protobuf-c-devel"])]),
+        .target(name: "CBulkheadWire", dependencies: ["CBulkheadProtobuf"], exclude: ["wire.proto"]),
+        .target(name: "CBulkheadLinux"),
+        .target(name: "BulkheadManifest", swiftSettings: strict),
+        .target(name: "BulkheadLinux", dependencies: ["CBulkheadLinux"], swiftSettings: strict),
+        .target(name: "BulkheadWire", dependencies: ["BulkheadManifest", "CBulkheadWire"], swiftSettings: strict),
+        .target(name: "BulkheadSession", dependencies: ["BulkheadLinux", "BulkheadWire"], swiftSettings: strict),
+        .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadSeccomp"], swiftSettings: strict),
+        .target(name: "Bulkhead", dependencies: ["BulkheadLaunch"], swiftSettings: strict),
+        .target(name: "XPC", dependencies: ["BulkheadSession"]),
+        .target(name: "ExtensionFoundation", dependencies: ["Bulkhead"]),
+
+        .target(
+            name: "BulkheadGenerator", dependencies: ["BulkheadManifest"], swiftSettings: strict + swiftSyntax,
+            linkerSettings: linkSwiftSyntax),
+        .executableTarget(
+            name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"], swiftSettings: swiftSyntax),
+        .plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"]),
+    ]
+)

@@ -1,0 +1,90 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+
+/// The helpers for one point that ship with a host: beside it, or in `../libexec/<bundle identifier>`. Their
+/// manifests are read, and they are never run.
+struct BundledHelpers {
+    /// Folders that every package shares, where being beside the host means nothing.
+    private static let sharedFolders: Set<String> = [
+        "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
+    ]
+
+    private let point: PointRecord
+    private var folders: [String] = []
+    /// Why each file that might have been a helper was passed over.
+    private var problems: [String] = []
+    private(set) var identities: [AppExtensionIdentity] = []
+
+    init(for point: PointRecord) throws(BulkheadError) {
+        self.point = point
+        do {
+            try search(around: CurrentProcess.executablePath())
+        } catch {
+            throw BulkheadError(
+                code: .launchFailed, message: "Can't look for a helper for '\(point.identifier)': \(error).",
+                cause: error)
+        }
+    }
+
+    /// The one helper, for a client that has not chosen.
+    func only() throws(BulkheadError) -> AppExtensionIdentity {
+        if identities.count == 1 { return identities[0] }
+        guard identities.isEmpty else {
+            let paths = identities.map { "'\($0.executable)'" }.joined(separator: ", ")
+            throw BulkheadError(
+                code: .ambiguousHelper,
+                message: "Several helpers serve '\(point.identifier)': \(paths). Remove those that are stale, or "
+                    + "choose one with AppExtensionPoint.Monitor and pass its identity to the client.")
+        }
+        let places = folders.map { "'\($0)'" }.joined(separator: " or ")
+        let advice =
+            "Check that the helper's target uses BulkheadPlugin, and that the host's target depends on it so that it "
+            + "is built."
+        throw BulkheadError(
+            code: .helperNotFound,
+            message: "No helper for '\(point.identifier)' is in \(places). "
+                + (problems.isEmpty ? advice : problems.joined(separator: " ").printable))
+    }
+
+    private mutating func search(around host: String) throws(SystemError) {
+        let beside = Files.parent(of: host)
+        if !Self.sharedFolders.contains(beside) { folders.append(beside) }
+        folders.append("\(Files.parent(of: beside))/libexec/\(point.bundleIdentifier)")
+        let hostFile = try FileStatus(path: "/proc/self/exe")
+
+        for folder in folders {
+            for name in try unlessMissing({ () throws(SystemError) in try Files.names(in: folder) }) ?? [] {
+                // A test bundle has the code and the manifest of each executable that it tests.
+                let path = "\(folder)/\(name)"
+                guard !name.hasSuffix(".xctest"), let file = try? FileStatus(path: path), file.isRegular,
+                    file.isExecutable, !file.isSameFile(as: hostFile)
+                else { continue }
+                try consider(path, file: file, trustedOwners: [0, CurrentProcess.user, hostFile.owner])
+            }
+        }
+    }
+
+    private mutating func consider(_ path: String, file: FileStatus, trustedOwners: [UInt32]) throws(SystemError) {
+        guard let notes = try ELFFile.open(path)?.notes() else { return }
+        let bindings: [BindingRecord]
+        do {
+            bindings = try notes.map(BindingRecord.init(note:)).compactMap { $0 }
+        } catch {
+            return problems.append("Passed over '\(path)': \(error).")
+        }
+        guard let binding = bindings.first(where: { $0.point == point.identifier }) else { return }
+        // In a folder such as /tmp, anyone could leave a helper for the host to find.
+        guard trustedOwners.contains(file.owner), !file.isWritableByAll else {
+            let reason = file.isWritableByAll ? "any user can change it" : "it belongs to another user"
+            return problems.append("Passed over '\(path)': \(reason).")
+        }
+        let executable = try Files.resolve(path)
+        guard !identities.contains(where: { $0.executable == executable }) else { return }
+        identities.append(AppExtensionIdentity(binding: binding, executable: executable))
+    }
+
+    private func unlessMissing<Value>(_ body: () throws(SystemError) -> Value) throws(SystemError) -> Value? {
+        do { return try body() } catch { if error.isExhaustion { throw error } else { return nil } }
+    }
+}

@@ -1,0 +1,35 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+
+/// The points that this program defines, read from its own image in memory.
+enum OwnManifest {
+    static let points: [PointRecord] = ELFNote.loaded().compactMap { try? PointRecord(note: $0) }
+
+    static func point(_ identifier: String) throws(BulkheadError) -> PointRecord {
+        let records = points.filter { $0.identifier == identifier }
+        guard let record = records.first else {
+            throw BulkheadError(code: .undefinedPoint, message: advice(forUndefined: identifier))
+        }
+        // Picking either could run a helper under the looser sandbox.
+        guard records.allSatisfy({ $0.policy == record.policy }) else {
+            let modules = records.map(\.module).joined(separator: " and ")
+            throw BulkheadError(
+                code: .undefinedPoint, message: "\(modules) define the extension point '\(identifier)' differently.")
+        }
+        return record
+    }
+
+    static func advice(forUndefined identifier: String) -> String {
+        "This program has no definition of the extension point '\(identifier)'. Declare it with @Definition, and add "
+            + "BulkheadPlugin to the plugins of the target that declares it."
+    }
+}
+
+extension Record {
+    /// Nil if the note holds something else.
+    init?(note: ELFNote) throws(UnreadableRecord) {
+        guard note.owner == RecordFormat.noteOwner else { return nil }
+        try self.init(noteType: note.type, contents: note.contents)
+    }
+}

@@ -1,0 +1,133 @@
+public import BulkheadSession
+internal import Synchronization
+
+/// A hold on a running helper, for talking to it through ``XPCSession``.
+///
+/// It reuses the helper's process if one is running. The process ends when every holder has been invalidated or
+/// released, along with its sessions. If typed clients have used the process too, it ends once they leave it idle.
+public struct AppExtensionProcess: Sendable {
+    /// Which helper to run, and what to do if it dies.
+    public struct Configuration {
+        /// The helper, from ``AppExtensionPoint/Monitor``.
+        public var appExtensionIdentity: AppExtensionIdentity
+        /// Called once if the process ends while it is held, on the actor that made this configuration.
+        public var onInterruption: () -> Void
+        fileprivate let isolation: (any Actor)?
+
+        /// Leave `isolation` to its default.
+        public init(
+            appExtensionIdentity: AppExtensionIdentity, onInterruption: @escaping () -> Void = {},
+            isolation: isolated (any Actor)? = #isolation
+        ) {
+            self.appExtensionIdentity = appExtensionIdentity
+            self.onInterruption = onInterruption
+            self.isolation = isolation
+        }
+    }
+
+    private let hold: Hold
+
+    /// Starts the helper if need be, and waits until it is ready.
+    public nonisolated(nonsending) init(configuration: Configuration) async throws {
+        hold = try Hold(configuration)
+        try await hold.waitUntilReady()
+    }
+
+    /// Starts the helper if need be, without waiting. Messages are queued until it is ready.
+    public init(configuration: Configuration) throws { hold = try Hold(configuration) }
+
+    /// Opens a session with the helper. Set its handlers, then call ``XPCSession/activate()``.
+    public func makeXPCSession() throws -> XPCSession { try hold.makeSession() }
+
+    /// Lets go of the helper, and cancels the sessions made here. `onInterruption` is not called after this.
+    public func invalidate() { hold.release() }
+}
+
+private final class Hold: Sendable {
+    private struct WeakSession {
+        weak var session: Session?
+    }
+
+    private let helper: RunningHelper
+    private let number: UInt64
+    private let interruption: Interruption
+    /// Nil once released.
+    private let sessions: Mutex<[WeakSession]?> = Mutex([])
+
+    init(_ configuration: AppExtensionProcess.Configuration) throws(BulkheadError) {
+        let interruption = Interruption(configuration.onInterruption, on: configuration.isolation)
+        self.interruption = interruption
+        (helper, number) = try Helpers.claim(.identity(configuration.appExtensionIdentity)) {
+            $0.hold { _ in interruption.deliver() }
+        }
+    }
+
+    deinit { release() }
+
+    func waitUntilReady() async throws {
+        // The error is the report of a failed start.
+        interruption.isEnabled = false
+        try await withTaskCancellationHandler {
+            try await withCheckedThrowingContinuation { helper.notifyWhenReady($0, holder: number) }
+        } onCancel: {
+            release()
+        }
+        interruption.isEnabled = true
+    }
+
+    func makeSession() throws(BulkheadError) -> XPCSession {
+        let session = try sessions.withLock { sessions throws(BulkheadError) in
+            guard sessions != nil else { throw Self.invalidated }
+            let session = try helper.openSession()
+            sessions = sessions?.filter { $0.session != nil }
+            sessions?.append(WeakSession(session: session))
+            return session
+        }
+        return XPCSession(session, isAccepted: false, lease: self)
+    }
+
+    func release() {
+        guard let open = sessions.withLock({ $0.take() }) else { return }
+        interruption.isEnabled = false
+        for entry in open { entry.session?.close(Self.invalidated) }
+        helper.release(number)
+    }
+
+    private static var invalidated: BulkheadError {
+        BulkheadError(code: .sessionClosed, message: "The AppExtensionProcess was invalidated.")
+    }
+}
+
+/// A user's callback, which is not Sendable. Unchecked because it is called at most once, and on the actor that
+/// supplied it if there was one.
+private final class Interruption: @unchecked Sendable {
+    private let callback: () -> Void
+    private let isolation: (any Actor)?
+    private let state: Mutex<(isEnabled: Bool, isPending: Bool)> = Mutex((true, false))
+
+    init(_ callback: @escaping () -> Void, on isolation: (any Actor)?) {
+        self.callback = callback
+        self.isolation = isolation
+    }
+
+    /// An interruption that happens while this is false is delivered when it becomes true.
+    var isEnabled: Bool {
+        get { state.withLock { $0.isEnabled } }
+        set {
+            let isPending = state.withLock { state in
+                state.isEnabled = newValue
+                return state.isPending
+            }
+            if newValue, isPending { deliver() }
+        }
+    }
+
+    func deliver() {
+        state.withLock { $0.isPending = true }
+        Task.detached { await self.call(on: self.isolation) }
+    }
+
+    private func call(on _: isolated (any Actor)?) {
+        if state.withLock({ $0.isEnabled && exchange(&$0.isPending, with: false) }) { callback() }
+    }
+}

@@ -1,0 +1,208 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+
+/// Decides when a helper stops taking calls, when it is ended, and what its callers are told. It reads no clock and
+/// does nothing itself.
+struct HelperLifetime {
+    enum Action {
+        case nothing
+        /// New calls must go elsewhere, and so must those that have not been sent.
+        case withdraw(BulkheadError)
+        /// Close the connection, which asks the helper to exit.
+        case close(BulkheadError)
+        case closeAndKill(BulkheadError)
+        case kill
+        /// The process has gone. Read its socket to the end, which is then reported as a hang-up.
+        case drain
+    }
+
+    private enum Phase {
+        case starting(until: Instant)
+        case serving
+        /// A call is stuck. The others have until the instant to finish.
+        case retiring(until: Instant, BulkheadError)
+        /// The connection has ended, and the process's exit will say why.
+        case hungUp(until: Instant, BulkheadError)
+        /// The process has ended, and its last replies may still be unread.
+        case exited(ProcessEnding)
+        /// The connection is closed, and the process has until the instant to exit.
+        case stopping(until: Instant)
+        case ended
+    }
+
+    /// How long other calls may go on in a helper that has a stuck one.
+    static let retirementGrace: Duration = .seconds(5)
+    /// How long a helper has to exit once its connection has ended.
+    static let exitGrace: Duration = .seconds(1)
+    /// A helper has this long to start, or the point's call timeout if that is longer.
+    static let leastStartTime: Duration = .seconds(10)
+
+    private let name: String
+    private let policy: Policy
+    private var phase: Phase
+    private var calls: Int = 0
+    private var holders: Int = 0
+    private var hasServedClients: Bool = false
+    private var lastUse: Instant
+    private(set) var hasBeenReady: Bool = false
+
+    init(name: String, policy: Policy, now: Instant) {
+        self.name = name.printable
+        self.policy = policy
+        lastUse = now
+        phase = .starting(until: now + max(policy.callTimeout, Self.leastStartTime))
+    }
+
+    var acceptsCalls: Bool {
+        switch phase {
+        case .starting, .serving: true
+        case .retiring, .hungUp, .exited, .stopping, .ended: false
+        }
+    }
+
+    /// When `timePassed` next has something to do.
+    var alarm: Instant {
+        switch phase {
+        case .serving: calls == 0 && holders == 0 ? lastUse + policy.idleTimeout : .never
+        case .starting(let until), .retiring(let until, _), .hungUp(let until, _), .stopping(let until): until
+        case .exited, .ended: .never
+        }
+    }
+
+    // MARK: Users
+
+    mutating func beginCall() -> Bool {
+        guard acceptsCalls else { return false }
+        calls += 1
+        hasServedClients = true
+        return true
+    }
+
+    mutating func endCall(now: Instant) -> Action {
+        calls -= 1
+        lastUse = now
+        return endIfRetiredAndUnused()
+    }
+
+    mutating func hold() -> Bool {
+        guard acceptsCalls else { return false }
+        holders += 1
+        return true
+    }
+
+    /// The last holder ends the helper, unless typed clients use it too. Then it stays until it is idle.
+    mutating func release(now: Instant) -> Action {
+        holders -= 1
+        lastUse = now
+        guard acceptsCalls else { return endIfRetiredAndUnused() }
+        return holders == 0 && !hasServedClients ? stop("was invalidated", now: now) : .nothing
+    }
+
+    // MARK: The connection and the process
+
+    mutating func becameReady() {
+        hasBeenReady = true
+        if case .starting = phase { phase = .serving }
+    }
+
+    mutating func callBecameOverdue(method: String, now: Instant) -> Action {
+        guard acceptsCalls else { return .nothing }
+        let reason = BulkheadError(
+            code: .helperRetired,
+            message:
+                "The helper '\(name)' was ended, because another call to it ('\(method)') was stuck past its deadline.")
+        phase = .retiring(until: now + Self.retirementGrace, reason)
+        return calls == 0 && holders == 0 ? endIfRetiredAndUnused() : .withdraw(reason)
+    }
+
+    mutating func connectionFailed(_ error: BulkheadError) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring, .hungUp, .exited:
+            let message = "The connection to the helper '\(name)' failed. \(error.message)"
+            return end(BulkheadError(code: error.code, message: message, cause: error.cause))
+        case .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func connectionHungUp(_ error: BulkheadError, now: Instant) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .hungUp(until: now + Self.exitGrace, error)
+            return .nothing
+        case .exited(let ending):
+            return end(explain(ending))
+        case .hungUp, .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func processExited(_ ending: ProcessEnding) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .exited(ending)
+            return .drain
+        case .hungUp:
+            return end(explain(ending))
+        case .stopping, .exited, .ended:
+            phase = .ended
+            return .nothing
+        }
+    }
+
+    /// `hasUnansweredCalls` covers calls whose callers have given up, which still keep a helper from being idle.
+    mutating func timePassed(now: Instant, hasUnansweredCalls: Bool) -> Action {
+        guard alarm <= now else { return .nothing }
+        switch phase {
+        case .starting:
+            return end(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start."))
+        case .serving:
+            lastUse = now
+            return hasUnansweredCalls ? .nothing : stop("was idle", now: now)
+        case .retiring(_, let reason):
+            return end(reason)
+        case .hungUp(_, let error):
+            return connectionFailed(error)
+        case .stopping:
+            phase = .ended
+            return .kill
+        case .exited, .ended:
+            return .nothing
+        }
+    }
+
+    // MARK: Endings
+
+    private mutating func stop(_ why: String, now: Instant) -> Action {
+        phase = .stopping(until: now + Self.exitGrace)
+        return .close(BulkheadError(code: .sessionClosed, message: "The helper '\(name)' \(why)."))
+    }
+
+    private mutating func end(_ reason: BulkheadError) -> Action {
+        phase = .ended
+        return .closeAndKill(reason)
+    }
+
+    private mutating func endIfRetiredAndUnused() -> Action {
+        guard case .retiring(_, let reason) = phase, calls == 0, holders == 0 else { return .nothing }
+        return end(reason)
+    }
+
+    private func explain(_ ending: ProcessEnding) -> BulkheadError {
+        var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
+        var (status, signal): (Int32?, Int32?)
+        switch ending.status {
+        case .exited(let value): status = value
+        case .signalled(let value): signal = value
+        case .unknown: break
+        }
+        if let limit = policy.memoryLimitBytes, ending.status.isLikeFailedAllocation {
+            message += " It may have reached its memory limit of \(limit >> 20) MiB."
+        }
+        if !ending.standardError.isEmpty { message += " Its standard error ended with:\n\(ending.standardError)" }
+        let exit = BulkheadError.HelperExit(status: status, signal: signal, standardError: ending.standardError)
+        return BulkheadError(code: .helperExited, message: message, helperExit: exit)
+    }
+}

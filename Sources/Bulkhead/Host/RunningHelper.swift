@@ -1,0 +1,186 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+internal import Synchronization
+
+/// The owner of one helper process and of the connection to it. It does what `HelperLifetime` decides.
+final class RunningHelper: Sendable {
+    typealias Observer = @Sendable (BulkheadError) -> Void
+
+    private struct State {
+        var lifetime: HelperLifetime
+        /// When the timer is set for. It is only ever moved earlier, so that a call doesn't cost a system call.
+        var armedFor: Instant = .never
+        /// The session that all typed clients share.
+        var clientSession: Session?
+        var readyWaiters: [UInt64: CheckedContinuation<Void, any Error>] = [:]
+        var observers: [UInt64: Observer] = [:]
+        var lastHolder: UInt64 = 0
+        var endReason: BulkheadError?
+    }
+
+    private let process: any LaunchedProcess
+    private let connection: Connection
+    private let loop: EventLoop
+    private let timer: Timers.ID
+    private let state: Mutex<State>
+
+    /// Starts a helper and claims it. The claim comes before anything is heard from the process, so it can't be refused,
+    /// and the claimant learns the reason if the helper dies at once.
+    static func launch<Claim>(
+        _ description: HelperDescription, claim: (RunningHelper) -> Claim?
+    ) throws(BulkheadError) -> (RunningHelper, Claim) {
+        let loop: EventLoop
+        do { loop = try EventLoop.shared() } catch { throw BulkheadError(launching: description.name, cause: error) }
+        let (transport, process) = try DirectLauncher.launch(description, loop: loop)
+        let helper = RunningHelper(description, process: process, transport: transport, loop: loop)
+        guard let claimed = claim(helper) else { preconditionFailure("a new helper takes calls") }
+        do {
+            try helper.connection.start { helper.handle($0) }
+        } catch {
+            helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
+        }
+        process.onExit { ending in
+            // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
+            if case .drain = helper.decide({ $0.lifetime.processExited(ending) }) { transport.hangUp() }
+        }
+        helper.decide { _ in .nothing }
+        return (helper, claimed)
+    }
+
+    private init(
+        _ description: HelperDescription, process: any LaunchedProcess, transport: SocketTransport, loop: EventLoop
+    ) {
+        var limits = description.policy.limits
+        limits.sessions = 0
+        self.loop = loop
+        self.process = process
+        connection = Connection(.host, transport: transport, limits: limits, loop: loop)
+        timer = loop.timers.makeID()
+        state = Mutex(State(lifetime: HelperLifetime(name: description.name, policy: description.policy, now: .now)))
+    }
+
+    /// Whether it went away after a good start, so that another is worth trying for a call that it never saw.
+    var isWorthReplacing: Bool { state.withLock { $0.lifetime.hasBeenReady && !$0.lifetime.acceptsCalls } }
+
+    // MARK: Typed clients
+
+    /// Returns nil if it takes no more calls. Otherwise `endCall` must follow.
+    func beginCall() -> Session? {
+        state.withLock { state in
+            guard state.lifetime.acceptsCalls else { return nil }
+            if state.clientSession?.endReason != nil || state.clientSession == nil {
+                state.clientSession = try? connection.openSession()
+                state.clientSession?.serve(with: CallRefuser())
+            }
+            return state.clientSession != nil && state.lifetime.beginCall() ? state.clientSession : nil
+        }
+    }
+
+    func endCall() { decide { $0.lifetime.endCall(now: .now) } }
+
+    // MARK: Holders
+
+    /// Keeps the helper from idling until `release`, and tells `observer` if it ends before that. Returns nil if it
+    /// takes no more calls.
+    func hold(observer: @escaping Observer) -> UInt64? {
+        state.withLock { state in
+            guard state.lifetime.hold() else { return nil }
+            state.lastHolder += 1
+            state.observers[state.lastHolder] = observer
+            return state.lastHolder
+        }
+    }
+
+    func release(_ holder: UInt64) {
+        let (_, waiter) = state.withLock {
+            ($0.observers.removeValue(forKey: holder), $0.readyWaiters.removeValue(forKey: holder))
+        }
+        waiter?.resume(throwing: CancellationError())
+        decide { $0.lifetime.release(now: .now) }
+    }
+
+    /// Resumes `waiter` when the helper has started, has failed to, or is released by this holder.
+    func notifyWhenReady(_ waiter: CheckedContinuation<Void, any Error>, holder: UInt64) {
+        let result = state.withLock { state -> Result<Void, any Error>? in
+            if let reason = state.endReason { return .failure(reason) }
+            if state.observers[holder] == nil { return .failure(CancellationError()) }
+            if state.lifetime.hasBeenReady { return .success(()) }
+            state.readyWaiters[holder] = waiter
+            return nil
+        }
+        if let result { waiter.resume(with: result) }
+    }
+
+    func openSession() throws(BulkheadError) -> Session { try connection.openSession() }
+
+    // MARK: Acting on decisions
+
+    private func handle(_ event: Connection.Event) {
+        switch event {
+        case .ready:
+            var waiters: [UInt64: CheckedContinuation<Void, any Error>] = [:]
+            decide { state in
+                state.lifetime.becameReady()
+                swap(&waiters, &state.readyWaiters)
+                return .nothing
+            }
+            for waiter in waiters.values { waiter.resume() }
+        case .sessionOpened:
+            preconditionFailure("a host grants no sessions")
+        case .overdue(let method):
+            decide { $0.lifetime.callBecameOverdue(method: method, now: .now) }
+        case .hungUp(let error):
+            decide { $0.lifetime.connectionHungUp(error, now: .now) }
+        case .failed(let error):
+            decide { $0.lifetime.connectionFailed(error) }
+        }
+    }
+
+    private func timePassed() {
+        let hasUnansweredCalls = connection.hasUnansweredCalls
+        decide { state in
+            state.armedFor = .never
+            return state.lifetime.timePassed(now: .now, hasUnansweredCalls: hasUnansweredCalls)
+        }
+    }
+
+    @discardableResult
+    private func decide(_ event: (inout State) -> HelperLifetime.Action) -> HelperLifetime.Action {
+        let action = state.withLock { state in
+            let action = event(&state)
+            let alarm = state.lifetime.alarm
+            if alarm < state.armedFor || (alarm != state.armedFor && !state.lifetime.acceptsCalls) {
+                state.armedFor = alarm
+                loop.timers.set(timer, at: alarm) { self.timePassed() }
+            }
+            return action
+        }
+        switch action {
+        case .nothing, .drain:
+            break
+        case .withdraw(let reason):
+            state.withLock { $0.clientSession }?.withdrawUnsentCalls(with: reason)
+        case .close(let reason):
+            close(reason)
+        case .closeAndKill(let reason):
+            process.kill()
+            close(reason)
+        case .kill:
+            process.kill()
+        }
+        return action
+    }
+
+    private func close(_ reason: BulkheadError) {
+        connection.close(reason)
+        let (waiters, observers) = state.withLock { state in
+            state.endReason = reason
+            state.clientSession = nil
+            return (exchange(&state.readyWaiters, with: [:]), exchange(&state.observers, with: [:]))
+        }
+        for waiter in waiters.values { waiter.resume(throwing: reason) }
+        for observer in observers.values { observer(reason) }
+    }
+}

@@ -1,0 +1,78 @@
+internal import BulkheadSession
+internal import BulkheadWire
+
+extension BulkheadStub {
+    /// A call that a peer handler has been given.
+    public struct Call: Sendable {
+        private let incoming: IncomingCall
+
+        init(_ incoming: IncomingCall) { self.incoming = incoming }
+
+        /// The method's name and labels.
+        public var method: String { incoming.header.method }
+        /// The method's types as the caller spells them, which choose between overloads.
+        public var signature: String { incoming.header.signature }
+
+        /// Checks the arguments' structure, and returns the means to decode them.
+        public func arguments() throws -> Arguments {
+            do {
+                return Arguments(
+                    method: method, decoder: try BodyDecoder(incoming.body, limits: incoming.receiveLimits))
+            } catch {
+                throw Refusal(failure: FailureHeader(decodingArguments: "the arguments of '\(method)'", cause: error))
+            }
+        }
+
+        /// The reply of a method that returns nothing.
+        public func reply() -> Reply { Reply(body: .empty) }
+
+        /// Encodes a result.
+        public func reply(_ result: some Encodable) throws -> Reply {
+            do {
+                return Reply(body: try BodyEncoder.encode(result, limits: incoming.sendLimits))
+            } catch {
+                throw Refusal(failure: FailureHeader(encodingReply: "the result of '\(method)'", cause: error))
+            }
+        }
+
+        /// The error to throw when the interface has no such method.
+        public func unknownMethod(in interface: String) -> any Error {
+            let text =
+                "The other side's \(interface) has no method '\(method)' of type \(signature). One side may be out of date."
+            return Refusal(failure: FailureHeader(.unknownMethod, text: text))
+        }
+    }
+
+    /// A call's arguments, in order.
+    ///
+    /// Unchecked because it has one owner and shares nothing with the values that it returns. Being Sendable tells the
+    /// compiler so, which lets each be passed as `sending`.
+    public struct Arguments: ~Copyable, @unchecked Sendable {
+        fileprivate let method: String
+        fileprivate var decoder: BodyDecoder
+        private var position: Int = 0
+
+        fileprivate init(method: String, decoder: BodyDecoder) { (self.method, self.decoder) = (method, decoder) }
+
+        /// Decodes the next one.
+        public mutating func next<Value: Decodable>() throws -> Value {
+            position += 1
+            do {
+                return try decoder.next(Value.self)
+            } catch {
+                throw Refusal(
+                    failure: FailureHeader(decodingArguments: "argument \(position) of '\(method)'", cause: error))
+            }
+        }
+    }
+
+    /// An encoded result.
+    public struct Reply: Sendable {
+        let body: Bytes
+    }
+
+    /// A failure of the stub, as opposed to an error of the implementation's.
+    struct Refusal: Error {
+        let failure: FailureHeader
+    }
+}

@@ -1,0 +1,154 @@
+internal import BulkheadManifest
+internal import SwiftSyntax
+
+/// An extension point as it is declared. A declaration with `#if` inside yields one for each combination.
+struct Definition {
+    let use: BuilderUse
+    unowned let file: SourceFile
+    let condition: Condition
+    /// Of its `Name`.
+    let location: Location
+    let name: String
+    private(set) var scope: PointRecord.Scope = .application
+    private(set) var policy: Policy = Policy()
+    private(set) var interface: (path: [String], location: Location)?
+    private(set) var target: (name: String, location: Location)?
+
+    private static let attributes: [String] = [
+        "Interface", "EnhancedSecurity", "Unconfined", "ReadPath", "MemoryLimit", "IdleTimeout", "CallTimeout",
+        "MessageLimit", "NestingLimit", "CallWindow", "Scope", "Target", "UserInterface",
+    ]
+
+    static func parse(_ use: BuilderUse, in file: SourceFile, problems: Problems) -> [Definition] {
+        guard
+            let variants = problems.catching({ () throws(Problem) in
+                try use.variants(in: file, example: "Name(\"analyzer\")")
+            })
+        else { return [] }
+        return variants.compactMap { items, condition in
+            let calls = items.compactMap { item in
+                problems.catching { () throws(Problem) in try Self.call(item, in: file) }
+            }
+            guard calls.count == items.count else { return nil }
+            var definition = problems.catching { () throws(Problem) in
+                try Definition(use, file: file, condition: condition, first: calls.first)
+            }
+            var seen: Set<String> = ["Name"]
+            for call in calls.dropFirst() {
+                problems.catching { () throws(Problem) in
+                    guard seen.insert(call.name).inserted || call.name == "ReadPath" else {
+                        throw call.problem("'\(call.name)' appears twice in this definition; remove one")
+                    }
+                    try definition?.apply(call, problems: problems)
+                }
+            }
+            return definition
+        }
+    }
+
+    private static func call(_ item: CodeBlockItemSyntax, in file: SourceFile) throws(Problem) -> BuilderCall {
+        if let call = BuilderCall(item, in: file) { return call }
+        throw file.problem(
+            "a definition is read at build time and can't run code; write only attributes such as EnhancedSecurity(), "
+                + "and use #if to choose between them", at: item)
+    }
+
+    private init(_ use: BuilderUse, file: SourceFile, condition: Condition, first: BuilderCall?) throws(Problem) {
+        guard let first, first.name == "Name" else {
+            let message = "a definition must start with its name; write Name(\"analyzer\") as its first line"
+            throw first?.problem(message) ?? file.problem(message, at: use.syntax)
+        }
+        try first.requireLabels(["_"], example: "Name(\"analyzer\")")
+        (self.use, self.file, self.condition) = (use, file, condition)
+        (name, location) = (try first.identifier(), first.location)
+    }
+
+    private mutating func apply(_ call: BuilderCall, problems: Problems) throws(Problem) {
+        switch call.name {
+        case "Interface":
+            interface = (try call.typePath(), call.location)
+        case "Target":
+            try call.requireLabels(["_"], example: "Target(\"NotesAPI\")")
+            target = (try call.string(), call.location)
+        case "EnhancedSecurity":
+            if try call.flag() { try setSandbox(.enhanced, by: call) }
+        case "Unconfined":
+            try call.requireLabels(["reason"], example: "Unconfined(reason: \"why it needs no sandbox\")")
+            policy.unconfinedReason = try call.reason()
+            try setSandbox(.unconfined, by: call)
+        case "ReadPath":
+            try call.requireLabels(
+                ["_", "reason"], example: "ReadPath(\"/usr/share/fonts\", reason: \"to draw text\")")
+            let path = try call.string()
+            guard path.hasPrefix("/") || path.hasPrefix("~/"), !path.utf8.contains(0) else {
+                throw call.problem("\(path.debugDescription) is not a full path; start it with / or ~/")
+            }
+            policy.permissions.append(Permission(.readPath, path, reason: try call.reason()))
+        case "Scope":
+            try call.requireLabels([], ["restriction"], example: "Scope(restriction: .application)")
+            guard !call.labels.isEmpty, try call.choice("restriction", among: ["application", "none"]) == "none" else {
+                return
+            }
+            scope = .open
+            problems.warning("only helpers that ship with the host are found, whatever the scope", at: call.location)
+        case "UserInterface":
+            guard try call.flag() else { return }
+            throw call.problem("a helper can't draw an interface on Linux; write UserInterface(false), or remove it")
+        default:
+            try applyLimit(call)
+        }
+    }
+
+    private mutating func applyLimit(_ call: BuilderCall) throws(Problem) {
+        func mebibytes(in range: ClosedRange<Int>) throws(Problem) -> Int {
+            try call.requireLabels(["mebibytes"], example: "\(call.name)(mebibytes: 256)")
+            return try call.integer("mebibytes", in: range) << 20
+        }
+        switch call.name {
+        case "MemoryLimit":
+            policy.memoryLimitBytes = try mebibytes(in: 16...1 << 30)
+        case "MessageLimit":
+            policy.limits.messageBytes = try mebibytes(in: 1...Limits.largestMessageBytes >> 20)
+        case "NestingLimit":
+            try call.requireLabels(["levels"], example: "NestingLimit(levels: 128)")
+            policy.limits.nesting = try call.integer("levels", in: 1...Limits.deepestNesting)
+        case "CallWindow":
+            try call.requireLabels(
+                [], ["calls"], ["mebibytes"], ["calls", "mebibytes"], example: "CallWindow(calls: 1024, mebibytes: 128)"
+            )
+            if call.argument("calls") != nil { policy.limits.windowCalls = try call.integer("calls", in: 1...1 << 20) }
+            if call.argument("mebibytes") != nil {
+                policy.limits.windowBytes = try call.integer("mebibytes", in: 1...1 << 20) << 20
+            }
+        case "IdleTimeout":
+            policy.idleTimeoutMilliseconds = try call.milliseconds()
+        case "CallTimeout":
+            policy.callTimeoutMilliseconds = try call.milliseconds()
+        default:
+            throw call.problem(
+                "'\(call.name)' is not an attribute of an extension point; write one of "
+                    + Self.attributes.joined(separator: ", "))
+        }
+    }
+
+    private mutating func setSandbox(_ level: SandboxLevel, by call: BuilderCall) throws(Problem) {
+        guard policy.sandbox == .standard else {
+            throw call.problem("a point can't have both EnhancedSecurity() and Unconfined(reason:); remove one")
+        }
+        policy.sandbox = level
+    }
+}
+
+extension BuilderUse {
+    /// The statements of its body, under each condition that its `#if`s allow.
+    func variants(
+        in file: SourceFile, example: String
+    ) throws(Problem) -> [(items: [CodeBlockItemSyntax], condition: Condition)] {
+        try file.requireWellFormed(syntax)
+        guard let body else {
+            throw file.problem(
+                "this must be a computed property; write ': AppExtensionPoint { \(example) }'", at: syntax)
+        }
+        return body.variants.filter { !$0.condition.excludes(condition) }.map { ($0.items, condition + $0.condition) }
+    }
+}

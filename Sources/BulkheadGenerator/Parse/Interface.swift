@@ -1,0 +1,95 @@
+/// A protocol that stubs are generated for, with the methods that it inherits.
+struct Interface {
+    /// An error that keeps its type.
+    struct TypedError {
+        /// On the wire.
+        var name: String
+        var spelling: String
+        var condition: Condition
+        var declaration: TypeDeclaration
+    }
+
+    let declaration: TypeDeclaration
+    let access: Access
+    /// How generated code names the protocol.
+    let spelling: String
+    var methods: [Method] = []
+    var errors: [TypedError] = []
+    /// The protocol and those that it inherits.
+    var protocols: [TypeDeclaration] = []
+    var isClassBound: Bool = false
+    var uses: TypeUses = TypeUses()
+
+    var name: String { declaration.name }
+}
+
+struct Method {
+    struct Parameter {
+        /// Nil for `_`.
+        var label: String?
+        var name: String
+        /// Such as `consuming `.
+        var specifiers: String
+        var type: CrossingType
+        var isVariadic: Bool
+
+        /// What the method receives.
+        var valueType: CrossingType { isVariadic ? .array(type) : type }
+    }
+
+    var name: String
+    var parameters: [Parameter]
+    /// Nil for `Void`.
+    var result: CrossingType?
+    var resultSpecifiers: String
+    var documentation: [String]
+    var attributes: [String]
+    var modifiers: [String]
+    var isDeprecated: Bool
+    var condition: Condition
+    var location: Location
+
+    /// What identifies it on the wire, as in `wordCount(in:limit:)`.
+    var selector: String { "\(name)(\(parameters.map { "\($0.label ?? "_"):" }.joined()))" }
+
+    /// What tells it from its overloads, as in `(String,Int?)->Int`.
+    var signature: String {
+        let types = parameters.map { $0.type.spelling + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
+        return "(\(types))->\(result?.spelling ?? "Void")".filter { $0 != " " }
+    }
+}
+
+/// A parameter's or result's type, taken apart as far as is needed to find the tuples in it.
+indirect enum CrossingType {
+    case plain(String)
+    case tuple([(label: String?, type: CrossingType)])
+    case optional(CrossingType)
+    case array(CrossingType)
+    case dictionary(key: String, CrossingType)
+
+    var spelling: String {
+        switch self {
+        case .plain(let text): text
+        case .tuple(let parts):
+            "(" + parts.map { ($0.label.map { "\($0): " } ?? "") + $0.type.spelling }.joined(separator: ", ") + ")"
+        case .optional(let wrapped): "\(wrapped.spelling)?"
+        case .array(let element): "[\(element.spelling)]"
+        case .dictionary(let key, let value): "[\(key): \(value.spelling)]"
+        }
+    }
+
+    var hasTuple: Bool {
+        switch self {
+        case .plain: false
+        case .tuple: true
+        case .optional(let inner), .array(let inner), .dictionary(_, let inner): inner.hasTuple
+        }
+    }
+}
+
+/// The types that an interface's signatures name.
+struct TypeUses {
+    var declared: [TypeDeclaration] = []
+    /// The first names of those whose source isn't at hand.
+    var undeclared: Set<String> = []
+}

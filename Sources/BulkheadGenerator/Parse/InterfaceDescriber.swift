@@ -1,0 +1,102 @@
+internal import BulkheadManifest
+internal import SwiftSyntax
+
+/// Describes an interface and the types in its messages, for the executable's manifest.
+struct InterfaceDescriber {
+    let point: String
+    let workspace: Workspace
+
+    func record(of interface: Interface) -> InterfaceRecord {
+        let methods = interface.methods.map { method in
+            InterfaceRecord.Method(
+                name: method.selector,
+                parameters: method.parameters.map { Field(name: $0.label ?? $0.name, type: $0.valueType.spelling) },
+                result: method.result?.spelling, condition: method.condition.text)
+        }
+        return InterfaceRecord(
+            point: point, name: interface.declaration.qualifiedName, methods: methods,
+            errors: interface.errors.map(\.name))
+    }
+
+    /// Those that the signatures name, and those that they hold in turn.
+    func messageTypes(of interface: Interface) -> [MessageTypeRecord] {
+        var pending = interface.uses.declared + interface.errors.map(\.declaration)
+        var seen: Set<SyntaxIdentifier> = []
+        var records: [MessageTypeRecord] = []
+        while let type = pending.popLast() {
+            guard !type.isProtocol, seen.insert(type.syntax.id).inserted else { continue }
+            let (record, held) = describe(type)
+            records.append(record)
+            pending += held.flatMap(Self.names(in:)).flatMap {
+                workspace.resolve($0, in: type.path, file: type.file, of: workspace.module(of: type))
+            }
+        }
+        return records.sorted { $0.name < $1.name }
+    }
+
+    private func describe(_ type: TypeDeclaration) -> (MessageTypeRecord, held: [TypeSyntax]) {
+        var record = MessageTypeRecord(point: point, name: type.qualifiedName)
+        var held = type.aliasedType.map { [$0] } ?? []
+        func field(_ name: String, _ type: TypeSyntax?) -> Field {
+            held += type.map { [$0] } ?? []
+            return Field(name: name, type: type?.singleLine)
+        }
+        for (member, _) in type.members {
+            if let variable = member.as(VariableDeclSyntax.self), !variable.modifiers.has("static"),
+                !variable.modifiers.has("class")
+            {
+                record.fields += variable.bindings.filter(\.isStored).map {
+                    field($0.pattern.singleLine.filter { $0 != "`" }, $0.typeAnnotation?.type)
+                }
+            }
+            for element in member.as(EnumCaseDeclSyntax.self)?.elements ?? [] {
+                let fields = (element.parameterClause?.parameters ?? []).enumerated().map { index, parameter in
+                    field(
+                        parameter.firstName.flatMap { $0.text == "_" ? nil : $0.plainName } ?? "_\(index)",
+                        parameter.type)
+                }
+                record.cases.append(MessageTypeRecord.Case(name: element.name.plainName, fields: fields))
+            }
+        }
+        record.isOpaque = !hasPlainCoding(type)
+        return (record, held)
+    }
+
+    /// Whether its conformance is synthesised from exactly the members that are listed.
+    private func hasPlainCoding(_ type: TypeDeclaration) -> Bool {
+        let isRaw =
+            type.syntax.is(EnumDeclSyntax.self)
+            && type.inherited.contains { KnownTypes.contains($0.namePath?.last ?? "") }
+        guard type.syntax.is(StructDeclSyntax.self) || type.syntax.is(EnumDeclSyntax.self), !type.isGeneric, !isRaw,
+            !workspace.conformances(of: type).contains(where: {
+                $0.name == "RawRepresentable" || $0.name == "OptionSet"
+            })
+        else { return false }
+        return workspace.parts(of: type).flatMap(\.members).allSatisfy { member, condition in
+            let name = member.asProtocol((any NamedDeclSyntax).self)?.name.plainName ?? ""
+            let label = member.as(InitializerDeclSyntax.self)?.signature.parameterClause.parameters.first?.firstName
+                .text
+            let variable = member.as(VariableDeclSyntax.self).flatMap {
+                $0.bindings.contains(where: \.isStored) ? $0 : nil
+            }
+            let isConditional = condition != .always && (variable != nil || member.is(EnumCaseDeclSyntax.self))
+            return name != "encode" && !name.hasSuffix("CodingKeys") && label != "from" && !isConditional
+                && variable?.attributes.isEmpty != false
+        }
+    }
+
+    private static func names(in type: TypeSyntax) -> [[String]] {
+        type.tokens(viewMode: .sourceAccurate).compactMap { $0.parent?.as(TypeSyntax.self)?.namePath }
+    }
+}
+
+extension PatternBindingSyntax {
+    fileprivate var isStored: Bool {
+        switch accessorBlock?.accessors {
+        case nil: true
+        case .accessors(let accessors):
+            accessors.allSatisfy { ["willSet", "didSet"].contains($0.accessorSpecifier.text) }
+        default: false
+        }
+    }
+}

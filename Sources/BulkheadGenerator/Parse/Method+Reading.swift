@@ -1,0 +1,102 @@
+internal import SwiftSyntax
+
+extension Method {
+    /// Nil for a member that requires nothing, such as a type alias.
+    init?(requirement: DeclSyntax, in file: SourceFile, condition: Condition, types: TypeReader) throws(Problem) {
+        guard let function = try Self.function(requirement, in: file) else { return nil }
+        try Self.checkShape(of: function, in: file)
+
+        var parameters: [Parameter] = []
+        for (index, parameter) in function.signature.parameterClause.parameters.enumerated() {
+            let specifiers = parameter.type.specifiers + parameter.modifiers.map(\.name.text)
+            if let refused = specifiers.first(where: { $0 == "inout" || $0 == "isolated" }) {
+                let advice = refused == "inout" ? "take the value and return the changed one" : "remove it"
+                throw file.problem("an '\(refused)' parameter can't reach another process; \(advice)", at: parameter)
+            }
+            let name = (parameter.secondName ?? parameter.firstName).plainName
+            let isUnusable = name == "_" || name == "self" || parameters.contains { $0.name == name }
+            parameters.append(
+                Parameter(
+                    label: parameter.firstName.text == "_" ? nil : parameter.firstName.plainName,
+                    name: isUnusable ? "argument\(index + 1)" : name, specifiers: specifiers.map { $0 + " " }.joined(),
+                    type: try types.read(parameter.type), isVariadic: parameter.ellipsis != nil))
+        }
+        var result: CrossingType?
+        let returned = function.signature.returnClause?.type
+        if let returned, !["Void", "Swift.Void", "()"].contains(returned.singleLine) {
+            result = try types.read(returned)
+        }
+
+        let attributes = function.attributes.attributes.map(\.singleLine)
+        self.init(
+            name: function.name.plainName, parameters: parameters, result: result,
+            resultSpecifiers: (returned?.specifiers ?? []).map { $0 + " " }.joined(),
+            documentation: function.documentation,
+            attributes: attributes,
+            modifiers: function.modifiers.filter { $0.name.text == "nonisolated" }.map(\.singleLine),
+            isDeprecated: attributes.contains { $0.hasPrefix("@available") && $0.contains("deprecated") },
+            condition: condition, location: file.location(of: function.funcKeyword))
+    }
+
+    private static func function(_ member: DeclSyntax, in file: SourceFile) throws(Problem) -> FunctionDeclSyntax? {
+        let message: String
+        switch member.as(DeclSyntaxEnum.self) {
+        case .functionDecl(let function):
+            return function
+        case .typeAliasDecl, .macroExpansionDecl, .poundSourceLocation:
+            return nil
+        case .variableDecl(let variable):
+            let name = variable.bindings.first?.pattern.singleLine ?? "value"
+            let type = variable.bindings.first?.typeAnnotation?.type.singleLine ?? "Value"
+            message = "a property can't be read from another process; write 'func \(name)() async throws -> \(type)'"
+        case .subscriptDecl:
+            message = "a subscript can't be called in another process; write a method that is 'async throws'"
+        case .initializerDecl:
+            message = "an interface can't require an initializer; remove it, and pass the values to a method"
+        case .associatedTypeDecl(let type):
+            message = "the associated type '\(type.name.text)' makes the interface generic; use a concrete Codable type"
+        default:
+            message = "an interface can hold only methods and type aliases; move this out of the protocol"
+        }
+        throw file.problem(message, at: member)
+    }
+
+    private static func checkShape(of function: FunctionDeclSyntax, in file: SourceFile) throws(Problem) {
+        let name = function.name.plainName
+        if let modifier = function.modifiers.first(where: {
+            ["static", "class", "mutating", "optional"].contains($0.name.text)
+        }) {
+            let advice =
+                modifier.name.text == "mutating"
+                ? "remove it, and make the helper an actor" : "write an instance method"
+            throw file.problem(
+                "'\(name)' is \(modifier.name.text), which a call to a helper can't be; \(advice)", at: modifier)
+        }
+        if let generics = function.genericParameterClause.map(Syntax.init)
+            ?? function.genericWhereClause.map(Syntax.init)
+        {
+            throw file.problem(
+                "'\(name)' is generic, so the helper couldn't know which type to decode; write an overload for each "
+                    + "concrete Codable type", at: generics)
+        }
+        let effects = function.signature.effectSpecifiers
+        guard effects?.asyncSpecifier != nil, let clause = effects?.throwsClause,
+            clause.throwsSpecifier.text == "throws"
+        else {
+            let result = function.signature.returnClause.map { " " + $0.singleLine } ?? ""
+            throw file.problem(
+                "'\(name)' must be 'async throws', since a call to another process takes time and can fail; write "
+                    + "'func \(function.name.text)\(function.signature.parameterClause.singleLine) async throws\(result)'",
+                at: function.name)
+        }
+        if let type = clause.type, !["any Error", "any Swift.Error", "Swift.Error"].contains(type.singleLine) {
+            throw file.problem(
+                "'\(name)' has typed throws, but a call can also fail with BulkheadError; write plain 'throws', and a Codable "
+                    + "error still keeps its type", at: clause)
+        }
+    }
+}
+
+extension TypeSyntax {
+    fileprivate var specifiers: [String] { self.as(AttributedTypeSyntax.self)?.specifiers.map(\.singleLine) ?? [] }
+}

@@ -1,0 +1,61 @@
+// Run by BulkheadPlugin, as:
+//
+//     BulkheadGeneratorTool OUTPUT MODULE
+//         { --package NAME MANIFEST
+//             { --target NAME MODULE KIND { --source PATH | --dependency MODULE | --resources FOLDER } } }
+
+import BulkheadGenerator
+import FoundationEssentials
+import Glibc
+
+struct UsageError: Error, CustomStringConvertible {
+    let description: String
+}
+
+func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Plan) {
+    var words = words
+    func next() throws -> String {
+        guard let word = words.popFirst() else { throw UsageError(description: "an argument is missing") }
+        return word
+    }
+    let output = try next()
+    var plan = Plan(module: try next(), packages: [])
+    while let option = words.popFirst() {
+        let package = plan.packages.indices.last
+        let target = plan.packages.last?.targets.indices.last
+        switch (option, package, target) {
+        case ("--package", _, _):
+            plan.packages.append(Plan.Package(name: try next(), manifest: try next()))
+        case ("--target", let package?, _):
+            let (name, module) = (try next(), try next())
+            guard let kind = Plan.Target.Kind(rawValue: try next()) else {
+                throw UsageError(description: "unknown kind of target")
+            }
+            plan.packages[package].targets.append(Plan.Target(name: name, module: module, kind: kind))
+        case ("--source", let package?, let target?):
+            plan.packages[package].targets[target].sources.append(try next())
+        case ("--dependency", let package?, let target?):
+            plan.packages[package].targets[target].dependencies.append(try next())
+        case ("--resources", let package?, let target?):
+            plan.packages[package].targets[target].resourceFolder = try next()
+        default:
+            throw UsageError(description: "unexpected '\(option)'")
+        }
+    }
+    return (output, plan)
+}
+
+func report(_ line: String) { _ = write(STDERR_FILENO, line + "\n", line.utf8.count + 1) }
+
+do {
+    let (path, plan) = try parsePlan(CommandLine.arguments.dropFirst())
+    let output = try Generator.generate(plan) { Array(try Data(contentsOf: URL(filePath: $0))) }
+    for problem in output.problems { report(problem.description) }
+    guard let source = output.source.map({ Data($0.utf8) }) else { exit(1) }
+    // An unchanged file keeps its date, so nothing is compiled again.
+    let file = URL(filePath: path)
+    if (try? Data(contentsOf: file)) != source { try source.write(to: file, options: .atomic) }
+} catch {
+    report("error: BulkheadGeneratorTool: \(error)")
+    exit(2)
+}

@@ -1,0 +1,81 @@
+package import BulkheadLinux
+internal import BulkheadManifest
+package import BulkheadSession
+internal import Glibc
+
+/// Starts a helper as a child of this process, which needs no set-up and no privilege.
+package enum DirectLauncher {
+    /// Variables that say how to present things or where libraries are. Nothing else of the host's is passed on.
+    private static let passedVariables: [String] = [
+        "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+        "TZ",
+        "LD_LIBRARY_PATH",
+    ]
+
+    package static func launch(
+        _ helper: HelperDescription, loop: EventLoop
+    ) throws(BulkheadError) -> (SocketTransport, any LaunchedProcess) {
+        do {
+            var sockets = try DescriptorPair.sockets()
+            let process = try start(helper, socket: sockets.numbers.second, loop: loop)
+            let limit = helper.policy.limits.messageBytes
+            return (SocketTransport(Socket(sockets.takeFirst()), largestBody: limit, loop: loop), process)
+        } catch let error as SystemError where error.call == "seccomp" || error.call == "landlock_restrict_self" {
+            throw BulkheadError(
+                code: .sandboxUnavailable,
+                message: "Can't confine the helper '\(helper.name)' (\(error)). The kernel, and any container, must "
+                    + "allow both seccomp filters and Landlock.",
+                cause: error)
+        } catch {
+            throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, helper: helper))
+        }
+    }
+
+    private static func start(_ helper: HelperDescription, socket: Int32, loop: EventLoop) throws -> DirectProcess {
+        let level = helper.policy.sandbox
+        let temporaryFolder = level == .standard ? try TemporaryFolder() : nil
+        let input = try Descriptor(reading: "/dev/null")
+        var output = try DescriptorPair.pipe()
+        var errors = try DescriptorPair.pipe()
+
+        var request = ChildProcess.Request(
+            path: helper.executable, descriptors: (input.number, output.numbers.second, errors.numbers.second, socket))
+        request.environment = environment(for: helper.policy, temporaryFolder: temporaryFolder?.path)
+        request.memoryLimitBytes = helper.policy.memoryLimitBytes
+        var sandbox: Sandbox?
+        if level != .unconfined {
+            let prepared = try Sandbox(
+                for: helper, libraryPath: request.environment["LD_LIBRARY_PATH"], temporaryFolder: temporaryFolder?.path
+            )
+            request.confinement = (prepared.ruleset.number, prepared.filter)
+            request.directory = temporaryFolder?.path ?? "/"
+            sandbox = consume prepared
+        }
+        defer { extendLifetime(sandbox) }
+        return try DirectProcess(
+            request, output: OutputRelay(output.takeFirst(), name: helper.name, loop: loop),
+            errors: OutputRelay(errors.takeFirst(), name: helper.name, loop: loop), temporaryFolder: temporaryFolder,
+            loop: loop)
+    }
+
+    private static func environment(for policy: Policy, temporaryFolder: String?) -> [String: String] {
+        var environment = CurrentProcess.environment
+        if policy.sandbox != .unconfined { environment = environment.filter { passedVariables.contains($0.key) } }
+        if let temporaryFolder {
+            environment["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+            environment["TMPDIR"] = temporaryFolder
+            environment["HOME"] = temporaryFolder
+        }
+        // Swift's backtracer can't run confined, and elsewhere keeps a crashed helper alive while its callers wait.
+        environment["SWIFT_BACKTRACE"] = environment["SWIFT_BACKTRACE"] ?? "enable=no"
+        environment[Handover.limitsVariable] = policy.limits.description
+        return environment
+    }
+
+    private static func advice(for error: any Error, helper: HelperDescription) -> String {
+        guard let error = error as? SystemError, error.call == "execve" else { return "" }
+        guard error.number == EACCES, CurrentProcess.user == 0 else { return "Its path is '\(helper.executable)'." }
+        return "A confined helper has none of root's privileges, so the modes of '\(helper.executable)' and of its "
+            + "folders must let it be run without them."
+    }
+}

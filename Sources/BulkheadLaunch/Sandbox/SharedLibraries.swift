@@ -1,0 +1,80 @@
+internal import BulkheadLinux
+
+/// The files that the dynamic loader opens to start an executable, found as it would find them.
+///
+/// Only files that are themselves shared libraries are listed, never the folders searched, since the executable
+/// chooses those and could name a home directory.
+struct SharedLibraries {
+    private static let defaultFolders: [String] =
+        ["/lib", "/usr/lib"].flatMap { [$0 + "/x86_64-linux-gnu", $0 + "/aarch64-linux-gnu", $0 + "64", $0] }
+    private static let largestCount: Int = 2048
+
+    private(set) var loader: String?
+    private(set) var libraries: [String] = []
+
+    /// `libraryPath` is the value of `LD_LIBRARY_PATH`. What can't be found is left for the loader to report.
+    init(of executable: String, libraryPath: String?) throws(SystemError) {
+        guard let program = try ELFFile.open(executable), let linkage = program.linkage() else { return }
+        let machine = program.machine
+        if let path = program.interpreter(), try Self.linkage(ofLibrary: path, machine: machine) != nil {
+            loader = path
+        }
+
+        let cache = try LibraryCache()
+        let fromEnvironment = Self.folders(in: libraryPath, origin: executable)
+        // glibc loads its unwinder by name, when a thread exits or is cancelled.
+        var first = linkage
+        first.needed.append("libgcc_s.so.1")
+        var pending = Queue<(path: String, linkage: ELFFile.Linkage, inherited: [String])>()
+        pending.append((executable, first, []))
+        var seen: Set<String> = []
+
+        while let (path, linkage, above) = pending.popFirst(), seen.count < Self.largestCount {
+            let own = linkage.searchPath == nil ? Self.folders(in: linkage.inheritedSearchPath, origin: path) : []
+            let inherited = own + above
+            let folders =
+                (linkage.searchPath == nil ? inherited : []) + fromEnvironment
+                + Self.folders(in: linkage.searchPath, origin: path)
+            for name in linkage.needed where seen.insert(name).inserted {
+                for (library, linkage) in try Self.find(name, in: folders, cache: cache, machine: machine) {
+                    libraries.append(library)
+                    pending.append((library, linkage, inherited))
+                }
+            }
+        }
+    }
+
+    private static func find(
+        _ name: String, in folders: [String], cache: LibraryCache, machine: UInt16
+    ) throws(SystemError) -> [(String, ELFFile.Linkage)] {
+        func libraries(among paths: [String], most: Int) throws(SystemError) -> [(String, ELFFile.Linkage)] {
+            var found: [(String, ELFFile.Linkage)] = []
+            for path in paths where found.count < most {
+                if let linkage = try linkage(ofLibrary: path, machine: machine) { found.append((path, linkage)) }
+            }
+            return found
+        }
+        if name.utf8.contains(UInt8(ascii: "/")) { return try libraries(among: [name], most: 1) }
+        var found = try libraries(among: folders.map { "\($0)/\(name)" }, most: 1)
+        if found.isEmpty { found = try libraries(among: cache.paths(of: name), most: .max) }
+        if found.isEmpty { found = try libraries(among: defaultFolders.map { "\($0)/\(name)" }, most: 1) }
+        return found
+    }
+
+    private static func linkage(ofLibrary path: String, machine: UInt16) throws(SystemError) -> ELFFile.Linkage? {
+        guard let file = try ELFFile.open(path), file.isSharedObject, file.machine == machine else { return nil }
+        return file.linkage()
+    }
+
+    /// A relative folder is left out, since a confined helper doesn't share its host's working directory.
+    private static func folders(in list: String?, origin file: String) -> [String] {
+        guard let list else { return [] }
+        let origin = Files.parent(of: file)
+        return list.split(separator: ":").prefix(256).compactMap { folder in
+            for variable in ["$ORIGIN", "${ORIGIN}"] where folder.hasPrefix(variable) {
+                return origin + folder.dropFirst(variable.count)
+            }
+            return folder.hasPrefix("/") ? String(folder) : nil
+        }
+    }
+}

@@ -1,0 +1,13 @@
+extension [UInt8] {
+    /// The plain value at `offset`, or nil if it doesn't lie wholly inside.
+    package func load<Value: BitwiseCopyable>(_ type: Value.Type, at offset: Int) -> Value? {
+        guard offset >= 0, offset <= count - MemoryLayout<Value>.size else { return nil }
+        return withUnsafeBytes { $0.loadUnaligned(fromByteOffset: offset, as: type) }
+    }
+
+    /// The NUL-terminated text at `offset`.
+    package func cString(at offset: Int) -> String? {
+        guard indices.contains(offset), let end = self[offset...].firstIndex(of: 0) else { return nil }
+        return String(decoding: self[offset..<end], as: UTF8.self)
+    }
+}

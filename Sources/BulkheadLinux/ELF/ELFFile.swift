@@ -1,0 +1,95 @@
+internal import CBulkheadLinux
+
+/// A 64-bit executable or shared library, read without running it. The file may be hostile: every read is bounded,
+/// and what doesn't make sense is left out.
+package struct ELFFile: ~Copyable {
+    /// What the dynamic loader is told.
+    package struct Linkage: Sendable {
+        package var needed: [String] = []
+        /// `DT_RPATH`, which also applies to the libraries that this file needs.
+        package var inheritedSearchPath: String?
+        /// `DT_RUNPATH`, which doesn't.
+        package var searchPath: String?
+    }
+
+    private static let largestPart: UInt64 = 16 << 20
+
+    package let machine: UInt16
+    package let isSharedObject: Bool
+    private let file: Descriptor
+    private let segments: [Elf64_Phdr]
+
+    /// Returns nil if this is no such file, or can't be read. Throws only if the answer would depend on the moment.
+    package static func open(_ path: String) throws(SystemError) -> ELFFile? {
+        do {
+            // Opening a device can have effects.
+            guard try FileStatus(path: path).isRegular else { return nil }
+            return try ELFFile(Descriptor(reading: path))
+        } catch {
+            if error.isExhaustion { throw error }
+            return nil
+        }
+    }
+
+    private init?(_ file: consuming Descriptor) throws(SystemError) {
+        let stride = MemoryLayout<Elf64_Phdr>.size
+        let start = try file.read(MemoryLayout<Elf64_Ehdr>.size, at: 0)
+        guard start.starts(with: [0x7F] + "ELF".utf8 + [UInt8(ELFCLASS64), UInt8(ELFDATA2LSB)]),
+            let header = start.load(Elf64_Ehdr.self, at: 0), header.e_phentsize == stride, header.e_phnum <= 256,
+            let offset = Int32(exactly: header.e_phoff)
+        else { return nil }
+        let table = try file.read(Int(header.e_phnum) * stride, at: Int(offset))
+        segments = (0..<Int(header.e_phnum)).compactMap { table.load(Elf64_Phdr.self, at: $0 * stride) }
+        machine = header.e_machine
+        isSharedObject = header.e_type == ET_DYN
+        self.file = file
+    }
+
+    package func notes() -> [ELFNote] {
+        var notes: [ELFNote] = []
+        for segment in segments.filter({ $0.p_type == PT_NOTE }).prefix(8) {
+            notes += ELFNote.parse(contents(of: segment), alignment: Int(clamping: segment.p_align))
+        }
+        return notes
+    }
+
+    /// The path of the dynamic loader.
+    package func interpreter() -> String? {
+        guard let segment = segments.first(where: { $0.p_type == PT_INTERP }) else { return nil }
+        return contents(of: segment).cString(at: 0)
+    }
+
+    /// Nil for a static executable.
+    package func linkage() -> Linkage? {
+        guard let segment = segments.first(where: { $0.p_type == PT_DYNAMIC }) else { return nil }
+        let table = contents(of: segment)
+        var entries: [(tag: Int64, value: UInt64)] = []
+        while entries.count < 1024, let entry = table.load((Int64, UInt64).self, at: entries.count * 16), entry.0 != 0 {
+            entries.append(entry)
+        }
+        guard let address = entries.first(where: { $0.tag == DT_STRTAB })?.value,
+            let holder = segments.first(where: {
+                $0.p_type == PT_LOAD && address >= $0.p_vaddr && address - $0.p_vaddr < $0.p_filesz
+            })
+        else { return nil }
+        let strings = holder.p_offset &+ (address - holder.p_vaddr)
+
+        var linkage = Linkage()
+        for (tag, value) in entries where tag == DT_NEEDED || tag == DT_RPATH || tag == DT_RUNPATH {
+            guard let text = part(at: strings &+ value, count: tag == DT_NEEDED ? 512 : 16 << 10).cString(at: 0) else {
+                continue
+            }
+            if tag == DT_NEEDED { linkage.needed.append(text) }
+            if tag == DT_RPATH { linkage.inheritedSearchPath = text }
+            if tag == DT_RUNPATH { linkage.searchPath = text }
+        }
+        return linkage
+    }
+
+    private func contents(of segment: Elf64_Phdr) -> [UInt8] { part(at: segment.p_offset, count: segment.p_filesz) }
+
+    private func part(at offset: UInt64, count: UInt64) -> [UInt8] {
+        guard count <= Self.largestPart, let offset = Int(exactly: offset) else { return [] }
+        return (try? file.read(Int(count), at: offset)) ?? []
+    }
+}

@@ -1,0 +1,141 @@
+internal import Synchronization
+
+/// The process's epoll loop, which is also the executor of the tasks that handle calls. `Scheduler` has its rules.
+package final class EventLoop: TaskExecutor {
+    private enum Work: Sendable {
+        case job(UnownedJob)
+        case closure(@Sendable () -> Void)
+    }
+
+    private struct State {
+        var scheduler: Scheduler<Work>
+        var endOfTurn: [@Sendable () -> Void] = []
+        var hasWatchdog: Bool = false
+    }
+
+    private static let instance: Mutex<EventLoop?> = Mutex(nil)
+
+    package let poller: Poller
+    package let timers: Timers
+    private let state: Mutex<State>
+    private let parkedThreads: Semaphore = Semaphore()
+    private let parkedWatchdog: Semaphore = Semaphore()
+
+    /// The loop, started on first use. It never stops, and makes no wake-ups of its own while it has nothing to do.
+    package static func shared() throws(SystemError) -> EventLoop {
+        try instance.withLock { instance throws(SystemError) in
+            if let instance { return instance }
+            let loop = try EventLoop()
+            try loop.startThread()
+            instance = loop
+            return loop
+        }
+    }
+
+    private init() throws(SystemError) {
+        poller = try Poller()
+        timers = try Timers(poller: poller)
+        let cores = CurrentProcess.usableCores
+        state = Mutex(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
+    }
+
+    package func enqueue(_ job: consuming ExecutorJob) {
+        let work = Work.job(UnownedJob(job))
+        rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) })
+    }
+
+    /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
+    package func execute(_ body: @escaping @Sendable () -> Void) {
+        rouse(state.withLock { $0.scheduler.addUrgent(.closure(body)) })
+    }
+
+    /// If this thread is partway through a batch of work, keeps `body` until the batch ends and returns true.
+    /// The body must never wait.
+    package func deferToEndOfTurn(_ body: @autoclosure () -> @Sendable () -> Void) -> Bool {
+        state.withLock { state in
+            guard state.scheduler.isMidTurn(Thread.current) else { return false }
+            state.endOfTurn.append(body())
+            return true
+        }
+    }
+
+    private func rouse(_ summons: Scheduler<Work>.Summons) {
+        if summons.isEmpty { return }
+        if summons.contains(.leader) { poller.wake() }
+        if summons.contains(.parkedThread) { parkedThreads.signal() }
+        if summons.contains(.watchdog) { wakeWatchdog() }
+        if summons.contains(.newThread), (try? startThread()) == nil {
+            rouse(state.withLock { $0.scheduler.threadFailedToStart() })
+        }
+    }
+
+    private func startThread() throws(SystemError) { try Thread.start(name: "bulkhead") { self.serve() } }
+
+    private func serve() {
+        let thread = Thread.current
+        var role = state.withLock { $0.scheduler.arrive(thread) }
+        while true {
+            switch consume role {
+            case .lead:
+                lead(as: thread)
+            case .work(let work):
+                run(work)
+            case .park:
+                parkedThreads.wait()
+                role = state.withLock { $0.scheduler.arrive(thread) }
+                continue
+            }
+            role = state.withLock { $0.scheduler.finishWork(thread) }
+        }
+    }
+
+    private func lead(as thread: UInt) {
+        // The last leader may have left replies unwritten, and the next work may be long.
+        finishTurn()
+        poller.poll(waiting: false) {}
+        while true {
+            switch state.withLock({ $0.scheduler.leaderStep(thread, now: .now) }) {
+            case .run(let work, let summons):
+                rouse(summons)
+                run(work)
+            case .poll(let waiting):
+                finishTurn()
+                poller.poll(waiting: waiting) { state.withLock { $0.scheduler.leaderAwoke() } }
+            case .deposed:
+                return
+            }
+        }
+    }
+
+    private func finishTurn() {
+        while let body = state.withLock({ $0.endOfTurn.popLast() }) { body() }
+    }
+
+    private func run(_ work: Work) {
+        switch work {
+        case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
+        case .closure(let body): body()
+        }
+    }
+
+    private func wakeWatchdog() {
+        if state.withLock({ exchange(&$0.hasWatchdog, with: true) }) { return parkedWatchdog.signal() }
+        guard (try? Thread.start(name: "bulkhead-watch") { self.watch() }) == nil else { return }
+        state.withLock { state in
+            state.hasWatchdog = false
+            state.scheduler.watchdogFailedToStart()
+        }
+    }
+
+    private func watch() {
+        while true {
+            switch state.withLock({ $0.scheduler.watchdogStep(now: .now) }) {
+            case .sleep(let instant, let summons):
+                rouse(summons)
+                Thread.sleep(until: instant)
+            case .park:
+                parkedWatchdog.wait()
+            }
+        }
+    }
+}

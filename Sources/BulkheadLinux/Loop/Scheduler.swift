@@ -1,0 +1,217 @@
+/// Decides which of the event loop's threads does what. It holds no lock and starts no thread.
+///
+/// One thread, the leader, polls and then runs what arrived, so a quick call never changes threads. A watchdog has
+/// another thread take over when the leader stays away from polling; the old leader carries on as a worker. Workers
+/// also run the jobs that the leader would otherwise have to run one after another, such as child tasks.
+package struct Scheduler<Work> {
+    /// Threads to rouse once the lock is released.
+    package struct Summons: OptionSet {
+        package let rawValue: UInt8
+
+        package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+        package static var leader: Summons { Summons(rawValue: 1) }
+        package static var parkedThread: Summons { Summons(rawValue: 2) }
+        package static var newThread: Summons { Summons(rawValue: 4) }
+        package static var watchdog: Summons { Summons(rawValue: 8) }
+    }
+
+    package enum Role {
+        case lead
+        case work(Work)
+        case park
+    }
+
+    package enum LeaderStep {
+        case run(Work, Summons)
+        case poll(waiting: Bool)
+        case deposed
+    }
+
+    package enum WatchdogStep {
+        case sleep(until: Instant, Summons)
+        case park
+    }
+
+    private enum LeaderActivity: Equatable {
+        case waiting
+        case polling
+        case running(since: Instant)
+    }
+
+    /// How long the leader may stay away from polling.
+    package static var takeoverDelay: Duration { .milliseconds(1) }
+    /// How long jobs wait behind busy workers before there are more workers than cores.
+    package static var starvationDelay: Duration { .milliseconds(5) }
+    /// How long the watchdog keeps ticking after the last work, so that steady calls don't each have to wake it.
+    package static var watchdogLinger: Duration { .milliseconds(8) }
+    /// How much work the leader runs between polls.
+    private static var turnLength: Int { 256 }
+
+    private let cores: Int
+    private let maximumWorkers: Int
+
+    private var urgent: Queue<Work> = Queue()
+    private var shared: Queue<Work> = Queue()
+
+    private var leader: UInt?
+    private var activity: LeaderActivity = .polling
+    private var turnRemaining: Int = Self.turnLength
+    private var leaderHasFollowUp: Bool = false
+    private var leaderIsOverdue: Bool = false
+
+    private var threads: Int = 1
+    private var workers: Int = 0
+    private var parked: Int = 0
+    /// Threads that have been roused and have not yet asked for a role.
+    private var summoned: Int = 1
+
+    private var watchdogIsAwake: Bool = false
+    private var lastActivity: Instant = Instant(nanoseconds: 0)
+    private var sharedStalledSince: Instant?
+    private var sharedIsStarved: Bool = false
+
+    /// The caller starts the first thread.
+    package init(cores: Int, maximumWorkers: Int) {
+        self.cores = cores
+        self.maximumWorkers = maximumWorkers
+    }
+
+    // MARK: Adding work
+
+    /// Adds work that starts at once, however busy the workers are.
+    package mutating func addUrgent(_ work: Work) -> Summons {
+        urgent.append(work)
+        guard activity == .waiting else { return [] }
+        activity = .polling
+        return .leader
+    }
+
+    /// Adds a task's job. The first that the leader's current work produces is most likely its continuation, and stays
+    /// on that thread.
+    package mutating func addJob(_ work: Work, from thread: UInt) -> Summons {
+        if thread == leader, !leaderHasFollowUp {
+            leaderHasFollowUp = true
+            return addUrgent(work)
+        }
+        shared.append(work)
+        return workers + summoned < cores ? summonThread() : wakeWatchdog()
+    }
+
+    /// Whether `thread` is the leader and has more to do before it next waits.
+    package func isMidTurn(_ thread: UInt) -> Bool { thread == leader && !urgent.isEmpty }
+
+    // MARK: Threads
+
+    /// For a thread that has just started or been unparked.
+    package mutating func arrive(_ thread: UInt) -> Role {
+        summoned -= 1
+        return role(for: thread)
+    }
+
+    /// For a worker that has run its work, or a leader that has been deposed.
+    package mutating func finishWork(_ thread: UInt) -> Role {
+        workers -= 1
+        return role(for: thread)
+    }
+
+    package mutating func threadFailedToStart() -> Summons {
+        threads -= 1
+        summoned -= 1
+        return wakeWatchdog()
+    }
+
+    package mutating func watchdogFailedToStart() { watchdogIsAwake = false }
+
+    private mutating func role(for thread: UInt) -> Role {
+        if leader == nil || (leaderIsOverdue && workers < maximumWorkers) {
+            if leader != nil { workers += 1 }
+            leader = thread
+            leaderIsOverdue = false
+            activity = .polling
+            return .lead
+        }
+        guard let work = takeWork() else {
+            parked += 1
+            return .park
+        }
+        workers += 1
+        return .work(work)
+    }
+
+    private mutating func takeWork() -> Work? {
+        // A leader waits while there is urgent work only when no thread was left to take over from it.
+        if workers < cores || activity == .waiting, let work = urgent.popFirst() { return work }
+        guard workers < cores || sharedIsStarved else { return nil }
+        sharedStalledSince = nil
+        defer { sharedIsStarved = false }
+        // The newest job is the least likely to belong to the backlog that keeps the workers busy.
+        return sharedIsStarved ? shared.popLast() : shared.popFirst()
+    }
+
+    private mutating func summonThread() -> Summons {
+        if parked > 0 {
+            parked -= 1
+            summoned += 1
+            return .parkedThread
+        }
+        guard threads <= maximumWorkers else { return [] }
+        threads += 1
+        summoned += 1
+        return .newThread
+    }
+
+    // MARK: The leader
+
+    package mutating func leaderAwoke() { activity = .polling }
+
+    package mutating func leaderStep(_ thread: UInt, now: @autoclosure () -> Instant) -> LeaderStep {
+        guard thread == leader else { return .deposed }
+        leaderHasFollowUp = false
+        let mayRun = workers < maximumWorkers
+        if mayRun, turnRemaining > 0, let work = urgent.popFirst() {
+            turnRemaining -= 1
+            if activity == .polling {
+                lastActivity = now()
+                activity = .running(since: lastActivity)
+            }
+            return .run(work, wakeWatchdog())
+        }
+        turnRemaining = Self.turnLength
+        leaderIsOverdue = false
+        activity = mayRun && !urgent.isEmpty ? .polling : .waiting
+        return .poll(waiting: activity == .waiting)
+    }
+
+    // MARK: The watchdog
+
+    package mutating func watchdogStep(now: Instant) -> WatchdogStep {
+        var next = now + Self.takeoverDelay
+        if case .running(let since) = activity {
+            lastActivity = now
+            let limit = since + Self.takeoverDelay
+            if limit <= now { leaderIsOverdue = true } else { next = limit }
+        }
+        if shared.isEmpty {
+            sharedStalledSince = nil
+            sharedIsStarved = false
+        } else {
+            lastActivity = now
+            let since = sharedStalledSince ?? now
+            sharedStalledSince = since
+            sharedIsStarved = since + Self.starvationDelay <= now
+        }
+        guard now < lastActivity + Self.watchdogLinger else {
+            watchdogIsAwake = false
+            return .park
+        }
+        return .sleep(until: next, (leaderIsOverdue || sharedIsStarved) && summoned == 0 ? summonThread() : [])
+    }
+
+    private mutating func wakeWatchdog() -> Summons {
+        defer { watchdogIsAwake = true }
+        return watchdogIsAwake ? [] : .watchdog
+    }
+}
+
+extension Scheduler: Sendable where Work: Sendable {}

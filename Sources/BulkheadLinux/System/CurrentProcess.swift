@@ -1,0 +1,55 @@
+internal import CBulkheadLinux
+internal import Glibc
+
+/// Facts about this process, and its standard streams.
+package enum CurrentProcess {
+    package static var user: UInt32 { geteuid() }
+    package static var usableCores: Int { Int(bulkhead_usable_cores()) }
+
+    /// Where the executable was when it started, even if it has been replaced since.
+    package static func executablePath() throws(SystemError) -> String {
+        var bytes = [UInt8](repeating: 0, count: Int(PATH_MAX))
+        let count = try systemCall("readlink /proc/self/exe") { readlink("/proc/self/exe", &bytes, Int(PATH_MAX)) }
+        let path = String(decoding: bytes.prefix(count), as: UTF8.self)
+        let mark = " (deleted)"
+        return path.hasSuffix(mark) ? String(path.dropLast(mark.count)) : path
+    }
+
+    package static func environmentValue(_ name: String) -> String? { getenv(name).map { String(cString: $0) } }
+
+    package static var environment: [String: String] {
+        var result: [String: String] = [:]
+        guard var entry = bulkhead_environment() else { return result }
+        while let text = entry.pointee {
+            entry += 1
+            guard let equals = strchr(text, 0x3D) else { continue }
+            let name = String(decoding: UnsafeRawBufferPointer(start: text, count: equals - text), as: UTF8.self)
+            result[name] = String(cString: equals + 1)
+        }
+        return result
+    }
+
+    /// `unsetenv(3)`, which is safe only while no other thread reads the environment.
+    package static func removeEnvironmentValue(_ name: String) { unsetenv(name) }
+
+    /// Writes to standard error, and waits if that is full. A failure has nowhere to be reported.
+    package static func writeToStandardError(_ text: String) {
+        var rest = Array(text.utf8)[...]
+        while !rest.isEmpty {
+            let written = try? systemCall("write") { rest.withUnsafeBytes { write(2, $0.baseAddress, $0.count) } }
+            guard let written else { return }
+            rest = rest.dropFirst(written)
+        }
+    }
+
+    package static func flushOutputByLine() { bulkhead_flush_output_by_line() }
+
+    package static func setDefaultStackSize(_ bytes: Int) { bulkhead_set_default_stack_size(bytes) }
+
+    /// Flushes C's streams and ends the process. It runs no exit handlers, because other threads may still be using
+    /// what those would destroy.
+    package static func end(status: Int32) -> Never {
+        fflush(nil)
+        _exit(status)
+    }
+}

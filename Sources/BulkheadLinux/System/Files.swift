@@ -1,0 +1,99 @@
+internal import Glibc
+
+/// What `stat(2)` says of a file.
+package struct FileStatus: Sendable {
+    package let size: Int
+    package let owner: UInt32
+    private let mode: UInt32
+    private let device: UInt64
+    private let inode: UInt64
+
+    init(_ raw: stat) {
+        size = Int(raw.st_size)
+        owner = raw.st_uid
+        mode = raw.st_mode
+        device = UInt64(raw.st_dev)
+        inode = UInt64(raw.st_ino)
+    }
+
+    package init(path: String, followingLinks: Bool = true) throws(SystemError) {
+        var raw = stat()
+        try systemCall("stat \(path)") { followingLinks ? stat(path, &raw) : lstat(path, &raw) }
+        self.init(raw)
+    }
+
+    package var isRegular: Bool { mode & S_IFMT == S_IFREG }
+    package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
+    package var isLink: Bool { mode & S_IFMT == S_IFLNK }
+    package var isExecutable: Bool { mode & 0o111 != 0 }
+    package var isReadableByAll: Bool { isDirectory ? mode & 0o005 == 0o005 : mode & 0o004 != 0 }
+    package var isWritableByAll: Bool { mode & 0o002 != 0 }
+
+    package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }
+}
+
+package enum Files {
+    /// The names in a directory, sorted, without `.` and `..`.
+    package static func names(in path: String) throws(SystemError) -> [String] {
+        let directory = try systemCall("open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
+        return try entries(consuming: directory).map(text).sorted()
+    }
+
+    /// `realpath(3)`.
+    package static func resolve(_ path: String) throws(SystemError) -> String {
+        guard let resolved = realpath(path, nil) else { throw SystemError(call: "realpath \(path)", number: errno) }
+        defer { free(resolved) }
+        return String(cString: resolved)
+    }
+
+    /// `mkdtemp(3)`.
+    package static func makeUniqueDirectory(startingWith prefix: String) throws(SystemError) -> String {
+        var template = Array((prefix + "XXXXXX").utf8CString)
+        guard mkdtemp(&template) != nil else { throw SystemError(call: "mkdtemp \(prefix)XXXXXX", number: errno) }
+        return text(template)
+    }
+
+    /// All of `path` before its last component.
+    package static func parent(of path: String) -> String {
+        guard let slash = path.utf8.lastIndex(of: UInt8(ascii: "/")) else { return "." }
+        return slash == path.startIndex ? "/" : String(Substring(path.utf8[..<slash]))
+    }
+
+    /// Removes as much of a tree as it can. It follows no link, even one swapped in meanwhile, since the tree may be a
+    /// hostile helper's.
+    package static func removeTree(_ path: String) { remove(path.utf8CString.map { $0 }, in: AT_FDCWD, depth: 0) }
+
+    private static func remove(_ name: [CChar], in parent: Int32, depth: Int) {
+        guard unlinkat(parent, name, 0) != 0, unlinkat(parent, name, AT_REMOVEDIR) != 0, depth < 128 else { return }
+        fchmodat(parent, name, 0o700, AT_SYMLINK_NOFOLLOW)
+        let directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+        guard directory >= 0 else { return }
+        defer { close(directory) }
+        for entry in (try? entries(consuming: fcntl(directory, F_DUPFD_CLOEXEC, 0))) ?? [] {
+            remove(entry, in: directory, depth: depth + 1)
+        }
+        unlinkat(parent, name, AT_REMOVEDIR)
+    }
+
+    private static func text(_ cString: [CChar]) -> String {
+        cString.dropLast().withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
+    }
+
+    /// Names as C strings, since they need not be UTF-8.
+    private static func entries(consuming directory: Int32) throws(SystemError) -> [[CChar]] {
+        guard let stream = fdopendir(directory) else {
+            defer { close(directory) }
+            throw SystemError(call: "fdopendir", number: errno)
+        }
+        defer { closedir(stream) }
+        var names: [[CChar]] = []
+        while let entry = readdir(stream) {
+            // An entry can be shorter than its C type, so the name is read in place.
+            let start = (UnsafeRawPointer(entry) + MemoryLayout<dirent>.offset(of: \.d_name)!)
+                .assumingMemoryBound(to: CChar.self)
+            guard strcmp(start, ".") != 0, strcmp(start, "..") != 0 else { continue }
+            names.append(Array(UnsafeBufferPointer(start: start, count: strlen(start) + 1)))
+        }
+        return names
+    }
+}

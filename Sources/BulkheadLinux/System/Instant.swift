@@ -1,0 +1,23 @@
+internal import Glibc
+
+/// A reading of `CLOCK_MONOTONIC`, which means the same to every process on the machine. Arithmetic saturates.
+package struct Instant: Comparable, Sendable {
+    package var nanoseconds: Int64
+
+    package static let never: Instant = Instant(nanoseconds: .max)
+
+    package init(nanoseconds: Int64) { self.nanoseconds = nanoseconds }
+
+    package static var now: Instant {
+        var time = timespec()
+        clock_gettime(CLOCK_MONOTONIC, &time)
+        return Instant(nanoseconds: Int64(time.tv_sec) * 1_000_000_000 + Int64(time.tv_nsec))
+    }
+
+    package static func + (instant: Instant, duration: Duration) -> Instant {
+        let sum = Int128(instant.nanoseconds) + duration.attoseconds / 1_000_000_000
+        return Instant(nanoseconds: Int64(clamping: sum))
+    }
+
+    package static func < (left: Instant, right: Instant) -> Bool { left.nanoseconds < right.nanoseconds }
+}

@@ -1,0 +1,40 @@
+/// How the helpers of an extension point are run. Every launcher works from this one value.
+package struct Policy: Codable, Hashable, Sendable {
+    package var sandbox: SandboxLevel = .standard
+    /// Why the helper has no sandbox, if it has none.
+    package var unconfinedReason: String?
+    package var permissions: [Permission] = []
+    package var memoryLimitBytes: Int?
+    package var callTimeoutMilliseconds: Int = 60_000
+    package var idleTimeoutMilliseconds: Int = 30_000
+    package var limits: Limits = Limits()
+
+    package init() {}
+
+    package var callTimeout: Duration { .milliseconds(callTimeoutMilliseconds) }
+    package var idleTimeout: Duration { .milliseconds(idleTimeoutMilliseconds) }
+}
+
+package enum SandboxLevel: String, Codable, Sendable {
+    case enhanced
+    case standard
+    case unconfined
+}
+
+/// Something that a confined helper may do beyond its level.
+package struct Permission: Codable, Hashable, Sendable {
+    package enum Kind: String, Codable, Sendable {
+        /// Read `subject`, a file or folder that is absolute or starts with `~/`.
+        case readPath
+    }
+
+    package var kind: Kind
+    package var subject: String
+    package var reason: String
+
+    package init(_ kind: Kind, _ subject: String, reason: String) {
+        self.kind = kind
+        self.subject = subject
+        self.reason = reason
+    }
+}

@@ -1,0 +1,177 @@
+package import BulkheadLinux
+package import BulkheadManifest
+package import BulkheadWire
+internal import Synchronization
+
+/// The sessions that share one transport. It puts events to `ConnectionState` under a lock, and acts on the answers
+/// once that is released.
+package final class Connection: FrameReceiver {
+    package enum Side: Sendable {
+        case host
+        case helper
+    }
+
+    /// What the owner is told, on the event loop. It must never wait.
+    package enum Event: Sendable {
+        /// The peer has said hello.
+        case ready
+        case sessionOpened(Session)
+        /// A call is still unanswered well past its deadline.
+        case overdue(method: String)
+        /// The peer has gone. Calls stay pending, so that the owner can find out why before it calls `close`.
+        case hungUp(BulkheadError)
+        /// The connection can't go on, and the owner must call `close`.
+        case failed(BulkheadError)
+    }
+
+    private struct Guarded {
+        var state: ConnectionState
+        var sessions: [SessionID: Session] = [:]
+        var owner: (@Sendable (Event) -> Void)?
+    }
+
+    package let loop: EventLoop
+    /// What this side receives.
+    package let limits: Limits
+    private let transport: any FrameTransport
+    private let timer: Timers.ID
+    private let guarded: Mutex<Guarded>
+
+    package init(_ side: Side, transport: any FrameTransport, limits: Limits, loop: EventLoop) {
+        self.loop = loop
+        self.limits = limits
+        self.transport = transport
+        timer = loop.timers.makeID()
+        guarded = Mutex(Guarded(state: ConnectionState(side: side, limits: limits)))
+    }
+
+    /// The connection keeps itself and `owner` until it is closed.
+    package func start(owner: @escaping @Sendable (Event) -> Void) throws {
+        guarded.withLock { $0.owner = owner }
+        do {
+            try transport.start(delivering: self)
+        } catch {
+            guarded.withLock { $0.owner = nil }
+            throw error
+        }
+        update { _ in }
+    }
+
+    package var sendLimits: Limits { guarded.withLock { $0.state.sendLimits } }
+    package var hasUnansweredCalls: Bool { guarded.withLock { $0.state.hasUnansweredCalls } }
+
+    package func openSession() throws(BulkheadError) -> Session {
+        try updateGuarded { guarded throws(BulkheadError) in
+            let id = try guarded.state.openSession()
+            let session = Session(id: id, connection: self)
+            guarded.sessions[id] = session
+            return session
+        }
+    }
+
+    /// Ends every session and fails every call with `reason`.
+    package func close(_ reason: BulkheadError) {
+        guard update({ $0.sayGoodbye(reason) }) else { return }
+        transport.close()
+        let framesSent = transport.framesSent
+        for ending in update({ $0.endAllSessions(reason, framesSent: framesSent) }) { finish(ending) }
+        _ = guarded.withLock { $0.owner.take() }
+    }
+
+    // MARK: Driving the state
+
+    func update<Value, Failure>(_ event: (inout ConnectionState) throws(Failure) -> Value) throws(Failure) -> Value {
+        try updateGuarded { guarded throws(Failure) in try event(&guarded.state) }
+    }
+
+    private func updateGuarded<Value, Failure>(
+        _ event: (inout Guarded) throws(Failure) -> Value
+    ) throws(Failure) -> Value {
+        var hasFrames = false
+        defer { if hasFrames { transport.flush() } }
+        return try guarded.withLock { guarded throws(Failure) in
+            let alarm = guarded.state.alarm
+            defer {
+                // Under the lock, so that frames leave in the order in which they were decided.
+                hasFrames = !guarded.state.frames.pending.isEmpty
+                for frame in guarded.state.frames.pending { transport.enqueue(frame) }
+                guarded.state.frames.pending.removeAll(keepingCapacity: true)
+                if guarded.state.alarm != alarm {
+                    loop.timers.set(timer, at: guarded.state.alarm) { [weak self] in self?.expire() }
+                }
+            }
+            return try event(&guarded)
+        }
+    }
+
+    func finish(_ ending: ConnectionState.Ending) {
+        let session = guarded.withLock { guarded in
+            defer { guarded.sessions[ending.session] = nil }
+            return guarded.sessions[ending.session]
+        }
+        for cancellation in ending.cancellations { cancellation.cancel() }
+        for completion in ending.completions { completion.deliver() }
+        session?.ended(ending.reason)
+    }
+
+    private func tellOwner(_ event: Event) { guarded.withLock { $0.owner }?(event) }
+
+    private func expire() {
+        let expiry = update { $0.expire(at: .now) }
+        for completion in expiry.completions { completion.deliver() }
+        if let method = expiry.overdueMethod { tellOwner(.overdue(method: method)) }
+    }
+
+    // MARK: Receiving
+
+    package func received(_ frame: Frame) {
+        let action: ConnectionState.ReceiveAction
+        let session: Session?
+        do {
+            (action, session) = try updateGuarded { guarded throws(BulkheadError) in
+                let action = try guarded.state.received(frame) { transport.framesSent }
+                if case .offerSession(let id) = action {
+                    guarded.sessions[id] = Session(id: id, connection: self)
+                    return (action, guarded.sessions[id])
+                }
+                guard case .serve(let id, _, _, _) = action else { return (action, nil) }
+                return (action, guarded.sessions[id])
+            }
+        } catch {
+            return transportEnded(.failed(error))
+        }
+        switch action {
+        case .nothing:
+            break
+        case .ready(let completions):
+            for completion in completions { completion.deliver() }
+            tellOwner(.ready)
+        case .offerSession:
+            if let session { tellOwner(.sessionOpened(session)) }
+        case .serve(let sessionID, let id, let header, let cancellation):
+            let call = IncomingCall(
+                id, in: sessionID, of: self, header: header, body: frame.body, cancellation: cancellation)
+            session?.received(call)
+        case .complete(let completion):
+            completion.deliver()
+        case .cancel(let cancellation):
+            cancellation.cancel()
+        case .endSession(let ending):
+            finish(ending)
+        case .endConnection(let reason):
+            transportEnded(.failed(reason))
+        }
+    }
+
+    package func transportEnded(_ ending: TransportEnding) {
+        update { $0.interrupt() }
+        switch ending {
+        case .failed(let error):
+            tellOwner(.failed(error))
+        case .hungUp(let cutOff?):
+            tellOwner(.hungUp(.violation(cutOff.description)))
+        case .hungUp(nil):
+            tellOwner(.hungUp(BulkheadError(code: .sessionClosed, message: "The other side closed the connection.")))
+        }
+    }
+}

@@ -1,0 +1,44 @@
+package import BulkheadLinux
+package import BulkheadManifest
+package import BulkheadWire
+internal import Synchronization
+
+/// A call from the peer. It gets exactly one final frame: the first answer, or a failure if it is dropped without one.
+package final class IncomingCall: Sendable {
+    package let header: CallHeader
+    package let body: Bytes
+    package let cancellation: Cancellation
+    private let connection: Connection
+    private let session: SessionID
+    private let id: CallID
+    private let isAnswered: Atomic<Bool> = Atomic(false)
+
+    init(
+        _ id: CallID, in session: SessionID, of connection: Connection, header: CallHeader, body: Bytes,
+        cancellation: Cancellation
+    ) {
+        (self.id, self.session, self.connection) = (id, session, connection)
+        (self.header, self.body, self.cancellation) = (header, body, cancellation)
+    }
+
+    deinit { fail(FailureHeader(.thrown, text: "The handler finished without replying.")) }
+
+    package var deadline: Instant { Instant(nanoseconds: header.deadline) }
+    /// What the body must keep within.
+    package var receiveLimits: Limits { connection.limits }
+    /// What the answer must keep within.
+    package var sendLimits: Limits { connection.sendLimits }
+
+    /// Returns false if the call had already been answered.
+    @discardableResult
+    package func reply(_ body: Bytes) -> Bool { answer(failure: nil, body: body) }
+
+    @discardableResult
+    package func fail(_ failure: FailureHeader, body: Bytes = .empty) -> Bool { answer(failure: failure, body: body) }
+
+    private func answer(failure: FailureHeader?, body: Bytes) -> Bool {
+        guard !isAnswered.exchange(true, ordering: .relaxed) else { return false }
+        connection.update { $0.answerCall(id, in: session, failure: failure, body: body) }
+        return true
+    }
+}

@@ -1,0 +1,111 @@
+package import BulkheadWire
+internal import Synchronization
+
+/// Serves a session. Its methods are called in the order of the frames, often on the event loop, so they must hand on
+/// any work that takes time.
+package protocol SessionHandler: Sendable {
+    func receive(_ call: IncomingCall)
+    func sessionEnded(_ reason: BulkheadError)
+}
+
+/// One conversation on a connection, in which either side may call the other.
+package final class Session: Sendable {
+    private struct State {
+        var handler: (any SessionHandler)?
+        /// Calls that came before there was a handler. The window bounds them.
+        var early: [IncomingCall] = []
+        var endReason: BulkheadError?
+    }
+
+    package let connection: Connection
+    private let id: SessionID
+    private let state: Mutex<State> = Mutex(State())
+
+    init(id: SessionID, connection: Connection) {
+        self.id = id
+        self.connection = connection
+    }
+
+    /// Why the session ended, if it has.
+    package var endReason: BulkheadError? { state.withLock { $0.endReason } }
+
+    /// Starts delivering calls. The session keeps `handler` until it ends.
+    package func serve(with handler: any SessionHandler) {
+        let endReason = state.withLock { state in
+            for call in exchange(&state.early, with: []) { handler.receive(call) }
+            if state.endReason == nil { state.handler = handler }
+            return state.endReason
+        }
+        if let endReason { handler.sessionEnded(endReason) }
+    }
+
+    /// Tells the peer why, fails this side's calls and cancels the peer's.
+    package func close(_ reason: BulkheadError) {
+        if let ending = connection.update({ $0.closeSession(id, reason: reason) }) { connection.finish(ending) }
+        _ = state.withLock { exchange(&$0.early, with: []) }
+    }
+
+    /// Fails the calls that are still waiting for room in the window.
+    package func withdrawUnsentCalls(with error: BulkheadError) {
+        for completion in connection.update({ $0.withdrawUnsentCalls(in: id, with: error) }) { completion.deliver() }
+    }
+
+    /// Sends a call, or queues it until the window has room. `waiter` is called exactly once, unless this throws.
+    @discardableResult
+    package func start(_ header: CallHeader, body: Bytes, waiter: @escaping Waiter) throws(BulkheadError) -> CallID {
+        let call = try connection.update { state throws(BulkheadError) in
+            try state.startCall(in: id, header, body: body, waiter: waiter)
+        }
+        if let call { return call }
+        throw endReason ?? BulkheadError(code: .sessionClosed, message: "The session has ended.")
+    }
+
+    /// Makes a call. Cancelling the task ends it at once, and tells the peer.
+    package nonisolated(nonsending) func call(_ header: CallHeader, body: Bytes) async -> CallOutcome {
+        if Task.isCancelled { return .cancelled }
+        let started = Atomic<CallID>(0)
+        return await withTaskCancellationHandler {
+            await withUnsafeContinuation { continuation in
+                do throws(BulkheadError) {
+                    let call = try start(header, body: body) { continuation.resume(returning: $0) }
+                    started.store(call, ordering: .sequentiallyConsistent)
+                    // The cancellation handler may have run before the call had a number.
+                    if Task.isCancelled { cancel(call) }
+                } catch {
+                    continuation.resume(returning: .error(error))
+                }
+            }
+        } onCancel: {
+            cancel(started.load(ordering: .sequentiallyConsistent))
+        }
+    }
+
+    private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id) }?.deliver() }
+
+    func received(_ call: IncomingCall) {
+        let handler = state.withLock { state in
+            if state.handler == nil, state.endReason == nil { state.early.append(call) }
+            return state.handler
+        }
+        handler?.receive(call)
+    }
+
+    func ended(_ reason: BulkheadError) {
+        let handler = state.withLock { state in
+            state.endReason = reason
+            return state.handler.take()
+        }
+        handler?.sessionEnded(reason)
+    }
+}
+
+/// For a side that only calls.
+package struct CallRefuser: SessionHandler {
+    package init() {}
+
+    package func receive(_ call: IncomingCall) {
+        call.fail(FailureHeader(.unknownMethod, text: "This side of the session takes no calls."))
+    }
+
+    package func sessionEnded(_ reason: BulkheadError) {}
+}

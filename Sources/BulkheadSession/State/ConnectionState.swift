@@ -1,0 +1,261 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadWire
+
+/// The rules of a connection, with a method for each event. It reads no clock, does no I/O and calls nobody: frames to
+/// send gather in `frames`, and all else is returned.
+struct ConnectionState {
+    /// All that is left to do when a session has ended.
+    struct Ending {
+        let session: SessionID
+        let reason: BulkheadError
+        let completions: [Completion]
+        let cancellations: [Cancellation]
+    }
+
+    enum ReceiveAction {
+        case nothing
+        /// The handshake is done. The completions are of calls that are too large for the peer.
+        case ready([Completion])
+        case offerSession(SessionID)
+        case serve(SessionID, CallID, CallHeader, Cancellation)
+        case complete(Completion)
+        case cancel(Cancellation)
+        case endSession(Ending)
+        case endConnection(BulkheadError)
+    }
+
+    private struct OpenSession {
+        var outgoing: OutgoingCalls
+        var incoming: IncomingCalls = IncomingCalls()
+    }
+
+    private enum Phase {
+        case awaitingHello
+        case open
+        /// Nothing more will arrive, and the owner is finding out why. Calls wait unsent.
+        case interrupted
+        case closed(BulkheadError)
+    }
+
+    /// What this side receives.
+    let limits: Limits
+    /// What both sides allow. A peer can't make this side hold more by granting more.
+    private(set) var sendLimits: Limits
+    var frames: FrameQueue = FrameQueue()
+    /// When `expire` must next be called. It is often early, since a call that ends doesn't move it.
+    private(set) var alarm: Instant = .never
+
+    private var phase: Phase = .awaitingHello
+    private var sessions: [SessionID: OpenSession] = [:]
+    /// Ended sessions whose handlers still run. They count as open, or reopening would get round the windows.
+    private var draining: [SessionID: IncomingCalls] = [:]
+    private var nextOwnSession: SessionID
+    private var lastPeerSession: SessionID = 0
+
+    init(side: Connection.Side, limits: Limits) {
+        self.limits = limits
+        sendLimits = limits
+        nextOwnSession = side == .host ? 1 : 2
+        frames.send(.hello(limits))
+    }
+
+    var hasUnansweredCalls: Bool { sessions.values.contains { !$0.outgoing.isEmpty || !$0.incoming.isEmpty } }
+
+    private var window: Limits? {
+        switch phase {
+        case .open: sendLimits
+        case .awaitingHello, .interrupted, .closed: nil
+        }
+    }
+
+    private func isOwn(_ session: SessionID) -> Bool { session % 2 == nextOwnSession % 2 }
+
+    // MARK: This side's events
+
+    mutating func openSession() throws(BulkheadError) -> SessionID {
+        if case .closed(let reason) = phase { throw reason }
+        guard nextOwnSession < .max - 2 else {
+            throw BulkheadError(code: .sessionClosed, message: "This connection has used all of its session numbers.")
+        }
+        let id = nextOwnSession
+        nextOwnSession += 2
+        sessions[id] = OpenSession(outgoing: OutgoingCalls(session: id))
+        frames.send(.open(id))
+        return id
+    }
+
+    /// Returns nil if the session has ended.
+    mutating func startCall(
+        in session: SessionID, _ header: CallHeader, body: Bytes, waiter: @escaping Waiter
+    ) throws(BulkheadError) -> CallID? {
+        if let error = Self.sizeError(body.count, limits: sendLimits) { throw error }
+        let window = window
+        guard
+            let id = sessions[session]?.outgoing.start(
+                header, body: body, waiter: waiter, window: window, frames: &frames)
+        else { return nil }
+        alarm = min(alarm, Instant(nanoseconds: header.deadline))
+        return id
+    }
+
+    mutating func cancelCall(_ id: CallID, in session: SessionID) -> Completion? {
+        guard let waiter = sessions[session]?.outgoing.abandon(id, frames: &frames) else { return nil }
+        sendWaiting(in: session)
+        return Completion(waiter: waiter, outcome: .cancelled)
+    }
+
+    mutating func answerCall(_ id: CallID, in session: SessionID, failure: FailureHeader?, body: Bytes) {
+        if let index = sessions.index(forKey: session) {
+            let number = frames.send(failure.map { .failure(session, id, $0) } ?? .reply(session, id), body: body)
+            sessions.values[index].incoming.finish(id, frameNumber: number)
+        } else {
+            draining[session]?.finish(id, frameNumber: nil)
+            if draining[session]?.isEmpty == true { draining[session] = nil }
+        }
+    }
+
+    mutating func expire(at now: Instant) -> OutgoingCalls.Expiry {
+        var expiry = OutgoingCalls.Expiry()
+        for session in Array(sessions.keys) {
+            sessions[session]?.outgoing.expire(at: now, into: &expiry, frames: &frames)
+            sendWaiting(in: session)
+        }
+        // Each expiry looks at every call, so deadlines that fall close together are taken together.
+        alarm = max(expiry.next, now + .milliseconds(1))
+        return expiry
+    }
+
+    mutating func withdrawUnsentCalls(in session: SessionID, with error: BulkheadError) -> [Completion] {
+        sessions[session]?.outgoing.failUnsent { _ in error } ?? []
+    }
+
+    mutating func closeSession(_ id: SessionID, reason: BulkheadError) -> Ending? {
+        guard let session = sessions[id] else { return nil }
+        frames.send(.goodbye(id, lastAccepted: session.incoming.lastAccepted, reason: reason.message))
+        return end(id, reason: reason) { _, _ in true }
+    }
+
+    mutating func interrupt() {
+        switch phase {
+        case .awaitingHello, .open: phase = .interrupted
+        case .interrupted, .closed: break
+        }
+    }
+
+    /// The first half of closing. Returns false if that has already begun.
+    mutating func sayGoodbye(_ reason: BulkheadError) -> Bool {
+        if case .closed = phase { return false }
+        phase = .closed(reason)
+        for (id, session) in sessions.sorted(by: { $0.key < $1.key }) {
+            frames.send(.goodbye(id, lastAccepted: session.incoming.lastAccepted, reason: reason.message))
+        }
+        frames.send(.goodbye(0, lastAccepted: 0, reason: reason.message))
+        return true
+    }
+
+    /// The second half, once the transport has stopped and it is known which calls never left.
+    mutating func endAllSessions(_ reason: BulkheadError, framesSent: Int) -> [Ending] {
+        alarm = .never
+        return sessions.keys.sorted().compactMap { end($0, reason: reason) { _, frame in frame < framesSent } }
+    }
+
+    // MARK: The peer's events
+
+    mutating func received(_ frame: Frame, framesSent: () -> Int) throws(BulkheadError) -> ReceiveAction {
+        switch (phase, frame.envelope) {
+        case (.interrupted, _), (.closed, _):
+            return .nothing
+        case (.awaitingHello, .hello(let granted)):
+            return .ready(helloArrived(granting: granted))
+        case (.awaitingHello, _):
+            throw .violation("its first frame was not a hello")
+        case (.open, .hello):
+            throw .violation("it sent a second hello")
+        case (.open, .open(let session)):
+            return try openArrived(session, unsentFrames: frames.count - framesSent())
+        case (.open, .call(let session, let id, let header)):
+            guard let index = try index(of: session) else { return .nothing }
+            let cancellation = try sessions.values[index].incoming.accept(
+                id, bytes: frame.body.count, window: limits, framesSent: framesSent)
+            return .serve(session, id, header, cancellation)
+        case (.open, .reply(let session, let id)):
+            return try finalFrameArrived(for: id, in: session, .reply(frame.body))
+        case (.open, .failure(let session, let id, let failure)):
+            return try finalFrameArrived(for: id, in: session, .failure(failure, frame.body))
+        case (.open, .cancel(let session, let id)):
+            guard let index = try index(of: session) else { return .nothing }
+            return sessions.values[index].incoming.cancellation(of: id).map { .cancel($0) } ?? .nothing
+        case (.open, .goodbye(let session, let lastAccepted, let text)):
+            let reason = BulkheadError(
+                code: .sessionClosed, message: "The other side ended the session: \(text.printable)")
+            if session == 0 { return .endConnection(reason) }
+            guard try index(of: session) != nil else { return .nothing }
+            return end(session, reason: reason) { id, _ in id <= lastAccepted }.map { .endSession($0) } ?? .nothing
+        }
+    }
+
+    private mutating func helloArrived(granting granted: Limits) -> [Completion] {
+        phase = .open
+        sendLimits = limits.intersection(granted)
+        let sendLimits = sendLimits
+        return sessions.keys.sorted().flatMap { session in
+            defer { sendWaiting(in: session) }
+            return sessions[session]!.outgoing.failUnsent { Self.sizeError($0, limits: sendLimits) }
+        }
+    }
+
+    private mutating func openArrived(_ id: SessionID, unsentFrames: Int) throws(BulkheadError) -> ReceiveAction {
+        guard !isOwn(id), id > lastPeerSession else { throw .violation("it may not open session \(id)") }
+        // Each call in a full window, with its cancel and the answers going the other way, is all that can be waiting.
+        guard unsentFrames / (3 * limits.windowCalls + 2) <= sessions.count + limits.sessions else {
+            throw .violation("it opens sessions and does not read")
+        }
+        lastPeerSession = id
+        guard (Array(sessions.keys) + draining.keys).count(where: { !isOwn($0) }) < limits.sessions else {
+            frames.send(.goodbye(id, lastAccepted: 0, reason: "It takes at most \(limits.sessions) sessions at once."))
+            return .nothing
+        }
+        sessions[id] = OpenSession(outgoing: OutgoingCalls(session: id))
+        return .offerSession(id)
+    }
+
+    private mutating func finalFrameArrived(
+        for id: CallID, in session: SessionID, _ outcome: CallOutcome
+    ) throws(BulkheadError) -> ReceiveAction {
+        guard let index = try index(of: session) else { return .nothing }
+        let waiter = try sessions.values[index].outgoing.finalFrameArrived(for: id)
+        sessions.values[index].outgoing.sendWaiting(window: sendLimits, frames: &frames)
+        return waiter.map { .complete(Completion(waiter: $0, outcome: outcome)) } ?? .nothing
+    }
+
+    // MARK: Shared steps
+
+    /// Nil for a session that has ended, since frames can cross its goodbye.
+    private func index(of session: SessionID) throws(BulkheadError) -> [SessionID: OpenSession].Index? {
+        if let index = sessions.index(forKey: session) { return index }
+        guard session != 0, isOwn(session) ? session < nextOwnSession : session <= lastPeerSession else {
+            throw .violation("it used session \(session), which was never opened")
+        }
+        return nil
+    }
+
+    private mutating func sendWaiting(in session: SessionID) {
+        if let window { sessions[session]?.outgoing.sendWaiting(window: window, frames: &frames) }
+    }
+
+    private mutating func end(
+        _ id: SessionID, reason: BulkheadError, mayHaveRun: (CallID, _ frameNumber: Int) -> Bool
+    ) -> Ending? {
+        guard var session = sessions.removeValue(forKey: id) else { return nil }
+        if !session.incoming.isEmpty { draining[id] = session.incoming }
+        return Ending(
+            session: id, reason: reason, completions: session.outgoing.failAll(with: reason, mayHaveRun: mayHaveRun),
+            cancellations: session.incoming.cancellations)
+    }
+
+    private static func sizeError(_ bytes: Int, limits: Limits) -> BulkheadError? {
+        guard bytes > limits.messageBytes else { return nil }
+        return BulkheadError(encoding: "the call", cause: WireError.tooLarge(bytes, limit: limits.messageBytes))
+    }
+}

@@ -1,0 +1,179 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+package import BulkheadWire
+
+/// How a call ended, for its caller.
+package enum CallOutcome: Sendable {
+    case reply(Bytes)
+    case failure(FailureHeader, Bytes)
+    case cancelled
+    /// It failed on this side, or got no answer.
+    case error(BulkheadError)
+}
+
+/// Is told a call's outcome, once. It may be called on the event loop, so it must never wait.
+package typealias Waiter = @Sendable (CallOutcome) -> Void
+
+/// A caller to be told, once no lock is held.
+struct Completion {
+    let waiter: Waiter
+    let outcome: CallOutcome
+
+    func deliver() { waiter(outcome) }
+}
+
+/// The frames that a connection has decided to send, numbered in order.
+struct FrameQueue {
+    var pending: [Frame] = []
+    private(set) var count: Int = 0
+
+    /// Returns the frame's number.
+    @discardableResult
+    mutating func send(_ envelope: Envelope, body: Bytes = .empty) -> Int {
+        pending.append(Frame(envelope, body: body))
+        count += 1
+        return count - 1
+    }
+}
+
+/// The calls that this side has made in one session and that have not had their final frame.
+struct OutgoingCalls {
+    private struct Unsent {
+        let header: CallHeader
+        let body: Bytes
+        let waiter: Waiter
+    }
+
+    private struct Sent {
+        let method: String
+        let deadline: Instant
+        let bytes: Int
+        let frameNumber: Int
+        /// Nil once the caller has given up. The call keeps its place in the window until its final frame.
+        var waiter: Waiter?
+        var isOverdue: Bool = false
+    }
+
+    /// How long past its deadline a call may run before its handler counts as stuck.
+    static let overdueDelay: Duration = .seconds(1)
+
+    private let session: SessionID
+    private var lastID: CallID = 0
+    /// No call up to this one is still unsent.
+    private var lastOffered: CallID = 0
+    private var unsent: [CallID: Unsent] = [:]
+    private var sent: [CallID: Sent] = [:]
+    private var bytesInFlight: Int = 0
+
+    init(session: SessionID) { self.session = session }
+
+    var isEmpty: Bool { sent.isEmpty && unsent.isEmpty }
+
+    /// `window` is nil until the peer has granted one.
+    mutating func start(
+        _ header: CallHeader, body: Bytes, waiter: @escaping Waiter, window: Limits?, frames: inout FrameQueue
+    ) -> CallID {
+        lastID += 1
+        let call = Unsent(header: header, body: body, waiter: waiter)
+        if unsent.isEmpty, let window, fits(call, in: window) {
+            send(call, as: lastID, frames: &frames)
+        } else {
+            unsent[lastID] = call
+        }
+        return lastID
+    }
+
+    /// Sends, oldest first, the waiting calls that now fit.
+    mutating func sendWaiting(window: Limits, frames: inout FrameQueue) {
+        while !unsent.isEmpty {
+            let id = lastOffered + 1
+            guard let call = unsent[id] else {
+                lastOffered = id
+                continue
+            }
+            guard fits(call, in: window) else { return }
+            unsent[id] = nil
+            send(call, as: id, frames: &frames)
+        }
+    }
+
+    /// A message that is within the message limit can always be sent alone.
+    private func fits(_ call: Unsent, in window: Limits) -> Bool {
+        sent.isEmpty || (sent.count < window.windowCalls && bytesInFlight + call.body.count <= window.windowBytes)
+    }
+
+    private mutating func send(_ call: Unsent, as id: CallID, frames: inout FrameQueue) {
+        lastOffered = id
+        bytesInFlight += call.body.count
+        sent[id] = Sent(
+            method: call.header.method, deadline: Instant(nanoseconds: call.header.deadline), bytes: call.body.count,
+            frameNumber: frames.send(.call(session, id, call.header), body: call.body), waiter: call.waiter)
+    }
+
+    /// Returns the caller, unless it has given up.
+    mutating func finalFrameArrived(for id: CallID) throws(BulkheadError) -> Waiter? {
+        guard let call = sent.removeValue(forKey: id) else {
+            throw .violation("it answered call \(id), which is not in flight")
+        }
+        bytesInFlight -= call.bytes
+        return call.waiter
+    }
+
+    /// Returns the caller, unless the call has already ended.
+    mutating func abandon(_ id: CallID, frames: inout FrameQueue) -> Waiter? {
+        if let call = unsent.removeValue(forKey: id) { return call.waiter }
+        guard let waiter = sent[id]?.waiter else { return nil }
+        sent[id]?.waiter = nil
+        frames.send(.cancel(session, id))
+        return waiter
+    }
+
+    struct Expiry {
+        var completions: [Completion] = []
+        /// The method of a call that has just become overdue.
+        var overdueMethod: String?
+        var next: Instant = .never
+    }
+
+    mutating func expire(at now: Instant, into expiry: inout Expiry, frames: inout FrameQueue) {
+        func timeOut(_ id: CallID, method: String, wasSent: Bool) {
+            guard let waiter = abandon(id, frames: &frames) else { return }
+            let message = "'\(method)' timed out" + (wasSent ? "." : " before it could be sent.")
+            let error = BulkheadError(code: .timedOut, message: message, mayHaveRun: wasSent)
+            expiry.completions.append(Completion(waiter: waiter, outcome: .error(error)))
+        }
+        for (id, call) in unsent {
+            let deadline = Instant(nanoseconds: call.header.deadline)
+            if deadline <= now { timeOut(id, method: call.header.method, wasSent: false) }
+            if deadline > now { expiry.next = min(expiry.next, deadline) }
+        }
+        for (id, call) in sent where !call.isOverdue {
+            let overdue = call.deadline + Self.overdueDelay
+            if call.deadline <= now { timeOut(id, method: call.method, wasSent: true) }
+            if overdue <= now {
+                sent[id]?.isOverdue = true
+                expiry.overdueMethod = call.method
+            } else {
+                expiry.next = min(expiry.next, call.deadline <= now ? overdue : call.deadline)
+            }
+        }
+    }
+
+    /// Fails the unsent calls for which `error` returns one.
+    mutating func failUnsent(_ error: (_ bytes: Int) -> BulkheadError?) -> [Completion] {
+        unsent.keys.sorted().compactMap { id in
+            guard let error = error(unsent[id]!.body.count) else { return nil }
+            return Completion(waiter: unsent.removeValue(forKey: id)!.waiter, outcome: .error(error))
+        }
+    }
+
+    mutating func failAll(with error: BulkheadError, mayHaveRun: (CallID, _ frameNumber: Int) -> Bool) -> [Completion] {
+        let inFlight = exchange(&sent, with: [:]).sorted { $0.key < $1.key }.compactMap { id, call in
+            call.waiter.map {
+                Completion(waiter: $0, outcome: .error(error.marked(mayHaveRun: mayHaveRun(id, call.frameNumber))))
+            }
+        }
+        bytesInFlight = 0
+        return inFlight + failUnsent { _ in error.marked(mayHaveRun: false) }
+    }
+}

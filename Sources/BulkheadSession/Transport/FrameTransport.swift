@@ -1,0 +1,33 @@
+package import BulkheadWire
+
+/// Carries frames, in order, to one peer and from it.
+package protocol FrameTransport: Sendable {
+    /// The transport keeps `receiver` until it is closed.
+    func start(delivering receiver: any FrameReceiver) throws
+
+    /// Fixes the frame's place in the order. It neither waits nor calls the receiver, so a lock may be held.
+    func enqueue(_ frame: Frame)
+
+    /// Starts sending what has been queued.
+    func flush()
+
+    /// How many frames have wholly left, so that the peer may have read them.
+    var framesSent: Int { get }
+
+    /// Sends what it can without waiting and drops the rest. After this, `framesSent` no longer changes.
+    func close()
+}
+
+/// Is called on the event loop, by one thread at a time, and must never wait.
+package protocol FrameReceiver: AnyObject, Sendable {
+    func received(_ frame: Frame)
+
+    /// Nothing more will arrive.
+    func transportEnded(_ ending: TransportEnding)
+}
+
+package enum TransportEnding: Sendable {
+    /// The peer closed its end, perhaps in the middle of a frame.
+    case hungUp(cutOff: WireError?)
+    case failed(BulkheadError)
+}

@@ -1,0 +1,70 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadWire
+public import Dispatch
+
+/// A message that has not been decoded yet, and the means to reply to it.
+///
+/// A handler may keep it and reply later. If the last copy goes without a reply, the sender gets an error.
+public struct XPCReceivedMessage: Sendable {
+    private let body: Bytes
+    private let limits: Limits
+    /// Nil if this is itself a reply.
+    let call: IncomingCall?
+
+    init(_ call: IncomingCall) { (body, limits, self.call) = (call.body, call.receiveLimits, call) }
+
+    init(reply: Bytes, limits: Limits) { (body, self.limits, call) = (reply, limits, nil) }
+
+    /// Whether the sender is waiting for a reply.
+    public var expectsReply: Bool { call?.header.isOneWay == false }
+
+    /// Whether the sender used `sendSync`.
+    public var isSync: Bool { call?.header.isBlocking == true }
+
+    /// Decodes the message. It can be tried as several types.
+    public func decode<T: Decodable>(as type: T.Type = T.self) throws -> T {
+        try BodyDecoder.decode(type, from: body, limits: limits)
+    }
+
+    /// Sends the reply. A second reply, or one that nobody expects, is dropped with a warning on standard error.
+    public func reply<Message: Encodable>(_ object: Message) {
+        guard let call, expectsReply else { return CurrentProcess.warn("Dropped a reply that nobody expects.") }
+        let isFirst: Bool
+        do {
+            isFirst = call.reply(try BodyEncoder.encode(object, limits: call.sendLimits))
+        } catch {
+            isFirst = call.fail(FailureHeader(encodingReply: "the reply", cause: error))
+        }
+        if !isFirst { CurrentProcess.warn("Dropped a second reply to one message.") }
+    }
+
+    /// Runs `continuation` on `queue`, to reply from there. Returns nil, for the handler to return.
+    @preconcurrency
+    public func handoffReply(
+        to queue: DispatchQueue, _ continuation: @escaping @Sendable () -> Void
+    ) -> (any Encodable)? {
+        queue.async { withExtendedLifetime(self, continuation) }
+        return nil
+    }
+}
+
+/// A handler of any form, as one that takes the undecoded message.
+typealias MessageHandler = @Sendable (XPCReceivedMessage) -> (any Encodable)?
+
+func decoding<Message: Decodable>(
+    _ handler: @escaping @Sendable (Message) -> (any Encodable)?
+) -> MessageHandler {
+    // The closure captures only the type, which Apple's signatures don't require to be Sendable.
+    nonisolated(unsafe) let run: (XPCReceivedMessage) -> (any Encodable)? = { received in
+        do {
+            return handler(try received.decode())
+        } catch {
+            let failure = FailureHeader(decodingArguments: "the message", cause: error)
+            if !received.expectsReply { CurrentProcess.warn(failure.text) }
+            received.call?.fail(failure)
+            return nil
+        }
+    }
+    return { run($0) }
+}

@@ -1,0 +1,171 @@
+internal import BulkheadLinux
+internal import BulkheadWire
+public import Dispatch
+internal import Synchronization
+
+/// A conversation with another process, in Apple's terms.
+///
+/// Handlers run one at a time on the session's queue, in the order in which messages came. A session that has ended
+/// never reconnects. Releasing one that you made cancels it once no reply is awaited.
+public final class XPCSession: CustomDebugStringConvertible, Sendable {
+    private struct State {
+        var isActive: Bool = false
+        var maySend: Bool = false
+        var queue: DispatchQueue
+        var targetQueue: DispatchQueue?
+        var messageHandler: MessageHandler?
+        var cancellationHandler: (@Sendable (XPCRichError) -> Void)?
+    }
+
+    /// Hands the engine's events to the session's queue.
+    private struct Receiver: SessionHandler {
+        weak let owner: XPCSession?
+        /// An accepted session lives until it ends, whether or not the user keeps it.
+        let retained: XPCSession?
+        let whenFinished: @Sendable () -> Void
+
+        func receive(_ call: IncomingCall) { owner?.enqueue { $0.handle(call) } }
+
+        func sessionEnded(_ reason: BulkheadError) {
+            owner?.enqueue { [whenFinished] owner in
+                owner.handleEnd(reason)
+                whenFinished()
+            }
+        }
+    }
+
+    package let session: Session
+    private let isAccepted: Bool
+    /// Keeps the peer's process from being stopped while this session exists.
+    private let lease: (any Sendable)?
+    private let state: Mutex<State> = Mutex(State(queue: DispatchQueue(label: "bulkhead.session")))
+    private let queueMark: QueueMark = QueueMark()
+
+    package init(_ session: Session, isAccepted: Bool, lease: (any Sendable)? = nil) {
+        self.session = session
+        self.isAccepted = isAccepted
+        self.lease = lease
+        state.withLock { $0.queue.setSpecific(key: queueMark, value: true) }
+    }
+
+    deinit {
+        state.withLock { $0.targetQueue }?.setSpecific(key: queueMark, value: nil)
+        session.close(BulkheadError(code: .sessionClosed, message: "The session was released."))
+    }
+
+    /// Says whether the session is inactive, active or ended.
+    public var debugDescription: String {
+        let phase = session.endReason.map { "ended: \($0)" } ?? (state.withLock { $0.isActive } ? "active" : "inactive")
+        return "XPCSession(\(phase))"
+    }
+
+    // MARK: Setting up
+
+    /// Sets what handles the other side's messages. What it returns is the reply.
+    @preconcurrency
+    public func setIncomingMessageHandler<Message: Decodable>(
+        _ incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?
+    ) {
+        setIncomingMessageHandler(decoding(incomingMessageHandler))
+    }
+
+    /// Sets what handles the other side's messages, undecoded. It replies by returning a value or through the message.
+    @preconcurrency
+    public func setIncomingMessageHandler(
+        _ incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?
+    ) {
+        _ = state.withLock { exchange(&$0.messageHandler, with: incomingMessageHandler) }
+    }
+
+    /// Sets what is called, once and after the last message, when the session ends for any reason.
+    @preconcurrency
+    public func setCancellationHandler(_ cancellationHandler: @escaping @Sendable (XPCRichError) -> Void) {
+        _ = state.withLock { exchange(&$0.cancellationHandler, with: cancellationHandler) }
+    }
+
+    /// Sets where handlers run. After `activate()` it is ignored, with a warning on standard error.
+    public func setTargetQueue(_ targetQueue: DispatchQueue) {
+        let isTooLate = state.withLock { state in
+            if state.isActive { return true }
+            state.targetQueue?.setSpecific(key: queueMark, value: nil)
+            state.targetQueue = targetQueue
+            state.queue = DispatchQueue(label: "bulkhead.session", target: targetQueue)
+            for queue in [state.queue, targetQueue] { queue.setSpecific(key: queueMark, value: true) }
+            return false
+        }
+        if isTooLate { CurrentProcess.warn("Ignored setTargetQueue: call it before activate().") }
+    }
+
+    /// Lets messages flow. Activating twice does nothing more.
+    ///
+    /// - Throws: ``XPCRichError`` if the session has ended.
+    public func activate() throws {
+        if let reason = session.endReason { throw XPCRichError(reason) }
+        // An accepted session is activated when the handler of its request returns.
+        if isAccepted { allowSending() } else { activate(serving: nil) {} }
+    }
+
+    /// With `server`, the typed calls go to it.
+    func activate(serving server: (any SessionHandler)?, whenFinished: @escaping @Sendable () -> Void) {
+        guard !state.withLock({ exchange(&$0.isActive, with: true) }) else { return }
+        let receiver = Receiver(owner: self, retained: isAccepted ? self : nil, whenFinished: whenFinished)
+        session.serve(with: server.map { Splitter(typed: $0, untyped: receiver) } ?? receiver)
+    }
+
+    /// Ends the session. Replies that are awaited fail; a handler that is running is left to finish.
+    public func cancel(reason: String) {
+        session.close(BulkheadError(code: .sessionClosed, message: "The session was cancelled: \(reason)"))
+    }
+
+    // MARK: The queue
+
+    /// An accepted session can send at once, though it receives only when the request's handler has returned.
+    func allowSending() { state.withLock { $0.maySend = true } }
+
+    package func requireActive() throws(BulkheadError) {
+        guard !state.withLock({ $0.isActive || $0.maySend }) else { return }
+        throw BulkheadError(code: .misuse, message: "The session is not active. Call activate() first.")
+    }
+
+    var isOnOwnQueue: Bool { DispatchQueue.getSpecific(key: queueMark) != nil }
+
+    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) { state.withLock { $0.queue }.async { body(self) } }
+
+    private func handle(_ call: IncomingCall) {
+        guard call.header.method.isEmpty else {
+            call.fail(FailureHeader(.unknownMethod, text: "This session takes XPC messages, not typed calls."))
+            return
+        }
+        guard let handler = state.withLock({ $0.messageHandler }) else {
+            call.fail(FailureHeader(.unknownMethod, text: "This side of the session has no handler for XPC messages."))
+            return
+        }
+        let message = XPCReceivedMessage(call)
+        let reply = handler(message)
+        if call.header.isOneWay {
+            call.reply(.empty)
+        } else if let reply {
+            message.reply(reply)
+        }
+    }
+
+    private func handleEnd(_ reason: BulkheadError) {
+        // Handlers often capture their session, so they are let go.
+        let (_, handler) = state.withLock { ($0.messageHandler.take(), $0.cancellationHandler.take()) }
+        handler?(XPCRichError(reason))
+    }
+}
+
+private typealias QueueMark = DispatchSpecificKey<Bool>
+
+private struct Splitter: SessionHandler {
+    let typed: any SessionHandler
+    let untyped: any SessionHandler
+
+    func receive(_ call: IncomingCall) { (call.header.method.isEmpty ? untyped : typed).receive(call) }
+
+    func sessionEnded(_ reason: BulkheadError) {
+        typed.sessionEnded(reason)
+        untyped.sessionEnded(reason)
+    }
+}

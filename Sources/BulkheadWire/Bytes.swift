@@ -1,0 +1,34 @@
+/// Bytes at a fixed address, which nothing changes once they have been filled.
+///
+/// Unchecked because only the code that allocates them writes to them, before it hands them on. Unlike an array's,
+/// their address may be kept, which decoding containers need since they can outlive any closure.
+package final class Bytes: @unchecked Sendable {
+    package static let empty: Bytes = Bytes(uninitialized: 0)
+
+    let storage: UnsafeMutableRawBufferPointer
+
+    init(uninitialized count: Int) { storage = .allocate(byteCount: count, alignment: 1) }
+
+    package convenience init(copying bytes: UnsafeRawBufferPointer) {
+        self.init(uninitialized: bytes.count)
+        storage.copyMemory(from: bytes)
+    }
+
+    deinit { storage.deallocate() }
+
+    package var count: Int { storage.count }
+
+    package func withUnsafeBytes<Result, Failure>(
+        _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result
+    ) throws(Failure) -> Result {
+        defer { extendLifetime(self) }
+        return try body(UnsafeRawBufferPointer(storage))
+    }
+}
+
+extension String {
+    /// Nil unless the bytes are valid UTF-8. Nothing is repaired or dropped, not even a byte-order mark.
+    init?(validatingUTF8Bytes bytes: UnsafeRawBufferPointer) {
+        self.init(validating: bytes.assumingMemoryBound(to: UInt8.self), as: UTF8.self)
+    }
+}

@@ -1,0 +1,152 @@
+package import BulkheadManifest
+internal import FoundationEssentials
+
+/// Decodes the values of wire.proto's `Body`, in order.
+package struct BodyDecoder {
+    private let root: ValueDecoder
+    private var rest: ProtobufReader
+
+    /// Throws unless the whole body is well formed and within the limits.
+    package init(_ bytes: Bytes, limits: Limits) throws(WireError) {
+        rest = ProtobufReader(UnsafeRawBufferPointer(bytes.storage))
+        root = ValueDecoder(
+            body: CheckedBody(bytes, names: try BodyChecker.check(rest, limits: limits), limits: limits))
+    }
+
+    /// The first value of a body.
+    package static func decode<Value: Decodable>(_ type: Value.Type, from bytes: Bytes, limits: Limits) throws -> Value
+    {
+        var decoder = try BodyDecoder(bytes, limits: limits)
+        return try decoder.next(type)
+    }
+
+    /// A value that the body lacks is nil.
+    package mutating func next<Value: Decodable>(_ type: Value.Type) throws -> Value {
+        try root.decodeChild(type, from: rest.nextValue() ?? RawValue(kind: .null), step: .none)
+    }
+}
+
+final class CheckedBody {
+    /// Kept for the readers that point into it.
+    private let bytes: Bytes
+    let names: [String]
+    let limits: Limits
+
+    init(_ bytes: Bytes, names: [String], limits: Limits) {
+        (self.bytes, self.names, self.limits) = (bytes, names, limits)
+    }
+}
+
+/// The decoder of one value in a body.
+final class ValueDecoder: Decoder {
+    let body: CheckedBody
+    let value: RawValue
+    private let steps: Int
+    private let parent: ValueDecoder?
+    private let step: PathStep
+
+    fileprivate init(body: CheckedBody) {
+        self.body = body
+        (value, steps, parent, step) = (RawValue(kind: .null), 0, nil, .none)
+    }
+
+    private init(value: RawValue, parent: ValueDecoder, step: PathStep) {
+        (body, steps) = (parent.body, parent.steps + 1)
+        (self.value, self.parent, self.step) = (value, parent, step)
+    }
+
+    var codingPath: [any CodingKey] { (parent?.codingPath ?? []) + step.keys }
+    var userInfo: [CodingUserInfoKey: Any] { [:] }
+
+    /// Counted on first use, since most types never ask.
+    private(set) lazy var elementCount: Int = {
+        var elements = try? Elements(of: value)
+        var count = 0
+        while (try? elements?.next()) != nil { count += 1 }
+        return count
+    }()
+
+    func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
+        guard value.kind == .record else { throw mismatch([String: Any].self, value, .none) }
+        return KeyedDecodingContainer(try RecordDecoder(self))
+    }
+
+    func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
+        guard let elements = try Elements(of: value) else { throw mismatch([Any].self, value, .none) }
+        return try ListDecoder(self, elements: elements)
+    }
+
+    func singleValueContainer() -> any SingleValueDecodingContainer { self }
+
+    func child(_ value: RawValue, step: PathStep) -> ValueDecoder {
+        ValueDecoder(value: value, parent: self, step: step)
+    }
+
+    func decodeChild<Value: Decodable>(
+        _ type: Value.Type, from value: RawValue, step: @autoclosure () -> PathStep
+    ) throws -> Value {
+        if let result = try decodeDirectly(type, from: value) { return result }
+        guard steps < (body.limits.nesting + 4) * codingStepsPerLevel else {
+            throw WireError.tooDeep(limit: body.limits.nesting)
+        }
+        let decoder = child(value, step: step())
+        if value.kind == .null, value.bits > 0, let optional = type as? any OptionalLayer.Type {
+            return decoder.wrappedNil(as: optional) as! Value
+        }
+        if type == Decimal.self { try decoder.checkDecimal() }
+        return try Value(from: decoder)
+    }
+
+    private func decodeDirectly<Value>(_ type: Value.Type, from value: RawValue) throws(WireError) -> Value? {
+        switch value.kind {
+        case .text where type == String.self:
+            return String(validatingUTF8Bytes: value.contents.bytes).map { $0 as! Value }
+        case .integer where type == Int.self:
+            return (Int(Int64(zigZag: value.bits)) as! Value)
+        case .data where type == Data.self:
+            return (Data(value.contents.bytes) as! Value)
+        case .data where type == [UInt8].self:
+            return ([UInt8](value.contents.bytes) as! Value)
+        case .integers where type == [Int].self:
+            var rest = try value.contents.firstField()
+            var integers: [Int] = []
+            while !rest.isEmpty { integers.append(Int(Int64(zigZag: try rest.varint()))) }
+            return (integers as! Value)
+        case .float64s where type == [Double].self:
+            return ([Double](packed: try value.contents.firstField().bytes) as! Value)
+        case .float32s where type == [Float].self:
+            return ([Float](packed: try value.contents.firstField().bytes) as! Value)
+        default:
+            return nil
+        }
+    }
+
+    /// An optional that holds something which was encoded as nil. If this side's type can't hold that, it is nil.
+    private func wrappedNil<Layer: OptionalLayer>(as type: Layer.Type) -> Any {
+        func inner<Wrapped: Decodable>(_ type: Wrapped.Type) throws -> Any {
+            try decodeChild(type, from: RawValue(kind: .null, bits: value.bits - 1), step: .none)
+        }
+        guard let wrapped = Layer.wrappedType as? any Decodable.Type else { return Layer.nilValue }
+        do { return Layer.wrapping(try inner(wrapped)) } catch { return Layer.nilValue }
+    }
+
+    /// `Decimal` takes its fields on trust, and traps on some.
+    private func checkDecimal() throws {
+        let fields = try container(keyedBy: PlainKey.self)
+        _ = try fields.decode(Int8.self, forKey: PlainKey(stringValue: "exponent"))
+        guard try fields.decode(UInt8.self, forKey: PlainKey(stringValue: "length")) <= 8 else {
+            throw corrupted("A Decimal has at most 8 words.", .none)
+        }
+    }
+}
+
+extension Array where Element: BinaryFloatingPoint & BitwiseCopyable {
+    fileprivate init(packed bytes: UnsafeRawBufferPointer) {
+        let count = bytes.count / MemoryLayout<Element>.stride
+        self.init(unsafeUninitializedCapacity: count) { storage, initialized in
+            UnsafeMutableRawBufferPointer(storage).copyMemory(
+                from: UnsafeRawBufferPointer(rebasing: bytes.prefix(count * MemoryLayout<Element>.stride)))
+            initialized = count
+        }
+    }
+}

@@ -1,0 +1,139 @@
+struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
+    let encoder: ValueEncoder
+
+    var codingPath: [any CodingKey] { encoder.codingPath }
+    private var tree: ValueTree { encoder.tree }
+
+    func encodeNil(forKey key: Key) throws { tree.set(try add(key), .null) }
+    func encode(_ value: Bool, forKey key: Key) throws { tree.set(try add(key), .boolean, bits: value ? 1 : 0) }
+    func encode(_ value: String, forKey key: Key) throws { tree.set(try add(key), text: value) }
+    func encode(_ value: Double, forKey key: Key) throws { tree.set(try add(key), .float64, bits: value.bitPattern) }
+    func encode(_ value: Float, forKey key: Key) throws { tree.set(try add(key), float: value) }
+    func encode(_ value: Int, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: Int8, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: Int16, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: Int32, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: Int64, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: Int128, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt8, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt16, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt32, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt64, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encode(_ value: UInt128, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+
+    func encode<Value: Encodable>(_ value: Value, forKey key: Key) throws {
+        try encoder.encodeChild(value, at: add(key), step: .key(key))
+    }
+
+    func encodeIfPresent<Value: Encodable>(_ value: Value?, forKey key: Key) throws {
+        guard let value else { return }
+        let node = try add(key)
+        try encoder.encodeChild(value, at: node, step: .key(key))
+        if tree[node].kind == .null { tree[node].bits += 1 }
+    }
+
+    func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type, forKey key: Key) -> KeyedEncodingContainer<
+        Nested
+    > {
+        reopen(key, as: .record).container(keyedBy: type)
+    }
+
+    func nestedUnkeyedContainer(forKey key: Key) -> any UnkeyedEncodingContainer {
+        reopen(key, as: .list).unkeyedContainer()
+    }
+
+    func superEncoder() -> any Encoder { child(PlainKey.superclass) }
+    func superEncoder(forKey key: Key) -> any Encoder { child(key) }
+
+    private func add(_ key: Key) throws(WireError) -> Int32 {
+        try tree.checkSize()
+        return tree.addChild(to: encoder.node, named: key.stringValue)
+    }
+
+    private func child(_ key: any CodingKey) -> ValueEncoder {
+        encoder.child(tree.addChild(to: encoder.node, named: key.stringValue), step: .key(key))
+    }
+
+    /// Asking twice for the nested container under one key gives the same container.
+    private func reopen(_ key: Key, as kind: ValueKind) -> ValueEncoder {
+        let field = ValueTree.Field(record: encoder.node, name: Name(text: key.stringValue))
+        if let node = tree.nestedContainers[field], tree[node].kind == kind {
+            return encoder.child(node, step: .key(key))
+        }
+        let nested = child(key)
+        tree.nestedContainers[field] = nested.node
+        return nested
+    }
+}
+
+struct ListEncoder: UnkeyedEncodingContainer {
+    let encoder: ValueEncoder
+
+    var codingPath: [any CodingKey] { encoder.codingPath }
+    /// Until it is measured, a list's `count` is the number of its elements.
+    var count: Int { tree[encoder.node].count }
+    private var tree: ValueTree { encoder.tree }
+
+    func encodeNil() throws { tree.set(try add(), .null) }
+    func encode(_ value: Bool) throws { tree.set(try add(), .boolean, bits: value ? 1 : 0) }
+    func encode(_ value: String) throws { tree.set(try add(), text: value) }
+    func encode(_ value: Double) throws { tree.set(try add(), .float64, bits: value.bitPattern) }
+    func encode(_ value: Float) throws { tree.set(try add(), float: value) }
+    func encode(_ value: Int) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: Int8) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: Int16) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: Int32) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: Int64) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: Int128) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt8) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt16) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt32) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt64) throws { tree.set(try add(), integer: value) }
+    func encode(_ value: UInt128) throws { tree.set(try add(), integer: value) }
+
+    func encode<Value: Encodable>(_ value: Value) throws {
+        try encoder.encodeChild(value, at: add(), step: .index(count - 1))
+    }
+
+    func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type) -> KeyedEncodingContainer<Nested> {
+        superEncoder().container(keyedBy: type)
+    }
+
+    func nestedUnkeyedContainer() -> any UnkeyedEncodingContainer { superEncoder().unkeyedContainer() }
+
+    func superEncoder() -> any Encoder { encoder.child(append(), step: .index(count - 1)) }
+
+    private func add() throws(WireError) -> Int32 {
+        try tree.checkSize()
+        return append()
+    }
+
+    private func append() -> Int32 {
+        tree[encoder.node].count += 1
+        return tree.addChild(to: encoder.node)
+    }
+}
+
+extension ValueEncoder: SingleValueEncodingContainer {
+    func encodeNil() { tree.set(node, .null) }
+    func encode(_ value: Bool) { tree.set(node, .boolean, bits: value ? 1 : 0) }
+    func encode(_ value: String) { tree.set(node, text: value) }
+    func encode(_ value: Double) { tree.set(node, .float64, bits: value.bitPattern) }
+    func encode(_ value: Float) { tree.set(node, float: value) }
+    func encode(_ value: Int) { tree.set(node, integer: value) }
+    func encode(_ value: Int8) { tree.set(node, integer: value) }
+    func encode(_ value: Int16) { tree.set(node, integer: value) }
+    func encode(_ value: Int32) { tree.set(node, integer: value) }
+    func encode(_ value: Int64) { tree.set(node, integer: value) }
+    func encode(_ value: Int128) { tree.set(node, integer: value) }
+    func encode(_ value: UInt) { tree.set(node, integer: value) }
+    func encode(_ value: UInt8) { tree.set(node, integer: value) }
+    func encode(_ value: UInt16) { tree.set(node, integer: value) }
+    func encode(_ value: UInt32) { tree.set(node, integer: value) }
+    func encode(_ value: UInt64) { tree.set(node, integer: value) }
+    func encode(_ value: UInt128) { tree.set(node, integer: value) }
+
+    func encode<Value: Encodable>(_ value: Value) throws { try encode(value, at: node, step: .none, depth: depth) }
+}

@@ -1,0 +1,43 @@
+/// The last step of a coding path. A path is a chain of these, so that going deeper copies nothing.
+enum PathStep {
+    case none
+    case key(any CodingKey)
+    case index(Int)
+
+    var keys: [any CodingKey] {
+        switch self {
+        case .none: []
+        case .key(let key): [key]
+        case .index(let index): [PlainKey(intValue: index)]
+        }
+    }
+}
+
+struct PlainKey: CodingKey {
+    static let superclass: PlainKey = PlainKey(stringValue: "super")
+
+    let stringValue: String
+    let intValue: Int?
+
+    init(stringValue: String) { (self.stringValue, intValue) = (stringValue, nil) }
+    init(intValue: Int) { (stringValue, self.intValue) = ("Index \(intValue)", intValue) }
+}
+
+/// Lets the coder tell `Optional(nil)` from `nil`, which Codable alone writes alike.
+protocol OptionalLayer {
+    var isNil: Bool { get }
+    static var nilValue: Self { get }
+    static var wrappedType: Any.Type { get }
+    static func wrapping(_ value: Any) -> Self
+}
+
+extension Optional: OptionalLayer {
+    var isNil: Bool { self == nil }
+    static var nilValue: Wrapped? { nil }
+    static var wrappedType: Any.Type { Wrapped.self }
+    static func wrapping(_ value: Any) -> Wrapped? { .some(value as! Wrapped) }
+}
+
+/// A type may pass a value on through single-value containers without nesting it. This many such steps for each level
+/// of nesting are far more than any does, unless it would never stop.
+let codingStepsPerLevel: Int = 6

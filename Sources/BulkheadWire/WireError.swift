@@ -1,0 +1,21 @@
+/// Bytes or a value that the wire format can't carry.
+package struct WireError: Error, Equatable, CustomStringConvertible {
+    package enum Kind: Sendable {
+        case malformed
+        case tooLarge
+        case tooDeep
+    }
+
+    package var kind: Kind
+    package var description: String
+
+    static func malformed(_ description: String) -> WireError { WireError(kind: .malformed, description: description) }
+
+    package static func tooLarge(_ count: Int, limit: Int) -> WireError {
+        WireError(kind: .tooLarge, description: "a message of \(count) bytes is over the limit of \(limit)")
+    }
+
+    static func tooDeep(limit: Int) -> WireError {
+        WireError(kind: .tooDeep, description: "a value is nested more than \(limit) levels deep")
+    }
+}

@@ -1,0 +1,12 @@
+// What Swift's Glibc module lacks, and what Swift cannot do safely.
+//
+// These headers include none that declares a type of Glibc's, such as `timespec` or `stat`. Swift would take this
+// module for that type's home, and under MemberImportVisibility ask Bulkhead's users to import it.
+#pragma once
+
+#include <elf.h>
+
+#include "events.h"
+#include "landlock.h"
+#include "spawn_confined.h"
+#include "system_calls.h"

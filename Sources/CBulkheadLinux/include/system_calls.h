@@ -1,0 +1,36 @@
+// Calls that glibc hides behind _GNU_SOURCE or doesn't wrap. Each returns -1 and sets errno on failure.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+int bulkhead_pipe(int ends[_Nonnull 2]);
+int bulkhead_memfd(const char *_Nonnull name);
+int bulkhead_pidfd_signal(int pidfd, int signal);
+
+/// Takes an exclusive `flock` without waiting.
+int bulkhead_try_lock(int descriptor);
+
+/// Reaps an ended process. Returns 0 if it still runs; otherwise 1, with its exit status or signal in `value`.
+int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *_Nonnull signalled, int *_Nonnull value);
+
+char *_Nullable *_Nullable bulkhead_environment(void);
+
+/// How many cores this thread may run on; at least 1.
+int bulkhead_usable_cores(void);
+
+/// A signal's name without "SIG", or null.
+const char *_Nullable bulkhead_signal_name(int signal);
+
+/// Sets the stack size of threads that don't choose one.
+void bulkhead_set_default_stack_size(size_t bytes);
+
+void bulkhead_name_thread(const char *_Nonnull name);
+
+/// Makes standard output write each line as it is printed, even to a pipe.
+void bulkhead_flush_output_by_line(void);
+
+/// Calls `visit` with each PT_NOTE segment that this process has loaded.
+void bulkhead_visit_loaded_notes(
+    void (*_Nonnull visit)(const void *_Nonnull start, size_t count, size_t alignment, void *_Nonnull context),
+    void *_Nonnull context);

@@ -1,0 +1,89 @@
+#define _GNU_SOURCE
+#include "landlock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// The kernel's values, given here because distributions' headers lag behind their kernels.
+enum {
+    FS_EXECUTE = 1 << 0,
+    FS_WRITE_FILE = 1 << 1,
+    FS_READ_FILE = 1 << 2,
+    FS_READ_DIR = 1 << 3,
+    FS_MAKE_CHAR = 1 << 6,
+    FS_MAKE_BLOCK = 1 << 11,
+    FS_REFER = 1 << 13,      // version 2
+    FS_TRUNCATE = 1 << 14,   // version 3
+    FS_IOCTL_DEV = 1 << 15,  // version 5
+    FS_FOR_FILES = FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV,
+    NET_BIND_AND_CONNECT = 3,                // version 4
+    SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3,  // version 6
+    CREATE_RULESET_VERSION = 1,
+    RULE_PATH_BENEATH = 1,
+};
+
+struct ruleset_attributes {
+    uint64_t files, network, scopes;
+};
+
+struct __attribute__((packed)) path_rule {
+    uint64_t rights;
+    int32_t descriptor;
+};
+
+static uint64_t known_rights(int version) {
+    uint64_t rights = FS_REFER - 1;
+    if (version >= 2) rights |= FS_REFER;
+    if (version >= 3) rights |= FS_TRUNCATE;
+    if (version >= 5) rights |= FS_IOCTL_DEV;
+    return rights;
+}
+
+static uint64_t rights_for(enum bulkhead_access access) {
+    switch (access) {
+    case bulkhead_access_read_files: return FS_READ_FILE;
+    case bulkhead_access_read: return FS_READ_FILE | FS_READ_DIR;
+    case bulkhead_access_run: return FS_READ_FILE | FS_READ_DIR | FS_EXECUTE;
+    case bulkhead_access_write: return ~(uint64_t)(FS_EXECUTE | FS_MAKE_CHAR | FS_MAKE_BLOCK | FS_IOCTL_DEV);
+    }
+    return 0;
+}
+
+int bulkhead_landlock_version(void) {
+    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, CREATE_RULESET_VERSION);
+}
+
+int bulkhead_landlock_create(int version) {
+    // An older kernel accepts the longer structure while the fields it doesn't know are zero.
+    struct ruleset_attributes attributes = {
+        .files = known_rights(version),
+        .network = version >= 4 ? NET_BIND_AND_CONNECT : 0,
+        .scopes = version >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+    };
+    return (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+}
+
+static int add_rule(int ruleset, uint64_t rights, int descriptor) {
+    struct stat status;
+    if (fstat(descriptor, &status) < 0) return -1;
+    if (S_ISLNK(status.st_mode)) {
+        errno = ELOOP;
+        return -1;
+    }
+    struct path_rule rule = {S_ISDIR(status.st_mode) ? rights : rights & FS_FOR_FILES, descriptor};
+    return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
+}
+
+int bulkhead_landlock_allow(int ruleset, int version, const char *path, enum bulkhead_access access, bool follow) {
+    int descriptor = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
+    if (descriptor < 0) return -1;
+    int result = add_rule(ruleset, rights_for(access) & known_rights(version), descriptor);
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return result;
+}

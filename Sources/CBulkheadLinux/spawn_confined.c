@@ -1,0 +1,165 @@
+// The child borrows its parent's memory until it execs, as with vfork, so a large host starts it as quickly as a small
+// one. It therefore allocates nothing, takes no lock, and reports a failure by writing to that memory.
+#define _GNU_SOURCE
+#include "spawn_confined.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 128 << 10, KERNEL_SIGSET_BYTES = 8, KERNEL_SIGNALS = 64, RANGE_CLOSE_ON_EXEC = 1 << 2 };
+
+struct launch {
+    const struct bulkhead_spawn_request *request;
+    struct sock_filter *filter;
+    uint32_t key[3];
+    struct bulkhead_spawn_result result;
+};
+
+static long check(struct launch *launch, const char *call, long value) {
+    if (value >= 0) return value;
+    launch->result.failed_call = call;
+    launch->result.error = errno;
+    _exit(127);
+}
+
+// Handlers would run in the parent's memory, and ignored signals survive exec.
+static void reset_signals(void) {
+    const uint64_t default_action[4] = {0};
+    for (int signal = 1; signal <= KERNEL_SIGNALS; signal++) {
+        syscall(SYS_rt_sigaction, signal, default_action, NULL, KERNEL_SIGSET_BYTES);
+    }
+    const uint64_t none = 0;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, KERNEL_SIGSET_BYTES);
+}
+
+// When one end of a pipe closes, the kernel signals the owner of the other. Unlike the parent-death signal, this
+// reaches the program's own children, follows no particular thread, and has no gap: if the parent is already gone,
+// exec closes the last copies. Either end may close first, so both are armed.
+static void arm_lifeline(struct launch *launch, pid_t group) {
+    for (int end = 0; end < 2; end++) {
+        int descriptor = launch->request->lifeline[end];
+        check(launch, "fcntl(F_SETOWN)", fcntl(descriptor, F_SETOWN, -group));
+        check(launch, "fcntl(F_SETSIG)", fcntl(descriptor, F_SETSIG, SIGKILL));
+        check(launch, "fcntl(F_SETFL)", fcntl(descriptor, F_SETFL, O_ASYNC));
+    }
+}
+
+// A parent that has closed its standard streams may hold any of these where another has to go.
+static int move_aside(struct launch *launch, int descriptor) {
+    if (descriptor < 0 || descriptor >= bulkhead_inherited_count) return descriptor;
+    return (int)check(launch, "fcntl(F_DUPFD)", fcntl(descriptor, F_DUPFD_CLOEXEC, bulkhead_inherited_count));
+}
+
+static void arrange_descriptors(struct launch *launch) {
+    int sources[bulkhead_inherited_count];
+    for (int target = 0; target < bulkhead_inherited_count; target++) {
+        sources[target] = move_aside(launch, launch->request->descriptors[target]);
+    }
+    for (int target = 0; target < bulkhead_inherited_count; target++) {
+        check(launch, "dup2", dup2(sources[target], target));
+    }
+    if (syscall(SYS_close_range, bulkhead_inherited_count, ~0U, RANGE_CLOSE_ON_EXEC) == 0) return;
+    struct rlimit open_files;
+    check(launch, "getrlimit", getrlimit(RLIMIT_NOFILE, &open_files));
+    for (rlim_t stray = bulkhead_inherited_count; stray < open_files.rlim_cur; stray++) {
+        fcntl((int)stray, F_SETFD, FD_CLOEXEC);
+    }
+}
+
+static void lower_limit(struct launch *launch, int resource, rlim_t value) {
+    struct rlimit limit;
+    check(launch, "getrlimit", getrlimit(resource, &limit));
+    if (value < limit.rlim_cur) limit.rlim_cur = value;
+    if (value < limit.rlim_max) limit.rlim_max = value;
+    check(launch, "setrlimit", setrlimit(resource, &limit));
+}
+
+// With no_new_privs, exec grants nothing that the process lacks now, even to root.
+static void drop_privileges(struct launch *launch) {
+    check(launch, "prctl(PR_SET_NO_NEW_PRIVS)", prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    check(launch, "capset", syscall(SYS_capset, &header, none));
+}
+
+static void install_filter(struct launch *launch, pid_t pid) {
+    struct sock_fprog program = {
+        .len = (unsigned short)(launch->request->filter_bytes / sizeof(struct sock_filter)),
+        .filter = launch->filter,
+    };
+    for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++) {
+        if (step->k == bulkhead_placeholder_pid) {
+            step->k = (uint32_t)pid;
+        } else if (step->k >= bulkhead_placeholder_key0 && step->k <= bulkhead_placeholder_key2) {
+            step->k = launch->key[step->k - bulkhead_placeholder_key0];
+        }
+    }
+    check(launch, "seccomp", syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+}
+
+static int become_program(void *context) {
+    struct launch *launch = context;
+    const struct bulkhead_spawn_request *request = launch->request;
+    // A session of its own keeps it from the terminal and from the terminal's signals.
+    pid_t pid = (pid_t)check(launch, "setsid", setsid());
+    reset_signals();
+    arm_lifeline(launch, pid);
+    int ruleset = move_aside(launch, request->ruleset);
+    arrange_descriptors(launch);
+    if (request->directory) check(launch, "chdir", chdir(request->directory));
+    if (request->memory_limit) lower_limit(launch, RLIMIT_DATA, request->memory_limit);
+    if (ruleset >= 0) {
+        lower_limit(launch, RLIMIT_CORE, 0);
+        drop_privileges(launch);
+        check(launch, "landlock_restrict_self", syscall(SYS_landlock_restrict_self, ruleset, 0));
+        install_filter(launch, pid);
+    }
+    const unsigned long key[] = {launch->key[0], launch->key[1], launch->key[2]};
+    long failed = syscall(SYS_execve, request->path, request->arguments, request->environment, key[0], key[1], key[2]);
+    return (int)check(launch, "execve", failed);
+}
+
+static struct bulkhead_spawn_result failure(const char *call, int error) {
+    return (struct bulkhead_spawn_result){.pid = -1, .pidfd = -1, .failed_call = call, .error = error};
+}
+
+struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
+    struct launch launch = {.request = request};
+    while (getrandom(launch.key, sizeof launch.key, 0) < 0) {
+        if (errno != EINTR) return failure("getrandom", errno);
+    }
+    // The child's stack, and above it a copy of the filter for it to fill in.
+    char *memory = malloc(STACK_BYTES + request->filter_bytes);
+    if (!memory) return failure("malloc", ENOMEM);
+    launch.filter = (struct sock_filter *)(memory + STACK_BYTES);
+    if (request->filter) memcpy(launch.filter, request->filter, request->filter_bytes);
+
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int pidfd = -1, flags = CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
+    pid_t pid = clone(become_program, memory + STACK_BYTES, flags, &launch, &pidfd);
+    int error = errno;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    free(memory);
+
+    if (pid < 0) return failure("clone", error);
+    if (!launch.result.failed_call) return (struct bulkhead_spawn_result){.pid = pid, .pidfd = pidfd};
+    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) {}
+    close(pidfd);
+    return failure(launch.result.failed_call, launch.result.error);
+}

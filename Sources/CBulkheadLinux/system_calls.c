@@ -1,0 +1,75 @@
+#define _GNU_SOURCE
+#include "system_calls.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int bulkhead_pipe(int ends[_Nonnull 2]) { return pipe2(ends, O_CLOEXEC); }
+
+int bulkhead_memfd(const char *name) { return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING); }
+
+int bulkhead_pidfd_signal(int pidfd, int signal) { return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0); }
+
+int bulkhead_try_lock(int descriptor) { return flock(descriptor, LOCK_EX | LOCK_NB); }
+
+int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *signalled, int *value) {
+    const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36
+    siginfo_t info = {0};
+    if (waitid(by_pidfd, (id_t)pidfd, &info, WEXITED | (waiting ? 0 : WNOHANG)) < 0) return -1;
+    if (info.si_pid == 0) return 0;
+    *signalled = info.si_code != CLD_EXITED;
+    *value = info.si_status;
+    return 1;
+}
+
+char **bulkhead_environment(void) { return environ; }
+
+int bulkhead_usable_cores(void) {
+    cpu_set_t cores;
+    long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 1 ? (int)count : 1;
+}
+
+const char *bulkhead_signal_name(int signal) { return sigabbrev_np(signal); }
+
+void bulkhead_set_default_stack_size(size_t bytes) {
+    pthread_attr_t attributes;
+    if (pthread_getattr_default_np(&attributes) != 0) return;
+    if (pthread_attr_setstacksize(&attributes, bytes) == 0) pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+void bulkhead_name_thread(const char *name) { prctl(PR_SET_NAME, name, 0, 0, 0); }
+
+void bulkhead_flush_output_by_line(void) { setvbuf(stdout, NULL, _IOLBF, 0); }
+
+struct note_visitor {
+    void (*visit)(const void *, size_t, size_t, void *);
+    void *context;
+};
+
+static int visit_object(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    const struct note_visitor *visitor = data;
+    for (size_t index = 0; index < object->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
+        if (segment->p_type != PT_NOTE) continue;
+        const void *start = (const void *)(object->dlpi_addr + segment->p_vaddr);
+        visitor->visit(start, segment->p_memsz, segment->p_align, visitor->context);
+    }
+    return 0;
+}
+
+void bulkhead_visit_loaded_notes(void (*visit)(const void *, size_t, size_t, void *), void *context) {
+    dl_iterate_phdr(visit_object, &(struct note_visitor){visit, context});
+}
