@@ -1,40 +1,42 @@
-/// First in, first out, in a ring that grows.
+/// First in, first out, in a ring that grows. It is inlinable so that other modules specialise it.
+@usableFromInline
 package struct Queue<Element> {
-    private var slots: [Element?] = []
-    private var head: Int = 0
-    package private(set) var count: Int = 0
+    @usableFromInline var slots: [Element?] = []
+    @usableFromInline var head: Int = 0
+    @usableFromInline var used: Int = 0
 
-    package init() {}
+    @inlinable package init() {}
 
-    package var isEmpty: Bool { count == 0 }
-    package var first: Element? { isEmpty ? nil : slots[head] }
+    @inlinable package var count: Int { used }
+    @inlinable package var isEmpty: Bool { used == 0 }
+    @inlinable package var first: Element? { isEmpty ? nil : slots[head] }
 
-    package mutating func append(_ element: Element) {
-        if count == slots.count {
-            slots = slots[head...] + slots[..<head] + Array(repeating: nil, count: max(count, 8))
+    @inlinable package mutating func append(_ element: Element) {
+        if used == slots.count {
+            slots = slots[head...] + slots[..<head] + Array(repeating: nil, count: max(used, 8))
             head = 0
         }
-        slots[index(count)] = element
-        count += 1
+        slots[index(used)] = element
+        used += 1
     }
 
-    package mutating func popFirst() -> Element? {
+    @inlinable package mutating func popFirst() -> Element? {
         guard !isEmpty else { return nil }
         defer {
             head = index(1)
-            count -= 1
+            used -= 1
         }
         return slots[head].take()
     }
 
-    package mutating func popLast() -> Element? {
+    @inlinable package mutating func popLast() -> Element? {
         guard !isEmpty else { return nil }
-        count -= 1
-        return slots[index(count)].take()
+        used -= 1
+        return slots[index(used)].take()
     }
 
     /// The capacity is always a power of two.
-    private func index(_ offset: Int) -> Int { (head + offset) & (slots.count - 1) }
+    @inlinable func index(_ offset: Int) -> Int { (head + offset) & (slots.count - 1) }
 }
 
 extension Queue: Sendable where Element: Sendable {}

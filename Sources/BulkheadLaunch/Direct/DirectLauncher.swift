@@ -5,11 +5,11 @@ internal import Glibc
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
 package enum DirectLauncher {
-    /// Variables that say how to present things or where libraries are. Nothing else of the host's is passed on.
+    /// Variables that say how to present things, where libraries are and whether to poll. No other is passed on.
     private static let passedVariables: [String] = [
         "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
         "TZ",
-        "LD_LIBRARY_PATH",
+        "LD_LIBRARY_PATH", SpinPolicy.variable,
     ]
 
     package static func launch(

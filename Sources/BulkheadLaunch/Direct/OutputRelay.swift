@@ -17,7 +17,8 @@ final class OutputRelay: Sendable {
     }
 
     private static let longestLine: Int = 8 << 10
-    private static let tailBytes: Int = 2 << 10
+    private static let tailBytes: Int = 32 << 10
+    private static let endingLength: Int = 2000
     /// What a pipe holds.
     private static let readBytes: Int = 64 << 10
     private static let lineFeed: UInt8 = 0x0A
@@ -47,12 +48,25 @@ final class OutputRelay: Sendable {
     func finish() -> String {
         state.withLock { state in
             read(&state, isLast: true)
-            var tail = state.tail[...]
-            if tail.count == Self.tailBytes, let end = tail.dropLast().firstIndex(of: Self.lineFeed) {
-                tail = tail[(end + 1)...]
-            }
-            return Self.lines(in: tail).filter { !$0.isEmpty }.joined(separator: "\n")
+            return Self.ending(of: state.tail)
         }
+    }
+
+    /// The last lines, without the stack trace that Swift prints after a fatal error, which would crowd out its message.
+    private static func ending(of tail: [UInt8]) -> String {
+        var kept: [String] = []
+        var room = endingLength
+        var isInTrace = false
+        let lines = lines(in: tail[...]).filter { line in
+            isInTrace = line == "Current stack trace:" || isInTrace && line.first?.isNumber == true
+            return !isInTrace && !line.isEmpty
+        }
+        for line in lines.reversed() {
+            guard kept.isEmpty || line.count <= room else { break }
+            kept.append(line.count > room ? line.prefix(room) + "…" : line)
+            room -= line.count + 1
+        }
+        return kept.reversed().joined(separator: "\n")
     }
 
     private func read(_ state: inout State, isLast: Bool) {

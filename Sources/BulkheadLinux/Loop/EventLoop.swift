@@ -93,19 +93,30 @@ package final class EventLoop: TaskExecutor {
         // The last leader may have left replies unwritten, and the next work may be long.
         finishTurn()
         poller.poll(waiting: false) {}
+        var spinning = SpinPolicy()
+        var hasWorked = false
         while true {
             switch state.withLock({ $0.scheduler.leaderStep(thread, now: .now) }) {
             case .run(let work, let summons):
                 rouse(summons)
                 run(work)
+                hasWorked = true
             case .poll(let waiting):
                 finishTurn()
-                poller.poll(waiting: waiting) { state.withLock { $0.scheduler.leaderAwoke() } }
+                // A caller that has just been answered often calls again at once.
+                if exchange(&hasWorked, with: false), waiting, spinning.shouldSpin() {
+                    let hit = SpinPolicy.spin { poller.poll(waiting: false, awake: leaderAwoke) }
+                    spinning.record(hit: hit)
+                    if hit { continue }
+                }
+                poller.poll(waiting: waiting, awake: leaderAwoke)
             case .deposed:
                 return
             }
         }
     }
+
+    private func leaderAwoke() { state.withLock { $0.scheduler.leaderAwoke() } }
 
     private func finishTurn() {
         while let body = state.withLock({ $0.endOfTurn.popLast() }) { body() }

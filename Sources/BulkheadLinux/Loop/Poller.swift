@@ -76,13 +76,16 @@ package final class Poller: Sendable {
         write(waker.number, &one, MemoryLayout<UInt64>.size)
     }
 
-    /// `epoll_wait(2)`, then `awake`, then the callbacks of what is ready.
-    func poll(waiting: Bool, awake: () -> Void) {
+    /// `epoll_wait(2)`. If it waited or something is ready, it then calls `awake` and the callbacks, and returns true.
+    @discardableResult
+    func poll(waiting: Bool, awake: () -> Void) -> Bool {
         withUnsafeTemporaryAllocation(of: bulkhead_event.self, capacity: bulkhead_events_per_wait) { events in
             let count = bulkhead_epoll_wait(epoll.number, events.baseAddress!, waiting)
             precondition(count >= 0 || errno == EINTR, "something else closed Bulkhead's epoll descriptor")
+            guard waiting || count > 0 else { return false }
             awake()
             for event in events.prefix(max(Int(count), 0)) { dispatch(event) }
+            return true
         }
     }
 

@@ -15,7 +15,8 @@ package struct Instant: Comparable, Sendable {
     }
 
     package static func + (instant: Instant, duration: Duration) -> Instant {
-        let sum = Int128(instant.nanoseconds) + duration.attoseconds / 1_000_000_000
+        let (seconds, attoseconds) = duration.components
+        let sum = Int128(instant.nanoseconds) + Int128(seconds) * 1_000_000_000 + Int128(attoseconds / 1_000_000_000)
         return Instant(nanoseconds: Int64(clamping: sum))
     }
 

@@ -33,7 +33,7 @@ package final class Connection: FrameReceiver {
     package let loop: EventLoop
     /// What this side receives.
     package let limits: Limits
-    private let transport: any FrameTransport
+    let transport: any FrameTransport
     private let timer: Timers.ID
     private let guarded: Mutex<Guarded>
 

@@ -17,6 +17,11 @@ package final class Session: Sendable {
         var endReason: BulkheadError?
     }
 
+    private final class Progress: Sendable {
+        let id: Atomic<CallID> = Atomic(0)
+        let hasEnded: Atomic<Bool> = Atomic(false)
+    }
+
     package let connection: Connection
     private let id: SessionID
     private let state: Mutex<State> = Mutex(State())
@@ -51,8 +56,7 @@ package final class Session: Sendable {
     }
 
     /// Sends a call, or queues it until the window has room. `waiter` is called exactly once, unless this throws.
-    @discardableResult
-    package func start(_ header: CallHeader, body: Bytes, waiter: @escaping Waiter) throws(BulkheadError) -> CallID {
+    func start(_ header: CallHeader, body: Bytes, waiter: @escaping Waiter) throws(BulkheadError) -> StartedCall {
         let call = try connection.update { state throws(BulkheadError) in
             try state.startCall(in: id, header, body: body, waiter: waiter)
         }
@@ -63,20 +67,25 @@ package final class Session: Sendable {
     /// Makes a call. Cancelling the task ends it at once, and tells the peer.
     package nonisolated(nonsending) func call(_ header: CallHeader, body: Bytes) async -> CallOutcome {
         if Task.isCancelled { return .cancelled }
-        let started = Atomic<CallID>(0)
+        let progress = Progress()
         return await withTaskCancellationHandler {
             await withUnsafeContinuation { continuation in
                 do throws(BulkheadError) {
-                    let call = try start(header, body: body) { continuation.resume(returning: $0) }
-                    started.store(call, ordering: .sequentiallyConsistent)
+                    let call = try start(header, body: body) { outcome in
+                        continuation.resume(returning: outcome)
+                        progress.hasEnded.store(true, ordering: .releasing)
+                    }
+                    progress.id.store(call.id, ordering: .sequentiallyConsistent)
                     // The cancellation handler may have run before the call had a number.
-                    if Task.isCancelled { cancel(call) }
+                    if Task.isCancelled { cancel(call.id) }
+                    // With other calls in flight, the thread is better spent on their tasks.
+                    if call.isAlone { connection.transport.poll { progress.hasEnded.load(ordering: .acquiring) } }
                 } catch {
                     continuation.resume(returning: .error(error))
                 }
             }
         } onCancel: {
-            cancel(started.load(ordering: .sequentiallyConsistent))
+            cancel(progress.id.load(ordering: .sequentiallyConsistent))
         }
     }
 

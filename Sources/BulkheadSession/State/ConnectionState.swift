@@ -88,15 +88,15 @@ struct ConnectionState {
     /// Returns nil if the session has ended.
     mutating func startCall(
         in session: SessionID, _ header: CallHeader, body: Bytes, waiter: @escaping Waiter
-    ) throws(BulkheadError) -> CallID? {
+    ) throws(BulkheadError) -> StartedCall? {
         if let error = Self.sizeError(body.count, limits: sendLimits) { throw error }
         let window = window
         guard
-            let id = sessions[session]?.outgoing.start(
+            let call = sessions[session]?.outgoing.start(
                 header, body: body, waiter: waiter, window: window, frames: &frames)
         else { return nil }
         alarm = min(alarm, Instant(nanoseconds: header.deadline))
-        return id
+        return call
     }
 
     mutating func cancelCall(_ id: CallID, in session: SessionID) -> Completion? {

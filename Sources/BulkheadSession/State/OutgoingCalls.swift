@@ -22,6 +22,12 @@ struct Completion {
     func deliver() { waiter(outcome) }
 }
 
+struct StartedCall {
+    let id: CallID
+    /// Whether it has been sent, and is its session's only call in flight.
+    let isAlone: Bool
+}
+
 /// The frames that a connection has decided to send, numbered in order.
 struct FrameQueue {
     var pending: [Frame] = []
@@ -72,7 +78,7 @@ struct OutgoingCalls {
     /// `window` is nil until the peer has granted one.
     mutating func start(
         _ header: CallHeader, body: Bytes, waiter: @escaping Waiter, window: Limits?, frames: inout FrameQueue
-    ) -> CallID {
+    ) -> StartedCall {
         lastID += 1
         let call = Unsent(header: header, body: body, waiter: waiter)
         if unsent.isEmpty, let window, fits(call, in: window) {
@@ -80,7 +86,7 @@ struct OutgoingCalls {
         } else {
             unsent[lastID] = call
         }
-        return lastID
+        return StartedCall(id: lastID, isAlone: sent.count == 1 && unsent.isEmpty)
     }
 
     /// Sends, oldest first, the waiting calls that now fit.

@@ -11,6 +11,10 @@ package protocol FrameTransport: Sendable {
     /// Starts sending what has been queued.
     func flush()
 
+    /// For a caller that has just sent a call: may deliver frames on this thread for a moment, until `isAnswered`,
+    /// which spares waking the event loop and then the caller.
+    func poll(until isAnswered: () -> Bool)
+
     /// How many frames have wholly left, so that the peer may have read them.
     var framesSent: Int { get }
 
@@ -18,7 +22,7 @@ package protocol FrameTransport: Sendable {
     func close()
 }
 
-/// Is called on the event loop, by one thread at a time, and must never wait.
+/// Is called by one thread at a time, usually the event loop's, and must never wait.
 package protocol FrameReceiver: AnyObject, Sendable {
     func received(_ frame: Frame)
 

@@ -10,31 +10,45 @@ package final class SocketTransport: FrameTransport {
         var isWaitingForRoom: Bool = false
         var isFlushDeferred: Bool = false
         var isClosed: Bool = false
+        /// While a caller reads, the loop is not told of input.
+        var isCallerReading: Bool = false
+        var spinning: SpinPolicy = SpinPolicy()
+        var spinsInARow: Int = 0
+    }
+
+    private struct Reader {
+        var decoder: FrameDecoder
+        let receiver: any FrameReceiver
+        /// Its pages are touched only as far as they are used.
+        var buffer: [UInt8] = Array(unsafeUninitializedCapacity: readBytes) { $1 = readBytes }
     }
 
     /// The most that is moved before the loop gets to look at its other descriptors.
     private static let bytesPerTurn: Int = 1 << 20
     private static let readBytes: Int = 64 << 10
-    /// One serves every socket, since the loop reads one at a time and the decoder keeps nothing of it.
-    private static let readBuffer: Mutex<[UInt8]> = Mutex([UInt8](repeating: 0, count: readBytes))
+    /// A call that is answered while its caller polls never suspends, so now and then one is made to, or a loop of
+    /// calls would keep other tasks off its executor.
+    private static let mostSpinsInARow: Int = 256
 
     private let socket: Socket
+    private let largestBody: Int
     private let loop: EventLoop
     private let writer: Mutex<Writer> = Mutex(Writer())
-    /// Nil once reading has ended.
-    private let decoder: Mutex<FrameDecoder?>
+    /// Nil before the start and after the end. It is held while delivering, which keeps frames in order.
+    private let reader: Mutex<Reader?> = Mutex(nil)
 
     package init(_ socket: consuming Socket, largestBody: Int, loop: EventLoop) {
         self.socket = socket
         self.loop = loop
-        decoder = Mutex(FrameDecoder(largestBody: largestBody))
+        self.largestBody = largestBody
     }
 
     package func start(delivering receiver: any FrameReceiver) throws {
+        reader.withLock { $0 = Reader(decoder: FrameDecoder(largestBody: largestBody), receiver: receiver) }
         try writer.withLock { writer in
             writer.watch = try loop.poller.watch(socket.descriptor) { [self] readiness in
                 if readiness.contains(.writable) { self.writer.withLock { write(&$0) } }
-                if readiness.contains(.readable) { read(for: receiver) }
+                if readiness.contains(.readable) { read() }
             }
         }
     }
@@ -70,6 +84,8 @@ package final class SocketTransport: FrameTransport {
             return writer.watch.take()
         }
         if let watch { loop.poller.cancel(watch) }
+        // This may be running inside a delivery, so the receiver is let go afterwards.
+        loop.execute { _ = self.reader.withLock { exchange(&$0, with: nil)?.receiver } }
     }
 
     /// The lock is held across the system call, which never waits, so that `framesSent` is exact.
@@ -83,9 +99,15 @@ package final class SocketTransport: FrameTransport {
             }
             budget = count == 0 ? 0 : budget - count
         }
-        guard writer.isWaitingForRoom == writer.outbox.isEmpty, let watch = writer.watch else { return }
+        guard writer.isWaitingForRoom == writer.outbox.isEmpty else { return }
         writer.isWaitingForRoom.toggle()
-        loop.poller.change(watch, to: writer.isWaitingForRoom ? [.readable, .writable] : .readable)
+        updateInterest(writer)
+    }
+
+    private func updateInterest(_ writer: borrowing Writer) {
+        guard let watch = writer.watch else { return }
+        let input: Readiness = writer.isCallerReading ? [] : .readable
+        loop.poller.change(watch, to: writer.isWaitingForRoom ? input.union(.writable) : input)
     }
 
     private func stopWriting(_ writer: inout Writer) {
@@ -96,27 +118,46 @@ package final class SocketTransport: FrameTransport {
 
     // MARK: Reading
 
-    private func read(for receiver: any FrameReceiver) {
-        // Only the loop's leader comes here, and nothing else takes this lock, so it can be held while delivering.
-        let ending = decoder.withLock { decoder -> TransportEnding? in
-            guard decoder != nil else { return nil }
+    package func poll(until isAnswered: () -> Bool) {
+        let maySpin = writer.withLock { writer in
+            guard !writer.isCallerReading, writer.outbox.isEmpty, writer.spinning.shouldSpin() else { return false }
+            writer.spinsInARow = (writer.spinsInARow + 1) % Self.mostSpinsInARow
+            guard writer.spinsInARow > 0 else { return false }
+            writer.isCallerReading = true
+            updateInterest(writer)
+            return true
+        }
+        guard maySpin else { return }
+        let hit = SpinPolicy.spin {
+            read()
+            return isAnswered()
+        }
+        writer.withLock { writer in
+            writer.spinning.record(hit: hit)
+            writer.isCallerReading = false
+            updateInterest(writer)
+        }
+    }
+
+    private func read() {
+        let end = reader.withLock { reader -> (any FrameReceiver, TransportEnding)? in
+            guard reader != nil else { return nil }
             let ending: TransportEnding?
             do {
-                ending = try read(into: &decoder!, for: receiver)
+                ending = try read(with: &reader!)
             } catch let error as WireError {
                 ending = .failed(.violation(error.description))
             } catch {
                 ending = .failed(BulkheadError(code: .sessionClosed, message: "Can't read: \(error).", cause: error))
             }
-            if ending != nil { decoder = nil }
-            return ending
+            return ending.map { (reader.take()!.receiver, $0) }
         }
-        guard let ending else { return }
+        guard let (receiver, ending) = end else { return }
         if let watch = writer.withLock({ $0.watch.take() }) { loop.poller.cancel(watch) }
         receiver.transportEnded(ending)
     }
 
-    private func read(into decoder: inout FrameDecoder, for receiver: any FrameReceiver) throws -> TransportEnding? {
+    private func read(with reader: inout Reader) throws -> TransportEnding? {
         var received = Socket.Received.nothingYet
         func receive(into space: UnsafeMutableRawBufferPointer) throws -> Int {
             received = try socket.receive(into: space)
@@ -124,14 +165,14 @@ package final class SocketTransport: FrameTransport {
             return count
         }
 
-        if decoder.missingBodyBytes >= Self.readBytes {
-            let frame = try decoder.fillBody { try receive(into: .init(rebasing: $0.prefix(Self.bytesPerTurn))) }
-            if let frame { receiver.received(frame) }
+        if reader.decoder.missingBodyBytes >= Self.readBytes {
+            let frame = try reader.decoder.fillBody { try receive(into: .init(rebasing: $0.prefix(Self.bytesPerTurn))) }
+            if let frame { reader.receiver.received(frame) }
         } else {
-            try Self.readBuffer.withLock { buffer in
-                try buffer.withUnsafeMutableBytes { space in
-                    var input = UnsafeRawBufferPointer(rebasing: space.prefix(try receive(into: space)))
-                    while let frame = try decoder.next(from: &input) { receiver.received(frame) }
+            try reader.buffer.withUnsafeMutableBytes { space in
+                var input = UnsafeRawBufferPointer(rebasing: space.prefix(try receive(into: space)))
+                while !input.isEmpty, let frame = try reader.decoder.next(from: &input) {
+                    reader.receiver.received(frame)
                 }
             }
         }
@@ -141,7 +182,7 @@ package final class SocketTransport: FrameTransport {
         case .unexpectedDescriptors:
             return .failed(.violation("it sent descriptors, and none were granted"))
         case .end:
-            do { try decoder.finish() } catch { return .hungUp(cutOff: error) }
+            do { try reader.decoder.finish() } catch { return .hungUp(cutOff: error) }
             return .hungUp(cutOff: nil)
         }
     }

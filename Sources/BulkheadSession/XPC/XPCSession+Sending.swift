@@ -56,7 +56,7 @@ extension XPCSession {
         }
         do {
             try requireActive()
-            try session.start(header, body: body, waiter: waiter)
+            _ = try session.start(header, body: body, waiter: waiter)
         } catch {
             throw XPCRichError(error)
         }

@@ -3,6 +3,8 @@ internal import FoundationEssentials
 
 /// The values of one message while they are being encoded. Codable lets a type fill its containers in any order, and a
 /// protocol buffer's lengths come first, so the tree is built flat here and written out afterwards.
+///
+/// No access to its properties runs a user's code, so none can overlap, and checking would be a fifth of the time.
 final class ValueTree {
     struct Node {
         var kind: ValueKind = .record
@@ -28,17 +30,17 @@ final class ValueTree {
     static let largeDataBytes: Int = 4096
 
     let limits: Limits
-    var nodes: [Node] = []
-    private(set) var scratch: [UInt8] = []
-    private(set) var largeData: [Data] = []
-    private(set) var names: [String] = []
-    private var nameIndices: [Name: Int32] = [:]
+    @exclusivity(unchecked) var nodes: [Node] = []
+    @exclusivity(unchecked) private(set) var scratch: [UInt8] = []
+    @exclusivity(unchecked) private(set) var largeData: [Data] = []
+    @exclusivity(unchecked) private(set) var names: [String] = []
+    @exclusivity(unchecked) private var nameIndices: [Name: Int32] = [:]
     /// For each name, the name that last followed it. Records of one type repeat their order, which spares a hash.
-    private var successors: [Int32] = []
-    private var lastName: Int32 = -1
+    @exclusivity(unchecked) private var successors: [Int32] = []
+    @exclusivity(unchecked) private var lastName: Int32 = -1
     var nestedContainers: [Field: Int32] = [:]
     /// What went wrong in a call that Codable doesn't let throw.
-    var deferredError: (any Error)?
+    @exclusivity(unchecked) var deferredError: (any Error)?
 
     init(limits: Limits) {
         self.limits = limits
