@@ -1,0 +1,16 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: "bulkhead")
+let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: "bulkhead")
+
+let package = Package(
+    name: "Benchmarks",
+    dependencies: [.package(name: "bulkhead", path: "..")],
+    targets: [
+        .target(name: "EchoAPI", dependencies: [bulkhead], plugins: [plugin]),
+        .executableTarget(name: "EchoHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "EchoHost", dependencies: ["EchoAPI", "EchoHelper", bulkhead]),
+        .executableTarget(name: "Report"),
+    ]
+)

@@ -1,0 +1,90 @@
+import Bulkhead
+import EchoAPI
+import FoundationEssentials
+import Glibc
+
+/// Runs the peers' cases through generated stubs, from an ordinary task, and prints a line of JSON for each.
+@main
+struct EchoHost {
+    static let client: EchoClient = EchoClient()
+    static let message: Small = Small()
+
+    static func main() async throws {
+        let cases: [(name: String, run: @Sendable () async throws -> Void)] = [
+            ("small", small), ("pipelined", pipelined), ("records", records), ("bulk", bulk), ("cold", cold),
+        ]
+        let chosen = CommandLine.arguments.dropFirst()
+        for (name, run) in cases where chosen.isEmpty || chosen.contains(name) {
+            try await Task.detached(operation: run).value
+        }
+    }
+
+    static func smallCall(id: UInt64) async throws {
+        var sent = message
+        sent.id = id
+        guard try await client.echo(sent) == sent else { throw WrongValue() }
+    }
+
+    static func small() async throws {
+        var id: UInt64 = 0
+        func next() async throws {
+            id += 1
+            try await smallCall(id: id)
+        }
+        let helper = try await client.processID()
+        _ = try await sample(for: warmUpMicroseconds, next)
+        let before = processorMicroseconds(withHelper: helper)
+        let samples = try await sample(for: measureMicroseconds, next)
+        let used = processorMicroseconds(withHelper: helper) - before
+        report("small.p50", percentile(50, of: samples))
+        report("small.p99", percentile(99, of: samples))
+        report("small.cpu", used / Double(samples.count))
+    }
+
+    static func pipelined() async throws {
+        func callsPerSecond(for duration: Double) async throws -> Double {
+            let start = microseconds()
+            let calls = try await withThrowingTaskGroup { group in
+                for task in 0..<UInt64(64) {
+                    group.addTask {
+                        var count: UInt64 = 0
+                        while microseconds() < start + duration {
+                            count += 1
+                            try await smallCall(id: count * 64 + task)
+                        }
+                        return count
+                    }
+                }
+                return try await group.reduce(0, +)
+            }
+            return Double(calls) * 1e6 / (microseconds() - start)
+        }
+        _ = try await callsPerSecond(for: warmUpMicroseconds)
+        report("pipelined", try await callsPerSecond(for: measureMicroseconds), unit: "calls/s")
+    }
+
+    static func records() async throws {
+        let time = try await median {
+            guard try await client.echo(records: Record.table) == Record.table else { throw WrongValue() }
+        }
+        report("records", time)
+    }
+
+    static func bulk() async throws {
+        let pages = (0..<4096).map { UInt8(1 + $0 % 251) }
+        let data = Data(pages.flatMap { repeatElement($0, count: 4096) })
+        let sum = pages.reduce(0) { $0 + UInt64($1) }
+        report("bulk", try await median { guard try await client.pageSum(of: data) == sum else { throw WrongValue() } })
+    }
+
+    /// Each sample finds the helper, builds its sandbox, starts it and makes one call.
+    static func cold() async throws {
+        func stopHelper() async throws {
+            let helper = try await client.processID()
+            kill(helper, SIGKILL)
+            while kill(helper, 0) == 0 { try await Task.sleep(for: .milliseconds(1)) }
+        }
+        try await stopHelper()
+        report("cold", try await median(after: stopHelper) { try await smallCall(id: 1) })
+    }
+}

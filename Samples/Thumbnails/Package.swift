@@ -1,0 +1,34 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: "bulkhead")
+let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: "bulkhead")
+
+let package = Package(
+    name: "Thumbnails",
+    dependencies: [.package(name: "bulkhead", path: "../..")],
+    targets: [
+        .target(name: "ThumbnailAPI", dependencies: [bulkhead], plugins: [plugin]),
+        // With `pkgConfig:`, SwiftPM would link libpng into the host too. The module map links it into the helper alone.
+        .systemLibrary(name: "CPNG"),
+        .executableTarget(
+            name: "ThumbnailHelper", dependencies: ["ThumbnailAPI", "CPNG", bulkhead], plugins: [plugin]),
+        // Depending on the helper gets it built beside the host.
+        .executableTarget(name: "thumbnails", dependencies: ["ThumbnailAPI", "ThumbnailHelper", bulkhead]),
+    ]
+)
+
+#if BULKHEAD
+BundleIdentifier("org.example.thumbnails")
+
+extension AppExtensionPoint {
+    @Definition
+    public static var thumbnailer: AppExtensionPoint {
+        Name("thumbnailer")
+        Interface(Thumbnailer.self)
+        EnhancedSecurity()
+        MemoryLimit(mebibytes: 512)
+        CallTimeout(.seconds(30))
+    }
+}
+#endif

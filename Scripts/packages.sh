@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Sourced by the other scripts, for their messages and to install what they need.
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# For a mistake in the arguments.
+refuse() {
+    echo "${0##*/}: $* (see --help)" >&2
+    exit 2
+}
+
+# Prints the comment at the top of the script.
+show_help() { exec sed -n '2,/^set/s/^# \?//p' "$0"; }
+
+# What building Bulkhead needs.
+# shellcheck disable=SC2034
+bulkhead_packages=(libprotobuf-c-dev libseccomp-dev pkg-config)
+
+# Succeeds if what a Debian package provides is here, however it was installed.
+has_package() {
+    case $1 in
+        libprotobuf-c-dev) pkg-config --exists libprotobuf-c ;;
+        libseccomp-dev) pkg-config --exists libseccomp ;;
+        libpng-dev) pkg-config --exists libpng ;;
+        protobuf-compiler) command -v protoc ;;
+        protobuf-c-compiler) command -v protoc-c ;;
+        binutils) command -v readelf ;;
+        util-linux) command -v setpriv ;;
+        *) command -v "$1" ;;
+    esac &>/dev/null
+}
+
+# Installs the named Debian packages that are missing. Where it can't, it says which they are and exits.
+require_packages() {
+    command -v swift >/dev/null || die "Swift 6.3 or later must be on the PATH: see https://www.swift.org/install"
+    local package missing=()
+    for package; do has_package "$package" || missing+=("$package"); done
+    ((${#missing[@]})) || return 0
+
+    command -v apt-get >/dev/null ||
+        die "install this system's equivalents of these Debian packages, then try again: ${missing[*]}"
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "have root run this, then try again: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing ${missing[*]}" >&2
+    # One unreachable source fails the update, and the install may work all the same.
+    "${apt[@]}" update >&2 || true
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+        die "could not install what is missing. As root, run: apt-get install ${missing[*]}"
+}
