@@ -55,3 +55,33 @@ let package = Package(
         .plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"]),
     ]
 )
+
+// The tests, and the hosts and helpers that they run. A package that depends on Bulkhead builds none of these.
+
+func fixture(
+    _ name: String, _ dependencies: [Target.Dependency], isLibrary: Bool = false, resources: [Resource]? = nil
+) -> Target {
+    let path = "Tests/Fixtures/\(name)"
+    return isLibrary
+        ? .target(name: name, dependencies: dependencies, path: path, plugins: ["BulkheadPlugin"])
+        : .executableTarget(
+            name: name, dependencies: dependencies, path: path, resources: resources, plugins: ["BulkheadPlugin"])
+}
+
+package.targets += [
+    fixture("BulkheadProbeAPI", ["Bulkhead"], isLibrary: true),
+    fixture("BulkheadProbeKit", ["BulkheadProbeAPI"], isLibrary: true),
+    fixture("BulkheadShapes", ["BulkheadProbeAPI"], isLibrary: true),
+    fixture("BulkheadEnhancedHelper", ["BulkheadProbeKit"], resources: [.copy("greeting.txt")]),
+    fixture("BulkheadStandardHelper", ["BulkheadProbeKit"]),
+    fixture("BulkheadUnconfinedHelper", ["BulkheadProbeKit"]),
+    fixture("BulkheadXPCHelper", ["BulkheadProbeKit", "ExtensionFoundation", "XPC"]),
+    fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp"]),
+
+    .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire"]),
+    .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession"]),
+    .testTarget(
+        name: "BulkheadGeneratorTests", dependencies: ["BulkheadGenerator"], exclude: ["Golden"],
+        swiftSettings: swiftSyntax),
+    .testTarget(name: "BulkheadTests", dependencies: ["BulkheadProbeKit", "BulkheadShapes"]),
+]

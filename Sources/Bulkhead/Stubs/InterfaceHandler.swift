@@ -14,7 +14,7 @@ public protocol InterfaceHandler: Sendable {
 extension XPCListener.IncomingSessionRequest {
     /// Accepts the session and serves an interface on it, with a generated peer handler. Calls run concurrently.
     public func accept<Handler: InterfaceHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision {
-        accept(serving: { InterfaceServer(handler: inactiveSessionHandler($0), loop: $0.session.connection.loop) })
+        acceptTypedCalls { InterfaceServer(handler: inactiveSessionHandler($0), loop: $0.session.connection.loop) }
     }
 }
 

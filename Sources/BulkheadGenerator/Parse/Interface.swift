@@ -1,3 +1,5 @@
+internal import SwiftSyntax
+
 /// A protocol that stubs are generated for, with the methods that it inherits.
 struct Interface {
     /// An error that keeps its type.
@@ -21,6 +23,8 @@ struct Interface {
     var uses: TypeUses = TypeUses()
 
     var name: String { declaration.name }
+    var isNonisolated: Bool { declaration.group?.modifiers.has("nonisolated") == true }
+    var isOnMainActor: Bool { !isNonisolated && protocols.contains { $0.group?.attributes.has("MainActor") == true } }
 }
 
 struct Method {
@@ -48,6 +52,8 @@ struct Method {
     var isDeprecated: Bool
     var condition: Condition
     var location: Location
+
+    var neverReturns: Bool { ["Never", "Swift.Never"].contains(result?.spelling) }
 
     /// What identifies it on the wire, as in `wordCount(in:limit:)`.
     var selector: String { "\(name)(\(parameters.map { "\($0.label ?? "_"):" }.joined()))" }

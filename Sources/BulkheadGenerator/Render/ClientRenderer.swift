@@ -8,7 +8,7 @@ extension Interface {
     /// What goes before each generated type. Unless the protocol opts out, they take the module's default isolation,
     /// which is where the conformances of the user's types can be used.
     var typePrefix: String {
-        access.prefix + (declaration.group?.modifiers.has("nonisolated") == true ? "nonisolated " : "")
+        access.prefix + (isNonisolated ? "nonisolated " : "")
     }
 
     /// The protocol's own documentation, and then a paragraph about one generated type.
@@ -74,13 +74,17 @@ extension CodeWriter {
                     isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)
             }
         let call =
-            "try await self._caller.\(method.result == nil ? "perform" : "call")(\(arguments.joined(separator: ", ")))"
+            "try await self._caller.\(method.result == nil || method.neverReturns ? "perform" : "call")(\(arguments.joined(separator: ", ")))"
         let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.spelling)" } ?? ""
         let modifiers = access + method.modifiers.map { $0 + " " }.joined()
 
         lines(method.documentation + method.attributes)
         block("\(modifiers)func \(method.name.asName)(\(parameters.joined(separator: ", "))) async throws\(returns)") {
             code in
+            if method.neverReturns {
+                let context = ".init(codingPath: [], debugDescription: \("'\(method.selector)' returned.".asLiteral))"
+                return code.lines([call, "throw Swift.DecodingError.dataCorrupted(\(context))"])
+            }
             guard let result = method.result, result.hasTuple else { return code.line(call) }
             code.line("let _reply: \(result.carrier) = \(call)")
             code.line("return \(result.unpacking("_reply"))")

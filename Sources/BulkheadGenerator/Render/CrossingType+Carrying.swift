@@ -13,14 +13,14 @@ extension CrossingType {
 
     /// An expression that turns `value` into its carrier.
     func packing(_ value: String) -> String {
-        converting(value, inner: { $0.packing($1) }) { parts in
+        converting(value, inner: Self.packing) { parts in
             "\(stub).Tuple(\(parts.enumerated().map { $1.type.packing("\(value).\($0)") }.joined(separator: ", ")))"
         }
     }
 
     /// An expression that turns the carrier `value` into this type.
     func unpacking(_ value: String) -> String {
-        converting(value, inner: { $0.unpacking($1) }) { parts in
+        converting(value, inner: Self.unpacking) { parts in
             let elements = parts.enumerated().map {
                 ($1.label.map { "\($0): " } ?? "") + $1.type.unpacking("\(value).elements.\($0)")
             }
@@ -29,15 +29,15 @@ extension CrossingType {
     }
 
     private func converting(
-        _ value: String, inner: (CrossingType, String) -> String,
+        _ value: String, inner: (CrossingType) -> (String) -> String,
         tuple: ([(label: String?, type: CrossingType)]) -> String
     ) -> String {
         guard hasTuple else { return value }
         switch self {
         case .plain: return value
         case .tuple(let parts): return tuple(parts)
-        case .optional(let element), .array(let element): return "\(value).map({ \(inner(element, "$0")) })"
-        case .dictionary(_, let element): return "\(value).mapValues({ \(inner(element, "$0")) })"
+        case .optional(let element), .array(let element): return "\(value).map({ \(inner(element)("$0")) })"
+        case .dictionary(_, let element): return "\(value).mapValues({ \(inner(element)("$0")) })"
         }
     }
 }

@@ -21,6 +21,8 @@ extension CodeWriter {
                 // Only a deprecated function can call one without a warning.
                 code.line("@available(*, deprecated, message: \"it serves deprecated methods\")")
             }
+            // Its arguments and results may then be types that can't leave the main actor.
+            if interface.isOnMainActor { code.line("@_Concurrency.MainActor") }
             code.block("\(access)func handle(_ call: \(stub).Call) async throws -> \(stub).Reply") { code in
                 code.line("switch call.method {")
                 for method in interface.methods {
@@ -105,7 +107,7 @@ extension CodeWriter {
                 code.line(isOverloaded ? "let _: Swift.Void = \(invocation)" : invocation)
                 return code.line("return call.reply()")
             }
-            if ["Never", "Swift.Never"].contains(result.spelling) { return code.line(invocation) }
+            if method.neverReturns { return code.line(invocation) }
             code.line("let result: \(result.spelling) = \(invocation)")
             code.line("return try call.reply(\(result.packing("result")))")
         }

@@ -77,6 +77,7 @@ public final class XPCListener: Sendable {
             accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
+        // swift-format-ignore: AmbiguousTrailingClosureOverload
         /// Accepts the session, with the handler that `inactiveSessionHandler` makes for it.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input: Decodable, Handler.Output == any Encodable {
@@ -86,6 +87,7 @@ public final class XPCListener: Sendable {
                 cancellationHandler: { handler.handleCancellation(error: $0) })
         }
 
+        // swift-format-ignore: AmbiguousTrailingClosureOverload
         /// Accepts the session, with the handler of undecoded messages that `inactiveSessionHandler` makes for it.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input == XPCReceivedMessage, Handler.Output == any Encodable {
@@ -96,7 +98,7 @@ public final class XPCListener: Sendable {
         }
 
         /// Accepts the session for typed calls.
-        package func accept(serving makeServer: (XPCSession) -> any SessionHandler) -> Decision {
+        package func acceptTypedCalls(_ makeServer: (XPCSession) -> any SessionHandler) -> Decision {
             Decision(verdict: .accept(session, server: makeServer(session)))
         }
     }

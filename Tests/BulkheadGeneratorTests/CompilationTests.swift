@@ -1,0 +1,99 @@
+import BulkheadGenerator
+import Foundation
+import Testing
+
+/// Runs the real compiler on generated code. One at a time, so that they don't starve the tests that run helpers.
+@Suite(.serialized) struct CompilationTests {
+    static let imports = ["InternalImportsByDefault", "MemberImportVisibility", "ExistentialAny"].flatMap {
+        ["-enable-upcoming-feature", $0]
+    }
+    static let mainActor = ["-default-isolation", "MainActor"]
+    static let approachable = ["NonisolatedNonsendingByDefault", "InferIsolatedConformances"].flatMap {
+        ["-enable-upcoming-feature", $0]
+    }
+
+    /// Returns all that the compiler says.
+    func compile(_ source: String, manifest: String = "", flags: [String]) async throws -> String {
+        let folder = FileManager.default.temporaryDirectory.appending(path: "bulkhead-test-\(UUID())")
+        try FileManager.default.createDirectory(at: folder, withIntermediateDirectories: true)
+        defer { try? FileManager.default.removeItem(at: folder) }
+        let probe = try contents("Tests/Fixtures/BulkheadProbeAPI/Probe.swift")
+        let output = generate(
+            ["BulkheadProbeAPI": probe, "User": source], manifest: manifest, kind: .executable, folder: folder.path)
+        try #require(output.report == [])
+        try source.write(to: folder.appending(path: "User.swift"), atomically: false, encoding: .utf8)
+        try output.source?.write(to: folder.appending(path: "Generated.swift"), atomically: false, encoding: .utf8)
+
+        let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
+        let maps =
+            ["CBulkheadLinux", "CBulkheadWire"].map { "\(products)/\($0).build" }
+            + ["CBulkheadSeccomp", "CBulkheadProtobuf"].map { "\(checkout.path)/Sources/\($0)" }
+        let compiler = Process()
+        compiler.executableURL = URL(filePath: "/bin/sh")
+        compiler.arguments =
+            [
+                "-c", #"cd "$0" && exec swiftc "$@" 2>log"#, folder.path, "-emit-sil", "-wmo", "-o", "/dev/null",
+                "-parse-as-library",
+            ]
+            + [
+                "-module-name", "User", "-package-name", "user", "-diagnostic-style", "llvm", "-I",
+                "\(products)/Modules",
+            ]
+            + maps.flatMap { ["-Xcc", "-fmodule-map-file=\($0)/module.modulemap"] } + flags + [
+                "\(folder.path)/User.swift", "Generated.swift",
+            ]
+        try compiler.run()
+        while compiler.isRunning { try await Task.sleep(for: .milliseconds(20)) }
+        let log = try String(contentsOf: folder.appending(path: "log"), encoding: .utf8)
+        return log.isEmpty && compiler.terminationStatus != 0 ? "status \(compiler.terminationStatus)" : log
+    }
+
+    @Test(arguments: [
+        ["-swift-version", "5"], ["-swift-version", "5", "-strict-concurrency=complete"] + imports + mainActor,
+        ["-swift-version", "6"] + imports + approachable, ["-swift-version", "6"] + mainActor + approachable,
+    ])
+    func everyShapeCompilesWithoutAWarning(flags: [String]) async throws {
+        let helper = "\n@main struct Helper: ClassBoundExtension { func ping() {} }".replacing(
+            "struct", with: "final class")
+        #expect(try await compile(contents("Tests/Fixtures/BulkheadShapes/Shapes.swift") + helper, flags: flags) == "")
+    }
+
+    static let variations: [(String, [String])] = [
+        // Foundation is public for a type's sake, and no signature uses it.
+        (
+            "public import Foundation\npublic struct N: Codable, Sendable { public var id: UUID }\n"
+                + "public protocol P: Sendable { func f(_ n: N) async throws }", imports
+        ),
+        (
+            "internal import Bulkhead\ninternal import Foundation\nprotocol P: Sendable { func f(_ d: Date) async throws }",
+            []
+        ),
+        ("package import Foundation\npackage protocol P: Sendable { func f(_ d: Date) async throws }", imports),
+        ("import Foundation\nimport Glibc\npublic protocol P { func f(_ d: Date, _ p: pid_t) async throws }", []),
+        // These conformances are isolated to the main actor.
+        (
+            "struct N: Codable { var a = 1 }\nenum E: Error, Codable { case a }\nprotocol P { func f(_ n: N) async throws -> N }\n"
+                + "@main struct H: PExtension { func f(_ n: N) -> N { n } }", mainActor + approachable
+        ),
+        (
+            "nonisolated struct N: Codable {}\nnonisolated protocol P: Sendable { func f(_ n: N) async throws -> N }\n"
+                + "@main actor H: PExtension { func f(_ n: N) -> N { n } }\n"
+                + "@concurrent func use() async throws { _ = try await PClient().f(N()) }", mainActor
+        ),
+        (
+            "final class N: Codable {}\n@MainActor protocol Q { func g(_ n: Int) async throws }\n"
+                + "protocol P: Q { func f(_ n: N) async throws -> N }", []
+        ),
+    ]
+
+    @Test(arguments: variations)
+    func importsAndIsolationAreFollowed(source: String, flags: [String]) async throws {
+        let manifest = "#if BULKHEAD\n\(definition().replacing("public ", with: ""))\n#endif"
+        #expect(try await compile(source, manifest: manifest, flags: ["-swift-version", "6"] + flags) == "")
+    }
+
+    @Test func aTypeThatIsNotCodableIsReportedAtTheUsersLine() async throws {
+        let source = "import Bulkhead\nstruct N {}\nprotocol P {\nfunc f(_ n: N) async throws\n}\n" + definition()
+        #expect(try await compile(source, flags: []).contains(/User.swift:4:\d+: error: .*mustBeCodable.*'N'/))
+    }
+}

@@ -1,0 +1,163 @@
+import BulkheadGenerator
+import Testing
+
+@Suite struct DiagnosticTests {
+    static let requirements: [(String, String)] = [
+        ("func f(a: Int) -> Int", "write 'func f(a: Int) async throws -> Int'"),
+        ("func f() async", "must be 'async throws'"),
+        ("func f() throws", "must be 'async throws'"),
+        ("func f() async throws(E)", "write plain 'throws'"),
+        ("func f<T: Codable>(_ t: T) async throws", "write an overload for each"),
+        ("func f(_ t: some Codable) async throws", "generic; use a concrete Codable type"),
+        ("func f(_ t: any Codable) async throws", "use a Codable type"),
+        ("func f(_ t: [Any]) async throws", "use a Codable type"),
+        ("func f(_ t: P) async throws", "is a protocol"),
+        ("func f(_ done: @escaping () -> Void) async throws", "is a closure"),
+        ("func f() async throws -> [(() -> Void)?]", "is a closure"),
+        ("func f(_ done: Callback) async throws", "is a closure"),
+        ("func f(_ a: inout Int) async throws", "take the value and return the changed one"),
+        ("func f(_ a: Int.Type) async throws", "use a Codable type"),
+        ("func f(_ a: Character) async throws", "use String"),
+        ("func f(_ a: Hidden) async throws", "use an internal or public type"),
+        ("func f(_ a: Set<(Int, Int)>) async throws", "use a Codable struct"),
+        ("func f() async throws -> Result<Int, E>", "throw the failure"),
+        ("func f() async throws -> Self", "different types"),
+        ("var name: String { get async throws }", "write 'func name() async throws -> String'"),
+        ("subscript(i: Int) -> Int { get }", "write a method"),
+        ("init()", "can't require an initializer"),
+        ("associatedtype Item", "use a concrete Codable type"),
+        ("static func f() async throws", "write an instance method"),
+        ("mutating func f() async throws", "make the helper an actor"),
+        ("func f(a Int) async throws", "expected ':'"),
+    ]
+
+    @Test(arguments: requirements)
+    func aRequirementThatCannotWorkIsAnErrorAtItsLine(requirement: String, advice: String) {
+        let source = """
+            typealias Callback = (Int) -> Void; private struct Hidden: Codable {}
+            protocol P {
+                \(requirement)
+            }
+            \(definition())
+            """
+        expectOne(generate(["API": source]), at: "/API.swift:3", saying: advice)
+    }
+
+    static let attributes: [(String, String)] = [
+        ("Name(name)", "write a string literal"),
+        (#"Name("a\(1)")"#, "no interpolation"),
+        (#"Name("a b/c")"#, #"such as "a-b-c""#),
+        ("EnhancedSecurity()", "must start with its name"),
+        (#"Name("p"); MemoryLimit(mebibytes: size)"#, "an integer literal from 16"),
+        (#"Name("p"); MemoryLimit(mebibytes: 0)"#, "an integer literal from 16"),
+        (#"Name("p"); MemoryLimit(256)"#, "write MemoryLimit(mebibytes: 256)"),
+        (#"Name("p"); IdleTimeout(.minutes(1))"#, ".seconds(30)"),
+        (#"Name("p"); EnhancedSecurity(flag)"#, "true or false"),
+        (#"Name("p"); EnhancedSecurity(); Unconfined(reason: "a")"#, "can't have both"),
+        (#"Name("p"); Unconfined(reason: " ")"#, "empty reason"),
+        (#"Name("p"); ReadPath("fonts", reason: "a")"#, "start it with / or ~/"),
+        (#"Name("p"); Scope(); Scope()"#, "appears twice"),
+        (#"Name("p"); UserInterface()"#, "can't draw an interface"),
+        (#"Name("p"); Sandbox()"#, "write one of Interface"),
+        (#"Name("p"); if true { EnhancedSecurity() }"#, "use #if"),
+        (#"Name("p"); Interface(Missing.self)"#, "can't find the protocol 'Missing'"),
+        (#"Name("p"); Interface(S.self)"#, "is not a protocol"),
+        (#"Name("p"); Target("Other")"#, "remove Target"),
+    ]
+
+    @Test(arguments: attributes)
+    func aDefinitionThatCannotBeReadIsAnErrorAtItsLine(body: String, advice: String) {
+        expectOne(generate(["API": "struct S {}\n" + definition("\n\(body)\n")]), at: "/API.swift:3", saying: advice)
+    }
+
+    static let declarations: [(String, String)] = [
+        ("\nprivate protocol P {}\n" + definition(), "make it internal or public"),
+        ("\nprotocol P: Equatable {}\n" + definition(), "can't satisfy 'Equatable'"),
+        ("protocol P: Q {}\nprotocol Q { var a: Int { get } }\n" + definition(), "a property"),
+        ("protocol P {}\nstruct PClient {}\n" + definition(), "rename this"),
+        (definition(#"Name("a")"#) + "\n" + definition(#"Name("a")"#, as: "q"), "already defined at /API.swift:1"),
+        (
+            "protocol P {};" + definition() + "\n" + definition(#"Name("q"); Interface(P.self)"#, as: "q"),
+            "protocol OtherP: P {}"
+        ),
+        (
+            "struct S {\n@AppExtensionPoint.Bind var p: AppExtensionPoint { Identifier(\"a.b\") } }",
+            "move it to the helper's"
+        ),
+    ]
+
+    @Test(arguments: declarations)
+    func declarationsThatClash(source: String, advice: String) {
+        expectOne(generate(["API": source]), at: "/API.swift:2", saying: advice)
+    }
+
+    static let manifests: [(String, String)] = [
+        ("let size = 4", "move this to a source file"),
+        ("extension AppExtensionPoint { static let size = 4 }", "only @Definition properties"),
+        (#"BundleIdentifier("a"); BundleIdentifier("b")"#, "already has a BundleIdentifier"),
+        ("BundleIdentifier(name)", "write a string literal"),
+        (definition(#"Name("p")"#), #"add Target("…")"#),
+        (definition(#"Name("p"); Target("Missing")"#), "write one of API"),
+        (definition(#"Name("p"); Interface(Missing.self)"#), "no target of this package declares"),
+    ]
+
+    @Test(arguments: manifests)
+    func theManifestIsCheckedToo(block: String, advice: String) {
+        expectOne(
+            generate(["API": ""], manifest: "#if BULKHEAD\n\(block)\n#endif"), at: "/Package.swift:2", saying: advice)
+    }
+
+    @Test func aPointInTheManifestAndInSourceIsADuplicate() {
+        let manifest = "#if BULKHEAD\n\(definition(#"Name("a"); Target("API")"#))\n#endif"
+        expectOne(
+            generate(["API": definition(#"Name("a")"#)], manifest: manifest), at: "/API.swift:1",
+            saying: "/Package.swift:2")
+    }
+
+    @Test func aDefinitionForATargetWithoutThePluginIsNotDropped() {
+        func output(_ target: String) -> Generator.Output {
+            let manifest = "let package = Package(targets: [\(target)])\n#if BULKHEAD\n\(definition())\n#endif"
+            return generate(["API": "public protocol P {}", "Helper": ""], manifest: manifest)
+        }
+        expectOne(
+            output(#".target(name: "API")"#), at: "/Package.swift:3", saying: "'API', which doesn't use the plugin")
+        #expect(output(#".target(name: "API", plugins: [plugin])"#).report == [])
+    }
+
+    @Test func aHelperMustServeExactlyOnePoint() {
+        let api =
+            "public protocol P {}; public protocol Q {};" + definition() + ";"
+            + definition(#"Name("q"); Interface(Q.self)"#, as: "q")
+        func output(_ helper: String) -> Generator.Output {
+            generate(["API": api, "Helper": helper], kind: .executable)
+        }
+        expectOne(
+            output("@main struct H: PExtension, QExtension {}"), at: "/Helper.swift:1", saying: "can't serve both")
+        expectOne(
+            output("@main struct H: AppExtension {}"), at: "/Helper.swift:1", saying: "add '@AppExtensionPoint.Bind")
+    }
+
+    @Test func allProblemsAreReportedTogether() {
+        #expect(
+            generate(["API": "protocol P {\nfunc a()\nfunc b()\n}\n" + definition()]).problems.map(\.location.line) == [
+                2, 3,
+            ])
+    }
+
+    @Test func anErrorThatCannotKeepItsTypeDrawsAWarning() {
+        let output = generate(["API": "protocol P {}\nprivate enum E: Error, Codable {}\n" + definition()])
+        #expect(output.source != nil && output.report.count == 1)
+        #expect(output.report.first?.hasPrefix("/API.swift:2: warning: 'E' is private") == true)
+    }
+
+    private func expectOne(
+        _ output: Generator.Output, at place: String, saying advice: String,
+        sourceLocation: SourceLocation = #_sourceLocation
+    ) {
+        #expect(output.source == nil, sourceLocation: sourceLocation)
+        #expect(
+            output.report.count == 1 && output.report[0].hasPrefix("\(place): error: ")
+                && output.report[0].contains(advice),
+            "\(output.report)", sourceLocation: sourceLocation)
+    }
+}

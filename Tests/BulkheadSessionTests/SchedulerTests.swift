@@ -1,0 +1,128 @@
+import BulkheadLinux
+import Testing
+
+func at(_ milliseconds: Double) -> Instant { Instant(nanoseconds: Int64(1e9 + milliseconds * 1e6)) }
+
+extension Scheduler<String> {
+    /// Thread 1 leads, and is waiting for input.
+    fileprivate static func idle(maximumWorkers: Int = 8) -> Self {
+        var scheduler = Scheduler(cores: 2, maximumWorkers: maximumWorkers)
+        _ = scheduler.arrive(1)
+        _ = scheduler.step(1, 0)
+        return scheduler
+    }
+
+    fileprivate mutating func step(_ thread: UInt, _ time: Double) -> String {
+        switch leaderStep(thread, now: at(time)) {
+        case .run(let work, _): work
+        case .poll(let waiting): waiting ? "wait" : "poll"
+        case .deposed: "deposed"
+        }
+    }
+
+    /// Nil if the watchdog parks.
+    fileprivate mutating func tick(_ time: Double) -> Summons? {
+        if case .sleep(_, let summons) = watchdogStep(now: at(time)) { summons } else { nil }
+    }
+}
+
+extension Scheduler<String>.Role {
+    fileprivate var name: String {
+        switch self {
+        case .lead: "lead"
+        case .work(let work): work
+        case .park: "park"
+        }
+    }
+}
+
+@Suite struct SchedulerTests {
+    @Test func aQuickCallAndItsContinuationStayOnTheLeader() {
+        var scheduler = Scheduler.idle()
+        #expect(scheduler.addUrgent("call") == .leader)
+        #expect(scheduler.step(1, 0) == "call")
+        #expect(scheduler.addJob("continuation", from: 1) == [])
+        #expect(scheduler.tick(0.9) == [])
+        #expect([scheduler.step(1, 0.9), scheduler.step(1, 0.95)] == ["continuation", "wait"])
+    }
+
+    @Test func anotherThreadTakesOverAfterAMillisecond() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("busy"), scheduler.addUrgent("quick"), scheduler.step(1, 0))
+        #expect(scheduler.tick(1) == .newThread)
+        #expect(scheduler.tick(2) == [])
+        #expect(scheduler.arrive(2).name == "lead")
+        #expect(scheduler.step(2, 2) == "quick")
+        #expect(scheduler.step(1, 50) == "deposed")
+        #expect(scheduler.finishWork(1).name == "park")
+        #expect(scheduler.tick(50) == .parkedThread)
+    }
+
+    @Test func aLeaderThatCameBackInTimeKeepsItsPlace() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("busy"), scheduler.step(1, 0), scheduler.tick(1))
+        #expect(scheduler.step(1, 1.1) == "wait")
+        #expect(scheduler.arrive(2).name == "park")
+    }
+
+    @Test func childTasksSpreadOverTheCoresAndThenWait() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("parent"), scheduler.step(1, 0))
+        let summonses = ["a", "b", "c", "d", "e"].map { scheduler.addJob($0, from: 1) }
+        #expect(summonses == [[], .newThread, .newThread, [], []])
+        #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["a", "wait"])
+        #expect([scheduler.arrive(2).name, scheduler.arrive(3).name] == ["b", "c"])
+        #expect([scheduler.tick(1), scheduler.tick(5.9), scheduler.tick(6)] == [[], [], .newThread])
+        #expect(scheduler.arrive(4).name == "e")
+    }
+
+    @Test func theLastThreadOnlyPolls() {
+        var scheduler = Scheduler.idle(maximumWorkers: 1)
+        _ = (scheduler.addUrgent("first"), scheduler.addUrgent("second"), scheduler.step(1, 0), scheduler.tick(1))
+        #expect(scheduler.arrive(2).name == "lead")
+        #expect(scheduler.step(2, 1) == "wait")
+        #expect(scheduler.finishWork(1).name == "second")
+    }
+
+    @Test func aThreadThatFailsToStartIsTriedAgain() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("busy"), scheduler.step(1, 0), scheduler.tick(1), scheduler.threadFailedToStart())
+        #expect(scheduler.tick(2) == .newThread)
+    }
+
+    @Test func theWatchdogParksWhenThereIsNothingToWatch() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("call"), scheduler.step(1, 0), scheduler.step(1, 0))
+        #expect([scheduler.tick(7), scheduler.tick(8)] == [[], nil])
+    }
+
+    @Test func pollingBacksOffWhileItMisses() {
+        var policy = SpinPolicy(isEnabled: true)
+        func spins(hit: Bool) -> Int {
+            (0..<2000).count { _ in
+                guard policy.shouldSpin() else { return false }
+                policy.record(hit: hit)
+                return true
+            }
+        }
+        #expect(spins(hit: false) < 15)
+        #expect(spins(hit: true) > 1400)
+    }
+
+    @Test func aQueueKeepsItsOrderAsItGrows() {
+        var queue = Queue<Int>()
+        var taken: [Int] = []
+        for number in 0..<100 {
+            queue.append(number)
+            if number % 3 == 0 { taken.append(queue.popFirst()!) }
+        }
+        #expect(queue.popLast() == 99)
+        while let next = queue.popFirst() { taken.append(next) }
+        #expect(taken == Array(0..<99))
+    }
+
+    @Test func instantsSaturate() {
+        #expect(at(0) + .seconds(Int64.max) == .never)
+        #expect(at(0) + .milliseconds(1500) == at(1500))
+    }
+}

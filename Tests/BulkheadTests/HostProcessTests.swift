@@ -1,0 +1,96 @@
+import Bulkhead
+import BulkheadProbeAPI
+import Foundation
+import Testing
+
+/// What a host's process is left with, and what it leaves.
+@Suite(.timeLimit(.minutes(2))) struct HostProcessTests {
+    @Test(arguments: ["enhanced", "standard", "unconfined"])
+    func killingTheHostLeavesNoOrphan(level: String) async throws {
+        let scratch = try Scratch()
+        let steps = level == "enhanced" ? ["pid"] : ["pid", "program"]
+        let host = try Program([probeHost, level] + steps + ["stick"], environment: ["TMPDIR": scratch.path])
+        try await eventually { host.lines.count == steps.count }
+        let processes = host.lines.compactMap { Int32($0) }
+        #expect(processes.map(isRunning) == steps.map { _ in true })
+        kill(host.id, SIGKILL)
+        _ = try await host.finish()
+        try await eventually { !processes.contains(where: isRunning) }
+
+        // The next host clears away the killed one's temporary folder, and then its own.
+        #expect(
+            try FileManager.default.contentsOfDirectory(atPath: scratch.path).count == (level == "standard" ? 1 : 0))
+        _ = try await runHost("standard", "pid", environment: ["TMPDIR": scratch.path])
+        #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [])
+    }
+
+    @Test func aHelpersProgramsEndWithIt() async throws {
+        let probe = StandardProbeClient(privateHelper(for: .standard))
+        let program = try await probe.startProgram()
+        #expect(isRunning(program))
+        #expect(try await failure { try await probe.end(.exit(0)) }.code == .helperExited)
+        try await eventually { !isRunning(program) }
+    }
+
+    @Test(arguments: ["enhanced", "standard"])
+    func crashesLeaveNoDescriptorAndNoZombie(level: String) async throws {
+        let host = try Program(
+            [probeHost, level] + (0..<10).flatMap { _ in ["pid", "crash=boom"] } + ["descriptors", "pause"])
+        try await eventually { host.lines.last?.hasPrefix("[") == true }
+        let numbers = host.lines.compactMap { Int32($0) }
+        #expect(host.lines.last == "[]")
+        #expect(numbers.count == 10 && !numbers.contains(where: exists))
+        #expect(try await host.finish() == 0)
+    }
+
+    @Test func runningOutOfDescriptorsIsAnErrorAndLeaksNone() async throws {
+        let lines = try await runHost("standard", "exhaust-descriptors", "crash=boom", "descriptors")
+        #expect(lines.first == "launchFailed success")
+        #expect(lines.last == "[]")
+    }
+
+    @Test func aHelperInheritsOnlyItsStandardStreams() async throws {
+        let stray = open("/dev/null", O_RDONLY)
+        defer { close(stray) }
+        #expect(try await UnconfinedProbeClient(privateHelper(for: .unconfined)).openDescriptors() == [0, 1, 2])
+        #expect(try await makeProbe().openDescriptors() == [0, 1, 2])
+    }
+
+    @Test func thereAreNoThreadsBeforeTheFirstCall() async throws {
+        let lines = try await runHost("enhanced", "threads", "pid", "threads")
+        #expect(lines.first == "0" && lines.last == "1")
+    }
+
+    @Test func anIdleHelperNeverWakes() async throws {
+        let probe = makeProbe()
+        let helper = try await probe.processID()
+        func switches() throws -> [String] {
+            try FileManager.default.contentsOfDirectory(atPath: "/proc/\(helper)/task").sorted().compactMap { thread in
+                let status =
+                    (try? String(contentsOfFile: "/proc/\(helper)/task/\(thread)/status", encoding: .utf8)) ?? ""
+                return status.split(separator: "\n").filter { $0.contains("ctxt_switches") }.joined()
+            }
+        }
+        try await eventually {
+            let before = try switches()
+            try await Task.sleep(for: .milliseconds(1200))
+            return try switches() == before
+        }
+        #expect(try await probe.processID() == helper)
+    }
+
+    @Test(arguments: ["ignore-children", "close-standard-input"])
+    func anUnusualHostStillLearnsOfACrash(habit: String) async throws {
+        let lines = try await runHost("enhanced", habit, "crash=boom", "resource")
+        #expect(lines[0].hasPrefix("helperExited") && lines[1].hasSuffix("boom"))
+        #expect(lines.last == "Hello from a resource")
+    }
+
+    @Test func outputReachesTheHostAsTheHelpersAndAsText() async throws {
+        let host = try Program(probeHost, "enhanced", "print=one\ntwo\u{1B}[2J\rthree", "pause")
+        let expected = "[BulkheadEnhancedHelper] one\n[BulkheadEnhancedHelper] two\\u{1b}[2J\\u{d}three\n"
+        try await eventually { host.errors.count >= expected.count }
+        #expect(host.errors == expected)
+        #expect(try await host.finish() == 0 && host.lines == [])
+    }
+}

@@ -1,0 +1,99 @@
+import Bulkhead
+import BulkheadProbeAPI
+import BulkheadProbeKit
+import Foundation
+import Testing
+
+@Suite(.timeLimit(.minutes(2))) struct SandboxTests {
+    static let levels = ["enhanced", "standard", "unconfined"]
+    /// Root also tries each as an ordinary user.
+    static let users: [uid_t] = getuid() == 0 ? [0, 65534] : [getuid()]
+
+    /// Each attempt, with the strictest level that allows it. The unconfined run is the control for every refusal.
+    func table(home: String) -> [(Attempt, String)] {
+        let host: Int32 = 2_000_000_001
+        return [
+            (.startThread, "enhanced"),
+            (.read("/dev/urandom"), "enhanced"),
+            (.read("/etc/passwd"), "enhanced"),
+            (.read("\(home)/granted/file"), "enhanced"),
+            (.list("\(home)/granted"), "enhanced"),
+            (.readEnvironment("TZ"), "enhanced"),
+
+            (.read("/etc/group"), "standard"),
+            (.read("/bin/sh"), "standard"),
+            (.list("/usr/lib"), "standard"),
+            (.runProgram, "standard"),
+            (.executeItself, "standard"),
+            (.mapWritableCode, "standard"),
+            (.useTemporaryFolder, "standard"),
+
+            (.read("\(home)/secret"), "unconfined"),
+            (.read("\(home)/granted/link"), "unconfined"),
+            (.list(home), "unconfined"),
+            (.read("\(home)/host"), "unconfined"),
+            (.create("\(home)/new"), "unconfined"),
+            (.create("\(home)/granted/new"), "unconfined"),
+            (.truncate("\(home)/granted/file"), "unconfined"),
+            (.changeMode("\(home)/granted/file"), "unconfined"),
+            (.connect("\(home)/door"), "unconfined"),
+            (.openSocket(family: AF_INET), "unconfined"),
+            (.openSocket(family: AF_NETLINK), "unconfined"),
+            (.signal(host), "unconfined"),
+            (.readLimits(of: host), "unconfined"),
+            (.read("/proc/\(host)/environ"), "unconfined"),
+            (.read("/proc/\(host)/maps"), "unconfined"),
+            (.readEnvironment("PROBE_TOKEN"), "unconfined"),
+            (.leaveProcessGroup, "unconfined"),
+        ]
+    }
+
+    @Test(arguments: levels, users)
+    func eachLevelAllowsWhatItSaysAndNoMore(level: String, user: uid_t) async throws {
+        let home = try Scratch()
+        let host = try await home.install("BulkheadProbeHost", as: "host")
+        try await home.install("Bulkhead\(level.capitalized)Helper", as: "helper")
+        try home.makeFolder("granted")
+        for name in ["secret", "granted/file"] {
+            try "text".write(toFile: "\(home.path)/\(name)", atomically: false, encoding: .utf8)
+            #expect(chown("\(home.path)/\(name)", user, .max) == 0)
+        }
+        symlink("../secret", "\(home.path)/granted/link")
+        let door = socket(AF_UNIX, Int32(SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+        defer { close(door) }
+        #expect(
+            withUnixAddress("\(home.path)/door") { bind(door, $0, $1) } == 0 && chmod("\(home.path)/door", 0o777) == 0)
+
+        let table = table(home: home.path) + (user == 0 ? [(.read("/etc/shadow"), "unconfined")] : [])
+        let steps = try table.map {
+            "attempt="
+                + String(decoding: try JSONEncoder().encode($0.0), as: UTF8.self).replacing("2000000001", with: "HOST")
+        }
+        let asUser = user == getuid() ? [] : ["setpriv", "--reuid=\(user)", "--regid=\(user)", "--clear-groups"]
+        let environment = [
+            "HOME": home.path, "TMPDIR": try home.makeFolder("tmp"), "PROBE_TOKEN": "secret", "TZ": "UTC",
+        ]
+        let program = try Program(asUser + [host, level] + steps, environment: environment)
+        #expect(try await program.finish() == 0, "\(program.errors)")
+
+        try #require(program.lines.count == table.count, "\(program.lines)")
+        for ((attempt, strictest), result) in zip(table, program.lines) {
+            let isAllowed = Self.levels.firstIndex(of: level)! >= Self.levels.firstIndex(of: strictest)!
+            #expect(try #require(Int32(result), "\(result)") == 0 ? isAllowed : !isAllowed, "\(attempt) gave \(result)")
+        }
+    }
+
+    @Test func aConfinedHelperHasNoPrivilege() async throws {
+        let status = try String(contentsOfFile: "/proc/\(await makeProbe().processID())/status", encoding: .utf8)
+        for line in ["CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"] {
+            #expect(status.contains(line))
+        }
+    }
+
+    @Test(arguments: ["landlock_create_ruleset", "landlock_restrict_self", "seccomp"])
+    func withoutTheKernelsHelpNothingRunsUnconfined(call: String) async throws {
+        let line = try await runHost("enhanced", "deny=\(call)", "pid")[0]
+        #expect(line.hasPrefix("sandboxUnavailable mayHaveRun=false") && line.contains(call))
+        #expect(try await Int(runHost("unconfined", "deny=\(call)", "pid")[0]) != nil)
+    }
+}

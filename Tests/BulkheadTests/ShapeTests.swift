@@ -1,0 +1,134 @@
+import Bulkhead
+import BulkheadLinux
+import BulkheadManifest
+import BulkheadProbeAPI
+import BulkheadShapes
+import Foundation
+import Testing
+
+@testable import BulkheadSession
+
+private struct Implementation: Shapes {
+    func inherited() -> String { "inherited" }
+    func book(at position: Int) -> Library.Book? { position == 0 ? Library.Book(title: "First") : nil }
+    func nothing() {}
+    func explicitVoid() {}
+    func many(_ a: Int, _ b: Int, c: Int, d: Int, f: Int?, g: [Int], h: [String: Int]) -> Int {
+        ([a, b, c, d, f ?? 0] + g + h.values).reduce(0) { 10 * $0 + $1 }
+    }
+    func overloaded(_ value: Int) -> String { "Int" }
+    func overloaded(_ value: Int?) -> String { "Int?" }
+    func overloaded(_ value: String) -> String { "String" }
+    func overloaded(label value: String) -> String { "label" }
+    func byResult() -> Int { 1 }
+    func byResult() -> String { "one" }
+    func byResult() throws { throw BulkheadShapes.Error.bad(0) }
+    func `default`(in a: Int, for b: Int, `inout` c: Int, `var` d: Int) -> [Int] { [a, b, c, d] }
+    func `init`(_ call: Int, result: Int, arguments: Int, implementation: Int) -> Int {
+        call + result + arguments + implementation
+    }
+    func `with spaces`(`a label`: Int) -> Int { -`a label` }
+    func with(timeout: Int) -> Int { timeout }
+    func shadows(
+        _ data: BulkheadShapes.Data, _ configuration: Configuration, _ task: BulkheadShapes.Task?,
+        _ duration: BulkheadShapes.Duration?
+    ) -> BulkheadShapes.Result { .good }
+    func throwsOwnError() throws { throw BulkheadShapes.Error.bad(5) }
+    func imported(_ tree: Tree, _ bytes: Foundation.Data, _ id: UUID) -> URL {
+        URL(filePath: "/\(tree.children.count)/\(bytes.count)")
+    }
+    func nested(_ value: Int??) -> Int?? { value }
+    func tuples(_ pair: (Int, String), _ spans: [BulkheadShapes.Span]) -> (
+        sum: Int, rest: (String, BulkheadShapes.Span?), [String: (Int, Int)]
+    ) {
+        (pair.0 + spans.count, (pair.1, spans.last), ["a": (1, 2)])
+    }
+    func variadic(_ numbers: Int..., scale: Int) -> Int { numbers.reduce(0, +) * scale }
+    func ownership(_ a: borrowing String, _ b: consuming String, _ c: sending String) -> sending String { a + b + c }
+    func never() throws -> Never { throw BulkheadShapes.Error.bad(6) }
+    func deprecated() {}
+    func conditional() -> String { "Linux" }
+}
+
+/// A session in this process, over a real socket, whose other end is served by the generated peer handler.
+private func makeSession() throws -> XPCSession {
+    let loop = try EventLoop.shared()
+    var sockets = try DescriptorPair.sockets()
+    func connection(_ side: Connection.Side, _ end: consuming Descriptor) -> Connection {
+        Connection(
+            side, transport: SocketTransport(Socket(end), largestBody: 1 << 20, loop: loop), limits: Limits(),
+            loop: loop)
+    }
+    let (host, helper) = (connection(.host, sockets.takeFirst()), connection(.helper, sockets.takeSecond()))
+    try host.start { _ in }
+    try helper.start { event in
+        guard case .sessionOpened(let session) = event else { return }
+        XPCListener.IncomingSessionRequest.offer(
+            session, to: { $0.accept { _ in ShapesPeerHandler(Implementation()) } }, whenFinished: {})
+    }
+    let session = XPCSession(try host.openSession(), isAccepted: false)
+    try session.activate()
+    return session
+}
+
+@Suite(.timeLimit(.minutes(2))) struct ShapeTests {
+    let session: XPCSession
+    let client: ShapesClient
+
+    init() throws {
+        session = try makeSession()
+        client = ShapesClient(session: session)
+    }
+
+    @Test func parametersAndNames() async throws {
+        try await client.nothing()
+        try await client.explicitVoid()
+        #expect(try await client.many(1, 2, c: 3, d: 4, f: nil, g: [5, 6], h: ["x": 7]) == 12_340_567)
+        #expect(try await client.default(in: 1, for: 2, `inout`: 3, var: 4) == [1, 2, 3, 4])
+        #expect(try await client.`init`(1, result: 2, arguments: 3, implementation: 4) == 10)
+        #expect(try await client.`with spaces`(`a label`: 3) == -3)
+        #expect(try await client.with(timeout: .seconds(30)).with(timeout: 8) == 8)
+        #expect(try await client.variadic(1, 2, 3, scale: 10) == 60)
+        #expect(try await client.ownership("a", "b", "c") == "abc")
+        #expect(try await client.conditional() == "Linux")
+    }
+
+    @Test func overloads() async throws {
+        #expect(try await client.overloaded(1) == "Int")
+        #expect(try await client.overloaded(nil) == "Int?")
+        #expect(try await client.overloaded("") == "String")
+        #expect(try await client.overloaded(label: "") == "label")
+        #expect(try await client.byResult() as Int == 1)
+        #expect(try await client.byResult() as String == "one")
+        await #expect(throws: BulkheadShapes.Error.self) { try await client.byResult() as Void }
+    }
+
+    @Test func types() async throws {
+        #expect(try await client.inherited() == "inherited")
+        #expect(try await client.book(at: 0)?.title == "First")
+        #expect(try await client.shadows(.init(text: "a"), Configuration(), nil, nil) == .good)
+        #expect(try await client.imported(Tree(height: 2), Foundation.Data(count: 3), UUID()).path == "/1/3")
+        #expect(try await client.nested(.some(nil)) == .some(nil))
+        let (sum, rest, pairs) = try await client.tuples((1, "a"), [(first: 2, last: 3)])
+        #expect(sum == 2 && rest.0 == "a" && rest.1?.last == 3 && pairs["a"]?.1 == 2)
+        await #expect(throws: BulkheadShapes.Error.self) { try await client.throwsOwnError() }
+        await #expect(throws: BulkheadShapes.Error.self) { try await client.never() }
+    }
+
+    @Test func sidesThatDisagreeGetClearErrors() async throws {
+        #expect(try await ShelfClient(session: session).book(at: 0)?.title == "First")
+        let unknown = try await failure { try await ClassBoundClient(session: session).ping() }
+        #expect(
+            unknown.code == .unknownMethod && unknown.message.contains("Shapes has no method 'ping()'")
+                && !unknown.mayHaveRun)
+
+        let caller = BulkheadStub.Caller(point: "bulkhead.shapes", session: session, errorTypes: [:])
+        let renamed: Library.Book? = try await caller.call("book(at:)", signature: "(Index)->Volume?", 0)
+        #expect(renamed?.title == "First")
+        let argument = try await failure { try await caller.perform("book(at:)", signature: "", "zero") }
+        #expect(argument.message == "Can't decode argument 1 of 'book(at:)': Expected Int but found text.")
+        #expect(
+            try await failure { try await caller.call("inherited()", signature: "") as Int }.code == .decodingFailed)
+        #expect(try await failure { try await caller.perform("throwsOwnError()", signature: "") }.code == .remote)
+    }
+}

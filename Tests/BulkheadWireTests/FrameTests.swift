@@ -1,0 +1,144 @@
+import BulkheadManifest
+import BulkheadWire
+import Foundation
+import Testing
+
+private func bytes(of frame: Frame) -> [UInt8] {
+    var head: [UInt8] = []
+    frame.appendHead(to: &head)
+    return head + frame.body.array
+}
+
+private func lengths(_ envelope: Int, _ body: Int) -> [UInt8] {
+    [UInt32(envelope), UInt32(body)].withUnsafeBytes(Array.init)
+}
+
+extension FrameDecoder {
+    fileprivate mutating func feed(_ chunk: some Sequence<UInt8>) throws -> [Frame] {
+        try Array(chunk).withUnsafeBytes { bytes in
+            var input = bytes
+            var frames: [Frame] = []
+            while let frame = try next(from: &input) { frames.append(frame) }
+            return frames
+        }
+    }
+}
+
+private func hex(_ bytes: [UInt8]) -> String { bytes.map { String(format: "%02x", $0) }.joined() }
+
+/// What the stock compiler makes of a message.
+private func protoc(decoding type: String, _ message: [UInt8]) throws -> String {
+    let folder = URL(filePath: #filePath).appending(path: "../../../Sources/CBulkheadWire").standardized.path
+    let (process, input, output) = (Process(), Pipe(), Pipe())
+    process.executableURL = URL(filePath: "/usr/bin/env")
+    process.arguments = ["protoc", "--proto_path", folder, "--decode", "bulkhead.wire.\(type)", "wire.proto"]
+    (process.standardInput, process.standardOutput) = (input, output)
+    try input.fileHandleForWriting.write(contentsOf: message)
+    try input.fileHandleForWriting.close()
+    try process.run()
+    let text = String(decoding: try output.fileHandleForReading.readToEnd() ?? Data(), as: UTF8.self)
+    return text.split(whereSeparator: \.isWhitespace).joined(separator: " ")
+}
+
+@Suite struct FrameTests {
+    /// Hosts and helpers upgrade separately, so these bytes must never change.
+    static let pinned: [(Frame, String)] = [
+        (Frame(.hello(Limits())), "1d00000000000000080188010190018080802098018001a0018002a8018008b00180808040"),
+        (Frame(.open(1)), "040000000000000008021001"),
+        (
+            Frame(
+                .call(1, 2, CallHeader(method: "f(_:)", signature: "(Int)->Void", deadline: 258)),
+                body: Bytes([0x12, 2, 0x18, 6])),
+            "23000000040000000803100118022205" + "66285f3a29" + "2a0b28496e74292d3e566f6964" + "310201000000000000"
+                + "12021806"
+        ),
+        (Frame(.call(1, 3, CallHeader(isOneWay: true, isBlocking: true))), "0a0000000000000008031001180340014801"),
+        (Frame(.reply(1, 2), body: Bytes([0x12, 0])), "06000000020000000804100118021200"),
+        (
+            Frame(.failure(1, 2, FailureHeader(.badReply, text: "no", errorType: "E"))),
+            "0f0000000000000008051001180250055a014562026e6f"
+        ),
+        (Frame(.cancel(1, 2)), "0600000000000000080610011802"),
+        (Frame(.goodbye(1, lastAccepted: 2, reason: "a\0é")), "0c0000000000000008071001180262046100c3a9"),
+    ]
+
+    @Test(arguments: pinned) func bytesArePinned(frame: Frame, expected: String) {
+        #expect(hex(bytes(of: frame)) == expected)
+    }
+
+    @Test(arguments: [1, 3, 8, 9, 4096])
+    func framesSurviveChunking(size: Int) throws {
+        let frames = Self.pinned.map(\.0) + [Frame(.reply(1, 9), body: Bytes(Array(repeating: 5, count: 10_000)))]
+        let stream = frames.flatMap(bytes(of:))
+        var decoder = FrameDecoder(largestBody: 10_000)
+        let decoded = try stride(from: 0, to: stream.count, by: size).flatMap {
+            try decoder.feed(stream[$0...].prefix(size))
+        }
+        #expect(decoded.map(\.envelope) == frames.map(\.envelope))
+        #expect(decoded.map(\.body.array) == frames.map(\.body.array))
+        #expect(decoder.isEmpty)
+        try decoder.finish()
+    }
+
+    static let refused: [([UInt8], String)] = [
+        (lengths(16_385, 0), "an envelope of 16385 bytes is over the limit of 16384"),
+        (lengths(2, 1001), "a message of 1001 bytes is over the limit of 1000"),
+        (lengths(2, 0xFFFF_FFFF), "over the limit"),
+        (lengths(0, 1000), "unknown kind 0"),
+        (lengths(2, 1000) + [0x08, 99], "unknown kind 99"),
+        (lengths(2, 1000) + [0x22, 9], "not a valid protocol buffer"),
+        (lengths(5, 1000) + [0x08, 3, 0x22, 1, 0xFF], "not UTF-8"),
+        (lengths(2, 1000) + [0x08, 6], "a control frame has a body"),
+        (lengths(4, 1000) + [0x08, 3, 0x68, 1], "none were granted"),
+        (lengths(2, 0) + [0x08, 8], "not open"),
+        (lengths(2, 0) + [0x08, 1], "no protocol version"),
+        (lengths(5, 0) + [0x08, 1, 0x88, 1, 1], "empty window"),
+    ]
+
+    /// None of these includes a body, so the refusal comes before one is waited for or has memory.
+    @Test(arguments: refused)
+    func badFramesAreRefusedByTheirHead(head: [UInt8], reason: String) {
+        var decoder = FrameDecoder(largestBody: 1000)
+        #expect(wireError { try decoder.feed(head) }?.description.contains(reason) == true)
+        #expect(decoder.missingBodyBytes == 0)
+    }
+
+    @Test func everyTruncationIsReported() throws {
+        let whole = bytes(of: Self.pinned[2].0)
+        for length in 1..<whole.count {
+            var decoder = FrameDecoder(largestBody: 1000)
+            #expect(try decoder.feed(whole.prefix(length)).isEmpty)
+            #expect(wireError { try decoder.finish() }?.description.contains("cut off") == true)
+        }
+    }
+
+    @Test func longTextIsShortenedBetweenCharacters() throws {
+        let long = "x" + String(repeating: "😀", count: 10_000)
+        var decoder = FrameDecoder(largestBody: 0)
+        let frames = try decoder.feed(
+            bytes(of: Frame(.failure(1, 1, FailureHeader(.thrown, text: long, errorType: long)))))
+        let short = String(long.prefix(1792))
+        #expect(frames.map(\.envelope) == [.failure(1, 1, FailureHeader(.thrown, text: short, errorType: short))])
+    }
+
+    @Test func stockProtobufReadsWhatIsWritten() throws {
+        struct Sample: Encodable {
+            var flag = false, number = -2, large = UInt64.max, ratio = 0.5, small = Float(2), text = "é",
+                data = Data([1])
+            var list: [Int??] = [nil, .some(nil)], integers = [1, -1], doubles = [1.5], floats: [Float] = [2.5]
+        }
+        let expected = """
+            names: "flag" names: "number" names: "large" names: "ratio" names: "small" names: "text" names: "data" \
+            names: "list" names: "integers" names: "doubles" names: "floats" values { record { \
+            \((0...10).map { "keys: \($0)" }.joined(separator: " ")) values { boolean: false } values { integer: -2 } \
+            values { unsigned_integer: 18446744073709551615 } values { float64: 0.5 } values { float32: 2 } \
+            values { text: "\\303\\251" } values { data: "\\001" } values { list { values { } values { wrapped_nil: 1 } } } \
+            values { integers { values: 1 values: -1 } } values { float64s { values: 1.5 } } \
+            values { float32s { values: 2.5 } } } }
+            """
+        #expect(try protoc(decoding: "Body", encode(Sample())) == expected)
+        #expect(
+            try protoc(decoding: "Envelope", Array(bytes(of: Frame(.cancel(1, 2))).dropFirst(8)))
+                == "kind: CANCEL session: 1 call: 2")
+    }
+}

@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Sourced by the end-to-end tests. It gives them a scratch folder as their working directory, and counts their checks.
+
+root=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+export root
+scratch=$(mktemp -d)
+cd "$scratch" || exit
+passed=0
+failed=0
+
+finish() {
+    local status=$?
+    rm -rf "$scratch"
+    ((status == 0)) || failed=$((failed + 1))
+    echo "$(basename "$0" .test): $passed passed, $failed failed"
+    ((failed == 0)) || exit 1
+}
+trap finish EXIT
+
+# check NAME COMMAND...: passes if the command succeeds. A failure shows the file `log`.
+check() {
+    if "${@:2}"; then
+        passed=$((passed + 1))
+        echo "ok   $1"
+    else
+        failed=$((failed + 1))
+        echo "FAIL $1"
+        tail -n 30 log
+    fi
+}
+
+# exits STATUS COMMAND...: runs the command with its output in `log`.
+exits() {
+    local status=0
+    "${@:2}" >log 2>&1 || status=$?
+    ((status == $1))
+}
+
+logged() { grep -qE -- "$1" log; }
+
+not() { ! "$@"; }

@@ -1,0 +1,102 @@
+import Bulkhead
+import BulkheadProbeAPI
+import CBulkheadSeccomp
+import Foundation
+
+/// A host for the tests that need a process of their own: to kill, to run as another user, or to count resources in.
+///
+///     BulkheadProbeHost LEVEL STEP...
+@main
+struct Host {
+    static func main() async {
+        let probe: any Probe =
+            switch CommandLine.arguments[1] {
+            case "enhanced": ProbeClient()
+            case "standard": StandardProbeClient()
+            default: UnconfinedProbeClient()
+            }
+        for step in CommandLine.arguments.dropFirst(2) {
+            let (name, argument) = (step.prefix { $0 != "=" }, String(step.drop { $0 != "=" }.dropFirst()))
+            do {
+                try await run(name, argument, probe: probe)
+            } catch let error as BulkheadError {
+                say("\(error.code) mayHaveRun=\(error.mayHaveRun): \(error)")
+            } catch {
+                say("\(error)")
+            }
+        }
+    }
+
+    static func run(_ step: Substring, _ argument: String, probe: any Probe) async throws {
+        switch step {
+        case "pid": say("\(try await probe.processID())")
+        case "resource": say(try await probe.resource() ?? "none")
+        case "attempt":
+            say(
+                "\(try await probe.attempt(JSONDecoder().decode(Attempt.self, from: Data(argument.replacing("HOST", with: "\(getpid())").utf8))))"
+            )
+        case "program": say("\(try await probe.startProgram())")
+        case "print": try await probe.say(argument, onStandardError: false)
+        case "crash": try await probe.end(.fatalError(argument))
+        case "stick": try await probe.wait(.computing, as: "stuck", until: .never)
+        case "pause": _ = await Task.detached { readLine() }.value
+        case "ignore-children": signal(SIGCHLD, SIG_IGN)
+        case "close-standard-input": close(0)
+        case "deny": deny(argument)
+        case "threads":
+            say("\(try FileManager.default.contentsOfDirectory(atPath: "/proc/self/task").filter(isBulkheads).count)")
+        case "descriptors": say("\(try await settledDescriptors())")
+        case "exhaust-descriptors":
+            try await Task.sleep(for: .milliseconds(1))
+            launchWithFewDescriptors(try await AppExtensionPoint.Monitor(appExtensionPoint: .standard).identities[0])
+        default: fatalError("unknown step \(step)")
+        }
+    }
+
+    static func say(_ line: String) { FileHandle.standardOutput.write(Data((line + "\n").utf8)) }
+
+    static func isBulkheads(thread: String) -> Bool {
+        thread != "\(getpid())"
+            && (try? String(contentsOfFile: "/proc/self/task/\(thread)/comm", encoding: .utf8))?.hasPrefix("bulkhead")
+                == true
+    }
+
+    /// What is open besides the standard streams and the event loops, once that is nothing or plainly stays open.
+    static func settledDescriptors() async throws -> [String] {
+        func open() -> [String] {
+            (3..<1024).filter { fcntl($0, F_GETFD) == FD_CLOEXEC }
+                .compactMap { try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)") }
+                .filter { !$0.contains(/eventpoll|eventfd|timerfd/) }
+        }
+        for _ in 0..<2000 where !open().isEmpty { try await Task.sleep(for: .milliseconds(10)) }
+        return open()
+    }
+
+    /// Launches with room for 0, 1, 2… more descriptors until that works, and prints the codes that it failed with.
+    /// It never suspends meanwhile, because libdispatch traps when it finds no descriptor.
+    static func launchWithFewDescriptors(_ identity: AppExtensionIdentity) {
+        var original = rlimit()
+        getrlimit(Int32(RLIMIT_NOFILE.rawValue), &original)
+        defer { setrlimit(Int32(RLIMIT_NOFILE.rawValue), &original) }
+        var codes: Set<String> = []
+        for room in 0..<64 where !codes.contains("success") {
+            var limit = rlimit(rlim_cur: 3 + rlim_t(room), rlim_max: original.rlim_max)
+            setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit)
+            do {
+                _ = try AppExtensionProcess(configuration: .init(appExtensionIdentity: identity))
+                codes.insert("success")
+            } catch {
+                codes.insert((error as? BulkheadError)?.code.description ?? "\(error)")
+            }
+        }
+        say(codes.sorted().joined(separator: " "))
+    }
+
+    /// Makes a system call look missing to this process, as an old kernel or a container would.
+    static func deny(_ call: String) {
+        let filter = seccomp_init(SCMP_ACT_ALLOW)
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1)
+        seccomp_rule_add_array(filter, bulkhead_seccomp_fail_with(ENOSYS), seccomp_syscall_resolve_name(call), 0, nil)
+        precondition(seccomp_load(filter) == 0)
+    }
+}
