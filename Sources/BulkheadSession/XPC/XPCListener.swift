@@ -1,3 +1,6 @@
+// Apple's API has overloads that differ only in their closures.
+// swift-format-ignore-file: AmbiguousTrailingClosureOverload
+
 /// The side that is offered sessions. A helper gets its requests through `ConnectionHandler`.
 public final class XPCListener: Sendable {
     private init() {}
@@ -77,7 +80,6 @@ public final class XPCListener: Sendable {
             accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
-        // swift-format-ignore: AmbiguousTrailingClosureOverload
         /// Accepts the session, with the handler that `inactiveSessionHandler` makes for it.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input: Decodable, Handler.Output == any Encodable {
@@ -87,7 +89,6 @@ public final class XPCListener: Sendable {
                 cancellationHandler: { handler.handleCancellation(error: $0) })
         }
 
-        // swift-format-ignore: AmbiguousTrailingClosureOverload
         /// Accepts the session, with the handler of undecoded messages that `inactiveSessionHandler` makes for it.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input == XPCReceivedMessage, Handler.Output == any Encodable {
