@@ -16,6 +16,8 @@ let strict: [SwiftSetting] = [
     .enableUpcomingFeature("ExistentialAny"),
     .enableUpcomingFeature("InternalImportsByDefault"),
     .enableUpcomingFeature("MemberImportVisibility"),
+    // Debug builds, and so the tests, still check. In a release build the checks were a fifth of the coder's time.
+    .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
 ]
 let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I", $0])] } ?? []
 let linkSwiftSyntax: [LinkerSetting] =

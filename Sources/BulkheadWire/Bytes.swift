@@ -29,6 +29,12 @@ package final class Bytes: @unchecked Sendable {
 extension String {
     /// Nil unless the bytes are valid UTF-8. Nothing is repaired or dropped, not even a byte-order mark.
     init?(validatingUTF8Bytes bytes: UnsafeRawBufferPointer) {
-        self.init(validating: bytes.assumingMemoryBound(to: UInt8.self), as: UTF8.self)
+        let units = bytes.assumingMemoryBound(to: UInt8.self)
+        // Validation is generic and slow, and ASCII needs none.
+        if units.reduce(0, |) < 0x80 {
+            self.init(decoding: units, as: UTF8.self)
+        } else {
+            self.init(validating: units, as: UTF8.self)
+        }
     }
 }

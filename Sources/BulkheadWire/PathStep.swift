@@ -41,3 +41,10 @@ extension Optional: OptionalLayer {
 /// A type may pass a value on through single-value containers without nesting it. This many such steps for each level
 /// of nesting are far more than any does, unless it would never stop.
 let codingStepsPerLevel: Int = 6
+
+/// A value as a type that a comparison of metatypes has shown it to have. `as!` would search for a conversion.
+@inline(__always)
+func known<From, To>(_ value: From) -> To {
+    precondition(From.self == To.self)
+    return unsafeBitCast(value, to: To.self)
+}

@@ -39,7 +39,7 @@ extension Scheduler<String>.Role {
 @Suite struct SchedulerTests {
     @Test func aQuickCallAndItsContinuationStayOnTheLeader() {
         var scheduler = Scheduler.idle()
-        #expect(scheduler.addUrgent("call") == .leader)
+        #expect(scheduler.addUrgent("call", from: 9) == .leader)
         #expect(scheduler.step(1, 0) == "call")
         #expect(scheduler.addJob("continuation", from: 1) == [])
         #expect(scheduler.tick(0.9) == [])
@@ -48,7 +48,7 @@ extension Scheduler<String>.Role {
 
     @Test func anotherThreadTakesOverAfterAMillisecond() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("busy"), scheduler.addUrgent("quick"), scheduler.step(1, 0))
+        _ = (scheduler.addUrgent("busy", from: 9), scheduler.addUrgent("quick", from: 9), scheduler.step(1, 0))
         #expect(scheduler.tick(1) == .newThread)
         #expect(scheduler.tick(2) == [])
         #expect(scheduler.arrive(2).name == "lead")
@@ -60,14 +60,14 @@ extension Scheduler<String>.Role {
 
     @Test func aLeaderThatCameBackInTimeKeepsItsPlace() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("busy"), scheduler.step(1, 0), scheduler.tick(1))
+        _ = (scheduler.addUrgent("busy", from: 9), scheduler.step(1, 0), scheduler.tick(1))
         #expect(scheduler.step(1, 1.1) == "wait")
         #expect(scheduler.arrive(2).name == "park")
     }
 
     @Test func childTasksSpreadOverTheCoresAndThenWait() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("parent"), scheduler.step(1, 0))
+        _ = (scheduler.addUrgent("parent", from: 9), scheduler.step(1, 0))
         let summonses = ["a", "b", "c", "d", "e"].map { scheduler.addJob($0, from: 1) }
         #expect(summonses == [[], .newThread, .newThread, [], []])
         #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["a", "wait"])
@@ -78,7 +78,10 @@ extension Scheduler<String>.Role {
 
     @Test func theLastThreadOnlyPolls() {
         var scheduler = Scheduler.idle(maximumWorkers: 1)
-        _ = (scheduler.addUrgent("first"), scheduler.addUrgent("second"), scheduler.step(1, 0), scheduler.tick(1))
+        _ = (
+            scheduler.addUrgent("first", from: 9), scheduler.addUrgent("second", from: 9), scheduler.step(1, 0),
+            scheduler.tick(1)
+        )
         #expect(scheduler.arrive(2).name == "lead")
         #expect(scheduler.step(2, 1) == "wait")
         #expect(scheduler.finishWork(1).name == "second")
@@ -86,13 +89,16 @@ extension Scheduler<String>.Role {
 
     @Test func aThreadThatFailsToStartIsTriedAgain() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("busy"), scheduler.step(1, 0), scheduler.tick(1), scheduler.threadFailedToStart())
+        _ = (
+            scheduler.addUrgent("busy", from: 9), scheduler.step(1, 0), scheduler.tick(1),
+            scheduler.threadFailedToStart()
+        )
         #expect(scheduler.tick(2) == .newThread)
     }
 
     @Test func theWatchdogParksWhenThereIsNothingToWatch() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("call"), scheduler.step(1, 0), scheduler.step(1, 0))
+        _ = (scheduler.addUrgent("call", from: 9), scheduler.step(1, 0), scheduler.step(1, 0))
         #expect([scheduler.tick(7), scheduler.tick(8)] == [[], nil])
     }
 

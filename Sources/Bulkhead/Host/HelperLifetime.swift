@@ -6,7 +6,7 @@ internal import BulkheadSession
 /// Decides when a helper stops taking calls, when it is ended, and what its callers are told. It reads no clock and
 /// does nothing itself.
 struct HelperLifetime {
-    enum Action {
+    indirect enum Action {
         case nothing
         /// New calls must go elsewhere, and so must those that have not been sent.
         case withdraw(BulkheadError)
@@ -18,7 +18,7 @@ struct HelperLifetime {
         case drain
     }
 
-    private enum Phase {
+    private indirect enum Phase {
         case starting(until: Instant)
         case serving
         /// A call is stuck. The others have until the instant to finish.

@@ -70,7 +70,7 @@ final class RunningHelper: Sendable {
     func beginCall() -> Session? {
         state.withLock { state in
             guard state.lifetime.acceptsCalls else { return nil }
-            if state.clientSession?.endReason != nil || state.clientSession == nil {
+            if state.clientSession?.hasEnded != false {
                 state.clientSession = try? connection.openSession()
                 state.clientSession?.serve(with: CallRefuser())
             }

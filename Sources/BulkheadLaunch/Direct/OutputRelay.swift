@@ -91,7 +91,7 @@ final class OutputRelay: Sendable {
         }
         guard !state.unwritten.isEmpty, !state.isWriting else { return }
         state.isWriting = true
-        if !hasEnded { loop.poller.change(watch, to: []) }
+        if !hasEnded { loop.poller.change(watch, reading: false) }
         loop.execute { self.write() }
     }
 
@@ -99,7 +99,7 @@ final class OutputRelay: Sendable {
         while true {
             let text = state.withLock { state in
                 state.isWriting = !state.unwritten.isEmpty
-                if !state.isWriting, let watch = state.watch { loop.poller.change(watch, to: .readable) }
+                if !state.isWriting, let watch = state.watch { loop.poller.change(watch, reading: true) }
                 return exchange(&state.unwritten, with: "")
             }
             if text.isEmpty { return }

@@ -46,7 +46,7 @@ package final class EventLoop: TaskExecutor {
 
     /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
     package func execute(_ body: @escaping @Sendable () -> Void) {
-        rouse(state.withLock { $0.scheduler.addUrgent(.closure(body)) })
+        rouse(state.withLock { $0.scheduler.addUrgent(.closure(body), from: Thread.current) })
     }
 
     /// If this thread is partway through a batch of work, keeps `body` until the batch ends and returns true.
@@ -105,7 +105,7 @@ package final class EventLoop: TaskExecutor {
                 finishTurn()
                 // A caller that has just been answered often calls again at once.
                 if exchange(&hasWorked, with: false), waiting, spinning.shouldSpin() {
-                    let hit = SpinPolicy.spin { poller.poll(waiting: false, awake: leaderAwoke) }
+                    let hit = spin()
                     spinning.record(hit: hit)
                     if hit { continue }
                 }
@@ -113,6 +113,17 @@ package final class EventLoop: TaskExecutor {
             case .deposed:
                 return
             }
+        }
+    }
+
+    /// Returns whether anything happened. The next call most likely comes from where the last did.
+    private func spin() -> Bool {
+        var attempts = 0
+        return SpinPolicy.spin {
+            attempts += 1
+            if attempts % 16 == 1 { return poller.poll(waiting: false, awake: leaderAwoke) }
+            poller.retryLast()
+            return state.withLock { $0.scheduler.isMidTurn(Thread.current) }
         }
     }
 

@@ -2,16 +2,15 @@ internal import CBulkheadLinux
 internal import Glibc
 internal import Synchronization
 
-/// What a descriptor is ready for, or what its watcher waits for.
-package struct Readiness: OptionSet, Sendable {
-    package let rawValue: UInt32
-
-    package init(rawValue: UInt32) { self.rawValue = rawValue }
-
-    /// Also reported at the end of input and after an error, which a read then reveals.
-    package static let readable: Readiness = Readiness(rawValue: bulkhead_event_readable.rawValue)
-    package static let writable: Readiness = Readiness(rawValue: bulkhead_event_writable.rawValue)
+/// What a descriptor is ready for.
+package struct Readiness: Sendable {
+    /// Also true at the end of input and after an error, which a read then reveals.
+    package let isReadable: Bool
+    package let isWritable: Bool
 }
+
+private let readable: UInt32 = bulkhead_event_readable.rawValue
+private let writable: UInt32 = bulkhead_event_writable.rawValue
 
 /// An epoll instance and the callbacks of the descriptors in it. One thread polls at a time.
 package final class Poller: Sendable {
@@ -22,6 +21,7 @@ package final class Poller: Sendable {
 
     private struct Registry {
         var callbacks: [UInt64: @Sendable (Readiness) -> Void] = [:]
+        var lastReady: UInt64 = Poller.wakeToken
         var lastToken: UInt64 = Poller.wakeToken
     }
 
@@ -38,7 +38,8 @@ package final class Poller: Sendable {
         try add(Watch(descriptor: self.waker.number, token: Self.wakeToken))
     }
 
-    /// Calls `callback` for as long as the descriptor is readable. Callbacks run one at a time and must never wait.
+    /// Calls `callback` for as long as the descriptor is readable, and sometimes when it is not.
+    /// Callbacks run one at a time and must never wait.
     /// The callback must keep the descriptor open, since it can run once more after `cancel`.
     package func watch(
         _ descriptor: borrowing Descriptor, _ callback: @escaping @Sendable (Readiness) -> Void
@@ -58,10 +59,11 @@ package final class Poller: Sendable {
         return watch
     }
 
-    /// With an empty interest, the callback runs at most once more until the next change.
-    package func change(_ watch: Watch, to interest: Readiness) {
+    /// With neither, the callback runs at most once more until the next change.
+    package func change(_ watch: Watch, reading: Bool, writing: Bool = false) {
         // epoll reports a hang-up whatever the interest, and only a one-shot entry stops it repeating that.
-        let flags = interest.isEmpty ? bulkhead_event_once.rawValue : interest.rawValue
+        let flags =
+            reading || writing ? (reading ? readable : 0) | (writing ? writable : 0) : bulkhead_event_once.rawValue
         bulkhead_epoll_change(epoll.number, watch.descriptor, bulkhead_event(token: watch.token, flags: flags))
     }
 
@@ -89,17 +91,26 @@ package final class Poller: Sendable {
         }
     }
 
+    /// Calls the callback that ran last as if its descriptor were readable. If it is, that saves a system call.
+    func retryLast() {
+        registry.withLock { $0.callbacks[$0.lastReady] }?(Readiness(isReadable: true, isWritable: false))
+    }
+
     private func dispatch(_ event: bulkhead_event) {
         if event.token == Self.wakeToken {
             var ignored: UInt64 = 0
             read(waker.number, &ignored, MemoryLayout<UInt64>.size)
         } else {
-            registry.withLock { $0.callbacks[event.token] }?(Readiness(rawValue: event.flags))
+            let callback = registry.withLock { registry in
+                registry.lastReady = event.token
+                return registry.callbacks[event.token]
+            }
+            callback?(Readiness(isReadable: event.flags & readable != 0, isWritable: event.flags & writable != 0))
         }
     }
 
     private func add(_ watch: Watch) throws(SystemError) {
-        let interest = bulkhead_event(token: watch.token, flags: Readiness.readable.rawValue)
+        let interest = bulkhead_event(token: watch.token, flags: readable)
         try systemCall("epoll_ctl") { bulkhead_epoll_add(epoll.number, watch.descriptor, interest) }
     }
 }

@@ -80,11 +80,11 @@ package struct Scheduler<Work> {
     // MARK: Adding work
 
     /// Adds work that starts at once, however busy the workers are.
-    package mutating func addUrgent(_ work: Work) -> Summons {
+    package mutating func addUrgent(_ work: Work, from thread: UInt) -> Summons {
         urgent.append(work)
         guard activity == .waiting else { return [] }
         activity = .polling
-        return .leader
+        return thread == leader ? [] : .leader
     }
 
     /// Adds a task's job. The first that the leader's current work produces is most likely its continuation, and stays
@@ -92,7 +92,7 @@ package struct Scheduler<Work> {
     package mutating func addJob(_ work: Work, from thread: UInt) -> Summons {
         if thread == leader, !leaderHasFollowUp {
             leaderHasFollowUp = true
-            return addUrgent(work)
+            return addUrgent(work, from: thread)
         }
         shared.append(work)
         return workers + summoned < cores ? summonThread() : wakeWatchdog()

@@ -34,6 +34,8 @@ package final class Session: Sendable {
     /// Why the session ended, if it has.
     package var endReason: BulkheadError? { state.withLock { $0.endReason } }
 
+    package var hasEnded: Bool { state.withLock { if case .some = $0.endReason { true } else { false } } }
+
     /// Starts delivering calls. The session keeps `handler` until it ends.
     package func serve(with handler: any SessionHandler) {
         let endReason = state.withLock { state in
@@ -92,9 +94,10 @@ package final class Session: Sendable {
     private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id) }?.deliver() }
 
     func received(_ call: IncomingCall) {
-        let handler = state.withLock { state in
-            if state.handler == nil, state.endReason == nil { state.early.append(call) }
-            return state.handler
+        let handler = state.withLock { state -> (any SessionHandler)? in
+            if let handler = state.handler { return handler }
+            if state.endReason == nil { state.early.append(call) }
+            return nil
         }
         handler?.receive(call)
     }

@@ -21,8 +21,8 @@ struct ConnectionState {
         case serve(SessionID, CallID, CallHeader, Cancellation)
         case complete(Completion)
         case cancel(Cancellation)
-        case endSession(Ending)
-        case endConnection(BulkheadError)
+        indirect case endSession(Ending)
+        indirect case endConnection(BulkheadError)
     }
 
     private struct OpenSession {
@@ -35,7 +35,7 @@ struct ConnectionState {
         case open
         /// Nothing more will arrive, and the owner is finding out why. Calls wait unsent.
         case interrupted
-        case closed(BulkheadError)
+        indirect case closed(BulkheadError)
     }
 
     /// What this side receives.

@@ -2,13 +2,13 @@ internal import BulkheadLinux
 internal import BulkheadManifest
 package import BulkheadWire
 
-/// How a call ended, for its caller.
+/// How a call ended, for its caller. The rare cases are boxed, to keep a reply cheap to pass on.
 package enum CallOutcome: Sendable {
     case reply(Bytes)
-    case failure(FailureHeader, Bytes)
+    indirect case failure(FailureHeader, Bytes)
     case cancelled
     /// It failed on this side, or got no answer.
-    case error(BulkheadError)
+    indirect case error(BulkheadError)
 }
 
 /// Is told a call's outcome, once. It may be called on the event loop, so it must never wait.

@@ -47,8 +47,8 @@ package final class SocketTransport: FrameTransport {
         reader.withLock { $0 = Reader(decoder: FrameDecoder(largestBody: largestBody), receiver: receiver) }
         try writer.withLock { writer in
             writer.watch = try loop.poller.watch(socket.descriptor) { [self] readiness in
-                if readiness.contains(.writable) { self.writer.withLock { write(&$0) } }
-                if readiness.contains(.readable) { read() }
+                if readiness.isWritable { self.writer.withLock { write(&$0) } }
+                if readiness.isReadable { read() }
             }
         }
     }
@@ -106,8 +106,7 @@ package final class SocketTransport: FrameTransport {
 
     private func updateInterest(_ writer: borrowing Writer) {
         guard let watch = writer.watch else { return }
-        let input: Readiness = writer.isCallerReading ? [] : .readable
-        loop.poller.change(watch, to: writer.isWaitingForRoom ? input.union(.writable) : input)
+        loop.poller.change(watch, reading: !writer.isCallerReading, writing: writer.isWaitingForRoom)
     }
 
     private func stopWriting(_ writer: inout Writer) {

@@ -85,7 +85,8 @@ final class ValueDecoder: Decoder {
     func decodeChild<Value: Decodable>(
         _ type: Value.Type, from value: RawValue, step: @autoclosure () -> PathStep
     ) throws -> Value {
-        if let result = try decodeDirectly(type, from: value) { return result }
+        // Naming `Value?` costs a look-up of its metadata, which a record has no use for.
+        if value.kind != .record, let result = try decodeDirectly(type, from: value) { return result }
         guard steps < (body.limits.nesting + 4) * codingStepsPerLevel else {
             throw WireError.tooDeep(limit: body.limits.nesting)
         }
@@ -100,22 +101,22 @@ final class ValueDecoder: Decoder {
     private func decodeDirectly<Value>(_ type: Value.Type, from value: RawValue) throws(WireError) -> Value? {
         switch value.kind {
         case .text where type == String.self:
-            return String(validatingUTF8Bytes: value.contents.bytes).map { $0 as! Value }
+            return String(validatingUTF8Bytes: value.contents.bytes).map { known($0) }
         case .integer where type == Int.self:
-            return (Int(Int64(zigZag: value.bits)) as! Value)
+            return .some(known(Int(Int64(zigZag: value.bits))))
         case .data where type == Data.self:
-            return (Data(value.contents.bytes) as! Value)
+            return .some(known(Data(value.contents.bytes)))
         case .data where type == [UInt8].self:
-            return ([UInt8](value.contents.bytes) as! Value)
+            return .some(known([UInt8](value.contents.bytes)))
         case .integers where type == [Int].self:
             var rest = try value.contents.firstField()
             var integers: [Int] = []
             while !rest.isEmpty { integers.append(Int(Int64(zigZag: try rest.varint()))) }
-            return (integers as! Value)
+            return .some(known(integers))
         case .float64s where type == [Double].self:
-            return ([Double](packed: try value.contents.firstField().bytes) as! Value)
+            return .some(known([Double](packed: try value.contents.firstField().bytes)))
         case .float32s where type == [Float].self:
-            return ([Float](packed: try value.contents.firstField().bytes) as! Value)
+            return .some(known([Float](packed: try value.contents.firstField().bytes)))
         default:
             return nil
         }

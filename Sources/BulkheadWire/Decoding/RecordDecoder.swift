@@ -1,9 +1,9 @@
 /// A record's fields. It is a class because it remembers where the last field was: the next is usually right after it.
 final class RecordDecoder<Key: CodingKey>: KeyedDecodingContainerProtocol {
     private let decoder: ValueDecoder
-    @exclusivity(unchecked) private var fields: [(name: Int, value: RawValue)] = []
-    @exclusivity(unchecked) private var expected: Int = 0
-    @exclusivity(unchecked) private var positions: [String: Int] = [:]
+    private var fields: [(name: Int, value: RawValue)] = []
+    private var expected: Int = 0
+    private var positions: [String: Int] = [:]
 
     init(_ decoder: ValueDecoder) throws(WireError) {
         self.decoder = decoder

@@ -83,19 +83,19 @@ final class ValueEncoder: Encoder {
     /// The types that need no encoder of their own, or that Codable would take apart element by element.
     private func encodeDirectly<Value>(_ value: Value, at node: Int32) -> Bool {
         if Value.self == String.self {
-            tree.set(node, text: value as! String)
+            tree.set(node, text: known(value) as String)
         } else if Value.self == Int.self {
-            tree.set(node, integer: value as! Int)
+            tree.set(node, integer: known(value) as Int)
         } else if Value.self == Data.self {
-            tree.set(node, data: value as! Data)
+            tree.set(node, data: known(value) as Data)
         } else if Value.self == [UInt8].self {
-            tree.set(node, data: Data(value as! [UInt8]))
+            tree.set(node, data: Data(known(value) as [UInt8]))
         } else if Value.self == [Int].self {
-            tree.set(node, integers: value as! [Int])
+            tree.set(node, integers: known(value) as [Int])
         } else if Value.self == [Double].self {
-            tree.set(node, .float64s, floats: value as! [Double])
+            tree.set(node, .float64s, floats: known(value) as [Double])
         } else if Value.self == [Float].self {
-            tree.set(node, .float32s, floats: value as! [Float])
+            tree.set(node, .float32s, floats: known(value) as [Float])
         } else {
             return false
         }

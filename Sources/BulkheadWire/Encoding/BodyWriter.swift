@@ -4,13 +4,13 @@ internal import FoundationEssentials
 /// Writes a finished tree as wire.proto's `Body`: one pass to measure, then one to write into memory of that size.
 struct BodyWriter {
     private let tree: ValueTree
-    /// For each name, the record that used it last and the child that has it there.
-    private var lastUse: [(record: Int32, child: Int32)]
     private var nameBytesUsed: Int = 0
 
     static func write(_ tree: ValueTree) throws(WireError) -> Bytes {
-        var writer = BodyWriter(tree: tree, lastUse: Array(repeating: (-1, -1), count: tree.names.count))
-        let size = tree.names.reduce(writer.measureValues(of: ValueTree.root)) { $0 + fieldSize($1.utf8.count) }
+        var writer = BodyWriter(tree: tree)
+        let size = tree.names.reduce(writer.measureValues(of: ValueTree.root)) {
+            $0 + fieldSize($1.name.text.utf8.count)
+        }
         let limit = tree.limits.messageBytes
         guard size <= limit else { throw .tooLarge(size, limit: limit) }
         try checkNameBytes(writer.nameBytesUsed, limits: tree.limits)
@@ -18,7 +18,8 @@ struct BodyWriter {
 
         let bytes = Bytes(uninitialized: size)
         var output = Output(rest: bytes.storage)
-        for var name in tree.names {
+        for entry in tree.names {
+            var name = entry.name.text
             output.start(Tag.first, length: name.utf8.count)
             name.withUTF8 { output.bytes(UnsafeRawBufferPointer($0)) }
         }
@@ -55,7 +56,7 @@ struct BodyWriter {
             var keys = 0
             for child in children(of: index) {
                 keys += Self.varintSize(UInt64(tree[child].key))
-                nameBytesUsed += tree.names[Int(tree[child].key)].utf8.count
+                nameBytesUsed += tree.names[Int(tree[child].key)].name.text.utf8.count
             }
             tree[index].bits = UInt64(keys)
             tree[index].count = (keys > 0 ? Self.fieldSize(keys) : 0) + measureValues(of: index)
@@ -78,15 +79,15 @@ struct BodyWriter {
     }
 
     /// When a key is encoded twice, as by a subclass that shares its superclass's container, the last value counts.
-    private mutating func dropOverwrittenFields(of record: Int32) {
+    private func dropOverwrittenFields(of record: Int32) {
         var hasDuplicates = false
         for child in children(of: record) {
             let key = Int(tree[child].key)
-            hasDuplicates = hasDuplicates || lastUse[key].record == record
-            lastUse[key] = (record, child)
+            hasDuplicates = hasDuplicates || tree.names[key].lastUse.record == record
+            tree.names[key].lastUse = (record, child)
         }
         guard hasDuplicates else { return }
-        let kept = children(of: record).filter { lastUse[Int(tree[$0].key)].child == $0 }
+        let kept = children(of: record).filter { tree.names[Int(tree[$0].key)].lastUse.child == $0 }
         tree[record].firstChild = kept[0]
         for (child, next) in zip(kept, kept.dropFirst() + [-1]) { tree[child].next = next }
     }

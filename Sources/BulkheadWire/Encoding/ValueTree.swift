@@ -3,8 +3,6 @@ internal import FoundationEssentials
 
 /// The values of one message while they are being encoded. Codable lets a type fill its containers in any order, and a
 /// protocol buffer's lengths come first, so the tree is built flat here and written out afterwards.
-///
-/// No access to its properties runs a user's code, so none can overlap, and checking would be a fifth of the time.
 final class ValueTree {
     struct Node {
         var kind: ValueKind = .record
@@ -21,6 +19,14 @@ final class ValueTree {
         var count: Int = 0
     }
 
+    struct NameEntry {
+        let name: Name
+        /// The name that last followed it. Records of one type repeat their order, which spares a search.
+        var successor: Int32 = -1
+        /// While measuring, the record that used it last and the child that has it there.
+        var lastUse: (record: Int32, child: Int32) = (-1, -1)
+    }
+
     struct Field: Hashable {
         var record: Int32
         var name: Name
@@ -30,21 +36,19 @@ final class ValueTree {
     static let largeDataBytes: Int = 4096
 
     let limits: Limits
-    @exclusivity(unchecked) var nodes: [Node] = []
-    @exclusivity(unchecked) private(set) var scratch: [UInt8] = []
-    @exclusivity(unchecked) private(set) var largeData: [Data] = []
-    @exclusivity(unchecked) private(set) var names: [String] = []
-    @exclusivity(unchecked) private var nameIndices: [Name: Int32] = [:]
-    /// For each name, the name that last followed it. Records of one type repeat their order, which spares a hash.
-    @exclusivity(unchecked) private var successors: [Int32] = []
-    @exclusivity(unchecked) private var lastName: Int32 = -1
+    var nodes: [Node] = []
+    private(set) var scratch: [UInt8] = []
+    private(set) var largeData: [Data] = []
+    var names: [NameEntry] = []
+    private var nameIndices: [Name: Int32] = [:]
+    private var lastName: Int32 = -1
     var nestedContainers: [Field: Int32] = [:]
     /// What went wrong in a call that Codable doesn't let throw.
-    @exclusivity(unchecked) var deferredError: (any Error)?
+    var deferredError: (any Error)?
 
     init(limits: Limits) {
         self.limits = limits
-        nodes.reserveCapacity(16)
+        nodes.reserveCapacity(12)
         scratch.reserveCapacity(224)
         nodes.append(Node(kind: .list, isSet: true))
     }
@@ -123,9 +127,9 @@ final class ValueTree {
 
     private func index(ofName text: String) -> Int32 {
         let name = Name(text: text)
-        let guess = lastName < 0 ? -1 : successors[Int(lastName)]
-        let index = guess >= 0 && Name(text: names[Int(guess)]) == name ? guess : find(name) ?? add(name)
-        if lastName >= 0 { successors[Int(lastName)] = index }
+        let guess = lastName < 0 ? -1 : names[Int(lastName)].successor
+        let index = guess >= 0 && names[Int(guess)].name == name ? guess : find(name) ?? add(name)
+        if lastName >= 0 { names[Int(lastName)].successor = index }
         lastName = index
         return index
     }
@@ -134,31 +138,15 @@ final class ValueTree {
 
     private func find(_ name: Name) -> Int32? {
         if names.count > Self.fewNames { return nameIndices[name] }
-        return names.firstIndex { Name(text: $0) == name }.map { Int32($0) }
+        return names.firstIndex { $0.name == name }.map { Int32($0) }
     }
 
     private func add(_ name: Name) -> Int32 {
-        names.append(name.text)
-        successors.append(-1)
+        if names.isEmpty { names.reserveCapacity(Self.fewNames) }
+        names.append(NameEntry(name: name))
         if names.count > Self.fewNames {
-            for index in nameIndices.count..<names.count { nameIndices[Name(text: names[index])] = Int32(index) }
+            for index in nameIndices.count..<names.count { nameIndices[names[index].name] = Int32(index) }
         }
         return Int32(names.count - 1)
-    }
-}
-
-/// Text compared by its bytes. `String` would take two spellings of "é" for one name, and return the wrong one.
-struct Name: Hashable {
-    var text: String
-
-    static func == (left: Name, right: Name) -> Bool {
-        var (left, right) = (left.text, right.text)
-        guard left.utf8.count == right.utf8.count else { return false }
-        return left.withUTF8 { left in right.withUTF8 { right in left.elementsEqual(right) } }
-    }
-
-    func hash(into hasher: inout Hasher) {
-        var text = text
-        text.withUTF8 { hasher.combine(bytes: UnsafeRawBufferPointer($0)) }
     }
 }

@@ -19,11 +19,11 @@ package struct Frame: Sendable {
 
 /// `Envelope` of wire.proto, with only the fields that each kind uses.
 package enum Envelope: Equatable, Sendable {
-    case hello(Limits)
+    indirect case hello(Limits)
     case open(SessionID)
     case call(SessionID, CallID, CallHeader)
     case reply(SessionID, CallID)
-    case failure(SessionID, CallID, FailureHeader)
+    indirect case failure(SessionID, CallID, FailureHeader)
     case cancel(SessionID, CallID)
     /// Session 0 stands for the whole connection.
     case goodbye(SessionID, lastAccepted: CallID, reason: String)
