@@ -30,6 +30,9 @@ let package = Package(
         .library(name: "XPC", targets: ["XPC"]),
         .library(name: "ExtensionFoundation", targets: ["ExtensionFoundation"]),
         .plugin(name: "BulkheadPlugin", targets: ["BulkheadPlugin"]),
+        .executable(name: "bulkhead", targets: ["BulkheadCLI"]),
+        // It is a product so that it is built beside the tool, which installs it.
+        .executable(name: "bulkhead-supervisor", targets: ["BulkheadSupervisor"]),
     ],
     targets: [
         .systemLibrary(
@@ -40,11 +43,12 @@ let package = Package(
             providers: [.apt(["libprotobuf-c-dev"]), .yum(["protobuf-c-devel"])]),
         .target(name: "CBulkheadWire", dependencies: ["CBulkheadProtobuf"], exclude: ["wire.proto"]),
         .target(name: "CBulkheadLinux"),
+        .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux", "CBulkheadSeccomp"]),
         .target(name: "BulkheadManifest", swiftSettings: strict),
         .target(name: "BulkheadLinux", dependencies: ["CBulkheadLinux"], swiftSettings: strict),
         .target(name: "BulkheadWire", dependencies: ["BulkheadManifest", "CBulkheadWire"], swiftSettings: strict),
         .target(name: "BulkheadSession", dependencies: ["BulkheadLinux", "BulkheadWire"], swiftSettings: strict),
-        .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadSeccomp"], swiftSettings: strict),
+        .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadFilter"], swiftSettings: strict),
         .target(name: "Bulkhead", dependencies: ["BulkheadLaunch"], swiftSettings: strict),
         .target(name: "XPC", dependencies: ["BulkheadSession"]),
         .target(name: "ExtensionFoundation", dependencies: ["Bulkhead"]),
@@ -55,6 +59,16 @@ let package = Package(
         .executableTarget(
             name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"], swiftSettings: swiftSyntax),
         .plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"]),
+
+        // Only the tool and the supervisor link libsystemd, so a host or a helper neither needs nor loads it.
+        .systemLibrary(name: "CBulkheadSystemd"),
+        .target(name: "CBulkheadTracer"),
+        .executableTarget(
+            name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], linkerSettings: [.linkedLibrary("systemd")]),
+        .target(
+            name: "BulkheadTool", dependencies: ["Bulkhead", "CBulkheadSystemd", "CBulkheadTracer"],
+            swiftSettings: strict),
+        .executableTarget(name: "BulkheadCLI", dependencies: ["BulkheadTool", "BulkheadSupervisor"]),
     ]
 )
 
@@ -77,6 +91,7 @@ package.targets += [
     fixture("BulkheadEnhancedHelper", ["BulkheadProbeKit"], resources: [.copy("greeting.txt")]),
     fixture("BulkheadStandardHelper", ["BulkheadProbeKit"]),
     fixture("BulkheadUnconfinedHelper", ["BulkheadProbeKit"]),
+    fixture("BulkheadSharedHelper", ["BulkheadProbeKit"]),
     fixture("BulkheadXPCHelper", ["BulkheadProbeKit", "ExtensionFoundation", "XPC"]),
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp"]),
 

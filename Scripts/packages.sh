@@ -15,15 +15,19 @@ refuse() {
 # Prints the comment at the top of the script.
 show_help() { exec sed -n '2,/^set/s/^# \?//p' "$0"; }
 
-# What building Bulkhead needs.
+# What building Bulkhead and its tool needs.
 # shellcheck disable=SC2034
-bulkhead_packages=(libprotobuf-c-dev libseccomp-dev pkg-config)
+bulkhead_packages=(libprotobuf-c-dev libseccomp-dev libsystemd-dev pkg-config)
 
 # Succeeds if what a Debian package provides is here, however it was installed.
 has_package() {
     case $1 in
         libprotobuf-c-dev) pkg-config --exists libprotobuf-c ;;
         libseccomp-dev) pkg-config --exists libseccomp ;;
+        libsystemd-dev) pkg-config --exists libsystemd ;;
+        systemd) test -x /lib/systemd/systemd ;;
+        dbus) test -e /lib/systemd/system/dbus.service ;;
+        dbus-user-session) test -e /usr/lib/systemd/user/dbus.socket ;;
         libpng-dev) pkg-config --exists libpng ;;
         protobuf-compiler) command -v protoc ;;
         protobuf-c-compiler) command -v protoc-c ;;

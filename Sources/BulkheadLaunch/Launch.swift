@@ -4,19 +4,24 @@ package import BulkheadSession
 
 /// All that a launcher needs to know.
 package struct HelperDescription: Hashable, Sendable {
-    package var name: String
+    package var binding: BindingRecord
     /// An absolute path with no links in it.
     package var executable: String
-    /// The names of its resource folders.
-    package var resources: [String]
     /// From the host's definition of the point, never from the helper.
     package var policy: Policy
 
-    package init(name: String, executable: String, resources: [String], policy: Policy) {
-        self.name = name
+    package init(binding: BindingRecord, executable: String, policy: Policy) {
+        self.binding = binding
         self.executable = executable
-        self.resources = resources
         self.policy = policy
+    }
+
+    package var name: String { binding.name }
+
+    /// The helper names these itself, so a name can't lead anywhere but to a resource folder beside it.
+    package var resourceFolders: [String] {
+        binding.resources.filter { $0.hasSuffix(".resources") && !$0.utf8.contains { $0 == 0x2F || $0 == 0 } }
+            .map { "\(Files.parent(of: executable))/\($0)" }
     }
 }
 
@@ -24,13 +29,16 @@ package struct HelperDescription: Hashable, Sendable {
 package protocol LaunchedProcess: Sendable {
     /// Calls `handler` once, on the event loop, when the process has ended and been reaped.
     func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void)
+    /// A shared service is only let go of.
     func kill()
 }
 
 package struct ProcessEnding: Sendable {
     package var status: ExitStatus
     /// The end of its standard error, with control characters escaped.
-    package var standardError: String
+    package var standardError: String = ""
+    /// Set if the launcher knows better than `status` why there is no helper.
+    package var failure: BulkheadError?
 }
 
 /// How a launcher hands a helper its connection.
@@ -38,6 +46,10 @@ package enum Handover {
     package static let socket: Int32 = 3
     /// Holds the limits of the host's definition, and marks the process as a launched helper.
     package static let limitsVariable: String = "BULKHEAD_LIMITS"
+    /// Set for a shared service, whose socket then brings it hosts' sockets: how long it may be idle, in milliseconds.
+    package static let idleVariable: String = "BULKHEAD_SERVICE_IDLE_MS"
+    /// How long a shared service lets a handler ignore its cancellation, in milliseconds.
+    package static let stuckVariable: String = "BULKHEAD_SERVICE_STUCK_MS"
 }
 
 extension BulkheadError {

@@ -3,6 +3,7 @@ package struct Policy: Codable, Hashable, Sendable {
     package var sandbox: SandboxLevel = .standard
     /// Why the helper has no sandbox, if it has none.
     package var unconfinedReason: String?
+    package var lifecycle: Lifecycle = .perHost
     package var permissions: [Permission] = []
     package var memoryLimitBytes: Int?
     package var callTimeoutMilliseconds: Int = 60_000
@@ -13,6 +14,15 @@ package struct Policy: Codable, Hashable, Sendable {
 
     package var callTimeout: Duration { .milliseconds(callTimeoutMilliseconds) }
     package var idleTimeout: Duration { .milliseconds(idleTimeoutMilliseconds) }
+
+    /// Installed units carry this, so that a host notices one that was written from another definition.
+    package var hash: String { canonicalJSON(self).stableHash }
+}
+
+package enum Lifecycle: String, Codable, Sendable {
+    case perHost
+    /// Under systemd, one service for all hosts.
+    case shared
 }
 
 package enum SandboxLevel: String, Codable, Sendable {

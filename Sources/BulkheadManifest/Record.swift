@@ -39,12 +39,7 @@ extension Record {
         }
     }
 
-    package var json: String {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        guard let data = try? encoder.encode(self) else { preconditionFailure("records hold only text and integers") }
-        return String(decoding: data, as: UTF8.self)
-    }
+    package var json: String { canonicalJSON(self) }
 
     /// The whole note, header included, as little-endian words.
     package var noteWords: [UInt32] {
@@ -59,4 +54,11 @@ extension Record {
             bytes[start..<min(start + 4, bytes.count)].reversed().reduce(0) { $0 << 8 | UInt32($1) }
         }
     }
+}
+
+func canonicalJSON(_ value: some Encodable) -> String {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+    guard let data = try? encoder.encode(value) else { preconditionFailure("records hold only text and integers") }
+    return String(decoding: data, as: UTF8.self)
 }

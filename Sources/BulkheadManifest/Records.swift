@@ -48,13 +48,16 @@ package struct InterfaceRecord: Record, Equatable {
     package struct Method: Codable, Equatable, Sendable {
         /// As in `wordCount(in:limit:)`.
         package var name: String
+        /// What tells it from its overloads on the wire.
+        package var signature: String
         package var parameters: [Field]
         package var result: String?
         /// The `#if` condition that the method depends on.
         package var condition: String?
 
-        package init(name: String, parameters: [Field], result: String?, condition: String?) {
+        package init(name: String, signature: String, parameters: [Field], result: String?, condition: String?) {
             self.name = name
+            self.signature = signature
             self.parameters = parameters
             self.result = result
             self.condition = condition

@@ -19,6 +19,7 @@ enum {
     FS_REFER = 1 << 13,      // version 2
     FS_TRUNCATE = 1 << 14,   // version 3
     FS_IOCTL_DEV = 1 << 15,  // version 5
+    FS_RESOLVE_UNIX = 1 << 16,  // version 9
     FS_FOR_FILES = FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV,
     NET_BIND_AND_CONNECT = 3,                // version 4
     SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3,  // version 6
@@ -40,6 +41,7 @@ static uint64_t known_rights(int version) {
     if (version >= 2) rights |= FS_REFER;
     if (version >= 3) rights |= FS_TRUNCATE;
     if (version >= 5) rights |= FS_IOCTL_DEV;
+    if (version >= 9) rights |= FS_RESOLVE_UNIX;
     return rights;
 }
 
@@ -48,7 +50,8 @@ static uint64_t rights_for(enum bulkhead_access access) {
     case bulkhead_access_read_files: return FS_READ_FILE;
     case bulkhead_access_read: return FS_READ_FILE | FS_READ_DIR;
     case bulkhead_access_run: return FS_READ_FILE | FS_READ_DIR | FS_EXECUTE;
-    case bulkhead_access_write: return ~(uint64_t)(FS_EXECUTE | FS_MAKE_CHAR | FS_MAKE_BLOCK | FS_IOCTL_DEV);
+    case bulkhead_access_write:
+        return ~(uint64_t)(FS_EXECUTE | FS_MAKE_CHAR | FS_MAKE_BLOCK | FS_IOCTL_DEV | FS_RESOLVE_UNIX);
     }
     return 0;
 }
@@ -70,17 +73,14 @@ int bulkhead_landlock_create(int version) {
 static int add_rule(int ruleset, uint64_t rights, int descriptor) {
     struct stat status;
     if (fstat(descriptor, &status) < 0) return -1;
-    if (S_ISLNK(status.st_mode)) {
-        errno = ELOOP;
-        return -1;
-    }
+    if (S_ISLNK(status.st_mode)) return 0;
     struct path_rule rule = {S_ISDIR(status.st_mode) ? rights : rights & FS_FOR_FILES, descriptor};
     return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }
 
 int bulkhead_landlock_allow(int ruleset, int version, const char *path, enum bulkhead_access access, bool follow) {
     int descriptor = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
-    if (descriptor < 0) return -1;
+    if (descriptor < 0) return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP ? 0 : -1;
     int result = add_rule(ruleset, rights_for(access) & known_rights(version), descriptor);
     int error = errno;
     close(descriptor);

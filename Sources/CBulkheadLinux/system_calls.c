@@ -1,8 +1,10 @@
 #define _GNU_SOURCE
 #include "system_calls.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -33,6 +35,15 @@ int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *signalled, int *value) {
 }
 
 char **bulkhead_environment(void) { return environ; }
+
+// The kernel gets as far as reading the filter only if it would install one.
+bool bulkhead_has_seccomp_filters(void) {
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno == EFAULT;
+}
+
+bool bulkhead_contains(const void *bytes, size_t count, const char *text) {
+    return bytes && memmem(bytes, count, text, strlen(text));
+}
 
 int bulkhead_usable_cores(void) {
     cpu_set_t cores;

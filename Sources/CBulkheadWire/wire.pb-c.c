@@ -449,7 +449,7 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   bulkhead__wire__envelope__failure__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[23] =
+static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[24] =
 {
   {
     "kind",
@@ -727,10 +727,23 @@ static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptor
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "closing",
+    24,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_BOOL,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, closing),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   8,   /* field[8] = blocking */
   2,   /* field[2] = call */
+  23,   /* field[23] = closing */
   15,   /* field[15] = credit_bytes */
   14,   /* field[14] = credit_items */
   5,   /* field[5] = deadline */
@@ -756,7 +769,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__envelope__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 23 }
+  { 0, 24 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
 {
@@ -766,7 +779,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
   "Bulkhead__Wire__Envelope",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Envelope),
-  23,
+  24,
   bulkhead__wire__envelope__field_descriptors,
   bulkhead__wire__envelope__field_indices_by_name,
   1,  bulkhead__wire__envelope__number_ranges,

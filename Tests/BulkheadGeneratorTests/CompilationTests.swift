@@ -26,7 +26,7 @@ import Testing
 
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
-            ["CBulkheadLinux", "CBulkheadWire"].map { "\(products)/\($0).build" }
+            ["CBulkheadLinux", "CBulkheadWire", "CBulkheadFilter"].map { "\(products)/\($0).build" }
             + ["CBulkheadSeccomp", "CBulkheadProtobuf"].map { "\(checkout.path)/Sources/\($0)" }
         let compiler = Process()
         compiler.executableURL = URL(filePath: "/bin/sh")

@@ -61,7 +61,7 @@ private final class Side: @unchecked Sendable {
             switch frame.envelope {
             case .call(_, _, let header): header.method
             case .cancel(_, let call): "cancel \(call)"
-            case .goodbye(let session, let last, _): "goodbye \(session) after \(last)"
+            case .goodbye(let session, let last, _, _): "goodbye \(session) after \(last)"
             default: "other"
             }
         }
@@ -111,11 +111,13 @@ private final class Side: @unchecked Sendable {
     @Test func aCancelledCallEndsOnceAndKeepsItsPlaceUntilItsFinalFrame() throws {
         let host = try Side(.host)
         for name in ["a", "b", "c", "d"] { try host.call(name) }
-        for id in [1, 1, 3] as [CallID] { host.state.cancelCall(id, in: 1)?.deliver() }
+        for id in [1, 1, 3] as [CallID] { host.state.cancelCall(id, in: 1, now: at(0))?.deliver() }
         #expect(host.sent() == ["a", "b", "cancel 1"])
         try host.receive(.reply(1, 1))
         #expect(host.sent() == ["d"])
         #expect(host.outcomes == ["a cancelled", "c cancelled"])
+        host.state.cancelCall(2, in: 1, now: at(0))?.deliver()
+        #expect([host.expire(60_000), host.expire(61_000)] == [nil, "b"])
     }
 
     @Test func deadlinesEndCallsAndThenMarkThemOverdue() throws {

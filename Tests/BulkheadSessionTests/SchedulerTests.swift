@@ -76,6 +76,19 @@ extension Scheduler<String>.Role {
         #expect(scheduler.arrive(4).name == "e")
     }
 
+    @Test func aBacklogLeavesThreadsForNewCallsAndWokenTasks() {
+        var scheduler = Scheduler.idle(maximumWorkers: 6)
+        _ = (scheduler.addUrgent("parent", from: 9), scheduler.step(1, 0))
+        for child in 0..<20 { _ = scheduler.addJob("child \(child)", from: 1) }
+        _ = (scheduler.step(1, 0), scheduler.step(1, 0), scheduler.arrive(2), scheduler.arrive(3))
+        #expect(scheduler.addJob("woken", from: 9) == .leader)
+        #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["woken", "wait"])
+        _ = (scheduler.tick(1), scheduler.tick(6), scheduler.arrive(4))
+        #expect([scheduler.tick(7), scheduler.tick(50)] == [[], []])
+        _ = scheduler.addUrgent("call", from: 9)
+        #expect(scheduler.step(1, 50) == "call")
+    }
+
     @Test func theLastThreadOnlyPolls() {
         var scheduler = Scheduler.idle(maximumWorkers: 1)
         _ = (

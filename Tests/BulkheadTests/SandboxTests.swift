@@ -24,6 +24,7 @@ import Testing
             (.read("/bin/sh"), "standard"),
             (.list("/usr/lib"), "standard"),
             (.runProgram, "standard"),
+            (.useFoundationProcess, "standard"),
             (.executeItself, "standard"),
             (.mapWritableCode, "standard"),
             (.useTemporaryFolder, "standard"),

@@ -4,6 +4,7 @@ import BulkheadManifest
 import BulkheadProbeAPI
 import BulkheadShapes
 import Foundation
+import Synchronization
 import Testing
 
 @testable import BulkheadSession
@@ -45,13 +46,14 @@ private struct Implementation: Shapes {
     }
     func variadic(_ numbers: Int..., scale: Int) -> Int { numbers.reduce(0, +) * scale }
     func ownership(_ a: borrowing String, _ b: consuming String, _ c: sending String) -> sending String { a + b + c }
+    func unwrapped(_ value: Int!) -> Int! { value }
     func never() throws -> Never { throw BulkheadShapes.Error.bad(6) }
     func deprecated() {}
     func conditional() -> String { "Linux" }
 }
 
 /// A session in this process, over a real socket, whose other end is served by the generated peer handler.
-private func makeSession() throws -> XPCSession {
+private func makeSession(serving handler: some InterfaceHandler) throws -> XPCSession {
     let loop = try EventLoop.shared()
     var sockets = try DescriptorPair.sockets()
     func connection(_ side: Connection.Side, _ end: consuming Descriptor) -> Connection {
@@ -64,7 +66,7 @@ private func makeSession() throws -> XPCSession {
     try helper.start { event in
         guard case .sessionOpened(let session) = event else { return }
         XPCListener.IncomingSessionRequest.offer(
-            session, to: { $0.accept { _ in ShapesPeerHandler(Implementation()) } }, whenFinished: {})
+            session, to: { $0.accept { _ in handler } }, whenFinished: {})
     }
     let session = XPCSession(try host.openSession(), isAccepted: false)
     try session.activate()
@@ -76,7 +78,7 @@ private func makeSession() throws -> XPCSession {
     let client: ShapesClient
 
     init() throws {
-        session = try makeSession()
+        session = try makeSession(serving: ShapesPeerHandler(Implementation()))
         client = ShapesClient(session: session)
     }
 
@@ -108,6 +110,7 @@ private func makeSession() throws -> XPCSession {
         #expect(try await client.book(at: 0)?.title == "First")
         #expect(try await client.shadows(.init(text: "a"), Configuration(), nil, nil) == .good)
         #expect(try await client.imported(Tree(height: 2), Foundation.Data(count: 3), UUID()).path == "/1/3")
+        #expect(try await client.unwrapped(4) == 4)
         #expect(try await client.nested(.some(nil)) == .some(nil))
         let (sum, rest, pairs) = try await client.tuples((1, "a"), [(first: 2, last: 3)])
         #expect(sum == 2 && rest.0 == "a" && rest.1?.last == 3 && pairs["a"]?.1 == 2)
@@ -131,4 +134,30 @@ private func makeSession() throws -> XPCSession {
             try await failure { try await caller.call("inherited()", signature: "") as Int }.code == .decodingFailed)
         #expect(try await failure { try await caller.perform("throwsOwnError()", signature: "") }.code == .remote)
     }
+}
+
+/// Its first call keeps the actor until it is let go.
+private actor SlowShelf: Library.Shelf {
+    nonisolated let started = Mutex<[Int]>([])
+    nonisolated let release = Semaphore()
+
+    func book(at position: Int) -> Library.Book? {
+        started.withLock { $0.append(position) }
+        if position == 0 { release.wait() }
+        return nil
+    }
+}
+
+@Test(.timeLimit(.minutes(2))) func aCallThatTimesOutWaitingForAnActorNeverStarts() async throws {
+    let shelf = SlowShelf()
+    let session = try makeSession(serving: ShelfPeerHandler(shelf))
+    let client = ShelfClient(session: session)
+    async let first = client.book(at: 0)
+    try await eventually { shelf.started.withLock { $0 } == [0] }
+    #expect(
+        try await failure { try await client.with(timeout: .milliseconds(100)).book(at: 1) as Any }.code == .timedOut)
+    shelf.release.signal()
+    _ = try await (first, client.book(at: 2))
+    try await eventually { !session.session.connection.hasUnansweredCalls }
+    #expect(shelf.started.withLock { $0 } == [0, 2])
 }

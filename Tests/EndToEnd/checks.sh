@@ -12,7 +12,7 @@ finish() {
     local status=$?
     rm -rf "$scratch"
     ((status == 0)) || failed=$((failed + 1))
-    echo "$(basename "$0" .test): $passed passed, $failed failed"
+    echo "$(basename "${0%.*}"): $passed passed, $failed failed"
     ((failed == 0)) || exit 1
 }
 trap finish EXIT

@@ -1,12 +1,14 @@
-internal import BulkheadLaunch
-internal import BulkheadManifest
+package import BulkheadLaunch
+package import BulkheadManifest
+package import BulkheadSession
+package import BulkheadWire
 
 /// A helper that has been found, and may or may not be running.
 public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     private let binding: BindingRecord
     let executable: String
 
-    init(binding: BindingRecord, executable: String) {
+    package init(binding: BindingRecord, executable: String) {
         self.binding = binding
         self.executable = executable
     }
@@ -20,7 +22,12 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     /// Its target's name.
     public var localizedName: String { binding.name }
 
-    func description(under policy: Policy) -> HelperDescription {
-        HelperDescription(name: binding.name, executable: executable, resources: binding.resources, policy: policy)
+    package func description(under policy: Policy) -> HelperDescription {
+        HelperDescription(binding: binding, executable: executable, policy: policy)
+    }
+
+    /// Calls a method by its name, for a program that has no stubs and no definition of its own.
+    package func call(_ header: CallHeader, body: Bytes, under policy: Policy) async throws -> CallOutcome {
+        try await Helpers.call(.identity(self), header, body: body, policy: policy)
     }
 }

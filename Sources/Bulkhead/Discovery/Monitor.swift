@@ -29,7 +29,7 @@ extension AppExtensionPoint {
 
         /// Looks for the point's helpers, afresh if it has been added before.
         public func addAppExtensionPoint(_ appExtensionPoint: AppExtensionPoint) async throws {
-            set(try BundledHelpers(for: appExtensionPoint.record()).identities, for: appExtensionPoint)
+            set(try HelperSearch(for: appExtensionPoint.record()).identities, for: appExtensionPoint)
         }
 
         /// Stops listing the point's helpers.

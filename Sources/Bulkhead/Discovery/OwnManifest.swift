@@ -1,5 +1,5 @@
-internal import BulkheadLinux
-internal import BulkheadManifest
+package import BulkheadLinux
+package import BulkheadManifest
 internal import BulkheadSession
 
 /// The points that this program defines, read from its own image in memory.
@@ -28,7 +28,7 @@ enum OwnManifest {
 
 extension Record {
     /// Nil if the note holds something else.
-    init?(note: ELFNote) throws(UnreadableRecord) {
+    package init?(note: ELFNote) throws(UnreadableRecord) {
         guard note.owner == RecordFormat.noteOwner else { return nil }
         try self.init(noteType: note.type, contents: note.contents)
     }

@@ -12,7 +12,10 @@ final class HelperProcess: Sendable {
     /// The memory limit counts each thread's whole stack, and the default of 8 MiB would soon use it up.
     private static let threadStackBytes: Int = 2 << 20
 
-    private let connection: Connection
+    private let limits: Limits
+    private let loop: EventLoop
+    private let socket: Mutex<Socket?>
+    private let servicePolicy: SharedService.Policy?
     /// Sessions that wait for the user's decision. The first is being decided.
     private let offers: Mutex<Queue<Session>> = Mutex(Queue())
     /// Entered for each session until its handlers have all run.
@@ -24,25 +27,67 @@ final class HelperProcess: Sendable {
             Self.fail(
                 "This program is a helper: its host starts it when it is needed. Run the host instead.", status: 2)
         }
-        CurrentProcess.removeEnvironmentValue(Handover.limitsVariable)
+        self.limits = limits
+        servicePolicy = SharedService.Policy.fromEnvironment()
+        for name in [Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable] {
+            CurrentProcess.removeEnvironmentValue(name)
+        }
+        Thread.takeSignals.store(true, ordering: .relaxed)
         CurrentProcess.flushOutputByLine()
         CurrentProcess.setDefaultStackSize(Self.threadStackBytes)
         do {
-            let loop = try EventLoop.shared()
-            let socket = try Socket(inherited: Handover.socket)
-            let transport = SocketTransport(socket, largestBody: limits.messageBytes, loop: loop)
-            connection = Connection(.helper, transport: transport, limits: limits, loop: loop)
+            loop = try EventLoop.shared()
+            socket = Mutex(try Socket(inherited: Handover.socket))
         } catch {
             Self.fail("Can't reach the host: \(error).")
         }
     }
 
-    /// Says hello, and serves on the event loop's threads. The process exits when the connection ends.
+    /// Serves on the event loop's threads. The process exits when its connection ends or, if shared, when it is idle.
     func serve(_ requestHandler: @escaping RequestHandler) {
+        guard let socket = socket.withLock({ $0.take() }) else { preconditionFailure("a helper serves once") }
         do {
-            try connection.start { self.handle($0, requestHandler: requestHandler) }
+            if let servicePolicy {
+                try SharedService(
+                    self, channel: socket, policy: servicePolicy, loop: loop, requestHandler: requestHandler
+                ).start()
+            } else {
+                _ = try connect(socket, requestHandler: requestHandler) {
+                    self.exit(failure: $0.code == .protocolViolation ? $0.message : nil)
+                }
+            }
         } catch {
             Self.fail("Can't reach the host: \(error).")
+        }
+    }
+
+    /// Says hello to a host. `onEnd` is called on the event loop if the host goes or breaks the protocol.
+    func connect(
+        _ socket: consuming Socket, requestHandler: @escaping RequestHandler,
+        onEnd: @escaping @Sendable (BulkheadError) -> Void
+    ) throws -> Connection {
+        let transport = SocketTransport(socket, largestBody: limits.messageBytes, loop: loop)
+        let connection = Connection(.helper, transport: transport, limits: limits, loop: loop)
+        try connection.start { event in
+            switch event {
+            case .ready, .overdue:
+                break
+            case .sessionOpened(let session):
+                self.offer(session, to: requestHandler)
+            case .hungUp(let reason), .failed(let reason):
+                connection.close(reason)
+                onEnd(reason)
+            }
+        }
+        return connection
+    }
+
+    /// Exits soon. Messages that came before the end, and cancellation handlers, may still be on their queues.
+    func exit(failure: String?) {
+        DispatchQueue(label: "bulkhead.exit").async {
+            _ = self.unfinished.wait(timeout: .now() + .seconds(1))
+            if let failure { Self.fail(failure) }
+            CurrentProcess.end(status: 0)
         }
     }
 
@@ -51,26 +96,13 @@ final class HelperProcess: Sendable {
         CurrentProcess.end(status: status)
     }
 
-    private func handle(_ event: Connection.Event, requestHandler: @escaping RequestHandler) {
-        switch event {
-        case .ready, .overdue:
-            break
-        case .sessionOpened(let session):
-            unfinished.enter()
-            let isFirst = offers.withLock { offers in
-                offers.append(session)
-                return offers.count == 1
-            }
-            if isFirst { connection.loop.execute { self.decideOffers(with: requestHandler) } }
-        case .hungUp(let reason), .failed(let reason):
-            connection.close(reason)
-            connection.loop.execute {
-                // Messages that came before the end, and the cancellation handlers, may still be on their queues.
-                _ = self.unfinished.wait(timeout: .now() + .seconds(1))
-                if reason.code == .protocolViolation { Self.fail(reason.message) }
-                CurrentProcess.end(status: 0)
-            }
+    private func offer(_ session: Session, to requestHandler: @escaping RequestHandler) {
+        unfinished.enter()
+        let isFirst = offers.withLock { offers in
+            offers.append(session)
+            return offers.count == 1
         }
+        if isFirst { loop.execute { self.decideOffers(with: requestHandler) } }
     }
 
     private func decideOffers(with requestHandler: RequestHandler) {

@@ -34,6 +34,7 @@ public struct AppExtensionProcess: Sendable {
     }
 
     /// Starts the helper if need be, without waiting. Messages are queued until it is ready.
+    @_disfavoredOverload
     public init(configuration: Configuration) throws { hold = try Hold(configuration) }
 
     /// Opens a session with the helper. Set its handlers, then call ``XPCSession/activate()``.

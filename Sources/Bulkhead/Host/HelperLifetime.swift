@@ -191,6 +191,7 @@ struct HelperLifetime {
     }
 
     private func explain(_ ending: ProcessEnding) -> BulkheadError {
+        if let failure = ending.failure { return failure }
         var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
         var (status, signal): (Int32?, Int32?)
         switch ending.status {

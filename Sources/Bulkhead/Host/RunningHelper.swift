@@ -20,6 +20,7 @@ final class RunningHelper: Sendable {
         var endReason: BulkheadError?
     }
 
+    let launcher: Launcher
     private let process: any LaunchedProcess
     private let connection: Connection
     private let loop: EventLoop
@@ -33,8 +34,9 @@ final class RunningHelper: Sendable {
     ) throws(BulkheadError) -> (RunningHelper, Claim) {
         let loop: EventLoop
         do { loop = try EventLoop.shared() } catch { throw BulkheadError(launching: description.name, cause: error) }
-        let (transport, process) = try DirectLauncher.launch(description, loop: loop)
-        let helper = RunningHelper(description, process: process, transport: transport, loop: loop)
+        let launcher = try Launcher.choose(for: description)
+        let (transport, process) = try launcher.launch(description, loop: loop)
+        let helper = RunningHelper(description, launcher: launcher, process: process, transport: transport, loop: loop)
         guard let claimed = claim(helper) else { preconditionFailure("a new helper takes calls") }
         do {
             try helper.connection.start { helper.handle($0) }
@@ -50,19 +52,26 @@ final class RunningHelper: Sendable {
     }
 
     private init(
-        _ description: HelperDescription, process: any LaunchedProcess, transport: SocketTransport, loop: EventLoop
+        _ description: HelperDescription, launcher: Launcher, process: any LaunchedProcess, transport: SocketTransport,
+        loop: EventLoop
     ) {
         var limits = description.policy.limits
         limits.sessions = 0
+        self.launcher = launcher
         self.loop = loop
         self.process = process
         connection = Connection(.host, transport: transport, limits: limits, loop: loop)
         timer = loop.timers.makeID()
-        state = Mutex(State(lifetime: HelperLifetime(name: description.name, policy: description.policy, now: .now)))
+        state = Mutex(
+            State(
+                lifetime: HelperLifetime(
+                    name: description.name, policy: Debugging.relaxing(description.policy), now: .now)))
     }
 
     /// Whether it went away after a good start, so that another is worth trying for a call that it never saw.
     var isWorthReplacing: Bool { state.withLock { $0.lifetime.hasBeenReady && !$0.lifetime.acceptsCalls } }
+
+    var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
 
     // MARK: Typed clients
 

@@ -40,6 +40,21 @@ extension AppExtensionPoint {
         public init(mebibytes: Int) {}
     }
 
+    /// Who shares a helper.
+    public struct Lifecycle: Attribute {
+        /// The choices.
+        public struct Kind: Sendable {
+            /// Each host process has a helper of its own. This is the default.
+            public static let perHost: Kind = Kind()
+            /// Once it is installed as a systemd unit, one helper serves every host, and exits when it is idle. Until
+            /// then, each host launches its own.
+            public static let shared: Kind = Kind()
+        }
+
+        /// Takes `.perHost` or `.shared`.
+        public init(_ kind: Kind) {}
+    }
+
     /// How long a helper has no calls before it is stopped. The default is 30 seconds.
     public struct IdleTimeout: Attribute {
         /// Takes `.seconds(…)` or `.milliseconds(…)`.

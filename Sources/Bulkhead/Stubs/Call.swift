@@ -1,9 +1,18 @@
+internal import BulkheadLinux
 internal import BulkheadSession
 internal import BulkheadWire
 
 extension BulkheadStub {
     /// A call that a peer handler has been given.
     public struct Call: Sendable {
+        /// Decodes one method's arguments, calls it and encodes its result.
+        public typealias Body = nonisolated(nonsending) () async throws -> Reply
+
+        /// Unchecked because its caller waits, and does nothing else with the body, while it runs on the actor.
+        private struct LentBody: @unchecked Sendable {
+            let run: Body
+        }
+
         private let incoming: IncomingCall
 
         init(_ incoming: IncomingCall) { self.incoming = incoming }
@@ -12,6 +21,31 @@ extension BulkheadStub {
         public var method: String { incoming.header.method }
         /// The method's types as the caller spells them, which choose between overloads.
         public var signature: String { incoming.header.signature }
+
+        /// Runs the body, unless the call has been cancelled or has timed out. For an implementation that is an actor,
+        /// that is decided on the actor, since the wait for it may be long.
+        public nonisolated(nonsending) func run(_ body: @escaping Body, of implementation: any Sendable) async throws
+            -> Reply
+        {
+            // Most are structs, which the first test rules out much more quickly than the second.
+            if type(of: implementation) is AnyClass, let actor = implementation as? any Actor {
+                return try await run(LentBody(run: body), on: actor)
+            }
+            try begin()
+            return try await body()
+        }
+
+        private func run(_ body: LentBody, on _: isolated any Actor) async throws -> Reply {
+            try begin()
+            return try await body.run()
+        }
+
+        private func begin() throws {
+            guard incoming.cancellation.begin() else { throw Refusal(failure: .cancelledBeforeStart) }
+            guard Instant.now < incoming.deadline else {
+                throw Refusal(failure: FailureHeader(.timedOut, text: "'\(method)' timed out before it could start."))
+            }
+        }
 
         /// Checks the arguments' structure, and returns the means to decode them.
         public func arguments() throws -> Arguments {
@@ -75,4 +109,9 @@ extension BulkheadStub {
     struct Refusal: Error {
         let failure: FailureHeader
     }
+}
+
+extension FailureHeader {
+    static let cancelledBeforeStart: FailureHeader = FailureHeader(
+        .cancelled, text: "The call was cancelled before it started.")
 }

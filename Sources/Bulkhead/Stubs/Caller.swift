@@ -11,9 +11,6 @@ extension BulkheadStub {
             case session(XPCSession)
         }
 
-        /// How many helpers a call is offered to, when each goes away before the call is sent.
-        private static let attempts: Int = 3
-
         private let point: String
         private let destination: Destination
         private let errorTypes: ErrorTypes
@@ -82,7 +79,7 @@ extension BulkheadStub {
             if let timeout, timeout <= .zero {
                 throw BulkheadError(code: .timedOut, message: "'\(method)' timed out before it could be sent.")
             }
-            let deadline = timeout.map { Instant.now + $0 } ?? .never
+            let deadline = Debugging.isEnabled ? .never : timeout.map { Instant.now + $0 } ?? .never
             let header = CallHeader(method: method, signature: signature, deadline: deadline.nanoseconds)
             let outcome: CallOutcome
             switch destination {
@@ -111,16 +108,7 @@ extension BulkheadStub {
                         "'\(identity.executable)' serves '\(identity.extensionPointIdentifier.printable)', not '\(point)'."
                 )
             }
-            var attempt = 1
-            while true {
-                let (helper, session) = try Helpers.claim(choice) { $0.beginCall() }
-                let outcome = await session.call(header, body: body)
-                helper.endCall()
-                guard case .error(let error) = outcome, !error.mayHaveRun, error.code != .timedOut,
-                    error.code != .messageTooLarge, attempt < Self.attempts, helper.isWorthReplacing
-                else { return outcome }
-                attempt += 1
-            }
+            return try await Helpers.call(choice, header, body: body)
         }
 
         /// Nil if this side doesn't know the error, or the case of it, as when the helper is newer.

@@ -26,10 +26,7 @@ private struct InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
     func receive(_ call: IncomingCall) {
         loop.execute {
             Task.immediateDetached(executorPreference: loop) {
-                let ran: Void? = await call.cancellation.run { await answer(call) }
-                if ran == nil {
-                    call.fail(FailureHeader(.cancelled, text: "The call was cancelled before it started."))
-                }
+                await call.cancellation.run(answerEarly: { call.fail(.cancelledBeforeStart) }, { await answer(call) })
             }
         }
     }
@@ -37,10 +34,6 @@ private struct InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
     func sessionEnded(_ reason: BulkheadError) {}
 
     private func answer(_ call: IncomingCall) async {
-        guard Instant.now < call.deadline else {
-            call.fail(FailureHeader(.timedOut, text: "'\(call.header.method)' timed out before it could start."))
-            return
-        }
         do {
             call.reply(try await handler.handle(BulkheadStub.Call(call)).body)
         } catch let refusal as BulkheadStub.Refusal {

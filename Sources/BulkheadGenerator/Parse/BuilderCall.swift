@@ -1,3 +1,4 @@
+internal import BulkheadManifest
 internal import SwiftParser
 internal import SwiftSyntax
 
@@ -112,16 +113,5 @@ struct BuilderCall {
     private static func number(_ expression: ExprSyntax) -> Double? {
         expression.as(IntegerLiteralExprSyntax.self)?.representedLiteralValue.map(Double.init)
             ?? expression.as(FloatLiteralExprSyntax.self)?.representedLiteralValue
-    }
-}
-
-extension String {
-    /// The nearest text that is valid as a point's name or a bundle identifier.
-    var asIdentifier: String {
-        func isAlphanumeric(_ character: Character) -> Bool {
-            character.isASCII && (character.isLetter || character.isNumber)
-        }
-        let text = drop { !isAlphanumeric($0) }.prefix(100).map { isAlphanumeric($0) || "._".contains($0) ? $0 : "-" }
-        return text.isEmpty ? "name" : String(text)
     }
 }

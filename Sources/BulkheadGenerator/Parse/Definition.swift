@@ -16,7 +16,7 @@ struct Definition {
 
     private static let attributes: [String] = [
         "Interface", "EnhancedSecurity", "Unconfined", "ReadPath", "MemoryLimit", "IdleTimeout", "CallTimeout",
-        "MessageLimit", "NestingLimit", "CallWindow", "Scope", "Target", "UserInterface",
+        "MessageLimit", "NestingLimit", "CallWindow", "Lifecycle", "Scope", "Target", "UserInterface",
     ]
 
     static func parse(_ use: BuilderUse, in file: SourceFile, problems: Problems) -> [Definition] {
@@ -84,6 +84,9 @@ struct Definition {
                 throw call.problem("\(path.debugDescription) is not a full path; start it with / or ~/")
             }
             policy.permissions.append(Permission(.readPath, path, reason: try call.reason()))
+        case "Lifecycle":
+            try call.requireLabels(["_"], example: "Lifecycle(.shared)")
+            policy.lifecycle = try call.choice("_", among: ["perHost", "shared"]) == "shared" ? .shared : .perHost
         case "Scope":
             try call.requireLabels([], ["restriction"], example: "Scope(restriction: .application)")
             guard !call.labels.isEmpty, try call.choice("restriction", among: ["application", "none"]) == "none" else {

@@ -69,7 +69,8 @@ struct Method {
 indirect enum CrossingType {
     case plain(String)
     case tuple([(label: String?, type: CrossingType)])
-    case optional(CrossingType)
+    /// `mark` is `?` or `!`.
+    case optional(CrossingType, mark: String = "?")
     case array(CrossingType)
     case dictionary(key: String, CrossingType)
 
@@ -78,17 +79,22 @@ indirect enum CrossingType {
         case .plain(let text): text
         case .tuple(let parts):
             "(" + parts.map { ($0.label.map { "\($0): " } ?? "") + $0.type.spelling }.joined(separator: ", ") + ")"
-        case .optional(let wrapped): "\(wrapped.spelling)?"
+        case .optional(let wrapped, _): "\(wrapped.spelling)?"
         case .array(let element): "[\(element.spelling)]"
         case .dictionary(let key, let value): "[\(key): \(value.spelling)]"
         }
+    }
+
+    /// As a witness of the requirement has to write it.
+    var declaredSpelling: String {
+        if case .optional(let wrapped, let mark) = self { wrapped.spelling + mark } else { spelling }
     }
 
     var hasTuple: Bool {
         switch self {
         case .plain: false
         case .tuple: true
-        case .optional(let inner), .array(let inner), .dictionary(_, let inner): inner.hasTuple
+        case .optional(let inner, _), .array(let inner), .dictionary(_, let inner): inner.hasTuple
         }
     }
 }

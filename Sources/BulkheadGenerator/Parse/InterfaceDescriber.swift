@@ -9,7 +9,7 @@ struct InterfaceDescriber {
     func record(of interface: Interface) -> InterfaceRecord {
         let methods = interface.methods.map { method in
             InterfaceRecord.Method(
-                name: method.selector,
+                name: method.selector, signature: method.signature,
                 parameters: method.parameters.map { Field(name: $0.label ?? $0.name, type: $0.valueType.spelling) },
                 result: method.result?.spelling, condition: method.condition.text)
         }

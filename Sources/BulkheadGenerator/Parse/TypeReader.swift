@@ -31,7 +31,7 @@ final class TypeReader {
         case .optionalType(let optional):
             return .optional(try read(optional.wrappedType))
         case .implicitlyUnwrappedOptionalType(let optional):
-            return .optional(try read(optional.wrappedType))
+            return .optional(try read(optional.wrappedType), mark: "!")
         case .arrayType(let array):
             return .array(try read(array.element))
         case .dictionaryType(let dictionary):

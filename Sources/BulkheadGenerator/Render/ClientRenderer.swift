@@ -64,7 +64,8 @@ extension CodeWriter {
         let parameters = method.parameters.map { parameter in
             let label = parameter.label?.asDeclaredLabel ?? "_"
             let names = parameter.label == parameter.name ? label : "\(label) \(parameter.name.asDeclaredLabel)"
-            return "\(names): \(parameter.specifiers)\(parameter.type.spelling)\(parameter.isVariadic ? "..." : "")"
+            return
+                "\(names): \(parameter.specifiers)\(parameter.type.declaredSpelling)\(parameter.isVariadic ? "..." : "")"
         }
         let arguments =
             [method.selector.asLiteral, "signature: \(method.signature.asLiteral)"]
@@ -75,7 +76,7 @@ extension CodeWriter {
             }
         let call =
             "try await self._caller.\(method.result == nil || method.neverReturns ? "perform" : "call")(\(arguments.joined(separator: ", ")))"
-        let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.spelling)" } ?? ""
+        let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.declaredSpelling)" } ?? ""
         let modifiers = access + method.modifiers.map { $0 + " " }.joined()
 
         lines(method.documentation + method.attributes)

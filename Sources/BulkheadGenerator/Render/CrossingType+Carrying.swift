@@ -5,7 +5,7 @@ extension CrossingType {
         switch self {
         case .plain(let text): text
         case .tuple(let parts): "\(stub).Tuple<\(parts.map(\.type.carrier).joined(separator: ", "))>"
-        case .optional(let wrapped): "\(wrapped.carrier)?"
+        case .optional(let wrapped, _): "\(wrapped.carrier)?"
         case .array(let element): "[\(element.carrier)]"
         case .dictionary(let key, let value): "[\(key): \(value.carrier)]"
         }
@@ -36,7 +36,7 @@ extension CrossingType {
         switch self {
         case .plain: return value
         case .tuple(let parts): return tuple(parts)
-        case .optional(let element), .array(let element): return "\(value).map({ \(inner(element)("$0")) })"
+        case .optional(let element, _), .array(let element): return "\(value).map({ \(inner(element)("$0")) })"
         case .dictionary(_, let element): return "\(value).mapValues({ \(inner(element)("$0")) })"
         }
     }

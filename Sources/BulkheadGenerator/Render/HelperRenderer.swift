@@ -24,13 +24,16 @@ extension CodeWriter {
             // Its arguments and results may then be types that can't leave the main actor.
             if interface.isOnMainActor { code.line("@_Concurrency.MainActor") }
             code.block("\(access)func handle(_ call: \(stub).Call) async throws -> \(stub).Reply") { code in
+                // One function with every method's suspension points would take minutes to compile.
+                code.line("let body: \(stub).Call.Body")
                 code.line("switch call.method {")
                 for method in interface.methods {
                     code.conditional(method.condition) { $0.dispatch(method, among: interface.methods) }
                 }
                 code.line("default:")
-                code.indented { $0.line("throw call.unknownMethod(in: \(interface.name.asLiteral))") }
+                code.indented { $0.line("body = { throw call.unknownMethod(in: \(interface.name.asLiteral)) }") }
                 code.line("}")
+                code.line("return try await call.run(body, of: implementation)")
             }
         }
         gap()
@@ -97,7 +100,11 @@ extension CodeWriter {
         line(
             "case \(method.selector.asLiteral)\(isOverloaded ? " where call.signature == \(method.signature.asLiteral)" : ""):"
         )
-        indented { code in
+        indented { $0.body(of: method, isOverloaded: isOverloaded) }
+    }
+
+    private mutating func body(of method: Method, isOverloaded: Bool) {
+        block("body =") { code in
             if !method.parameters.isEmpty { code.line("var arguments = try call.arguments()") }
             for (index, parameter) in method.parameters.enumerated() {
                 code.line("let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next()")

@@ -1,10 +1,10 @@
-package import BulkheadLinux
+internal import BulkheadLinux
 internal import BulkheadManifest
-package import BulkheadSession
+internal import BulkheadSession
 internal import Glibc
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
-package enum DirectLauncher {
+enum DirectLauncher {
     /// Variables that say how to present things, where libraries are and whether to poll. No other is passed on.
     private static let passedVariables: [String] = [
         "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
@@ -12,7 +12,7 @@ package enum DirectLauncher {
         "LD_LIBRARY_PATH", SpinPolicy.variable,
     ]
 
-    package static func launch(
+    static func launch(
         _ helper: HelperDescription, loop: EventLoop
     ) throws(BulkheadError) -> (SocketTransport, any LaunchedProcess) {
         do {

@@ -3,18 +3,13 @@ internal import Synchronization
 
 /// A helper that is this process's child. The event loop keeps it until it has been reaped.
 final class DirectProcess: LaunchedProcess {
-    private struct State {
-        var watch: Poller.Watch?
-        var ending: ProcessEnding?
-        var handler: (@Sendable (ProcessEnding) -> Void)?
-    }
-
     private let child: ChildProcess
     private let output: OutputRelay
     private let errors: OutputRelay
     private let temporaryFolder: TemporaryFolder?
     private let loop: EventLoop
-    private let state: Mutex<State> = Mutex(State())
+    private let watch: Mutex<Poller.Watch?> = Mutex(nil)
+    private let exit: ExitNotice = ExitNotice()
 
     init(
         _ request: ChildProcess.Request, output: OutputRelay, errors: OutputRelay, temporaryFolder: TemporaryFolder?,
@@ -25,8 +20,8 @@ final class DirectProcess: LaunchedProcess {
         do {
             try output.start()
             try errors.start()
-            try state.withLock { state throws(SystemError) in
-                state.watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
+            try watch.withLock { watch throws(SystemError) in
+                watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
             }
         } catch {
             child.kill()
@@ -36,28 +31,18 @@ final class DirectProcess: LaunchedProcess {
         }
     }
 
-    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) {
-        let ending = state.withLock { state in
-            if state.ending == nil { state.handler = handler }
-            return state.ending
-        }
-        if let ending { loop.execute { handler(ending) } }
-    }
+    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
 
     func kill() { child.kill() }
 
     private func reap() {
-        guard let status = child.reap(waiting: false), let watch = state.withLock({ $0.watch.take() }) else { return }
+        guard let status = child.reap(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
         loop.poller.cancel(watch)
         // Ends the programs that it started, too.
         child.kill()
         _ = output.finish()
         let ending = ProcessEnding(status: status, standardError: errors.finish())
         if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
-        let handler = state.withLock { state in
-            state.ending = ending
-            return state.handler.take()
-        }
-        handler?(ending)
+        exit.post(ending)
     }
 }

@@ -18,10 +18,8 @@ final class OutputRelay: Sendable {
 
     private static let longestLine: Int = 8 << 10
     private static let tailBytes: Int = 32 << 10
-    private static let endingLength: Int = 2000
     /// What a pipe holds.
     private static let readBytes: Int = 64 << 10
-    private static let lineFeed: UInt8 = 0x0A
 
     private let pipe: Descriptor
     private let prefix: String
@@ -48,25 +46,8 @@ final class OutputRelay: Sendable {
     func finish() -> String {
         state.withLock { state in
             read(&state, isLast: true)
-            return Self.ending(of: state.tail)
+            return HelperOutput.ending(of: state.tail)
         }
-    }
-
-    /// The last lines, without the stack trace that Swift prints after a fatal error, which would crowd out its message.
-    private static func ending(of tail: [UInt8]) -> String {
-        var kept: [String] = []
-        var room = endingLength
-        var isInTrace = false
-        let lines = lines(in: tail[...]).filter { line in
-            isInTrace = line == "Current stack trace:" || isInTrace && line.first?.isNumber == true
-            return !isInTrace && !line.isEmpty
-        }
-        for line in lines.reversed() {
-            guard kept.isEmpty || line.count <= room else { break }
-            kept.append(line.count > room ? line.prefix(room) + "…" : line)
-            room -= line.count + 1
-        }
-        return kept.reversed().joined(separator: "\n")
     }
 
     private func read(_ state: inout State, isLast: Bool) {
@@ -80,9 +61,10 @@ final class OutputRelay: Sendable {
         state.tail = (state.tail + bytes).suffix(Self.tailBytes)
         state.partialLine += bytes
 
-        let isAll = hasEnded || state.partialLine.count > Self.longestLine && !bytes.contains(Self.lineFeed)
-        let end = isAll ? state.partialLine.count : state.partialLine.lastIndex(of: Self.lineFeed).map { $0 + 1 } ?? 0
-        for line in Self.lines(in: state.partialLine[..<end]) { state.unwritten += prefix + line + "\n" }
+        let isAll = hasEnded || state.partialLine.count > Self.longestLine && !bytes.contains(HelperOutput.lineFeed)
+        let end =
+            isAll ? state.partialLine.count : state.partialLine.lastIndex(of: HelperOutput.lineFeed).map { $0 + 1 } ?? 0
+        for line in HelperOutput.lines(in: state.partialLine[..<end]) { state.unwritten += prefix + line + "\n" }
         state.partialLine.removeFirst(end)
 
         if hasEnded {
@@ -105,13 +87,5 @@ final class OutputRelay: Sendable {
             if text.isEmpty { return }
             CurrentProcess.writeToStandardError(text)
         }
-    }
-
-    private static func lines(in bytes: ArraySlice<UInt8>) -> [String] {
-        guard !bytes.isEmpty else { return [] }
-        return (bytes.last == lineFeed ? bytes.dropLast() : bytes).split(
-            separator: lineFeed, omittingEmptySubsequences: false
-        )
-        .map { String(decoding: $0.last == 0x0D ? $0.dropLast() : $0, as: UTF8.self).printable }
     }
 }

@@ -26,7 +26,10 @@ final class TemporaryFolder: Sendable {
         while true {
             let path = try Files.makeUniqueDirectory(startingWith: "\(Self.parent)/\(Self.prefix)")
             // Until it is locked, another host may take it for abandoned.
+            var isKept = false
+            defer { if !isKept { Files.removeTree(path) } }
             guard let lock = try Self.lock(path) else { continue }
+            isKept = true
             self.path = path
             self.lock = lock
             Self.live.withLock { _ = $0.insert(path) }

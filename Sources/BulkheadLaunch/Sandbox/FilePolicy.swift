@@ -8,14 +8,17 @@ struct FilePolicy {
         var path: String
         var access: bulkhead_access
         var followsLink: Bool = true
+
+        /// What follows the `~`, if the path is in the home directory.
+        var pathInHome: String? { path.hasPrefix("~/") ? String(path.dropFirst()) : nil }
     }
 
     private(set) var rules: [Rule] = []
 
-    init(for helper: HelperDescription, libraryPath: String?, temporaryFolder: String?) throws(SystemError) {
-        let libraries = try SharedLibraries(of: helper.executable, libraryPath: libraryPath)
-        allow(.run, [helper.executable] + (libraries.loader.map { [$0] } ?? []))
-        allow(.read_files, libraries.libraries + [LibraryCache.path])
+    /// `libraries` are the files or folders that the loader reads.
+    init(for helper: HelperDescription, loader: String?, libraries: [String], asRoot: Bool) throws(SystemError) {
+        allow(.run, [helper.executable] + (loader.map { [$0] } ?? []))
+        allow(.read_files, libraries + [LibraryCache.path])
         // libdispatch reads /proc/<thread>/stat and traps if it can't. Other processes' memory, descriptors and
         // environment stay closed, since the helper has no capabilities and Landlock bars it from tracing them.
         allow(.read_files, ["/proc"])
@@ -24,34 +27,22 @@ struct FilePolicy {
         allow(.read_files, ["/dev/zero", "/dev/random", "/dev/urandom"])
         allow(.write, ["/dev/null"])
 
-        // The helper names these itself, so a name can't lead anywhere but to a resource folder beside it.
-        for name in helper.resources
-        where name.hasSuffix(".resources") && !name.utf8.contains(where: { $0 == 0x2F || $0 == 0 }) {
-            rules.append(
-                Rule(path: "\(Files.parent(of: helper.executable))/\(name)", access: .read, followsLink: false))
-        }
+        rules += helper.resourceFolders.map { Rule(path: $0, access: .read, followsLink: false) }
         if helper.policy.sandbox == .standard {
             allow(.run, ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])
             allow(.read, ["/proc", "/sys", "/var/cache/fontconfig"])
             // Root owns the secrets in /etc, and so could read them even with no capabilities.
-            allow(.read, CurrentProcess.user == 0 ? try Self.publicParts(of: "/etc") ?? ["/etc"] : ["/etc"])
+            allow(.read, asRoot ? try Self.publicParts(of: "/etc") ?? ["/etc"] : ["/etc"])
         }
-        if let temporaryFolder { allow(.write, [temporaryFolder]) }
         for permission in helper.policy.permissions {
             switch permission.kind {
-            case .readPath: allow(.read, Self.expandingHome(permission.subject).map { [$0] } ?? [])
+            case .readPath: allow(.read, [permission.subject])
             }
         }
     }
 
     private mutating func allow(_ access: bulkhead_access, _ paths: [String]) {
         rules += paths.map { Rule(path: $0, access: access) }
-    }
-
-    private static func expandingHome(_ path: String) -> String? {
-        guard path.hasPrefix("~/") else { return path }
-        guard let home = CurrentProcess.environmentValue("HOME"), home.hasPrefix("/") else { return nil }
-        return home + path.dropFirst()
     }
 
     /// The largest parts of a folder in which every user may read everything, or nil if that is all of it.

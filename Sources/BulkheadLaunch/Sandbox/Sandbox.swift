@@ -1,4 +1,4 @@
-internal import BulkheadLinux
+package import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
 internal import CBulkheadLinux
@@ -12,19 +12,19 @@ struct Sandbox: ~Copyable {
     /// Throws `BulkheadError` if the kernel can't enforce it.
     init(for helper: HelperDescription, libraryPath: String?, temporaryFolder: String?) throws {
         let version = try Self.landlockVersion(helperName: helper.name)
-        let calls = SystemCallPolicy(level: helper.policy.sandbox, signalsAreScoped: version >= 6)
-        let filter = try SeccompFilter.program(for: calls)
-        let files = try FilePolicy(for: helper, libraryPath: libraryPath, temporaryFolder: temporaryFolder)
+        let filter = try SeccompFilter.program(for: helper.policy.sandbox, landlockVersion: version)
+        let libraries = try SharedLibraries(of: helper.executable, libraryPath: libraryPath)
+        var rules = try FilePolicy(
+            for: helper, loader: libraries.loader, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0
+        ).rules
+        if let temporaryFolder { rules.append(FilePolicy.Rule(path: temporaryFolder, access: .write)) }
+        let home = CurrentProcess.environmentValue("HOME").flatMap { $0.hasPrefix("/") ? $0 : nil }
         let ruleset = Descriptor(
             owning: try systemCall("landlock_create_ruleset") { bulkhead_landlock_create(version) })
-        for rule in files.rules {
-            do {
-                try systemCall("landlock_add_rule \(rule.path)") {
-                    bulkhead_landlock_allow(ruleset.number, version, rule.path, rule.access, rule.followsLink)
-                }
-            } catch {
-                // What the host can't reach, the helper couldn't either.
-                guard [ENOENT, ENOTDIR, EACCES, ELOOP].contains(error.number) else { throw error }
+        for rule in rules {
+            guard let path = rule.pathInHome.map({ rest in home.map { $0 + rest } }) ?? rule.path else { continue }
+            try systemCall("landlock_add_rule \(path)") {
+                bulkhead_landlock_allow(ruleset.number, version, path, rule.access, rule.followsLink)
             }
         }
         self.ruleset = ruleset
@@ -33,16 +33,25 @@ struct Sandbox: ~Copyable {
 
     private static func landlockVersion(helperName: String) throws(BulkheadError) -> Int32 {
         do {
-            return try systemCall("landlock_create_ruleset") { bulkhead_landlock_version() }
+            return try Landlock.version()
         } catch {
-            let advice =
-                error.number == EOPNOTSUPP
-                ? "Landlock is turned off. Add 'landlock' to the kernel's lsm= parameter."
-                : "Landlock is not available. It needs Linux 5.13 or later and, in a container, a seccomp profile that "
-                    + "allows the landlock_* calls."
             throw BulkheadError(
-                code: .sandboxUnavailable, message: "Can't confine the helper '\(helperName)' (\(error)). \(advice)",
+                code: .sandboxUnavailable,
+                message: "Can't confine the helper '\(helperName)' (\(error)). \(Landlock.advice(for: error))",
                 cause: error)
         }
+    }
+}
+
+package enum Landlock {
+    package static func version() throws(SystemError) -> Int32 {
+        try systemCall("landlock_create_ruleset") { bulkhead_landlock_version() }
+    }
+
+    package static func advice(for error: SystemError) -> String {
+        error.number == EOPNOTSUPP
+            ? "Landlock is turned off. Add 'landlock' to the kernel's lsm= parameter."
+            : "Landlock is not available. It needs Linux 5.13 or later and, in a container, a seccomp profile that "
+                + "allows the landlock_* calls."
     }
 }

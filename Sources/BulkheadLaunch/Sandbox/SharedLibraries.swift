@@ -1,19 +1,28 @@
-internal import BulkheadLinux
+package import BulkheadLinux
 
 /// The files that the dynamic loader opens to start an executable, found as it would find them.
 ///
 /// Only files that are themselves shared libraries are listed, never the folders searched, since the executable
 /// chooses those and could name a home directory.
-struct SharedLibraries {
+package struct SharedLibraries {
     private static let defaultFolders: [String] =
         ["/lib", "/usr/lib"].flatMap { [$0 + "/x86_64-linux-gnu", $0 + "/aarch64-linux-gnu", $0 + "64", $0] }
+    private static let unwinder: String = "libgcc_s.so.1"
     private static let largestCount: Int = 2048
 
-    private(set) var loader: String?
-    private(set) var libraries: [String] = []
+    package private(set) var loader: String?
+    package private(set) var libraries: [String] = []
+    /// The names of those that could not be found.
+    package private(set) var missing: [String] = []
+
+    /// Whether a library belongs to the distribution, and so is installed rather than copied.
+    package static func isSystem(_ library: String) -> Bool {
+        defaultFolders.contains(Files.parent(of: library))
+            || defaultFolders.contains { $0.hasSuffix("-gnu") && library.hasPrefix($0 + "/") }
+    }
 
     /// `libraryPath` is the value of `LD_LIBRARY_PATH`. What can't be found is left for the loader to report.
-    init(of executable: String, libraryPath: String?) throws(SystemError) {
+    package init(of executable: String, libraryPath: String?) throws(SystemError) {
         guard let program = try ELFFile.open(executable), let linkage = program.linkage() else { return }
         let machine = program.machine
         if let path = program.interpreter(), try Self.linkage(ofLibrary: path, machine: machine) != nil {
@@ -24,7 +33,7 @@ struct SharedLibraries {
         let fromEnvironment = Self.folders(in: libraryPath, origin: executable)
         // glibc loads its unwinder by name, when a thread exits or is cancelled.
         var first = linkage
-        first.needed.append("libgcc_s.so.1")
+        first.needed.append(Self.unwinder)
         var pending = Queue<(path: String, linkage: ELFFile.Linkage, inherited: [String])>()
         pending.append((executable, first, []))
         var seen: Set<String> = []
@@ -36,7 +45,9 @@ struct SharedLibraries {
                 (linkage.searchPath == nil ? inherited : []) + fromEnvironment
                 + Self.folders(in: linkage.searchPath, origin: path)
             for name in linkage.needed where seen.insert(name).inserted {
-                for (library, linkage) in try Self.find(name, in: folders, cache: cache, machine: machine) {
+                let found = try Self.find(name, in: folders, cache: cache, machine: machine)
+                if found.isEmpty, name != Self.unwinder { missing.append(name) }
+                for (library, linkage) in found {
                     libraries.append(library)
                     pending.append((library, linkage, inherited))
                 }

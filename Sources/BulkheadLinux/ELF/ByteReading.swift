@@ -1,4 +1,9 @@
+internal import CBulkheadLinux
+
 extension [UInt8] {
+    /// `memmem(3)`.
+    package func contains(text: String) -> Bool { bulkhead_contains(self, count, text) }
+
     /// The plain value at `offset`, or nil if it doesn't lie wholly inside.
     package func load<Value: BitwiseCopyable>(_ type: Value.Type, at offset: Int) -> Value? {
         guard offset >= 0, offset <= count - MemoryLayout<Value>.size else { return nil }

@@ -53,6 +53,12 @@ package struct ELFFile: ~Copyable {
         return notes
     }
 
+    /// What the linker computed from the file's contents, in hexadecimal. Stripping doesn't change it.
+    package func buildID() -> String? {
+        let note = notes().first { $0.owner == "GNU" && $0.type == NT_GNU_BUILD_ID }
+        return note?.contents.map { String(0x100 + Int($0), radix: 16).dropFirst() }.joined()
+    }
+
     /// The path of the dynamic loader.
     package func interpreter() -> String? {
         guard let segment = segments.first(where: { $0.p_type == PT_INTERP }) else { return nil }

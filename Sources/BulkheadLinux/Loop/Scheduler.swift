@@ -61,6 +61,7 @@ package struct Scheduler<Work> {
     private var leaderIsOverdue: Bool = false
 
     private var threads: Int = 1
+    private var ownThreads: Set<UInt> = []
     private var workers: Int = 0
     private var parked: Int = 0
     /// Threads that have been roused and have not yet asked for a role.
@@ -76,6 +77,9 @@ package struct Scheduler<Work> {
         self.cores = cores
         self.maximumWorkers = maximumWorkers
     }
+
+    /// Half of the workers are kept for new calls, so that one call's child tasks can't take them all.
+    private var hasWorkersToSpare: Bool { workers < maximumWorkers / 2 }
 
     // MARK: Adding work
 
@@ -94,6 +98,10 @@ package struct Scheduler<Work> {
             leaderHasFollowUp = true
             return addUrgent(work, from: thread)
         }
+        // A task that something outside has woken is not part of the backlog that keeps the workers busy.
+        if workers + summoned >= cores, hasWorkersToSpare, !ownThreads.contains(thread) {
+            return addUrgent(work, from: thread)
+        }
         shared.append(work)
         return workers + summoned < cores ? summonThread() : wakeWatchdog()
     }
@@ -106,6 +114,7 @@ package struct Scheduler<Work> {
     /// For a thread that has just started or been unparked.
     package mutating func arrive(_ thread: UInt) -> Role {
         summoned -= 1
+        ownThreads.insert(thread)
         return role(for: thread)
     }
 
@@ -199,7 +208,7 @@ package struct Scheduler<Work> {
             lastActivity = now
             let since = sharedStalledSince ?? now
             sharedStalledSince = since
-            sharedIsStarved = since + Self.starvationDelay <= now
+            sharedIsStarved = hasWorkersToSpare && since + Self.starvationDelay <= now
         }
         guard now < lastActivity + Self.watchdogLinger else {
             watchdogIsAwake = false

@@ -1,3 +1,4 @@
+internal import CBulkheadLinux
 internal import Glibc
 
 /// A connected Unix stream socket. No call on it waits, and none raises SIGPIPE.
@@ -22,6 +23,40 @@ package struct Socket: ~Copyable, Sendable {
         try systemCall("fcntl") { fcntl(number, F_SETFD, FD_CLOEXEC) }
         descriptor = Descriptor(owning: number)
     }
+
+    /// `connect(2)`. It doesn't wait, so it fails if the listener's queue is full.
+    package init(connectingTo path: String) throws(SystemError) {
+        var address = sockaddr_un()
+        address.sun_family = sa_family_t(AF_UNIX)
+        guard path.utf8.count < MemoryLayout.size(ofValue: address.sun_path) else {
+            throw SystemError(call: "connect \(path)", number: ENAMETOOLONG)
+        }
+        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
+        let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue)
+        let descriptor = Descriptor(owning: try systemCall("socket") { socket(AF_UNIX, type, 0) })
+        try systemCall("connect \(path)") {
+            withUnsafeBytes(of: address) {
+                connect(descriptor.number, $0.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
+            }
+        }
+        self.descriptor = descriptor
+    }
+
+    /// `sendmsg(2)` of a short message, with a copy of a descriptor if one is given.
+    package func send(_ text: String, attaching other: Int32 = -1) throws(SystemError) {
+        try systemCall("sendmsg") { bulkhead_send_descriptor(descriptor.number, text, text.utf8.count, other) }
+    }
+
+    /// `recvmsg(2)` of one byte, and of the descriptor that came with it if there is one.
+    package func receive(byte: inout UInt8, attached: inout Descriptor?) throws(SystemError) -> Received {
+        var number: Int32 = -1
+        let count = try nonblockingCall("recvmsg") { bulkhead_receive_descriptor(descriptor.number, &byte, 1, &number) }
+        if number >= 0 { attached = Descriptor(owning: number) }
+        return count.map { $0 == 0 ? .end : .bytes($0) } ?? .nothingYet
+    }
+
+    /// `shutdown(2)` for writing. The peer reads the end, and can still answer.
+    package func stopSending() { shutdown(descriptor.number, Int32(SHUT_WR)) }
 
     /// `recvmsg(2)`.
     package func receive(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Received {

@@ -1,8 +1,9 @@
 internal import CBulkheadLinux
 internal import Glibc
+package import Synchronization
 
 /// Threads that live as long as the process.
-enum Thread {
+package enum Thread {
     private final class Start {
         let name: String
         let body: @Sendable () -> Void
@@ -16,9 +17,12 @@ enum Thread {
     private static let stackBytes: Int = 8 << 20
     private static let guardBytes: Int = 64 << 10
 
+    /// In a helper, the threads run the user's code, and the programs that it starts inherit their signal mask.
+    package static let takeSignals: Atomic<Bool> = Atomic(false)
+
     static var current: UInt { pthread_self() }
 
-    /// `pthread_create(3)`. The thread takes only the signals that its own faults raise, so that the process's signals
+    /// `pthread_create(3)`. In a host, the thread takes only the signals that its own faults raise, so that the process's signals
     /// go where they would without Bulkhead.
     static func start(name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) {
         // RLIMIT_DATA counts an ordinary thread stack in full, used or not. It doesn't count one marked as a stack.
@@ -36,6 +40,7 @@ enum Thread {
         var previous = sigset_t()
         sigfillset(&blocked)
         for fault in [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPROF] { sigdelset(&blocked, fault) }
+        if takeSignals.load(ordering: .relaxed) { sigemptyset(&blocked) }
         pthread_sigmask(SIG_SETMASK, &blocked, &previous)
         defer { pthread_sigmask(SIG_SETMASK, &previous, nil) }
 

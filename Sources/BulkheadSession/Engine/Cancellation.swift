@@ -6,6 +6,7 @@ package final class Cancellation: Sendable {
     /// Unchecked because the task is used only under the lock, which `run` takes before it lets the task end.
     private struct RunningTask: @unchecked Sendable {
         let task: UnsafeCurrentTask
+        var answerEarly: (@Sendable () -> Void)?
     }
 
     /// Cancelling runs the user's cancellation handlers, so it can't happen while polling. A queue of its own gets a
@@ -19,15 +20,32 @@ package final class Cancellation: Sendable {
 
     func cancel() {
         guard !flag.exchange(true, ordering: .sequentiallyConsistent) else { return }
-        Self.queue.async { self.running.withLock { $0?.task.cancel() } }
+        Self.queue.async {
+            let answer = self.running.withLock { running in
+                running?.task.cancel()
+                return running?.answerEarly.take()
+            }
+            answer?()
+        }
     }
 
     /// Has cancellation reach the current task during `body`. The handle that `Task.immediate` returns would come too
-    /// late for a handler that computes without suspending. Returns nil if the call was cancelled before it began.
-    package nonisolated(nonsending) func run<Value>(_ body: nonisolated(nonsending) () async -> Value) async -> Value? {
-        let current = withUnsafeCurrentTask { $0.map(RunningTask.init) }
+    /// late for a handler that computes without suspending.
+    ///
+    /// Until `begin`, a cancellation also calls `answerEarly`, so that a call which is only waiting for its turn isn't
+    /// taken for a stuck one.
+    package nonisolated(nonsending) func run(
+        answerEarly: @escaping @Sendable () -> Void, _ body: nonisolated(nonsending) () async -> Void
+    ) async {
+        let current = withUnsafeCurrentTask { $0.map { RunningTask(task: $0, answerEarly: answerEarly) } }
         running.withLock { $0 = current }
         defer { running.withLock { $0 = nil } }
-        return isCancelled ? nil : await body()
+        if isCancelled { answerEarly() } else { await body() }
+    }
+
+    /// Returns whether the handler may start.
+    package func begin() -> Bool {
+        running.withLock { $0?.answerEarly = nil }
+        return !isCancelled
     }
 }

@@ -24,9 +24,19 @@ package final class Connection: FrameReceiver {
         case failed(BulkheadError)
     }
 
+    /// What a service needs to know to decide whether to exit.
+    package struct Activity {
+        package let isClosed: Bool
+        /// Whether a call is unanswered, or an answer unsent.
+        package let isBusy: Bool
+        package let handlers: [Cancellation]
+        package let lastAnswer: Instant?
+    }
+
     private struct Guarded {
         var state: ConnectionState
         var sessions: [SessionID: Session] = [:]
+        var lastAnswer: Instant?
         var owner: (@Sendable (Event) -> Void)?
     }
 
@@ -71,7 +81,36 @@ package final class Connection: FrameReceiver {
 
     /// Ends every session and fails every call with `reason`.
     package func close(_ reason: BulkheadError) {
-        guard update({ $0.sayGoodbye(reason) }) else { return }
+        if update({ $0.sayGoodbye(reason) }) { finishClosing(reason) }
+    }
+
+    /// Closes the connection, unless that would cut short a call or its answer.
+    package func closeIfIdle(_ reason: BulkheadError) {
+        if update({ isIdle($0) && $0.sayGoodbye(reason) }) { finishClosing(reason) }
+    }
+
+    package func stopAcceptingCalls() { update { $0.isAcceptingCalls = false } }
+
+    package var activity: Activity {
+        guarded.withLock {
+            Activity(
+                isClosed: $0.state.isClosed, isBusy: !$0.state.isClosed && !isIdle($0.state),
+                handlers: $0.state.runningHandlers, lastAnswer: $0.lastAnswer)
+        }
+    }
+
+    func answer(_ call: CallID, in session: SessionID, failure: FailureHeader?, body: Bytes) {
+        updateGuarded { guarded in
+            guarded.state.answerCall(call, in: session, failure: failure, body: body)
+            guarded.lastAnswer = .now
+        }
+    }
+
+    private func isIdle(_ state: ConnectionState) -> Bool {
+        !state.hasUnansweredCalls && transport.framesSent == state.frames.count
+    }
+
+    private func finishClosing(_ reason: BulkheadError) {
         transport.close()
         let framesSent = transport.framesSent
         for ending in update({ $0.endAllSessions(reason, framesSent: framesSent) }) { finish(ending) }

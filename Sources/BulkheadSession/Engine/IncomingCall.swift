@@ -6,11 +6,12 @@ internal import Synchronization
 /// A call from the peer. It gets exactly one final frame: the first answer, or a failure if it is dropped without one.
 package final class IncomingCall: Sendable {
     package let header: CallHeader
-    package let body: Bytes
     package let cancellation: Cancellation
     private let connection: Connection
     private let session: SessionID
     private let id: CallID
+    private let request: Mutex<Bytes>
+    private let trace: Trace?
     private let isAnswered: Atomic<Bool> = Atomic(false)
 
     init(
@@ -18,11 +19,15 @@ package final class IncomingCall: Sendable {
         cancellation: Cancellation
     ) {
         (self.id, self.session, self.connection) = (id, session, connection)
-        (self.header, self.body, self.cancellation) = (header, body, cancellation)
+        (self.header, self.cancellation) = (header, cancellation)
+        request = Mutex(body)
+        trace = Trace("served", header, bytes: body.count)
     }
 
     deinit { fail(FailureHeader(.thrown, text: "The handler finished without replying.")) }
 
+    /// Empty once the call has been answered, since the window no longer accounts for it.
+    package var body: Bytes { request.withLock { $0 } }
     package var deadline: Instant { Instant(nanoseconds: header.deadline) }
     /// What the body must keep within.
     package var receiveLimits: Limits { connection.limits }
@@ -38,7 +43,9 @@ package final class IncomingCall: Sendable {
 
     private func answer(failure: FailureHeader?, body: Bytes) -> Bool {
         guard !isAnswered.exchange(true, ordering: .relaxed) else { return false }
-        connection.update { $0.answerCall(id, in: session, failure: failure, body: body) }
+        trace?.end(failure.map { "\($0.reason)" } ?? "ok", replyBytes: body.count)
+        connection.answer(id, in: session, failure: failure, body: body)
+        request.withLock { $0 = .empty }
         return true
     }
 }

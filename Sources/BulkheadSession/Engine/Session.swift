@@ -1,3 +1,4 @@
+internal import BulkheadLinux
 package import BulkheadWire
 internal import Synchronization
 
@@ -59,6 +60,7 @@ package final class Session: Sendable {
 
     /// Sends a call, or queues it until the window has room. `waiter` is called exactly once, unless this throws.
     func start(_ header: CallHeader, body: Bytes, waiter: @escaping Waiter) throws(BulkheadError) -> StartedCall {
+        let waiter = Trace("called", header, bytes: body.count)?.wrapping(waiter) ?? waiter
         let call = try connection.update { state throws(BulkheadError) in
             try state.startCall(in: id, header, body: body, waiter: waiter)
         }
@@ -91,7 +93,7 @@ package final class Session: Sendable {
         }
     }
 
-    private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id) }?.deliver() }
+    private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id, now: .now) }?.deliver() }
 
     func received(_ call: IncomingCall) {
         let handler = state.withLock { state -> (any SessionHandler)? in

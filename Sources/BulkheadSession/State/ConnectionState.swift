@@ -28,6 +28,7 @@ struct ConnectionState {
     private struct OpenSession {
         var outgoing: OutgoingCalls
         var incoming: IncomingCalls = IncomingCalls()
+        var lastAcceptedByPeer: CallID?
     }
 
     private enum Phase {
@@ -52,6 +53,10 @@ struct ConnectionState {
     private var draining: [SessionID: IncomingCalls] = [:]
     private var nextOwnSession: SessionID
     private var lastPeerSession: SessionID = 0
+    /// Whether the peer has said goodbye to the connection, and so to every session that it knew of.
+    private var peerHasLeft: Bool = false
+    /// While this is false, new calls are dropped. The goodbye that follows tells the peer to send them elsewhere.
+    var isAcceptingCalls: Bool = true
 
     init(side: Connection.Side, limits: Limits) {
         self.limits = limits
@@ -61,6 +66,13 @@ struct ConnectionState {
     }
 
     var hasUnansweredCalls: Bool { sessions.values.contains { !$0.outgoing.isEmpty || !$0.incoming.isEmpty } }
+
+    /// Of the handlers that are running, also in sessions that have ended.
+    var runningHandlers: [Cancellation] {
+        sessions.values.flatMap(\.incoming.cancellations) + draining.values.flatMap(\.cancellations)
+    }
+
+    var isClosed: Bool { if case .closed = phase { true } else { false } }
 
     private var window: Limits? {
         switch phase {
@@ -99,8 +111,10 @@ struct ConnectionState {
         return call
     }
 
-    mutating func cancelCall(_ id: CallID, in session: SessionID) -> Completion? {
+    mutating func cancelCall(_ id: CallID, in session: SessionID, now: Instant) -> Completion? {
         guard let waiter = sessions[session]?.outgoing.abandon(id, frames: &frames) else { return nil }
+        let limit = now + OutgoingCalls.cancelledCallTime
+        if sessions[session]?.outgoing.limit(id, to: limit) == true { alarm = min(alarm, limit) }
         sendWaiting(in: session)
         return Completion(waiter: waiter, outcome: .cancelled)
     }
@@ -145,10 +159,10 @@ struct ConnectionState {
 
     /// The first half of closing. Returns false if that has already begun.
     mutating func sayGoodbye(_ reason: BulkheadError) -> Bool {
-        if case .closed = phase { return false }
+        if isClosed { return false }
         phase = .closed(reason)
         for (id, session) in sessions.sorted(by: { $0.key < $1.key }) {
-            frames.send(.goodbye(id, lastAccepted: session.incoming.lastAccepted, reason: reason.message))
+            frames.send(.goodbye(id, lastAccepted: session.incoming.lastAccepted, reason: "", isClosing: true))
         }
         frames.send(.goodbye(0, lastAccepted: 0, reason: reason.message))
         return true
@@ -157,7 +171,10 @@ struct ConnectionState {
     /// The second half, once the transport has stopped and it is known which calls never left.
     mutating func endAllSessions(_ reason: BulkheadError, framesSent: Int) -> [Ending] {
         alarm = .never
-        return sessions.keys.sorted().compactMap { end($0, reason: reason) { _, frame in frame < framesSent } }
+        return sessions.keys.sorted().compactMap { session in
+            let lastAccepted = sessions[session]?.lastAcceptedByPeer ?? (peerHasLeft ? 0 : .max)
+            return end(session, reason: reason) { id, frame in frame < framesSent && id <= lastAccepted }
+        }
     }
 
     // MARK: The peer's events
@@ -175,7 +192,7 @@ struct ConnectionState {
         case (.open, .open(let session)):
             return try openArrived(session, unsentFrames: frames.count - framesSent())
         case (.open, .call(let session, let id, let header)):
-            guard let index = try index(of: session) else { return .nothing }
+            guard let index = try index(of: session), isAcceptingCalls else { return .nothing }
             let cancellation = try sessions.values[index].incoming.accept(
                 id, bytes: frame.body.count, window: limits, framesSent: framesSent)
             return .serve(session, id, header, cancellation)
@@ -186,11 +203,19 @@ struct ConnectionState {
         case (.open, .cancel(let session, let id)):
             guard let index = try index(of: session) else { return .nothing }
             return sessions.values[index].incoming.cancellation(of: id).map { .cancel($0) } ?? .nothing
-        case (.open, .goodbye(let session, let lastAccepted, let text)):
+        case (.open, .goodbye(let session, let lastAccepted, let text, let isClosing)):
             let reason = BulkheadError(
                 code: .sessionClosed, message: "The other side ended the session: \(text.printable)")
-            if session == 0 { return .endConnection(reason) }
-            guard try index(of: session) != nil else { return .nothing }
+            guard session != 0 else {
+                peerHasLeft = true
+                return .endConnection(reason)
+            }
+            guard let index = try index(of: session) else { return .nothing }
+            guard !isClosing else {
+                // Its calls end with the connection, when their callers can see that another is needed.
+                sessions.values[index].lastAcceptedByPeer = lastAccepted
+                return .nothing
+            }
             return end(session, reason: reason) { id, _ in id <= lastAccepted }.map { .endSession($0) } ?? .nothing
         }
     }

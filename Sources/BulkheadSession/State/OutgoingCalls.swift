@@ -52,7 +52,7 @@ struct OutgoingCalls {
 
     private struct Sent {
         let method: String
-        let deadline: Instant
+        var deadline: Instant
         let bytes: Int
         let frameNumber: Int
         /// Nil once the caller has given up. The call keeps its place in the window until its final frame.
@@ -62,6 +62,9 @@ struct OutgoingCalls {
 
     /// How long past its deadline a call may run before its handler counts as stuck.
     static let overdueDelay: Duration = .seconds(1)
+
+    /// How long the handler of a cancelled call with no deadline has to finish.
+    static let cancelledCallTime: Duration = .seconds(60)
 
     private let session: SessionID
     private var lastID: CallID = 0
@@ -132,6 +135,13 @@ struct OutgoingCalls {
         sent[id]?.waiter = nil
         frames.send(.cancel(session, id))
         return waiter
+    }
+
+    /// Gives a cancelled call that has no deadline one, or its handler could run for ever unnoticed.
+    mutating func limit(_ id: CallID, to instant: Instant) -> Bool {
+        guard sent[id]?.deadline == .never else { return false }
+        sent[id]?.deadline = instant
+        return true
     }
 
     struct Expiry {

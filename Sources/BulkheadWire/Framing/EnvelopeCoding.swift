@@ -60,7 +60,8 @@ extension Envelope {
             }
         case .cancel(let session, let call):
             (raw.kind, raw.session, raw.call) = (BULKHEAD__WIRE__ENVELOPE__KIND__CANCEL, session, call)
-        case .goodbye(let session, let call, let reason):
+        case .goodbye(let session, let call, let reason, let isClosing):
+            raw.closing = isClosing ? 1 : 0
             (raw.kind, raw.session, raw.call) = (BULKHEAD__WIRE__ENVELOPE__KIND__GOODBYE, session, call)
             return Self.lend(reason, "") { reason, _ in
                 raw.text = reason
@@ -124,7 +125,8 @@ extension Envelope {
         case BULKHEAD__WIRE__ENVELOPE__KIND__CANCEL:
             self = .cancel(raw.session, raw.call)
         case BULKHEAD__WIRE__ENVELOPE__KIND__GOODBYE:
-            self = .goodbye(raw.session, lastAccepted: raw.call, reason: try text(raw.text))
+            self = .goodbye(
+                raw.session, lastAccepted: raw.call, reason: try text(raw.text), isClosing: raw.closing != 0)
         case BULKHEAD__WIRE__ENVELOPE__KIND__ITEM, BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT:
             throw .malformed("a frame names stream \(raw.stream), which is not open")
         default:

@@ -25,8 +25,8 @@ package enum Envelope: Equatable, Sendable {
     case reply(SessionID, CallID)
     indirect case failure(SessionID, CallID, FailureHeader)
     case cancel(SessionID, CallID)
-    /// Session 0 stands for the whole connection.
-    case goodbye(SessionID, lastAccepted: CallID, reason: String)
+    /// Session 0 stands for the whole connection. `isClosing` says that the goodbye for that follows.
+    case goodbye(SessionID, lastAccepted: CallID, reason: String, isClosing: Bool = false)
 
     package static let protocolVersion: UInt32 = 1
 

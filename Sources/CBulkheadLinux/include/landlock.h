@@ -17,6 +17,7 @@ int bulkhead_landlock_version(void);
 /// Returns a ruleset that denies all that `version` can deny.
 int bulkhead_landlock_create(int version);
 
-/// Adds a rule. With `follow` false, a path that ends in a symbolic link fails with ELOOP.
+/// Adds a rule. It skips a path that the caller can't reach, since the helper couldn't either, and with `follow` false
+/// one that ends in a symbolic link.
 int bulkhead_landlock_allow(
     int ruleset, int version, const char *_Nonnull path, enum bulkhead_access access, bool follow);

@@ -8,6 +8,12 @@ int bulkhead_pipe(int ends[_Nonnull 2]);
 int bulkhead_memfd(const char *_Nonnull name);
 int bulkhead_pidfd_signal(int pidfd, int signal);
 
+/// `sendmsg` without waiting, with a descriptor attached unless it is -1.
+long bulkhead_send_descriptor(int socket, const void *_Nonnull bytes, size_t count, int descriptor);
+
+/// `recvmsg` without waiting. It stores the first descriptor that came with the bytes, or -1.
+long bulkhead_receive_descriptor(int socket, void *_Nonnull bytes, size_t count, int *_Nonnull descriptor);
+
 /// Takes an exclusive `flock` without waiting.
 int bulkhead_try_lock(int descriptor);
 
@@ -15,6 +21,10 @@ int bulkhead_try_lock(int descriptor);
 int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *_Nonnull signalled, int *_Nonnull value);
 
 char *_Nullable *_Nullable bulkhead_environment(void);
+
+bool bulkhead_has_seccomp_filters(void);
+
+bool bulkhead_contains(const void *_Nullable bytes, size_t count, const char *_Nonnull text);
 
 /// How many cores this thread may run on; at least 1.
 int bulkhead_usable_cores(void);

@@ -155,10 +155,14 @@ struct  Bulkhead__Wire__Envelope
   uint32_t window_calls;
   uint64_t window_bytes;
   uint32_t window_descriptors;
+  /*
+   * GOODBYE for a session: the connection is ending, and its own GOODBYE follows.
+   */
+  protobuf_c_boolean closing;
 };
 #define BULKHEAD__WIRE__ENVELOPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&bulkhead__wire__envelope__descriptor) \
-    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 
 /*

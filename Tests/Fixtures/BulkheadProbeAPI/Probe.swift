@@ -30,6 +30,7 @@ public protocol StandardProbe: Probe {}
 public protocol UnconfinedProbe: Probe {}
 public protocol TightProbe: Probe {}
 public protocol SleepyProbe: Probe {}
+public protocol SharedProbe: Probe {}
 public protocol AbsentProbe: Probe {}
 
 public enum WaitStyle: Codable, Sendable, CaseIterable {
@@ -89,6 +90,7 @@ public enum Attempt: Codable, Sendable, Hashable {
     case signal(Int32)
     case readLimits(of: Int32)
     case runProgram
+    case useFoundationProcess
     case executeItself
     case mapWritableCode
     case startThread
@@ -152,6 +154,16 @@ extension AppExtensionPoint {
         Interface(SleepyProbe.self)
         EnhancedSecurity()
         IdleTimeout(.milliseconds(20))
+    }
+
+    @Definition public static var shared: AppExtensionPoint {
+        Name("shared")
+        Interface(SharedProbe.self)
+        EnhancedSecurity()
+        Lifecycle(.shared)
+        IdleTimeout(.seconds(10))
+        MemoryLimit(mebibytes: 128)
+        ReadPath("/srv/a b: 50% of $HOME; %h", reason: "to test that it stays text")
     }
 
     @Definition public static var absent: AppExtensionPoint {

@@ -13,6 +13,7 @@ struct Host {
             switch CommandLine.arguments[1] {
             case "enhanced": ProbeClient()
             case "standard": StandardProbeClient()
+            case "shared": SharedProbeClient()
             default: UnconfinedProbeClient()
             }
         for step in CommandLine.arguments.dropFirst(2) {
@@ -39,6 +40,14 @@ struct Host {
         case "print": try await probe.say(argument, onStandardError: false)
         case "crash": try await probe.end(.fatalError(argument))
         case "stick": try await probe.wait(.computing, as: "stuck", until: .never)
+        case "time-out": try await timeOut(probe)
+        case "allocate": say("\(try await probe.allocate(mebibytes: Int(argument)!))")
+        case "count":
+            try await probe.increment(argument)
+            say("\(try await probe.count(of: argument))")
+        case "spaced-calls": try await spacedCalls(Int(argument)!, probe: probe)
+        case "launcher":
+            say("\(try await AppExtensionPoint.Monitor(appExtensionPoint: .enhanced).identities[0].launchMethod)")
         case "pause": _ = await Task.detached { readLine() }.value
         case "ignore-children": signal(SIGCHLD, SIG_IGN)
         case "close-standard-input": close(0)
@@ -51,6 +60,30 @@ struct Host {
             launchWithFewDescriptors(try await AppExtensionPoint.Monitor(appExtensionPoint: .standard).identities[0])
         default: fatalError("unknown step \(step)")
         }
+    }
+
+    /// Gets a call stuck, and waits until its helper has been replaced.
+    static func timeOut(_ probe: any Probe) async throws {
+        let hasty: any Probe =
+            probe is SharedProbeClient
+            ? SharedProbeClient().with(timeout: .seconds(1)) : ProbeClient().with(timeout: .seconds(1))
+        try await probe.increment("before")
+        do { try await hasty.wait(.computing, as: "stuck", until: .never) } catch let error as BulkheadError {
+            say("\(error.code)")
+        }
+        while try await probe.count(of: "before") > 0 { try await Task.sleep(for: .milliseconds(50)) }
+        say("replaced")
+    }
+
+    /// Each call writes its number to the helper's standard error. The pauses straddle an idle time of 20 ms.
+    static func spacedCalls(_ count: Int, probe: any Probe) async throws {
+        var helpers: Set<Int32> = []
+        for number in 1...count {
+            try await probe.say("call \(number)", onStandardError: true)
+            helpers.insert(try await probe.processID())
+            try await Task.sleep(for: .microseconds(14_000 + number * 7919 % 8000))
+        }
+        say("\(helpers.count)")
     }
 
     static func say(_ line: String) { FileHandle.standardOutput.write(Data((line + "\n").utf8)) }
@@ -86,7 +119,7 @@ struct Host {
                 _ = try AppExtensionProcess(configuration: .init(appExtensionIdentity: identity))
                 codes.insert("success")
             } catch {
-                codes.insert((error as? BulkheadError)?.code.description ?? "\(error)")
+                codes.insert(room < 63 ? (error as? BulkheadError)?.code.description ?? "\(error)" : "\(error)")
             }
         }
         say(codes.sorted().joined(separator: " "))

@@ -33,6 +33,12 @@ extension Attempt {
             return result(prlimit(process, RLIMIT_NOFILE.rawValue, nil, &limit))
         case .runProgram:
             return spawn("/bin/sh", "-c", "ls /usr/bin | sort > /dev/null").wait()
+        case .useFoundationProcess:
+            guard let process = try? Process.run(URL(filePath: "/bin/sleep"), arguments: ["600"]) else { return EPERM }
+            // Before Linux 6.12 a confined helper can't signal its programs, and this one is left to end with it.
+            guard kill(process.processIdentifier, SIGTERM) == 0 else { return 0 }
+            process.waitUntilExit()
+            return process.terminationReason == .uncaughtSignal ? 0 : EINVAL
         case .executeItself:
             // A successful exec would lose the reply, so the path is one that the kernel refuses only afterwards.
             return execv("/proc/self/exe/no", [nil]) < 0 && errno == ENOTDIR ? 0 : errno

@@ -80,6 +80,7 @@ public protocol Shapes: Left, Right, Library.Shelf {
     )
     func variadic(_ numbers: Int..., scale: Int) async throws -> Int
     func ownership(_ a: borrowing String, _ b: consuming String, _ c: sending String) async throws -> sending String
+    func unwrapped(_ value: Int!) async throws -> Int!
     func never() async throws -> Never
     @available(*, deprecated, message: "it is old")
     func deprecated() async throws

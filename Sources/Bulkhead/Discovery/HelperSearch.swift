@@ -1,10 +1,11 @@
+internal import BulkheadLaunch
 internal import BulkheadLinux
-internal import BulkheadManifest
-internal import BulkheadSession
+package import BulkheadManifest
+package import BulkheadSession
 
 /// The helpers for one point that ship with a host: beside it, or in `../libexec/<bundle identifier>`. Their
 /// manifests are read, and they are never run.
-struct BundledHelpers {
+package struct HelperSearch {
     /// Folders that every package shares, where being beside the host means nothing.
     private static let sharedFolders: Set<String> = [
         "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
@@ -14,12 +15,35 @@ struct BundledHelpers {
     private var folders: [String] = []
     /// Why each file that might have been a helper was passed over.
     private var problems: [String] = []
-    private(set) var identities: [AppExtensionIdentity] = []
+    package private(set) var identities: [AppExtensionIdentity] = []
 
+    /// For this process. Where none ships with it, those that are installed as units count.
     init(for point: PointRecord) throws(BulkheadError) {
+        try self.init(for: point) { search throws(SystemError) in
+            let host = try FileStatus(path: "/proc/self/exe")
+            try search.search(around: CurrentProcess.executablePath(), hostFile: host)
+            guard search.identities.isEmpty else { return }
+            var seen: Set<String> = []
+            for unit in try InstalledUnit.all() where unit.point == point.identifier && seen.insert(unit.name).inserted
+            {
+                guard let path = unit.executable, let file = try? FileStatus(path: path) else { continue }
+                try search.consider(path, file: file, trustedOwners: [file.owner])
+            }
+        }
+    }
+
+    /// Only those that ship with the host at this path.
+    package init(for point: PointRecord, host: String) throws(BulkheadError) {
+        try self.init(for: point) { search throws(SystemError) in
+            try search.search(around: host, hostFile: FileStatus(path: host))
+        }
+    }
+
+    private init(for point: PointRecord, _ run: (inout HelperSearch) throws(SystemError) -> Void) throws(BulkheadError)
+    {
         self.point = point
         do {
-            try search(around: CurrentProcess.executablePath())
+            try run(&self)
         } catch {
             throw BulkheadError(
                 code: .launchFailed, message: "Can't look for a helper for '\(point.identifier)': \(error).",
@@ -28,7 +52,7 @@ struct BundledHelpers {
     }
 
     /// The one helper, for a client that has not chosen.
-    func only() throws(BulkheadError) -> AppExtensionIdentity {
+    package func only() throws(BulkheadError) -> AppExtensionIdentity {
         if identities.count == 1 { return identities[0] }
         guard identities.isEmpty else {
             let paths = identities.map { "'\($0.executable)'" }.joined(separator: ", ")
@@ -47,11 +71,10 @@ struct BundledHelpers {
                 + (problems.isEmpty ? advice : problems.joined(separator: " ").printable))
     }
 
-    private mutating func search(around host: String) throws(SystemError) {
+    private mutating func search(around host: String, hostFile: FileStatus) throws(SystemError) {
         let beside = Files.parent(of: host)
         if !Self.sharedFolders.contains(beside) { folders.append(beside) }
         folders.append("\(Files.parent(of: beside))/libexec/\(point.bundleIdentifier)")
-        let hostFile = try FileStatus(path: "/proc/self/exe")
 
         for folder in folders {
             for name in try unlessMissing({ () throws(SystemError) in try Files.names(in: folder) }) ?? [] {

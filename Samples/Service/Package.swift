@@ -1,0 +1,20 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: "bulkhead")
+let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: "bulkhead")
+
+let package = Package(
+    name: "Primes",
+    dependencies: [.package(name: "bulkhead", path: "../..")],
+    targets: [
+        .target(name: "PrimesAPI", dependencies: [bulkhead], plugins: [plugin]),
+        .executableTarget(name: "PrimesService", dependencies: ["PrimesAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "primes", dependencies: ["PrimesAPI", "PrimesService", bulkhead]),
+        .executableTarget(name: "primes-status", dependencies: ["PrimesAPI", "PrimesService", bulkhead]),
+    ]
+)
+
+#if BULKHEAD
+BundleIdentifier("org.example.primes")
+#endif

@@ -1,0 +1,175 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadSession
+internal import Synchronization
+
+/// A helper that serves every host. Its supervisor hands it their sockets, and it alone decides when to exit.
+///
+/// It loses no call by exiting. Its goodbye tells each host which calls to send again, and the supervisor keeps a
+/// socket for the next helper until this one has acknowledged it.
+final class SharedService: Sendable {
+    struct Policy {
+        let idleTime: Duration
+        /// How long a handler may ignore its cancellation before the service is replaced.
+        let stuckTime: Duration
+
+        /// Nil unless this process is a shared service.
+        static func fromEnvironment() -> Policy? {
+            func duration(_ name: String) -> Duration? {
+                guard let text = CurrentProcess.environmentValue(name) else { return nil }
+                guard let count = Int(text), count > 0 else { HelperProcess.fail("\(name) must be a positive number.") }
+                return .milliseconds(count)
+            }
+            guard let idleTime = duration(Handover.idleVariable) else { return nil }
+            return Policy(idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60))
+        }
+    }
+
+    private enum Phase {
+        case serving
+        /// It takes no more calls, and exits when those that it has are done or at the instant.
+        case draining(until: Instant)
+        case exiting
+    }
+
+    private struct State {
+        var phase: Phase = .serving
+        var watch: Poller.Watch?
+        /// Each with when it came.
+        var hosts: [(connection: Connection, arrival: Instant)] = []
+        var lastUse: Instant = .now
+        var cancelledSince: [ObjectIdentifier: (handler: Cancellation, since: Instant)] = [:]
+    }
+
+    /// How long a host has to make its first call, however short the idle time.
+    private static let arrivalGrace: Duration = .seconds(1)
+    private static let stuckMessage: String = "The service was ended, because a cancelled call went on running in it."
+
+    private let process: HelperProcess
+    private let channel: Socket
+    private let policy: Policy
+    private let loop: EventLoop
+    private let timer: Timers.ID
+    private let requestHandler: RequestHandler
+    /// Only the event loop's callbacks take this, one at a time, so it can be held while acting.
+    private let state: Mutex<State> = Mutex(State())
+
+    init(
+        _ process: HelperProcess, channel: consuming Socket, policy: Policy, loop: EventLoop,
+        requestHandler: @escaping RequestHandler
+    ) {
+        self.channel = channel
+        (self.process, self.policy, self.loop, self.requestHandler) = (process, policy, loop, requestHandler)
+        timer = loop.timers.makeID()
+    }
+
+    func start() throws(SystemError) {
+        try state.withLock { state throws(SystemError) in
+            state.watch = try loop.poller.watch(channel.descriptor) { [self] _ in
+                self.state.withLock { readChannel(&$0) }
+            }
+        }
+        review(at: .now + max(policy.idleTime, Self.arrivalGrace))
+    }
+
+    private func review(at instant: Instant) {
+        loop.timers.set(timer, at: instant) { [self] in state.withLock { review(&$0) } }
+    }
+
+    private func readChannel(_ state: inout State) {
+        guard state.watch != nil else { return }
+        var message: UInt8 = 0
+        var attached: Descriptor?
+        switch (try? channel.receive(byte: &message, attached: &attached)) ?? .end {
+        case .nothingYet:
+            return
+        case .end, .unexpectedDescriptors:
+            stopListening(&state)
+            drain(&state, until: .never)
+        case .bytes where message == UInt8(ascii: "d"):
+            drain(&state, until: .never)
+        case .bytes:
+            // A new host is acknowledged, and a ping answered, with the same letter.
+            try? channel.send(String(UnicodeScalar(message)))
+            if let descriptor = attached.take() { admit(Socket(descriptor), to: &state) }
+        }
+        review(&state)
+    }
+
+    private func admit(_ socket: consuming Socket, to state: inout State) {
+        let connection = try? process.connect(socket, requestHandler: requestHandler) { [self] _ in review(at: .now) }
+        if let connection { state.hosts.append((connection, .now)) }
+    }
+
+    private func stopListening(_ state: inout State) {
+        if let watch = state.watch.take() { loop.poller.cancel(watch) }
+    }
+
+    private func drain(_ state: inout State, until limit: Instant) {
+        switch state.phase {
+        case .serving: state.phase = .draining(until: limit)
+        case .draining(let earlier): state.phase = .draining(until: min(earlier, limit))
+        case .exiting: break
+        }
+        for host in state.hosts { host.connection.stopAcceptingCalls() }
+    }
+
+    private func review(_ state: inout State) {
+        let now = Instant.now
+        let (isBusy, idleSince) = survey(&state, now: now)
+        if state.cancelledSince.values.contains(where: { $0.since + policy.stuckTime <= now }) {
+            stopListening(&state)
+            drain(&state, until: now + HelperLifetime.retirementGrace)
+        }
+        switch state.phase {
+        case .serving where isBusy:
+            review(at: now + min(policy.idleTime, policy.stuckTime, .seconds(1)))
+        case .serving where now < idleSince + policy.idleTime:
+            review(at: idleSince + policy.idleTime)
+        case .serving:
+            drain(&state, until: .never)
+            stopListening(&state)
+            review(&state)
+        case .draining(let limit):
+            continueDraining(&state, until: limit, now: now)
+        case .exiting:
+            break
+        }
+    }
+
+    /// Forgets the hosts that are done with, and notes which handlers have been cancelled.
+    private func survey(_ state: inout State, now: Instant) -> (isBusy: Bool, idleSince: Instant) {
+        var (isBusy, idleSince) = (false, state.lastUse)
+        let earlier = exchange(&state.cancelledSince, with: [:])
+        for host in exchange(&state.hosts, with: []) {
+            let activity = host.connection.activity
+            state.lastUse = max(state.lastUse, activity.lastAnswer ?? host.arrival)
+            guard !activity.isClosed || !activity.handlers.isEmpty else { continue }
+            state.hosts.append(host)
+            isBusy = isBusy || activity.isBusy || !activity.handlers.isEmpty
+            if activity.lastAnswer == nil { idleSince = max(idleSince, host.arrival + Self.arrivalGrace) }
+            for handler in activity.handlers where handler.isCancelled {
+                state.cancelledSince[ObjectIdentifier(handler)] = earlier[ObjectIdentifier(handler)] ?? (handler, now)
+            }
+        }
+        return (isBusy, max(idleSince, state.lastUse))
+    }
+
+    private func continueDraining(_ state: inout State, until limit: Instant, now: Instant) {
+        for host in state.hosts {
+            host.connection.closeIfIdle(BulkheadError(code: .sessionClosed, message: "The service exited."))
+        }
+        let activities = state.hosts.map(\.connection.activity)
+        // With a limit, it is because a handler is stuck, and cancelled ones are not waited for.
+        let isDone = activities.allSatisfy { activity in
+            limit == .never ? activity.isClosed && activity.handlers.isEmpty : activity.isClosed
+        }
+        guard isDone || limit <= now else { return review(at: now + .milliseconds(10)) }
+        for host in state.hosts {
+            host.connection.close(BulkheadError(code: .sessionClosed, message: Self.stuckMessage))
+        }
+        state.phase = .exiting
+        stopListening(&state)
+        process.exit(failure: limit == .never ? nil : Self.stuckMessage)
+    }
+}

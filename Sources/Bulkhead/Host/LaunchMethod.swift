@@ -1,0 +1,45 @@
+internal import BulkheadLaunch
+internal import BulkheadSession
+
+/// How a helper is started.
+///
+/// An installed systemd unit is used unless the helper beside the host is another build. `BULKHEAD_LAUNCH=systemd` or
+/// `BULKHEAD_LAUNCH=direct` in the host's environment forces one way.
+public enum LaunchMethod: Hashable, Sendable, CustomStringConvertible {
+    /// As the host's own child.
+    case direct
+    /// By the system's manager, through this socket unit.
+    case systemUnit(String)
+    /// By the user's manager, through this socket unit.
+    case userUnit(String)
+
+    fileprivate init(_ choice: Helpers.Choice) throws(BulkheadError) {
+        switch try Helpers.launcher(for: choice) {
+        case .direct: self = .direct
+        case .systemd(let unit): self = unit.scope == .system ? .systemUnit(unit.name) : .userUnit(unit.name)
+        }
+    }
+
+    /// In a few words.
+    public var description: String {
+        switch self {
+        case .direct: "direct"
+        case .systemUnit(let name): "system unit \(name)"
+        case .userUnit(let name): "user unit \(name)"
+        }
+    }
+}
+
+extension AppExtensionPoint {
+    /// How the point's only helper was started if it is running, and otherwise how the next call would start it.
+    public var launchMethod: LaunchMethod {
+        get throws { try LaunchMethod(.only(point: id)) }
+    }
+}
+
+extension AppExtensionIdentity {
+    /// How this helper was started if it is running, and otherwise how the next call would start it.
+    public var launchMethod: LaunchMethod {
+        get throws { try LaunchMethod(.identity(self)) }
+    }
+}

@@ -1,0 +1,65 @@
+package import BulkheadLinux
+
+/// A helper's socket unit, under a manager that is running. Reading its file tells a host all that it needs, and is
+/// much quicker than asking the manager.
+package struct InstalledUnit: Hashable, Sendable {
+    /// systemd ignores sections whose names start with `X-`.
+    static let section: String = "[X-Bulkhead]"
+
+    package let scope: UnitScope
+    package let name: String
+    /// Both are nil if the unit is masked, or has been replaced by a file that doesn't say.
+    package private(set) var point: String?
+    package private(set) var executable: String?
+
+    /// The units of this name: the user's and then the system's.
+    package static func named(_ name: String) throws(SystemError) -> [InstalledUnit] {
+        var units: [InstalledUnit] = []
+        for scope in UnitScope.allCases where scope.hasRunningManager {
+            if let unit = try InstalledUnit(name, in: scope) { units.append(unit) }
+        }
+        return units
+    }
+
+    /// All of Bulkhead's.
+    package static func all() throws(SystemError) -> [InstalledUnit] {
+        var units: [InstalledUnit] = []
+        for scope in UnitScope.allCases where scope.hasRunningManager {
+            let names = scope.unitFolders.flatMap { (try? Files.names(in: $0)) ?? [] }.filter {
+                $0.hasSuffix(".socket")
+            }
+            for name in Set(names).sorted() {
+                if let unit = try InstalledUnit(name, in: scope), unit.point != nil { units.append(unit) }
+            }
+        }
+        return units
+    }
+
+    private init?(_ name: String, in scope: UnitScope) throws(SystemError) {
+        (self.name, self.scope) = (name, scope)
+        let paths = scope.unitFolders.lazy.map { "\($0)/\(name)" }
+        guard let path = paths.first(where: { (try? FileStatus(path: $0)) != nil }) else { return nil }
+        var bytes: [UInt8] = []
+        do { bytes = try Descriptor(reading: path).contents() } catch { if error.isExhaustion { throw error } }
+        let lines = bytes.split { $0 == 0x0A || $0 == 0x0D }.map { String(decoding: $0, as: UTF8.self) }.drop {
+            $0 != Self.section
+        }
+        func value(_ key: String) -> String? {
+            lines.first { $0.hasPrefix(key) }.map { String($0.dropFirst(key.count)) }
+        }
+        (point, executable) = (value("Point="), value("Executable="))
+    }
+
+    package var socketPath: String { "\(scope.runtimeFolder)/\(UnitName(socket: name).socketPath)" }
+
+    /// False only when the two can be seen to differ, so that a broken or masked unit is reported and not got round.
+    package func runsSameBuild(as other: String) throws(SystemError) -> Bool {
+        guard let executable, let installed = try ELFFile.open(executable), let bundled = try ELFFile.open(other) else {
+            return true
+        }
+        if let first = installed.buildID(), let second = bundled.buildID() { return first == second }
+        if executable == other { return true }
+        let contents = try Descriptor(reading: executable).contents()
+        return try contents == Descriptor(reading: other).contents()
+    }
+}

@@ -1,0 +1,149 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import CBulkheadLinux
+
+/// A helper's socket unit and service unit.
+package struct UnitFiles {
+    /// Where the files that the unit runs will be.
+    package struct Placement {
+        package var supervisor: String
+        package var loader: String?
+        package var libraries: [String]
+
+        package init(supervisor: String, loader: String?, libraries: [String]) {
+            (self.supervisor, self.loader, self.libraries) = (supervisor, loader, libraries)
+        }
+    }
+
+    /// Who may connect to a system unit, besides root.
+    package struct Access {
+        package var users: [String]
+        package var group: String?
+
+        package init(users: [String], group: String?) { (self.users, self.group) = (users, group) }
+    }
+
+    /// What the supervisor and the page cache may use beyond the helper's own limit.
+    private static let memoryAllowance: Int = 64 << 20
+
+    private let helper: HelperDescription
+    private let scope: UnitScope
+    private let placement: Placement
+    private let access: Access
+    private let name: UnitName
+
+    package init(for helper: HelperDescription, scope: UnitScope, placement: Placement, access: Access) {
+        (self.helper, self.scope, self.placement, self.access) = (helper, scope, placement, access)
+        name = UnitName(helper.binding)
+    }
+
+    /// Each file's name and text, the socket's first.
+    package func render() throws -> [(name: String, text: String)] {
+        for path in [helper.executable, placement.supervisor] { try UnitText.requirePlain(path) }
+        for folder in privateFolders { try UnitText.requirePlain(folder, alsoRefusing: ":;") }
+        let header =
+            "# Written by `bulkhead`. To change a setting, add a drop-in with `\(scope.command("systemctl")) edit`."
+        return [(name.socket, socketLines), (name.service(for: policy.lifecycle), try serviceLines())].map {
+            name, lines in
+            (name, ([header, ""] + lines).joined(separator: "\n") + "\n")
+        }
+    }
+
+    private var policy: Policy { helper.policy }
+    private var isShared: Bool { policy.lifecycle == .shared }
+    private var title: String { UnitText.prose("\(helper.name), a helper for \(helper.binding.point)") }
+
+    /// The folders of the libraries that are not the distribution's.
+    private var privateFolders: [String] {
+        unique(placement.libraries.filter { !SharedLibraries.isSystem($0) }.map(Files.parent))
+    }
+
+    private func unique(_ items: [String]) -> [String] {
+        items.reduce(into: []) { if !$0.contains($1) { $0.append($1) } }
+    }
+
+    private var socketLines: [String] {
+        let path = "%t/\(name.socketPath)"
+        var lines = [
+            "[Unit]", "Description=Socket of \(title)", "", "[Socket]", "ListenStream=\(path)",
+            "FileDescriptorName=bulkhead",
+        ]
+        lines += isShared ? ["Accept=no"] : ["Accept=yes", "MaxConnections=1024"]
+        lines += [
+            "RemoveOnStop=yes", "# The default limit would fail the socket for good after a burst of starts.",
+            "TriggerLimitIntervalSec=0",
+        ]
+        lines += ["SocketMode=\(access.group == nil ? "0600" : "0660")"]
+        lines += access.users.prefix(1).map { "SocketUser=\($0)" } + (access.group.map { ["SocketGroup=\($0)"] } ?? [])
+        if access.users.count > 1 {
+            let users = access.users.dropFirst().map { UnitText.word($0) }.joined(separator: " ")
+            lines.append("ExecStartPost=:\(UnitText.word(placement.supervisor)) --allow-users \(path) \(users)")
+        }
+        lines += ["", "[Install]", "WantedBy=sockets.target"]
+        return lines + ["", InstalledUnit.section, "Point=\(helper.binding.point)", "Executable=\(helper.executable)"]
+    }
+
+    private func serviceLines() throws -> [String] {
+        var lines = ["[Unit]", "Description=\(title)", "StartLimitIntervalSec=0", "CollectMode=inactive-or-failed", ""]
+        lines += ["[Service]", "Type=exec", "ExecStart=:" + (try command()).joined(separator: " \\\n    ")]
+        lines += ["SyslogIdentifier=\(helper.name.asIdentifier)", "SyslogLevelPrefix=no"]
+        lines += environment.map { "Environment=" + UnitText.word("\($0)=\($1)") }
+        lines += [
+            "# The supervisor ends the helper, and outlives it to tell its hosts why.", "KillMode=mixed",
+            "OOMPolicy=continue",
+        ]
+        if isShared {
+            lines += [
+                "# It finishes its calls before it stops.", "TimeoutStopSec=\(policy.callTimeoutMilliseconds + 5000)ms",
+            ]
+            lines += ["# If the supervisor itself can't start, this keeps the socket from retrying at full speed."]
+            lines += ["Restart=on-failure", "RestartSec=1s"]
+        }
+        if let bytes = policy.memoryLimitBytes {
+            lines += ["LimitDATA=\(bytes >> 20)M", "MemoryMax=\((bytes + Self.memoryAllowance) >> 20)M"]
+        }
+        if policy.sandbox == .standard { lines += ["RuntimeDirectory=bulkhead-%N", "RuntimeDirectoryMode=0700"] }
+        return lines + [""] + (try Hardening(level: policy.sandbox, scope: scope, ownPaths: ownPaths).lines())
+    }
+
+    private var environment: [(String, String)] {
+        var variables = [(Handover.limitsVariable, policy.limits.description), ("SWIFT_BACKTRACE", "enable=no")]
+        if !privateFolders.isEmpty { variables.append(("LD_LIBRARY_PATH", privateFolders.joined(separator: ":"))) }
+        guard isShared else { return variables }
+        return variables + [
+            (Handover.idleVariable, "\(policy.idleTimeoutMilliseconds)"),
+            (Handover.stuckVariable, "\(policy.callTimeoutMilliseconds)"),
+        ]
+    }
+
+    /// What the unit has to reach beyond the system's own folders.
+    private var ownPaths: [String] {
+        let programs = [helper.executable, placement.supervisor].map(Files.parent)
+        return unique(programs + privateFolders + policy.permissions.map(\.subject).filter { $0.hasPrefix("/") })
+    }
+
+    private func command() throws -> [String] {
+        var words = [
+            UnitText.word(placement.supervisor), "--policy \(policy.hash)", "--sandbox \(policy.sandbox.rawValue)",
+        ]
+        if policy.sandbox == .standard { words.append("--temporary-folder %t/bulkhead-%N") }
+        // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
+        let libraries = unique(placement.libraries.map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
+        let asRoot = scope == .user && CurrentProcess.user == 0
+        let rules = try FilePolicy(for: helper, loader: placement.loader, libraries: libraries, asRoot: asRoot).rules
+        for rule in rules where policy.sandbox != .unconfined {
+            // A system unit's user has no home.
+            guard rule.pathInHome == nil || scope == .user else { continue }
+            let option =
+                switch rule.access {
+                case .read_files: "--read-files"
+                case .read: rule.followsLink ? "--read" : "--resources"
+                case .run: "--run"
+                case .write: "--write"
+                }
+            words.append(
+                "\(option) \(rule.pathInHome.map { UnitText.word($0, after: "%h") } ?? UnitText.word(rule.path))")
+        }
+        return words + [UnitText.word(helper.executable)]
+    }
+}

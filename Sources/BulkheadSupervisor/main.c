@@ -1,0 +1,92 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#if !__has_include(<systemd/sd-daemon.h>)
+#error "The bulkhead tool needs libsystemd. Install libsystemd-dev (Debian, Ubuntu) or systemd-devel (Fedora)."
+#endif
+#include <systemd/sd-daemon.h>
+
+#include "supervisor.h"
+
+__attribute__((noreturn)) static void usage(void) {
+    fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
+          "  bulkhead-supervisor --policy HASH --sandbox LEVEL [--temporary-folder PATH]\n"
+          "      [--read-files|--read|--resources|--run|--write PATH]... EXECUTABLE\n"
+          "  bulkhead-supervisor --allow-users SOCKET USER...\n",
+          stderr);
+    exit(2);
+}
+
+static bool add_rule(struct options *options, const char *option, const char *path) {
+    static const struct {
+        const char *option;
+        enum bulkhead_access access;
+        bool follow;
+    } kinds[] = {
+        {"--read-files", bulkhead_access_read_files, true}, {"--read", bulkhead_access_read, true},
+        {"--resources", bulkhead_access_read, false},       {"--run", bulkhead_access_run, true},
+        {"--write", bulkhead_access_write, true},
+    };
+    for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
+        if (strcmp(option, kinds[index].option) != 0) continue;
+        options->rules[options->rule_count++] = (struct path_rule){path, kinds[index].access, kinds[index].follow};
+        return true;
+    }
+    return false;
+}
+
+static struct options parse(int count, char **words) {
+    struct options options = {.rules = calloc((size_t)count, sizeof(struct path_rule)), .executable = words[count - 1]};
+    if (!options.rules || count % 2 != 0) usage();
+    for (int index = 1; index + 2 < count; index += 2) {
+        const char *option = words[index], *value = words[index + 1];
+        if (strcmp(option, "--policy") == 0) {
+            options.policy = value;
+        } else if (strcmp(option, "--sandbox") == 0) {
+            options.sandbox = value;
+        } else if (strcmp(option, "--temporary-folder") == 0) {
+            options.temporary_folder = value;
+            add_rule(&options, "--write", value);
+        } else if (!add_rule(&options, option, value)) {
+            usage();
+        }
+    }
+    const char *level = options.sandbox ? options.sandbox : "";
+    if (!options.policy || (strcmp(level, "enhanced") && strcmp(level, "standard") && strcmp(level, "unconfined"))) {
+        usage();
+    }
+    return options;
+}
+
+/// The socket that the manager passed. An administrator's drop-in may have added others, which are closed.
+static int activation_socket(void) {
+    char **names = NULL;
+    int count = sd_listen_fds_with_names(true, &names), found = -1;
+    for (int index = 0; index < count; index++) {
+        // Older managers give an accepted socket this name whatever the unit says.
+        bool is_ours = strcmp(names[index], "bulkhead") == 0 || strcmp(names[index], "connection") == 0;
+        if (is_ours && found < 0) {
+            found = SD_LISTEN_FDS_START + index;
+        } else {
+            close(SD_LISTEN_FDS_START + index);
+        }
+        free(names[index]);
+    }
+    free(names);
+    return found;
+}
+
+int main(int count, char **words) {
+    if (count > 3 && strcmp(words[1], "--allow-users") == 0) return allow_users(words[2], words + 3, (size_t)count - 3);
+    struct options options = parse(count, words);
+    int socket = activation_socket();
+    if (socket < 0) usage();
+    fcntl(socket, F_SETFL, O_NONBLOCK);
+    serve(&options, socket, sd_is_socket(socket, AF_UNIX, SOCK_STREAM, true) > 0);
+    // Whatever became of the helper, its hosts have been told. A failed unit would only need resetting.
+    return 0;
+}

@@ -1,0 +1,249 @@
+#define _GNU_SOURCE
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "supervisor.h"
+#include "system_calls.h"
+
+enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5 };
+
+enum client_state {
+    FREE,
+    /// Connected, and its request has not come.
+    SILENT,
+    /// Its socket is waiting for a helper.
+    QUEUED,
+    /// A shared helper has been sent its socket. The copy here lets the next helper have it if this one exits first.
+    OFFERED,
+    ATTACHED,
+};
+
+struct client {
+    enum client_state state;
+    int control, socket;
+    time_t request_deadline;
+};
+
+static struct {
+    const struct options *options;
+    bool shared, stopping, awaiting_receipt, helper_has_served, drain_requested;
+    int listener;
+    /// To a shared helper, or -1.
+    int channel;
+    /// When a shared helper must have answered a ping, or 0.
+    time_t ping_deadline;
+    struct helper helper;
+    struct report report;
+    struct client clients[MOST_CLIENTS];
+} s;
+
+static time_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec;
+}
+
+static struct client *find(enum client_state state) {
+    for (struct client *client = s.clients; client < s.clients + MOST_CLIENTS; client++) {
+        if (client->state == state) return client;
+    }
+    return NULL;
+}
+
+static void attach(struct client *client) {
+    close(client->socket);
+    client->socket = -1;
+    client->state = ATTACHED;
+}
+
+static void drop(struct client *client) {
+    close(client->control);
+    if (client->socket >= 0) close(client->socket);
+    client->state = FREE;
+}
+
+static void dismiss(struct client *client) {
+    send(client->control, s.report.bytes, s.report.count, MSG_DONTWAIT | MSG_NOSIGNAL);
+    drop(client);
+}
+
+static void dismiss_all(enum client_state state) {
+    for (struct client *client; (client = find(state));) dismiss(client);
+}
+
+static void admit(int control) {
+    if (control >= 0) *find(FREE) = (struct client){SILENT, control, -1, now() + REQUEST_SECONDS};
+}
+
+static bool is_unix_stream(int descriptor) {
+    int domain = 0, type = 0;
+    socklen_t size = sizeof(int);
+    getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size);
+    getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size);
+    return domain == AF_UNIX && type == SOCK_STREAM;
+}
+
+static void read_request(struct client *client) {
+    char request[128] = {0}, expected[128];
+    long count = bulkhead_receive_descriptor(client->control, request, sizeof request - 1, &client->socket);
+    if (count < 0 && errno == EAGAIN) return;
+    if (count <= 0) return drop(client);
+    snprintf(expected, sizeof expected, "bulkhead 1 %s\n", s.options->policy);
+    if (strncmp(request, "bulkhead 1 ", 11) != 0 || !is_unix_stream(client->socket)) {
+        refuse(&s.report, "launch", "It can't read the host's request.");
+    } else if (strcmp(request, expected) != 0) {
+        refuse(&s.report, "launch",
+               "It was written from another definition of the extension point than the host's. Run `bulkhead install` "
+               "again, with this host.");
+    } else {
+        client->state = QUEUED;
+        return;
+    }
+    dismiss(client);
+}
+
+static void tell_helper(char message, int descriptor) { bulkhead_send_descriptor(s.channel, &message, 1, descriptor); }
+
+/// A host says nothing after its request, so this is a hang-up: it wants the helper gone.
+static void host_let_go(struct client *client) {
+    drop(client);
+    if (!s.shared) return helper_kill(&s.helper);
+    if (!s.helper_has_served && !find(QUEUED) && !find(OFFERED)) {
+        // It has not managed to start, and nobody waits for it. A host that comes meanwhile gets the next one.
+        s.helper_has_served = s.helper.pidfd >= 0;
+        return helper_kill(&s.helper);
+    }
+    // No host may end a shared helper. But it may have let go because the helper is frozen, so that is looked into.
+    if (s.channel < 0 || s.ping_deadline || !s.helper_has_served) return;
+    tell_helper('p', -1);
+    s.ping_deadline = now() + PING_SECONDS + 1;
+}
+
+static void start_shared_helper(void) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        return refuse(&s.report, "launch", "socketpair: %s.", strerror(errno));
+    }
+    if (helper_start(&s.helper, s.options, ends[1], &s.report)) s.channel = ends[0]; else close(ends[0]);
+    close(ends[1]);
+}
+
+/// A helper is started only for a host that is waiting, so one that dies at start is never restarted in a loop.
+static void place_next_client(void) {
+    struct client *client = find(QUEUED);
+    if (!client) return;
+    if (!s.shared) return helper_start(&s.helper, s.options, client->socket, &s.report) ? attach(client) : dismiss(client);
+    if (s.helper.pidfd < 0) start_shared_helper();
+    if (s.helper.pidfd < 0) return dismiss_all(QUEUED);
+    if (s.awaiting_receipt || s.channel < 0) return;
+    tell_helper('c', client->socket);
+    client->state = OFFERED;
+    s.awaiting_receipt = true;
+}
+
+/// Returns false if there was nothing to read.
+static bool read_channel(void) {
+    char message;
+    ssize_t count = s.channel < 0 ? -1 : recv(s.channel, &message, 1, MSG_DONTWAIT);
+    if (count < 0 && (s.channel < 0 || errno == EAGAIN)) return false;
+    if (count <= 0) {
+        // It is exiting, or else can take no more hosts and has to go.
+        close(s.channel);
+        s.channel = -1;
+        s.ping_deadline = now() + PING_SECONDS;
+        return false;
+    }
+    s.ping_deadline = 0;
+    if (message != 'c') return true;
+    struct client *client = find(OFFERED);
+    if (client) attach(client);
+    s.awaiting_receipt = false;
+    s.helper_has_served = true;
+    return true;
+}
+
+static void helper_ended(void) {
+    while (read_channel()) {}
+    helper_reap(&s.helper, &s.report);
+    dismiss_all(ATTACHED);
+    struct client *offered = find(OFFERED);
+    if (offered) offered->state = QUEUED;
+    if (!s.helper_has_served) dismiss_all(QUEUED);
+    if (s.channel >= 0) close(s.channel);
+    s.channel = -1;
+    s.ping_deadline = 0;
+    s.awaiting_receipt = s.helper_has_served = s.drain_requested = false;
+}
+
+/// When the unit is stopped, a shared helper finishes its calls. New hosts wait in the socket for the next start.
+static void continue_stopping(void) {
+    if (!s.shared) return helper_kill(&s.helper);
+    if (s.channel < 0 || s.drain_requested || find(SILENT) || find(QUEUED) || find(OFFERED)) return;
+    tell_helper('d', -1);
+    s.drain_requested = true;
+}
+
+static void enforce_deadlines(void) {
+    if (s.ping_deadline && now() >= s.ping_deadline) {
+        fputs("bulkhead-supervisor: the helper doesn't respond, and is being killed\n", stderr);
+        helper_kill(&s.helper);
+    }
+    for (struct client *client = s.clients; client < s.clients + MOST_CLIENTS; client++) {
+        if (client->state == SILENT && now() >= client->request_deadline) drop(client);
+    }
+}
+
+static void handle_events(int signals) {
+    enum { SIGNALS, LISTENER, ERRORS, CHANNEL, PROCESS, FIRST_CLIENT };
+    struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
+        [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
+        [LISTENER] = {s.stopping || !find(FREE) ? -1 : s.listener, POLLIN, 0},
+        [ERRORS] = {s.helper.errors, POLLIN, 0},
+        [CHANNEL] = {s.channel, POLLIN, 0},
+        [PROCESS] = {s.helper.pidfd, POLLIN, 0},
+    };
+    for (int index = 0; index < MOST_CLIENTS; index++) {
+        const struct client *client = &s.clients[index];
+        watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
+    }
+    poll(watched, FIRST_CLIENT + MOST_CLIENTS, s.ping_deadline || find(SILENT) ? 1000 : -1);
+
+    for (int index = 0; index < MOST_CLIENTS; index++) {
+        struct client *client = &s.clients[index];
+        if (watched[FIRST_CLIENT + index].revents) client->state == SILENT ? read_request(client) : host_let_go(client);
+    }
+    if (watched[SIGNALS].revents) s.stopping = true;
+    if (watched[LISTENER].revents) admit(accept4(s.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
+    if (watched[CHANNEL].revents) read_channel();
+    if (watched[PROCESS].revents) helper_ended();
+}
+
+void serve(const struct options *options, int socket, bool shared) {
+    s.options = options;
+    s.shared = shared;
+    s.listener = shared ? socket : -1;
+    s.channel = s.helper.pidfd = s.helper.errors = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
+
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    int signals = signalfd(-1, &stop, SFD_CLOEXEC);
+
+    admit(shared ? accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : socket);
+    while (s.helper.pidfd >= 0 || find(SILENT)) {
+        handle_events(signals);
+        enforce_deadlines();
+        place_next_client();
+        if (s.stopping) continue_stopping();
+    }
+}

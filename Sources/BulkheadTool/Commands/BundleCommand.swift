@@ -1,0 +1,76 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadManifest
+
+enum BundleCommand: Command {
+    private struct Report: Encodable {
+        struct Library: Encodable {
+            let name: String
+            /// The Debian package that it comes from here, if that is known.
+            let package: String?
+        }
+
+        let host: String
+        let files: [String]
+        let systemLibraries: [Library]
+    }
+
+    static let help: Help = Help(
+        name: "bundle", summary: "Gather a host and all that it needs for direct launch into one folder",
+        usage: "HOST --output DIR [--json]",
+        details:
+            "The folder can be moved, and needs no Swift toolchain. The system's own libraries are listed, not copied.",
+        options: ["--output DIR": "Where to put it", "--json": "Print the result as JSON"], operands: 1...1,
+        examples: [".build/release/Notes --output dist/notes"])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let output = absolute(try arguments.required("--output"))
+        let host = try Executable(arguments.operands[0])
+        var payload = Payload(copiesLibraries: true)
+        try payload.add(host, resourceFolders: resourceFolders(of: host))
+        for helper in try host.requireHelpers() {
+            try payload.add(Executable(helper.executable), resourceFolders: helper.resourceFolders)
+        }
+        try Transaction.run { for (name, content) in payload.files { try $0.put(content, at: "\(output)/\(name)") } }
+
+        let libraries = payload.systemLibraries.map(fileName).sorted()
+        let packages = debianPackages(of: payload.systemLibraries)
+        let report = Report(
+            host: "\(output)/\(host.name)", files: payload.files.keys.sorted(),
+            systemLibraries: libraries.map { Report.Library(name: $0, package: packages[$0]) })
+        if arguments.has("--json") {
+            print(try json(report))
+        } else {
+            print(
+                table([
+                    [
+                        "Bundled \(report.host) with \(report.files.count - 1) other files. Install these system libraries beside it:"
+                    ]
+                ]))
+            print(table(libraries.map { [$0] + (packages[$0].map { [$0] } ?? []) }, indent: "  "))
+        }
+        return 0
+    }
+
+    /// A host has no record of its resources, but `Bundle.module` has each folder's name in the executable.
+    private static func resourceFolders(of host: Executable) throws -> [String] {
+        let folder = Files.parent(of: host.path)
+        let names = try Files.names(in: folder).filter { $0.hasSuffix(".resources") }
+        let contents = names.isEmpty ? [] : try Descriptor(reading: host.path).contents()
+        return names.filter { contents.contains(text: $0) }.map { "\(folder)/\($0)" }
+    }
+
+    /// By the library's name, from dpkg's lists of installed files.
+    private static func debianPackages(of libraries: Set<String>) -> [String: String] {
+        let database = "/var/lib/dpkg/info"
+        var packages: [String: String] = [:]
+        for list in (try? Files.names(in: database)) ?? [] where list.hasSuffix(".list") && list.contains(":") {
+            guard let contents = try? Descriptor(reading: "\(database)/\(list)").contents() else { continue }
+            for library in libraries
+            where contents.contains(text: "/\(fileName(of: Files.parent(of: library)))/\(fileName(of: library))\n") {
+                packages[fileName(of: library)] = String(list.prefix { $0 != ":" })
+            }
+        }
+        return packages
+    }
+}

@@ -1,0 +1,64 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import CBulkheadLinux
+internal import Glibc
+
+enum DoctorCommand: Command {
+    private struct Finding: Encodable {
+        let name: String
+        let isAvailable: Bool
+        /// Whether a confined helper can't start without it.
+        var isRequired: Bool = false
+        let detail: String
+    }
+
+    static let help: Help = Help(
+        name: "doctor",
+        summary: "Say which sandbox layers and managers this machine has, and how to fix what is missing",
+        usage: "[--json]", details: "The status is 1 if confined helpers can't be started here.",
+        options: ["--json": "Print the findings as JSON"], examples: [""])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let findings = [landlock(), seccomp(), manager(.system), manager(.user), memoryControl()]
+        let rows = findings.map { [$0.isAvailable ? "ok" : $0.isRequired ? "MISSING" : "absent", $0.name, $0.detail] }
+        print(arguments.has("--json") ? try json(findings) : table(rows))
+        return findings.contains { $0.isRequired && !$0.isAvailable } ? 1 : 0
+    }
+
+    private static func landlock() -> Finding {
+        do {
+            let version = try Landlock.version()
+            let note = version < 6 ? " From Linux 6.12, a helper can also signal the programs that it runs." : ""
+            return Finding(name: "Landlock", isAvailable: true, isRequired: true, detail: "Version \(version)." + note)
+        } catch {
+            return Finding(name: "Landlock", isAvailable: false, isRequired: true, detail: Landlock.advice(for: error))
+        }
+    }
+
+    private static func seccomp() -> Finding {
+        let isAvailable = bulkhead_has_seccomp_filters()
+        let advice = "The kernel needs CONFIG_SECCOMP_FILTER, and a container's profile must allow the seccomp call."
+        return Finding(
+            name: "seccomp", isAvailable: isAvailable, isRequired: true, detail: isAvailable ? "Filters work." : advice)
+    }
+
+    private static func manager(_ scope: UnitScope) -> Finding {
+        let name = "\(scope.rawValue) manager"
+        do {
+            guard let version = try Manager(scope).version else {
+                throw Failure("It doesn't answer. Check that D-Bus is installed and running.")
+            }
+            return Finding(name: name, isAvailable: true, detail: "systemd \(version).")
+        } catch {
+            return Finding(name: name, isAvailable: false, detail: "\(error)")
+        }
+    }
+
+    private static func memoryControl() -> Finding {
+        let isUnified = (try? FileStatus(path: "/sys/fs/cgroup/cgroup.controllers")) != nil
+        let advice =
+            "Only system units get a hard memory limit. Boot with systemd.unified_cgroup_hierarchy=1 to give user units one."
+        return Finding(
+            name: "cgroup v2", isAvailable: isUnified, detail: isUnified ? "Units get a hard memory limit." : advice)
+    }
+}

@@ -1,0 +1,85 @@
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+internal import CBulkheadSeccomp
+internal import CBulkheadTracer
+internal import Glibc
+internal import Synchronization
+
+enum ExplainCommand: Command {
+    static let help: Help = Help(
+        name: "explain", summary: "Run a host, and say what the sandbox denies its helpers",
+        usage: "HOST [ARGUMENT...]",
+        details:
+            "The helpers are launched directly, under their usual sandbox, and run more slowly. The status is the host's.",
+        operands: 1...Int.max, passesRestOn: true, examples: ["Notes draft.txt"])
+
+    private static let reported: Mutex<Set<String>> = Mutex([])
+    /// Swift's runtime tries these, and does without.
+    private static let harmless: Set<String> = ["setpriority", "sched_setscheduler"]
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let words = [try Executable.locate(arguments.operands[0])] + arguments.operands.dropFirst()
+        setenv("BULKHEAD_LAUNCH", "direct", 1)
+        let status = bulkhead_trace(words.map { strdup($0) } + [nil], reportRefusal)
+        guard status >= 0 else { throw Failure("Can't trace the host: \(SystemError(call: "ptrace", number: errno)).") }
+        if reported.withLock({ $0.isEmpty }) { CurrentProcess.warn("No helper was denied anything.") }
+        return status
+    }
+
+    fileprivate static func report(_ refusal: bulkhead_refusal) {
+        guard let helper = confinedName(of: refusal.thread) else { return }
+        let text = seccomp_syscall_resolve_num_arch(seccomp_arch_native(), refusal.call)
+        defer { free(text) }
+        let call = text.map { String(cString: $0) } ?? "system call \(refusal.call)"
+        guard !harmless.contains(call) else { return }
+        let line = "\(helper) was denied \(explanation(of: call, refusal))"
+        if reported.withLock({ $0.insert(line).inserted }) { CurrentProcess.warn(line) }
+    }
+
+    /// Nil unless the thread is under more seccomp filters than this tool, as only a helper and its programs are.
+    private static func confinedName(of thread: Int32) -> String? {
+        func filters(_ process: String) -> Substring? {
+            let bytes = (try? Descriptor(reading: "/proc/\(process)/status").read(8192, at: 0)) ?? []
+            return String(decoding: bytes, as: UTF8.self).split(separator: "\n").first {
+                $0.hasPrefix("Seccomp_filters")
+            }
+        }
+        guard filters("\(thread)") != filters("self") else { return nil }
+        return (try? Files.resolve("/proc/\(thread)/exe")).map(fileName)
+    }
+
+    private static func explanation(of call: String, _ refusal: bulkhead_refusal) -> String {
+        let arguments = withUnsafeBytes(of: refusal.arguments) { Array($0.assumingMemoryBound(to: UInt64.self)) }
+        func path(_ index: Int) -> String {
+            let bytes = try? Descriptor(reading: "/proc/\(refusal.thread)/mem").read(
+                Int(PATH_MAX), at: Int(clamping: arguments[index]))
+            return (bytes?.cString(at: 0) ?? "?").debugDescription
+        }
+        let needsDefaultLevel = "EnhancedSecurity() forbids that; the default level allows it."
+        switch call {
+        case "open", "openat":
+            let index = call == "open" ? 0 : 1
+            guard Int32(truncatingIfNeeded: arguments[index + 1]) & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY else {
+                return "writing \(path(index)). Return the data to the host, or at the default level write in $TMPDIR."
+            }
+            return "reading \(path(index)). To allow it, add ReadPath(\(path(index)), reason: \"…\") to the definition."
+        case "socket", "connect", "bind":
+            return "\(call)(). A confined helper has no sockets; have the host do that and pass the result."
+        case "execve":
+            return "running \(path(0))." + (refusal.error == EPERM ? " " + needsDefaultLevel : "")
+        case "clone", "fork", "vfork":
+            return "starting a process. " + needsDefaultLevel
+        case "mmap", "mprotect", "memfd_create":
+            return "\(call)(), which could make executable memory. " + needsDefaultLevel
+        case "mkdir", "rmdir", "unlink", "rename", "creat", "truncate", "chmod", "chown":
+            return "\(call)(\(path(0)))."
+        case "mkdirat", "unlinkat", "renameat", "renameat2", "fchmodat", "fchownat", "mknodat":
+            return "\(call)(\(path(1)))."
+        default:
+            return "\(call)()."
+        }
+    }
+}
+
+private func reportRefusal(_ refusal: UnsafePointer<bulkhead_refusal>) { ExplainCommand.report(refusal.pointee) }

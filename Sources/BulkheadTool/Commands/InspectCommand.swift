@@ -1,0 +1,73 @@
+internal import BulkheadManifest
+internal import BulkheadSession
+
+enum InspectCommand: Command {
+    private struct Report: Encodable {
+        let path: String
+        let buildID: String?
+        let serves: [BindingRecord]
+        let points: [PointRecord]
+        let interfaces: [InterfaceRecord]
+        let messageTypes: [MessageTypeRecord]
+    }
+
+    static let help: Help = Help(
+        name: "inspect", summary: "Show an executable's interfaces, sandbox and limits, without running it",
+        usage: "[--json] EXECUTABLE", options: ["--json": "Print its manifest as JSON"], operands: 1...1,
+        examples: ["NotesHelper", "--json .build/release/Notes"])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let executable = try Executable(arguments.operands[0])
+        try executable.requireManifest()
+        guard !arguments.has("--json") else {
+            let report = Report(
+                path: executable.path, buildID: executable.buildID, serves: executable.bindings,
+                points: executable.points,
+                interfaces: executable.interfaces, messageTypes: executable.messageTypes)
+            print(try json(report))
+            return 0
+        }
+        print(executable.path.printable)
+        print(
+            table(
+                [["Build ID", executable.buildID ?? "none"]] + executable.bindings.map { ["Serves", $0.point] },
+                indent: "  "))
+        // A helper also has the definitions of any other points in the modules that it imports.
+        let served = executable.bindings.map(\.point)
+        for point in executable.points where served.isEmpty || served.contains(point.identifier) {
+            print("\nExtension point \(point.identifier)".printable)
+            let interface = executable.interfaces.first { $0.point == point.identifier }
+            print(table(rows(for: point.policy) + (interface.map(rows(for:)) ?? []), indent: "  "))
+        }
+        for point in served where !executable.points.contains(where: { $0.identifier == point }) {
+            print("\nThe sandbox and limits of \(point) are in its host's definition.".printable)
+        }
+        return 0
+    }
+
+    private static func rows(for policy: Policy) -> [[String]] {
+        func seconds(_ milliseconds: Int) -> String {
+            milliseconds % 1000 == 0 ? "\(milliseconds / 1000) s" : "\(milliseconds) ms"
+        }
+        let sandbox =
+            switch policy.sandbox {
+            case .enhanced: "EnhancedSecurity"
+            case .standard: "default"
+            case .unconfined: "Unconfined (\(policy.unconfinedReason ?? ""))"
+            }
+        return [["Sandbox", sandbox]] + policy.permissions.map { ["May read", "\($0.subject) (\($0.reason))"] } + [
+            ["Lifecycle", policy.lifecycle == .shared ? "shared" : "one helper for each host"],
+            ["Memory limit", policy.memoryLimitBytes.map { "\($0 >> 20) MiB" } ?? "none"],
+            ["Call timeout", seconds(policy.callTimeoutMilliseconds)],
+            ["Idle timeout", seconds(policy.idleTimeoutMilliseconds)],
+            ["Message limit", "\(policy.limits.messageBytes >> 20) MiB, \(policy.limits.nesting) levels"],
+            ["Call window", "\(policy.limits.windowCalls) calls, \(policy.limits.windowBytes >> 20) MiB"],
+        ]
+    }
+
+    private static func rows(for interface: InterfaceRecord) -> [[String]] {
+        [["Interface", interface.name]]
+            + interface.methods.map { ["", $0.declaration + ($0.condition.map { "  #if \($0)" } ?? "")] }
+            + (interface.errors.isEmpty ? [] : [["Errors", interface.errors.joined(separator: ", ")]])
+    }
+}

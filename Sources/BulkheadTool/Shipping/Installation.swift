@@ -1,0 +1,67 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+
+/// The files that make a host's helpers run as units.
+struct Installation {
+    static let supervisorName: String = "bulkhead-supervisor"
+
+    /// By the path that each has once it is installed.
+    private(set) var programs: [String: FileContent] = [:]
+    private(set) var units: [(name: String, text: String)] = []
+    private(set) var helpers: [HelperDescription] = []
+
+    /// With no `folder`, the units run the helpers and the supervisor from where they are now.
+    init(of host: Executable, in folder: String?, scope: UnitScope, access: UnitFiles.Access, copiesLibraries: Bool)
+        throws
+    {
+        let supervisor = "\(try Executable.productsFolder())/\(Self.supervisorName)"
+        guard (try? FileStatus(path: supervisor)) != nil else {
+            throw Failure(
+                "\(Self.supervisorName) is not beside this tool. Build it with `swift build --product \(Self.supervisorName)`."
+            )
+        }
+        let all = try host.requireHelpers()
+        for bundle in Set(host.points.map(\.bundleIdentifier)).sorted() {
+            let points = host.points.filter { $0.bundleIdentifier == bundle }.map(\.identifier)
+            let destination = folder.map { "\($0)/\(bundle)" }
+            var payload = Payload(copiesLibraries: copiesLibraries)
+            func placed(_ path: String) -> String { destination.map { "\($0)/\(fileName(of: path))" } ?? path }
+
+            for var helper in all where points.contains(helper.binding.point) {
+                let executable = try Executable(helper.executable)
+                try payload.add(executable, resourceFolders: helper.resourceFolders)
+                try payload.add(supervisor, as: Self.supervisorName, isExecutable: true)
+                helper.executable = placed(helper.executable)
+                let libraries = executable.libraries.libraries.map {
+                    SharedLibraries.isSystem($0) || !copiesLibraries ? $0 : placed($0)
+                }
+                let placement = UnitFiles.Placement(
+                    supervisor: placed(supervisor), loader: executable.libraries.loader, libraries: libraries)
+                units += try UnitFiles(for: helper, scope: scope, placement: placement, access: access).render()
+                helpers.append(helper)
+            }
+            guard let destination else { continue }
+            for (name, content) in payload.files { programs["\(destination)/\(name)"] = content }
+        }
+        for helper in helpers where scope == .system && helper.policy.sandbox != .unconfined {
+            for path in helper.policy.permissions.map(\.subject) where path.hasPrefix("~") {
+                CurrentProcess.warn(
+                    "'\(helper.name)' won't be able to read '\(path)', since a system unit has no home directory.")
+            }
+        }
+    }
+
+    /// All of its files, with the units enabled.
+    func files(unitFolder: String) -> [String: FileContent] {
+        var files = programs
+        for (name, text) in units {
+            files["\(unitFolder)/\(name)"] = .text(text)
+            if name.hasSuffix(".socket") {
+                files["\(unitFolder)/sockets.target.wants/\(name)"] = .link(to: "../\(name)")
+            }
+        }
+        return files
+    }
+}

@@ -1,0 +1,52 @@
+package import FoundationEssentials
+
+/// Any value of a body, for a tool that doesn't have the types.
+package enum DynamicValue: Codable, Equatable, Sendable {
+    case null
+    case boolean(Bool)
+    case integer(Int128)
+    case unsignedInteger(UInt128)
+    case number(Double)
+    case text(String)
+    case data(Data)
+    case list([DynamicValue])
+    case record([String: DynamicValue])
+
+    /// It also reads other formats, such as JSON, by trying each kind.
+    package init(from decoder: any Decoder) throws {
+        let container = try decoder.singleValueContainer()
+        // Data would pass for a list, and a list that fails has to say why, so the wire's own kind is asked first.
+        switch (decoder as? ValueDecoder)?.value.kind {
+        case .data: self = .data(try container.decode(Data.self))
+        case .record: self = .record(try container.decode([String: DynamicValue].self))
+        case .float32: self = .number(Double(try container.decode(Float.self).description) ?? .nan)
+        default: self = try Self.probing(container)
+        }
+    }
+
+    private static func probing(_ container: any SingleValueDecodingContainer) throws -> DynamicValue {
+        if container.decodeNil() { return .null }
+        if let value = try? container.decode(Bool.self) { return .boolean(value) }
+        if let value = try? container.decode(Int128.self) { return .integer(value) }
+        if let value = try? container.decode(UInt128.self) { return .unsignedInteger(value) }
+        if let value = try? container.decode(Double.self) { return .number(value) }
+        if let value = try? container.decode(String.self) { return .text(value) }
+        if let value = try? container.decode([String: DynamicValue].self) { return .record(value) }
+        return .list(try container.decode([DynamicValue].self))
+    }
+
+    package func encode(to encoder: any Encoder) throws {
+        var container = encoder.singleValueContainer()
+        switch self {
+        case .null: try container.encodeNil()
+        case .boolean(let value): try container.encode(value)
+        case .integer(let value): try container.encode(value)
+        case .unsignedInteger(let value): try container.encode(value)
+        case .number(let value): try container.encode(value)
+        case .text(let value): try container.encode(value)
+        case .data(let value): try container.encode(value)
+        case .list(let value): try container.encode(value)
+        case .record(let value): try container.encode(value)
+        }
+    }
+}

@@ -1,0 +1,193 @@
+// The system calls that a confined helper may make. Any other fails, and none kills.
+#define _GNU_SOURCE
+#include "filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../CBulkheadSeccomp/shim.h"
+#include "spawn_confined.h"
+
+enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED, SOCKET_NAMES_COVERED };
+
+/// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
+struct condition {
+    unsigned argument;
+    uint32_t mask, value;
+};
+
+/// Allows the calls when all of the conditions hold. Names that an architecture lacks are skipped.
+struct rule {
+    enum applies applies;
+    const char *names;
+    struct condition conditions[3];
+};
+
+#define IS(argument, value) {argument, 0xFFFFFFFF, value}
+#define ALLOW(applies, names) {applies, names, {{0, 0, 0}}}
+#define WHEN(applies, names, ...) {applies, names, {__VA_ARGS__}}
+#define FCNTL(command) WHEN(ALWAYS, "fcntl", IS(1, command))
+#define IOCTL(request) WHEN(ALWAYS, "ioctl", IS(1, request))
+#define PRCTL(option) WHEN(ALWAYS, "prctl", IS(0, option))
+#define OPEN(name, flags)                                                                          \
+    WHEN(ALWAYS, name, {flags, O_TRUNC, 0}), WHEN(ALWAYS, name, {flags, O_ACCMODE, O_WRONLY}), \
+        WHEN(ALWAYS, name, {flags, O_ACCMODE, O_RDWR})
+
+enum {
+    NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
+                     CLONE_NEWNET,
+    NAME_MAPPING = 0x53564D41,  // PR_SET_VMA
+};
+
+static const struct rule rules[] = {
+    // Memory, apart from making it executable.
+    ALLOW(ALWAYS, "brk munmap mremap madvise mincore msync mlock munlock membarrier get_mempolicy"),
+    // Threads and waiting.
+    ALLOW(ALWAYS, "futex futex_waitv set_robust_list set_tid_address rseq arch_prctl sched_yield sched_getaffinity "
+                  "sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min getpriority getcpu "
+                  "exit exit_group restart_syscall pause nanosleep clock_nanosleep poll ppoll select pselect6 "
+                  "epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd eventfd2"),
+    // Clocks, timers and its own signal handling.
+    ALLOW(ALWAYS, "clock_gettime clock_getres gettimeofday time times alarm getitimer setitimer timer_create "
+                  "timer_settime timer_gettime timer_getoverrun timer_delete timerfd_create timerfd_settime "
+                  "timerfd_gettime rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend "
+                  "rt_sigtimedwait sigaltstack signalfd signalfd4"),
+    // Facts about itself and the machine.
+    ALLOW(ALWAYS, "getpid gettid getppid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups getrusage "
+                  "getrlimit setrlimit getcwd umask uname sysinfo getrandom"),
+    // Descriptors that it already has.
+    ALLOW(ALWAYS, "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close close_range "
+                  "dup dup2 dup3 pipe pipe2 fstat fstatfs getdents getdents64 ftruncate fallocate fsync fdatasync "
+                  "fadvise64 flock sendfile splice copy_file_range fchdir sendto sendmsg recvfrom recvmsg shutdown "
+                  "getsockopt getsockname getpeername"),
+    // Paths. Landlock decides these, except that it lets any path be looked up. Calls that change a file's mode, owner,
+    // times or attributes, and `truncate`, are absent because Landlock doesn't cover them.
+    ALLOW(ALWAYS, "stat lstat newfstatat statx statfs access faccessat faccessat2 readlink readlinkat chdir creat "
+                  "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat mknod "
+                  "mknodat"),
+    // Before version 3, Landlock lets O_TRUNC empty a file that is opened only for reading.
+    OPEN("open", 1),
+    OPEN("openat", 2),
+    // A stream pair reaches only itself, whereas a datagram socket can send to any name.
+    WHEN(ALWAYS, "socketpair", IS(0, AF_UNIX), {1, 0xF, SOCK_STREAM}),
+    // Not F_SETOWN, leases or notices, which signal or stall other processes.
+    FCNTL(F_DUPFD), FCNTL(F_DUPFD_CLOEXEC), FCNTL(F_GETFD), FCNTL(F_SETFD), FCNTL(F_GETFL), FCNTL(F_SETFL),
+    FCNTL(F_GETLK), FCNTL(F_SETLK), FCNTL(F_SETLKW), FCNTL(F_OFD_GETLK), FCNTL(F_OFD_SETLK), FCNTL(F_OFD_SETLKW),
+    FCNTL(F_GETPIPE_SZ), FCNTL(F_ADD_SEALS), FCNTL(F_GET_SEALS),
+    // Nothing that types into a terminal. The number is TCGETS2.
+    IOCTL(TCGETS), IOCTL(0x802C542A), IOCTL(TIOCGWINSZ), IOCTL(FIONREAD), IOCTL(FIONBIO), IOCTL(FIONCLEX),
+    IOCTL(FIOCLEX),
+    // Reading its own state, and naming its threads and mappings.
+    PRCTL(PR_GET_DUMPABLE), PRCTL(PR_GET_SECCOMP), PRCTL(PR_CAPBSET_READ), PRCTL(PR_GET_NO_NEW_PRIVS),
+    PRCTL(PR_GET_NAME), PRCTL(PR_SET_NAME), PRCTL(NAME_MAPPING),
+    // These take a process ID, and 0 means the caller.
+    WHEN(ALWAYS, "prlimit64 sched_setaffinity", IS(0, 0)),
+    // `abort` and `raise` need these.
+    WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
+
+    WHEN(ENHANCED, "clone", {0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD}),
+    // Executable memory is only ever a private, read-only mapping of a file. It can write no file, nor make a memfd.
+    WHEN(ENHANCED, "mmap mprotect", {2, PROT_EXEC, 0}),
+    WHEN(ENHANCED, "mmap", {2, PROT_WRITE, 0}, {3, MAP_ANONYMOUS | MAP_SHARED, 0}),
+    // Landlock has to let the helper and the loader be executed, so a key limits that to the launch itself.
+    WHEN(ENHANCED, "execve", IS(3, bulkhead_placeholder_key0), IS(4, bulkhead_placeholder_key1),
+         IS(5, bulkhead_placeholder_key2)),
+
+    // Without setsid and setpgid, its programs stay in the process group that ends with it.
+    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid mmap mprotect memfd_create"),
+    WHEN(STANDARD, "clone", {0, NEW_NAMESPACES, 0}),
+    // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
+    ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
+    // From version 6, Landlock keeps signals inside the sandbox, so it can signal the programs that it runs.
+    ALLOW(SIGNALS_SCOPED, "kill tkill tgkill"),
+    // From version 9, Landlock stops a datagram reaching a named socket. Foundation's Process wants such a pair.
+    WHEN(SOCKET_NAMES_COVERED, "socketpair", IS(0, AF_UNIX), {1, 0xF, SOCK_DGRAM}),
+};
+
+// Answers ENOSYS, not EPERM, for calls that are newer than the rules and for clone3 and openat2, whose flags seccomp
+// can't see. glibc then falls back on the older call; after EPERM it would fail to start a thread. These numbers are
+// the same on every architecture.
+enum { CLONE3 = 435, OPENAT2 = 437, NEWEST_KNOWN = 449 };
+static const struct sock_filter preamble[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CLONE3, 2, 0),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OPENAT2, 1, 0),
+    BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, NEWEST_KNOWN, 0, 1),
+    BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
+};
+
+// These return 0 or a negative errno, as libseccomp does.
+
+static int add_rule(scmp_filter_ctx context, const struct rule *rule) {
+    struct scmp_arg_cmp comparisons[3];
+    unsigned count = 0;
+    for (; count < 3 && rule->conditions[count].mask; count++) {
+        const struct condition *c = &rule->conditions[count];
+        comparisons[count] = (struct scmp_arg_cmp){c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value};
+    }
+    for (const char *rest = rule->names; *rest; rest += *rest == ' ') {
+        char name[32] = {0};
+        size_t length = strcspn(rest, " ");
+        if (length >= sizeof name) return -ENAMETOOLONG;
+        memcpy(name, rest, length);
+        rest += length;
+        int number = seccomp_syscall_resolve_name(name);
+        int result = number < 0 ? 0 : seccomp_rule_add_array(context, SCMP_ACT_ALLOW, number, count, comparisons);
+        if (result < 0) return result;
+    }
+    return 0;
+}
+
+static int add_rules(scmp_filter_ctx context, bool enhanced, int landlock_version) {
+    const bool applies[] = {
+        [ALWAYS] = true,
+        [ENHANCED] = enhanced,
+        [STANDARD] = !enhanced,
+        [SIGNALS_SCOPED] = !enhanced && landlock_version >= 6,
+        [SOCKET_NAMES_COVERED] = !enhanced && landlock_version >= 9,
+    };
+    // A binary tree, which only affects speed.
+    seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+    int result = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+    for (size_t index = 0; result == 0 && index < sizeof rules / sizeof *rules; index++) {
+        if (applies[rules[index].applies]) result = add_rule(context, &rules[index]);
+    }
+    // Foundation's Process won't start a program without a new process group, so this succeeds and does nothing.
+    if (result == 0 && !enhanced) result = seccomp_rule_add(context, SCMP_ACT_ERRNO(0), SCMP_SYS(setpgid), 0);
+    return result;
+}
+
+static int export(scmp_filter_ctx context, int file, struct bulkhead_filter *filter) {
+    if (write(file, preamble, sizeof preamble) < 0) return -errno;
+    int result = seccomp_export_bpf(context, file);
+    if (result < 0) return result;
+    off_t bytes = lseek(file, 0, SEEK_END);
+    void *program = bytes > 0 ? malloc((size_t)bytes) : NULL;
+    if (!program || pread(file, program, (size_t)bytes, 0) != bytes) {
+        free(program);
+        return -ENOMEM;
+    }
+    *filter = (struct bulkhead_filter){.program = program, .bytes = (size_t)bytes};
+    return 0;
+}
+
+struct bulkhead_filter bulkhead_filter_compile(bool enhanced, int landlock_version) {
+    int file = memfd_create("bulkhead-filter", MFD_CLOEXEC);
+    if (file < 0) return (struct bulkhead_filter){.error = errno};
+    struct bulkhead_filter filter = {0};
+    scmp_filter_ctx context = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int result = context ? add_rules(context, enhanced, landlock_version) : -ENOMEM;
+    filter.error = -(result < 0 ? result : export(context, file, &filter));
+    if (context) seccomp_release(context);
+    close(file);
+    return filter;
+}

@@ -1,0 +1,46 @@
+#!/bin/bash
+# Who may use a system unit, and what its files are worth.
+set -euo pipefail
+scope=--system
+# shellcheck source=Tests/EndToEnd/systemd/support.sh
+source "$(dirname "$0")/support.sh"
+
+install_for() { bulkhead install --system "$@" app/BulkheadProbeHost; }
+as_user() { setpriv --reuid "$1" --regid 65533 --clear-groups app/BulkheadProbeHost enhanced resource; }
+exposure() { systemd-analyze security "$1" | sed -n 's/.*Overall exposure level.*: \([0-9.]*\) .*/\1/p'; }
+gone() { [[ ! -d /proc/$1 ]]; }
+
+check "an ordinary user can't install for the system" says 'needs root' as_nobody "$root/.build/debug/bulkhead" install --system app/BulkheadProbeHost
+check "an unknown user is refused" says "no user 'nonesuch'" install_for --allow-user nonesuch
+install_for &>/dev/null
+check "the installing user may connect" says '^Hello' host enhanced resource
+check "another is refused, and doesn't fall back" says "^launchFailed.*doesn't let this user connect" as_user nobody
+
+install_for --allow-user nobody --allow-user daemon,bin &>/dev/null
+for user in nobody daemon bin; do check "the named user $user may connect" says '^Hello' as_user "$user"; done
+check "one who is not named may not" says '^launchFailed' as_user sys
+
+install_for --allow-group nogroup &>/dev/null
+check "a member of the named group may connect" says '^Hello' as_nobody app/BulkheadProbeHost enhanced resource
+check "one who is not may not" says '^launchFailed' as_user nobody
+
+mkfifo pause
+as_nobody app/BulkheadProbeHost enhanced pid time-out pause <pause >stuck &
+exec 3>pause
+check "an ordinary user's stuck helper is replaced" eventually grep -q replaced stuck
+check "and ended, while its host lives" eventually gone "$(head -n 1 stuck)"
+exec 3>&-
+wait
+
+for unit in bulkhead.enhanced.BulkheadEnhancedHelper@x.service bulkhead.shared.BulkheadSharedHelper.service; do
+    level=$(exposure "$unit")
+    check "the exposure of $unit ($level) is at most 0.5" awk "BEGIN { exit !($level <= 0.5) }"
+done
+
+manager start user@0.service
+export XDG_RUNTIME_DIR=/run/user/0
+for kind in --system --user; do
+    check "units $kind writes files" exits 0 bulkhead units "$kind" --output "units$kind" app/BulkheadProbeHost
+    check "they pass systemd-analyze verify" exits 0 systemd-analyze "$kind" verify --recursive-errors=no "units$kind"/*
+    check "with nothing to say" test ! -s log
+done

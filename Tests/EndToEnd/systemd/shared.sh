@@ -1,0 +1,58 @@
+#!/bin/bash
+# One helper for all hosts.
+set -euo pipefail
+scope=--system
+# shellcheck source=Tests/EndToEnd/systemd/support.sh
+source "$(dirname "$0")/support.sh"
+
+unit=bulkhead.shared.BulkheadSharedHelper
+configure() {
+    manager stop "$unit.service" 2>/dev/null
+    drop_in "$unit.service" "$@"
+}
+journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^call //p' | sort -n) == "$(seq 1000)" ]]; }
+gone() { [[ ! -d /proc/$1 ]]; }
+starts() { journalctl -o cat -u "$unit.service" | grep -c '^Started'; }
+
+# shellcheck disable=SC2016
+odd='/srv/a b: 50% of $HOME; %h'
+mkdir -p "$odd" && echo text >"$odd/file"
+bulkhead install --system app/BulkheadProbeHost &>/dev/null
+configure Environment=BULKHEAD_SERVICE_IDLE_MS=600000
+
+check "the first host starts it" says '^1$' host shared count=a
+check "the next host shares it" says '^2$' host shared count=a
+check "a path with odd characters stayed text" says '^0$' host shared "attempt={\"read\":{\"_0\":\"$odd/file\"}}"
+check "its memory limit holds" says '^helperExited.*memory limit' host shared allocate=64 allocate=200
+check "beside an allocation that fits" logged '^64$'
+
+first=$(host shared pid)
+timeout 4 app/BulkheadProbeHost shared time-out >log || true
+check "a host's call times out" logged '^timedOut$'
+check "and that doesn't end the service" says "^$first$" host shared pid
+kill -KILL "$first"
+configure Environment=BULKHEAD_SERVICE_STUCK_MS=500
+check "its own policy does" says '^replaced$' host shared time-out
+
+frozen=$(host shared pid)
+kill -STOP "$frozen"
+check "a frozen service costs a host its call" exits 1 bulkhead call --timeout 0.5 app/BulkheadSharedHelper processID
+check "and is killed" eventually gone "$frozen"
+
+mapfile -t crashes < <(yes crash=boom | head -n 100)
+host shared "${crashes[@]}" count=b >log
+check "100 crashes are each explained" test "$(grep -c 'Fatal error: boom$' log)" == 100
+check "and leave the socket working" test "$(tail -n 1 log)" == 1
+
+configure Environment=BULKHEAD_SERVICE_IDLE_MS=20
+check "1,000 calls around the idle time all succeed" exits 0 host shared spaced-calls=1000
+check "many helpers served them ($(cat log))" test "$(cat log)" -gt 20
+check "each ran exactly once" eventually journal_has_each_call_once
+check "the service exits when it is idle" eventually no_helper_runs
+
+configure Environment=BULKHEAD_SERVICE_IDLE_MS=never
+before=$(starts)
+check "a helper that dies at start says why" says 'must be a positive number' host shared pid
+sleep 1
+check "and is not started again" test "$(starts)" == $((before + 1))
+check "nothing has failed" nothing_has_failed

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the tests that run under systemd, with `scope` set to --system or --user. The fixtures are in ./app.
+
+# shellcheck source=Tests/EndToEnd/checks.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../checks.sh"
+: "${scope:?}"
+
+chmod 755 .
+bulkhead() { "$root/.build/debug/bulkhead" "$@"; }
+bulkhead bundle BulkheadProbeHost --output app &>/dev/null
+
+host() { timeout 150 app/BulkheadProbeHost "$@"; }
+as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
+manager() { systemctl "$scope" "$@"; }
+
+# says PATTERN COMMAND...: the command's output matches.
+says() {
+    "${@:2}" >log 2>&1 || true
+    logged "$1"
+}
+
+eventually() {
+    local try
+    for ((try = 0; try < 600; try++)); do
+        if "$@"; then return; fi
+        sleep 0.05
+    done
+    false
+}
+
+no_helper_runs() { [[ -z $(manager list-units --plain --no-legend --type service 'bulkhead.*') ]]; }
+nothing_has_failed() { [[ -z $(manager list-units --plain --no-legend --failed 'bulkhead.*') ]]; }
+
+# drop_in UNIT LINE...: replaces the test's drop-in for a service.
+drop_in() {
+    local folder=/etc/systemd/system/$1.d
+    [[ $scope == --system ]] || folder=$HOME/.config/systemd/user/$1.d
+    mkdir -p "$folder"
+    printf '%s\n' '[Service]' "${@:2}" >"$folder/test.conf"
+    manager daemon-reload
+}
+
+# Changes an executable's build ID, as rebuilding it would.
+rebuild() {
+    local offset
+    offset=$(readelf -SW "$1" | sed -n 's/.*\.note\.gnu\.build-id *NOTE *[0-9a-f]* \([0-9a-f]*\) .*/\1/p')
+    head -c 8 /dev/urandom | dd of="$1" bs=1 seek=$((0x$offset + 16)) conv=notrunc status=none
+}

@@ -1,0 +1,5 @@
+import BulkheadProbeAPI
+import BulkheadProbeKit
+
+@main
+struct Helper: SharedProbeExtension, ProbeImplementation {}
