@@ -144,6 +144,31 @@ private final class Side: @unchecked Sendable {
         #expect(host.violation(.reply(1, 2)) == nil)
     }
 
+    @Test(arguments: [1, nil] as [CallID?])
+    func aPeerThatLeavesSaysWhichCallsCanBeSentAgain(lastAccepted: CallID?) throws {
+        let host = try Side(.host)
+        for name in ["a", "b"] { try host.call(name) }
+        if let lastAccepted { try host.receive(.goodbye(1, lastAccepted: lastAccepted, reason: "", isClosing: true)) }
+        #expect(host.outcomes == [])
+        guard case .endConnection(let reason) = try host.receive(.goodbye(0, lastAccepted: 0, reason: "idle")) else {
+            throw CancellationError()
+        }
+        for completion in host.state.endAllSessions(reason, framesSent: .max).flatMap(\.completions) {
+            completion.deliver()
+        }
+        #expect(
+            host.outcomes == ["a sessionClosed \(lastAccepted == nil ? "unrun" : "maybe")", "b sessionClosed unrun"])
+    }
+
+    @Test func aDrainingSideAcceptsNoMoreCalls() throws {
+        let helper = try Side(.helper)
+        try helper.receive(.call(1, 1, CallHeader()))
+        helper.state.isAcceptingCalls = false
+        try helper.receive(.call(1, 2, CallHeader()))
+        _ = helper.state.sayGoodbye(BulkheadError(code: .sessionClosed, message: "bye"))
+        #expect(helper.sent() == ["goodbye 1 after 1", "goodbye 0 after 0"])
+    }
+
     @Test func aCallThatNeverLeftCannotHaveRun() throws {
         let host = try Side(.host)
         try host.call("a")

@@ -58,6 +58,7 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
             Frame(.failure(1, 2, FailureHeader(.badReply, text: "no", errorType: "E"))),
             "0f0000000000000008051001180250055a014562026e6f"
         ),
+        (Frame(.goodbye(1, lastAccepted: 2, reason: "", isClosing: true)), "0900000000000000080710011802c00101"),
         (Frame(.cancel(1, 2)), "0600000000000000080610011802"),
         (Frame(.goodbye(1, lastAccepted: 2, reason: "a\0é")), "0c0000000000000008071001180262046100c3a9"),
     ]

@@ -24,9 +24,9 @@ install_for --allow-group nogroup &>/dev/null
 check "a member of the named group may connect" says '^Hello' as_nobody app/BulkheadProbeHost enhanced resource
 check "one who is not may not" says '^launchFailed' as_user nobody
 
-mkfifo pause
-as_nobody app/BulkheadProbeHost enhanced pid time-out pause <pause >stuck &
-exec 3>pause
+mkfifo input
+as_nobody app/BulkheadProbeHost enhanced pid time-out pause <input >stuck &
+exec 3>input
 check "an ordinary user's stuck helper is replaced" eventually grep -q replaced stuck
 check "and ended, while its host lives" eventually gone "$(head -n 1 stuck)"
 exec 3>&-

@@ -81,7 +81,7 @@ struct Host {
         for number in 1...count {
             try await probe.say("call \(number)", onStandardError: true)
             helpers.insert(try await probe.processID())
-            try await Task.sleep(for: .microseconds(14_000 + number * 7919 % 8000))
+            try await Task.sleep(for: .microseconds(17_000 + number * 7919 % 8000))
         }
         say("\(helpers.count)")
     }

@@ -1,0 +1,213 @@
+import BulkheadLaunch
+import BulkheadManifest
+import Foundation
+import Testing
+
+private struct Run {
+    let status: Int32
+    let output: String
+    let errors: String
+
+    init(_ words: String..., environment: [String: String] = [:]) async throws {
+        try await self.init(words, environment: environment)
+    }
+
+    init(_ words: [String], environment: [String: String] = [:]) async throws {
+        let program = try Program([products.appending(path: "bulkhead").path] + words, environment: environment)
+        status = try await program.finish()
+        (output, errors) = (program.lines.joined(separator: "\n"), program.errors)
+    }
+
+    var json: Any {
+        get throws { try JSONSerialization.jsonObject(with: Data(output.utf8), options: .fragmentsAllowed) }
+    }
+    var compact: String { output.filter { !$0.isWhitespace } }
+}
+
+private let helper = "BulkheadEnhancedHelper"
+
+/// All that needs no manager. Tests/EndToEnd/systemd has the rest.
+@Suite(.timeLimit(.minutes(2))) struct ToolTests {
+    @Test(arguments: [
+        "", "new", "inspect", "call", "explain", "list", "install", "uninstall", "units", "bundle", "doctor",
+    ])
+    func helpHasExamples(command: String) async throws {
+        let run = try await Run(command.isEmpty ? ["--help"] : [command, "--help"])
+        #expect(run.status == 0 && run.errors == "" && run.output.contains("Examples:\n"))
+    }
+
+    @Test func version() async throws {
+        #expect(try await Run("--version").output.wholeMatch(of: /bulkhead \d+\.\d+\.\d+/) != nil)
+    }
+
+    @Test(
+        arguments: [
+            (["frobnicate"], 2, "is not a command"),
+            (["inspect"], 2, "Usage: bulkhead inspect"),
+            (["inspect", "--yaml", helper], 2, "'--yaml' is not an option"),
+            (["install", helper], 2, "either --user or --system"),
+            (["units", "--user", helper], 2, "--output is required"),
+            (
+                ["units", "--user", "--allow-user", "a", "--output", "/nowhere", "BulkheadProbeHost"], 2,
+                "Only a --system unit"
+            ),
+            (
+                ["units", "--system", "--allow-user", "a\nb", "--output", "/nowhere", "BulkheadProbeHost"], 2,
+                "not the name of a user"
+            ),
+            (["new", "9 lives"], 2, "can't name a package"),
+            (["new", "/usr"], 1, "already exists"),
+            (["inspect", "Missing"], 1, "swift build"),
+            (["inspect", "/etc/passwd"], 1, "not a 64-bit ELF"),
+            (["inspect", "/bin/sh"], 1, "neither defines nor serves"),
+            (["bundle", helper, "--output", "/nowhere"], 1, "is a helper. Name its host"),
+            (["call", helper, "nope"], 2, "count(of: String) -> Int"),
+            (["call", helper, "count", "{"], 2, "not valid JSON"),
+            (["call", helper, "count", "{}"], 2, "'of' is missing"),
+            (["call", helper, "count", #"{"of": 1}"#], 2, "'of' must be a string"),
+            (["call", helper, "count", #"{"of": "a", "x": 1}"#], 2, "no parameter 'x'"),
+            (["call", helper, "fail", #"["other"]"#], 2, "one of the cases declared, nested, undeclared"),
+            (["call", "BulkheadProbeHost", "processID"], 2, "Several of the host's points"),
+            (["call", helper, "fail", #"["declared"]"#], 1, #"threw ProbeError: {"refused":{"reason":"asked to"}}"#),
+            (["call", helper, "end", #"[{"exit": {"_0": 4}}]"#], 1, "exited with status 4"),
+            (["call", "--timeout", "0.2", helper, "wait", #"["suspending", "a", "never"]"#], 1, "timed out"),
+        ] as [([String], Int32, String)])
+    func mistakesAreExplainedOnStandardError(words: [String], status: Int32, reason: String) async throws {
+        let run = try await Run(words)
+        #expect(run.status == status && run.output == "" && run.errors.contains(reason), "\(run.errors)")
+    }
+
+    @Test(arguments: [
+        (["resource"], #""Hellofromaresource\n""#),
+        (["count", #"{"of": "a"}"#], "0"),
+        (["increment(_:)", #"["a"]"#], "null"),
+        (["increment", #"{"name": "a"}"#], "null"),
+        (["echo", #"["AAEC"]"#], #""AAEC""#),
+        (["echo", #"{"tree": {"children": [{"children": []}]}}"#], #"{"children":[{"children":[]}]}"#),
+        (["attempt", #"[{"read": {"_0": "/etc/group"}}]"#], "\(EACCES)"),
+    ])
+    func callPrintsTheReply(words: [String], reply: String) async throws {
+        let run = try await Run(["call", helper] + words)
+        #expect(run.status == 0 && run.compact == reply, "\(run.errors)")
+    }
+
+    @Test func inspectShowsThePolicyAndTheInterface() async throws {
+        let text = try await Run("inspect", helper).output
+        for part in [
+            "bulkhead.enhanced", "EnhancedSecurity", "/etc/passwd (to test", "echo(_ data: Data) -> Data", "60 s",
+        ] {
+            #expect(text.contains(part))
+        }
+        #expect(!text.contains("bulkhead.tight"))
+        let manifest = try #require(try await Run("inspect", "--json", helper).json as? [String: Any])
+        #expect((manifest["serves"] as? [[String: Any]])?.first?["point"] as? String == "bulkhead.enhanced")
+    }
+
+    @Test func listShowsPointsWithAndWithoutHelpers() async throws {
+        let text = try await Run("list", "BulkheadProbeHost").output
+        #expect(
+            text.contains(/bulkhead.enhanced +BulkheadEnhancedHelper +direct +ready/)
+                && text.contains(/bulkhead.absent .*no helper/))
+        #expect(
+            (try await Run("list", "--json").json as? [[String: Any]])?.contains {
+                $0["identifier"] as? String == "bulkhead.xpc"
+            } == true)
+    }
+
+    @Test func doctorFindsTheSandbox() async throws {
+        let run = try await Run("doctor")
+        #expect(run.status == 0 && run.output.contains(/ok +Landlock/) && run.output.contains(/ok +seccomp/))
+    }
+
+    @Test func explainNamesWhatWasDenied() async throws {
+        let steps = [
+            #"{"read":{"_0":"/etc/group"}}"#, #"{"read":{"_0":"/etc/passwd"}}"#, #"{"openSocket":{"family":2}}"#,
+            #"{"runProgram":{}}"#,
+        ]
+        let run = try await Run(["explain", "BulkheadProbeHost", "enhanced"] + steps.map { "attempt=" + $0 })
+        #expect(run.status == 0 && run.output == "\(EACCES)\n0\n\(EPERM)\n\(EPERM)")
+        #expect(
+            run.errors.contains(
+                #"BulkheadEnhancedHelper was denied reading "/etc/group". To allow it, add ReadPath("/etc/group""#))
+        #expect(run.errors.contains("denied socket()") && run.errors.contains("denied starting a process"))
+        #expect(!run.errors.contains("/etc/passwd"))
+        #expect(
+            try await Run("explain", "BulkheadProbeHost", "enhanced", "pid").errors
+                == "bulkhead: No helper was denied anything.\n")
+    }
+
+    @Test func aTraceHasNoValues() async throws {
+        let run = try await Run("call", helper, "count", #"["secret"]"#, environment: ["BULKHEAD_TRACE": "1"])
+        #expect(
+            run.errors.wholeMatch(of: /bulkhead: called count\(of:\) request=10B reply=4B time=\d+us outcome=ok\n/)
+                != nil, "\(run.errors)")
+    }
+
+    @Test func aLauncherThatCannotBeUsedIsAnError() async throws {
+        #expect(
+            try await runHost("enhanced", "pid", environment: ["BULKHEAD_LAUNCH": "docker"])[0].contains(
+                "Set it to 'direct' or 'systemd'"))
+        #expect(
+            try await runHost("enhanced", "pid", environment: ["BULKHEAD_LAUNCH": "systemd"])[0].hasPrefix(
+                "launchFailed"))
+    }
+
+    @Test func aBundleHasAllButTheSystemsLibraries() async throws {
+        let scratch = try Scratch()
+        let run = try await Run("bundle", "BulkheadProbeHost", "--output", "\(scratch.path)/first", "--json")
+        let report = try #require(try run.json as? [String: Any])
+        let files = try #require(report["files"] as? [String])
+        #expect(
+            files.contains("libswiftCore.so") && files.contains("bulkhead_\(helper).resources/greeting.txt")
+                && !files.contains("libc.so.6"))
+        #expect(
+            (report["systemLibraries"] as? [[String: String]])?.contains { $0["name"] == "libseccomp.so.2" } == true)
+        try FileManager.default.moveItem(atPath: "\(scratch.path)/first", toPath: "\(scratch.path)/moved")
+        let environment = ["LD_LIBRARY_PATH": "\(scratch.path)/moved"]
+        #expect(
+            try await runHost(
+                "enhanced", "resource", at: "\(scratch.path)/moved/BulkheadProbeHost", environment: environment) == [
+                    "Hello from a resource"
+                ])
+    }
+
+    @Test func stagingNamesTheInstalledPathsAndCanBeUndone() async throws {
+        let scratch = try Scratch()
+        let options = ["--system", "--root", scratch.path, "--prefix", "/opt/my app", "BulkheadProbeHost"]
+        #expect(try await Run(["install", "--no-libraries"] + options).status == 0)
+        let files = try FileManager.default.subpathsOfDirectory(atPath: scratch.path)
+        #expect(
+            files.contains("opt/my app/libexec/bulkhead/bulkhead-supervisor") && !files.contains { $0.hasSuffix(".so") }
+        )
+        let unit = try String(
+            contentsOfFile: "\(scratch.path)/etc/systemd/system/bulkhead.enhanced.\(helper)@.service", encoding: .utf8)
+        #expect(
+            unit.contains(#"ExecStart=:"/opt/my app/libexec/bulkhead/bulkhead-supervisor""#)
+                && !unit.contains(scratch.path))
+        #expect(try await Run(["uninstall"] + options).status == 0)
+        #expect(
+            try FileManager.default.subpathsOfDirectory(atPath: scratch.path).filter { $0.contains("bulkhead") } == [])
+    }
+
+    @Test(arguments: ["/a\"b", "/a'b", "/a\\b", "/a\nExecStart=/bin/sh", "/a:b"])
+    func aPrefixThatAUnitCannotHoldIsRefused(prefix: String) async throws {
+        let scratch = try Scratch()
+        let run = try await Run(
+            "units", "--system", "--prefix", prefix, "--output", "\(scratch.path)/units", "BulkheadProbeHost")
+        #expect(run.status == 1 && run.errors.contains("systemd can't use the path"))
+        #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [])
+    }
+
+    @Test func usersTextStaysTextInAUnit() throws {
+        var policy = Policy()
+        policy.permissions = [Permission(.readPath, "~/a \"b\"\n%h $X\\", reason: "r")]
+        let binding = BindingRecord(point: "a.b", bundleIdentifier: "a.c", name: "Bad\nUser=root %n\\", resources: [])
+        let files = try UnitFiles(
+            for: HelperDescription(binding: binding, executable: "/e", policy: policy), scope: .user,
+            placement: .init(supervisor: "/s", loader: nil, libraries: []), access: .init(users: [], group: nil)
+        ).render()
+        #expect(files[0].name.wholeMatch(of: /a\.b\.Bad-User-root--n--[0-9a-f]{16}\.socket/) != nil)
+        #expect(files[1].text.contains("\nDescription=Bad User=root %%n/, a helper for a.b\n"))
+        #expect(files[1].text.contains(#"--read "%h/a \"b\"\x0a%%h $X\\""#))
+    }
+}
