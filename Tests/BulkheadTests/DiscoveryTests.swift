@@ -50,6 +50,14 @@ import Testing
         #expect(line.hasPrefix("ambiguousHelper") && line.contains("/one'") && line.contains("/two'"))
     }
 
+    @Test func theCopiesThatAnUpgradeMakesAreNotHelpers() async throws {
+        let helper = try await scratch.install("BulkheadEnhancedHelper", as: "my bin/helper")
+        for name in ["helper.dpkg-new", "helper.dpkg-tmp", "helper;5f3a", ".helper.bulkhead-old", "helper~"] {
+            #expect(link(helper, "\(scratch.path)/my bin/\(name)") == 0)
+        }
+        #expect(try await Int(runHost("enhanced", "pid", at: host)[0]) != nil)
+    }
+
     @Test func aHelperThatAnyoneCouldHaveWrittenIsPassedOver() async throws {
         let helper = try await scratch.install("BulkheadEnhancedHelper", as: "my bin/helper")
         #expect(try await Int(runHost("enhanced", "pid", at: host)[0]) != nil)

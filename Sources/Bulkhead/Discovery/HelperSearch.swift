@@ -78,14 +78,21 @@ package struct HelperSearch {
 
         for folder in folders {
             for name in try unlessMissing({ () throws(SystemError) in try Files.names(in: folder) }) ?? [] {
-                // A test bundle has the code and the manifest of each executable that it tests.
                 let path = "\(folder)/\(name)"
-                guard !name.hasSuffix(".xctest"), let file = try? FileStatus(path: path), file.isRegular,
+                guard !Self.isCopy(name), let file = try? FileStatus(path: path), file.isRegular,
                     file.isExecutable, !file.isSameFile(as: hostFile)
                 else { continue }
                 try consider(path, file: file, trustedOwners: [0, CurrentProcess.user, hostFile.owner])
             }
         }
+    }
+
+    /// A test bundle has the manifest of each executable that it tests. The rest are what installers and editors call
+    /// the old and the new file while they replace one.
+    private static func isCopy(_ name: String) -> Bool {
+        let ending = name.split(separator: ".").last ?? ""
+        return name.hasPrefix(".") || name.hasSuffix("~") || name.contains(";") || ending.hasPrefix("dpkg-")
+            || ["xctest", "rpmnew", "rpmsave"].contains(ending)
     }
 
     private mutating func consider(_ path: String, file: FileStatus, trustedOwners: [UInt32]) throws(SystemError) {
@@ -102,8 +109,9 @@ package struct HelperSearch {
             let reason = file.isWritableByAll ? "any user can change it" : "it belongs to another user"
             return problems.append("Passed over '\(path)': \(reason).")
         }
-        let executable = try Files.resolve(path)
-        guard !identities.contains(where: { $0.executable == executable }) else { return }
+        guard let executable = try unlessMissing({ () throws(SystemError) in try Files.resolve(path) }),
+            !identities.contains(where: { $0.executable == executable })
+        else { return }
         identities.append(AppExtensionIdentity(binding: binding, executable: executable))
     }
 

@@ -12,7 +12,10 @@ struct Hardening {
     let ownPaths: [String]
 
     func lines() throws(UnwritableText) -> [String] {
-        guard scope == .system else { return level == .unconfined ? [] : withoutNamespaces }
+        // Under root's own manager, the supervisor has capabilities to drop.
+        guard scope == .system else {
+            return level == .unconfined ? [] : withoutNamespaces + ["SystemCallFilter=capset"]
+        }
         // A user of its own, which can't reach a home or /tmp unless the path is bound in.
         var lines = ["DynamicUser=yes"]
         if level != .unconfined { lines += withoutNamespaces + isolation }

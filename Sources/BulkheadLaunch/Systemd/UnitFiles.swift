@@ -15,10 +15,12 @@ package struct UnitFiles {
         }
     }
 
-    /// Who may connect to a system unit, besides root.
+    /// Who may connect to a system unit, besides root, and whom a user unit runs as.
     package struct Access {
         package var users: [String]
         package var group: String?
+        /// Whether it is for root's own user manager.
+        package var runsAsRoot: Bool = false
 
         package init(users: [String], group: String?) { (self.users, self.group) = (users, group) }
     }
@@ -129,8 +131,9 @@ package struct UnitFiles {
         if policy.sandbox == .standard { words.append("--temporary-folder %t/bulkhead-%N") }
         // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
         let libraries = unique(placement.libraries.map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
-        let asRoot = scope == .user && CurrentProcess.user == 0
-        let rules = try FilePolicy(for: helper, loader: placement.loader, libraries: libraries, asRoot: asRoot).rules
+        let rules = try FilePolicy(
+            for: helper, loader: placement.loader, libraries: libraries, asRoot: access.runsAsRoot
+        ).rules
         for rule in rules where policy.sandbox != .unconfined {
             // A system unit's user has no home.
             guard rule.pathInHome == nil || scope == .user else { continue }

@@ -63,8 +63,13 @@ struct Layout {
                 throw UsageError("\(name.debugDescription) is not the name of a user or a group.")
             }
         }
+        guard scope == .system else {
+            var access = UnitFiles.Access(users: [], group: nil)
+            access.runsAsRoot = stagingRoot == nil && CurrentProcess.user == 0
+            return access
+        }
         // A package is staged on another machine than it runs on.
-        guard scope == .system, stagingRoot == nil, !arguments.has("--output") else {
+        guard stagingRoot == nil, !arguments.has("--output") else {
             return UnitFiles.Access(users: users, group: group)
         }
         for user in users where getpwnam(user) == nil && UInt32(user) == nil {
