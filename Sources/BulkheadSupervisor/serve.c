@@ -78,6 +78,19 @@ static void dismiss_all(enum client_state state) {
     for (struct client *client; (client = find(state));) dismiss(client);
 }
 
+/// A failure that is likely to be repeated at once must not become a busy loop.
+static void pause_after(const char *call) {
+    if (errno == EINTR || errno == EAGAIN || errno == ECONNABORTED) return;
+    fprintf(stderr, "bulkhead-supervisor: %s: %s\n", call, strerror(errno));
+    usleep(200000);
+}
+
+static int accept_host(void) {
+    int control = accept4(s.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (control < 0) pause_after("accept");
+    return control;
+}
+
 static void admit(int control) {
     if (control >= 0) *find(FREE) = (struct client){SILENT, control, -1, now() + REQUEST_SECONDS};
 }
@@ -209,18 +222,21 @@ static void handle_events(int signals) {
         [CHANNEL] = {s.channel, POLLIN, 0},
         [PROCESS] = {s.helper.pidfd, POLLIN, 0},
     };
-    for (int index = 0; index < MOST_CLIENTS; index++) {
+    // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
+    int count = MOST_CLIENTS;
+    while (count > 0 && s.clients[count - 1].state == FREE) count--;
+    for (int index = 0; index < count; index++) {
         const struct client *client = &s.clients[index];
         watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
     }
-    poll(watched, FIRST_CLIENT + MOST_CLIENTS, s.ping_deadline || find(SILENT) ? 1000 : -1);
+    if (poll(watched, FIRST_CLIENT + (nfds_t)count, s.ping_deadline || find(SILENT) ? 1000 : -1) < 0) pause_after("poll");
 
-    for (int index = 0; index < MOST_CLIENTS; index++) {
+    for (int index = 0; index < count; index++) {
         struct client *client = &s.clients[index];
         if (watched[FIRST_CLIENT + index].revents) client->state == SILENT ? read_request(client) : host_let_go(client);
     }
     if (watched[SIGNALS].revents) s.stopping = true;
-    if (watched[LISTENER].revents) admit(accept4(s.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (watched[LISTENER].revents) admit(accept_host());
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
     if (watched[CHANNEL].revents) read_channel();
     if (watched[PROCESS].revents) helper_ended();
@@ -239,7 +255,7 @@ void serve(const struct options *options, int socket, bool shared) {
     signal(SIGPIPE, SIG_IGN);
     int signals = signalfd(-1, &stop, SFD_CLOEXEC);
 
-    admit(shared ? accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : socket);
+    admit(shared ? accept_host() : socket);
     while (s.helper.pidfd >= 0 || find(SILENT)) {
         handle_events(signals);
         enforce_deadlines();

@@ -65,6 +65,9 @@ enum Helpers {
             let (helper, session) = try claim(choice, policy: policy) { $0.beginCall() }
             let outcome = await session.call(header, body: body)
             helper.endCall()
+            if case .error(let error) = outcome, error.code == .timedOut, let delay = helper.startDelay {
+                return .error(BulkheadError(code: .timedOut, message: "\(error.message) \(delay)"))
+            }
             attemptsLeft -= 1
             guard case .error(let error) = outcome, !error.mayHaveRun, error.code != .timedOut,
                 error.code != .messageTooLarge, attemptsLeft > 0, helper.isWorthReplacing

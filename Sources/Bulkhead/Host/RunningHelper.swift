@@ -71,6 +71,13 @@ final class RunningHelper: Sendable {
     /// Whether it went away after a good start, so that another is worth trying for a call that it never saw.
     var isWorthReplacing: Bool { state.withLock { $0.lifetime.hasBeenReady && !$0.lifetime.acceptsCalls } }
 
+    /// Why a call has had to wait, if the helper has yet to start.
+    var startDelay: String? {
+        guard !state.withLock({ $0.lifetime.hasBeenReady }) else { return nil }
+        guard case .systemd(let unit) = launcher else { return "The helper had not finished starting." }
+        return "The helper had not started. If its unit is failing, `\(unit.journalCommand)` says why."
+    }
+
     var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
 
     // MARK: Typed clients

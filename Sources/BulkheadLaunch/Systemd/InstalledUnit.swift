@@ -8,7 +8,8 @@ package struct InstalledUnit: Hashable, Sendable {
 
     package let scope: UnitScope
     package let name: String
-    /// Both are nil if the unit is masked, or has been replaced by a file that doesn't say.
+    package let isMasked: Bool
+    /// Both are nil if the unit has been replaced by a file that doesn't say.
     package private(set) var point: String?
     package private(set) var executable: String?
 
@@ -37,8 +38,13 @@ package struct InstalledUnit: Hashable, Sendable {
 
     private init?(_ name: String, in scope: UnitScope) throws(SystemError) {
         (self.name, self.scope) = (name, scope)
-        let paths = scope.unitFolders.lazy.map { "\($0)/\(name)" }
-        guard let path = paths.first(where: { (try? FileStatus(path: $0)) != nil }) else { return nil }
+        let files = scope.unitFolders.map { "\($0)/\(name)" }.compactMap { path in
+            (try? FileStatus(path: path)).map { (path, $0) }
+        }
+        guard let first = files.first else { return nil }
+        // A mask is a link to /dev/null, and what it hides still says whose unit it is.
+        isMasked = first.1.size == 0
+        guard let (path, _) = files.first(where: { $0.1.size > 0 }) else { return }
         var bytes: [UInt8] = []
         do { bytes = try Descriptor(reading: path).contents() } catch { if error.isExhaustion { throw error } }
         let lines = bytes.split { $0 == 0x0A || $0 == 0x0D }.map { String(decoding: $0, as: UTF8.self) }.drop {
@@ -51,6 +57,8 @@ package struct InstalledUnit: Hashable, Sendable {
     }
 
     package var socketPath: String { "\(scope.runtimeFolder)/\(UnitName(socket: name).socketPath)" }
+
+    package var journalCommand: String { "\(scope.command("journalctl")) -u '\(UnitName(socket: name).stem)*'" }
 
     /// False only when the two can be seen to differ, so that a broken or masked unit is reported and not got round.
     package func runsSameBuild(as other: String) throws(SystemError) -> Bool {

@@ -36,6 +36,7 @@ final class SupervisedProcess: LaunchedProcess {
 
     private static func advice(for error: SystemError, unit: InstalledUnit) -> String {
         switch error.number {
+        case _ where unit.isMasked: "An administrator has masked its unit, \(unit.name)."
         case EACCES:
             "Its unit, \(unit.name), doesn't let this user connect. Install it with --allow-user or --allow-group."
         case ENOENT, ECONNREFUSED:
@@ -86,8 +87,8 @@ final class SupervisedProcess: LaunchedProcess {
             let message = "The unit \(unit.name) did not start the helper '\(name)'. \(text)"
             return ProcessEnding(status: .unknown, failure: BulkheadError(code: code, message: message))
         default:
-            let journal = "\(unit.scope.command("journalctl")) -u '\(UnitName(socket: unit.name).stem)*'"
-            let message = "The unit of the helper '\(name)' failed to start, or was killed. See `\(journal)`."
+            let message =
+                "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`."
             let exit = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
             return ProcessEnding(
                 status: .unknown, failure: BulkheadError(code: .helperExited, message: message, helperExit: exit))

@@ -6,7 +6,8 @@ enum InstallCommand: Command {
     static let help: Help = Help(
         name: "install", summary: "Install a host's helpers as systemd units, and start their sockets",
         usage: "--user|--system [OPTION...] HOST",
-        details: "Run it again to upgrade. If it fails, it leaves things as they were. The host itself is not copied.",
+        details:
+            "Run it again to upgrade, which keeps who may connect unless you name others. If it fails, it leaves things\nas they were. The host itself is not copied.",
         options: [
             "--user": "For this user's manager, under ~/.local and ~/.config",
             "--system": "For the system's manager, under /usr/local. It needs root",
@@ -24,9 +25,12 @@ enum InstallCommand: Command {
 
     static func run(_ arguments: Arguments) throws -> Int32 {
         let layout = try Layout(arguments)
-        let access = try layout.access(arguments)
+        var access = try layout.access(arguments)
         let host = try Executable(arguments.operands[0])
         let manager = try layout.connect()
+        if layout.scope == .system, !arguments.has("--allow-user"), !arguments.has("--allow-group") {
+            access = try Receipt.all(named: host.name, of: host, in: layout).values.first?.access ?? access
+        }
         let installation = try Installation(
             of: host, in: layout.programsFolder, scope: layout.scope, access: access,
             copiesLibraries: !arguments.has("--no-libraries"))
@@ -34,11 +38,13 @@ enum InstallCommand: Command {
         try Installer(
             receiptPath: Receipt.path(host: host.name, bundle: bundle, in: layout), layout: layout, manager: manager
         )
-        .install(installation, host: host.name)
+        .install(installation, host: host.name, access: access)
         for helper in installation.helpers {
             let state = manager == nil ? "staged as" : "listening on"
             print(table([["\(layout.onDisk(helper.executable)): \(state) \(UnitName(helper.binding).socket)"]]))
         }
+        let allowed = ["root"] + access.users.filter { $0 != "root" } + (access.group.map { ["the group \($0)"] } ?? [])
+        if layout.scope == .system { print("May connect: \(allowed.joined(separator: ", "))") }
         return 0
     }
 }
@@ -59,10 +65,7 @@ enum UninstallCommand: Command {
         let manager = try layout.connect()
         let host = try? Executable(arguments.operands[0])
         let name = host?.name ?? fileName(of: arguments.operands[0])
-        let paths = try Receipt.all(in: layout).filter { path, receipt in
-            receipt.host == name
-                && host?.points.contains { $0.bundleIdentifier == fileName(of: Files.parent(of: path)) } != false
-        }.keys.sorted()
+        let paths = try Receipt.all(named: name, of: host, in: layout).keys.sorted()
         guard !paths.isEmpty else {
             print(table([["Nothing is installed for '\(name)' in \(layout.onDisk(layout.programsFolder))."]]))
             return 0

@@ -14,7 +14,7 @@ enum ListCommand: Command {
         /// `direct`, `user` or `system`.
         let launcher: String
         var unit: String?
-        /// `ready` for direct launch; for a unit `listening`, `running`, `stopped`, `failed` or `missing`.
+        /// `ready` for direct launch; for a unit `listening`, `running`, `stopped`, `masked`, `failed` or `missing`.
         let state: String
         var processes: Int?
     }
@@ -79,11 +79,14 @@ enum ListCommand: Command {
 
     private static func describe(_ unit: InstalledUnit) throws -> Extension {
         let manager = try Manager(unit.scope)
-        let processes = try manager.runningServices(of: UnitName(socket: unit.name)).count
+        let services = try manager.runningServices(of: UnitName(socket: unit.name))
+        let processes = services.count
         let binding = try? unit.executable.map(Executable.init)?.bindings.first
         let state =
             switch try manager.state(of: unit.name) {
             case _ where unit.executable != nil && binding == nil: "missing"
+            case _ where unit.isMasked: "masked"
+            case _ where try services.contains(where: manager.isRestarting): "failed"
             case "active": processes > 0 ? "running" : "listening"
             case "failed": "failed"
             default: "stopped"

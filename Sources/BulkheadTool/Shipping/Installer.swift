@@ -1,6 +1,7 @@
 internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
+internal import BulkheadSession
 internal import Glibc
 
 /// Takes one host's installation from what it is to what it should be, in files and in the manager.
@@ -19,9 +20,10 @@ struct Installer {
         sharedFiles = Set(receipts.values.flatMap(\.files))
     }
 
-    func install(_ installation: Installation, host: String) throws {
+    func install(_ installation: Installation, host: String, access: UnitFiles.Access) throws {
+        for helper in installation.helpers where manager != nil { try requireNoRival(of: helper) }
         var files = installation.files(unitFolder: layout.unitFolder)
-        let receipt = Receipt(host: host, files: Array(files.keys))
+        let receipt = Receipt(host: host, files: Array(files.keys), access: access)
         files[receiptPath] = .text(try json(receipt) + "\n")
         var changed: Set<String> = []
         try replace(with: files, sockets: receipt.sockets) { changed = $0 }
@@ -30,7 +32,8 @@ struct Installer {
         guard changed.contains(where: { !$0.contains("/sockets.target.wants/") && $0 != layout.onDisk(receiptPath) })
         else { return }
         for helper in installation.helpers where helper.policy.lifecycle == .shared {
-            try manager?.restartIfRunning(UnitName(helper.binding).service(for: .shared))
+            guard let service = try announceWait(for: UnitName(helper.binding)) else { continue }
+            try manager?.restartIfRunning(service)
         }
     }
 
@@ -46,7 +49,7 @@ struct Installer {
             // A socket whose service goes, with it or because its lifecycle has changed, has to stop first.
             for socket in all where stale.contains(where: { isUnitFile($0, of: socket) }) {
                 touched.append(socket)
-                try stop(socket)
+                try stop(socket, endingHelpers: !sockets.contains(socket))
             }
             for path in stale.sorted() { try transaction.remove(layout.onDisk(path)) }
             // Programs before the units that name them, and libraries before the programs that load them.
@@ -56,14 +59,20 @@ struct Installer {
             try manager?.reload()
             for socket in sockets {
                 let isChanged = transaction.changed.contains(layout.onDisk("\(layout.unitFolder)/\(socket)"))
-                if isChanged || !wereListening.contains(socket) { touched.append(socket) }
-                try manager?.start(socket, restarting: isChanged)
+                guard try isChanged || manager?.state(of: socket) != "active" else { continue }
+                touched.append(socket)
+                try stop(socket, endingHelpers: false)
+                try manager?.start(socket)
             }
             report(transaction.changed)
         } afterUndoing: {
-            for socket in touched { try? manager?.stop(socket) }
-            try? manager?.reload()
-            for socket in wereListening { try? manager?.start(socket, restarting: false) }
+            do {
+                for socket in touched { try stop(socket, endingHelpers: false) }
+                try manager?.reload()
+                for socket in wereListening { try manager?.start(socket) }
+            } catch {
+                CurrentProcess.warn("The files are as they were, but the units are not: \(error)")
+            }
         }
         removeEmptyFolders(of: stale)
     }
@@ -79,10 +88,34 @@ struct Installer {
         }
     }
 
-    private func stop(_ socket: String) throws {
+    /// A shared service stops too, since systemd won't start a socket whose service is running. Each host's own helper
+    /// is left to finish unless `endingHelpers`.
+    private func stop(_ socket: String, endingHelpers: Bool) throws {
         guard let manager else { return }
+        let name = UnitName(socket: socket)
         try manager.stop(socket)
-        for service in try manager.runningServices(of: UnitName(socket: socket)) { try manager.stop(service) }
+        if let service = try announceWait(for: name) { try manager.stop(service) }
+        for service in endingHelpers ? try manager.runningServices(of: name) : [] { try manager.stop(service) }
+    }
+
+    /// Returns the shared service's name if it is running.
+    private func announceWait(for name: UnitName) throws -> String? {
+        let service = name.service(for: .shared)
+        guard try manager?.runningServices(of: name).contains(service) == true else { return nil }
+        CurrentProcess.warn("Waiting for \(service) to finish its calls.")
+        return service
+    }
+
+    /// One manager has one unit of a name, so an installation elsewhere would hide this one or be broken by it.
+    private func requireNoRival(of helper: HelperDescription) throws {
+        for unit in try InstalledUnit.named(UnitName(helper.binding).socket) where unit.scope == layout.scope {
+            guard let other = unit.executable, Files.parent(of: other) != Files.parent(of: helper.executable) else {
+                continue
+            }
+            throw Failure(
+                "\(unit.name) is already installed, and runs '\(other)'. Remove that first: with `bulkhead uninstall` and "
+                    + "its --prefix, or by removing its package.")
+        }
     }
 
     /// Only those inside `libexec`, which are the installation's own.

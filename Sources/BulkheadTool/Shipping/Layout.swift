@@ -45,7 +45,9 @@ struct Layout {
         guard scope == .user || CurrentProcess.user == 0 else {
             throw Failure("--system needs root. Run this tool with sudo, or use --user.")
         }
-        return try Manager(scope)
+        let manager = try Manager(scope)
+        try manager.takeTurn()
+        return manager
     }
 
     /// Who may connect. Unless some are named, it is whoever is installing, also through sudo.

@@ -9,6 +9,7 @@ final class Manager {
     private static let destination: String = "org.freedesktop.systemd1"
 
     private let scope: UnitScope
+    private var lock: Descriptor?
     private var bus: OpaquePointer?
 
     init(_ scope: UnitScope) throws {
@@ -32,13 +33,31 @@ final class Manager {
             : "This user has no systemd manager running. Log in through logind, or run `loginctl enable-linger`."
     }
 
+    /// Waits for any other run of this tool that is changing this manager's units, and keeps later ones waiting.
+    func takeTurn() throws {
+        let path = "\(scope.runtimeFolder)/bulkhead-install.lock"
+        let file = Descriptor(
+            owning: try systemCall("open \(path)") { open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0o600) })
+        while try !file.tryLock() { usleep(20_000) }
+        lock = consume file
+    }
+
+    /// Whether a service has failed and is waiting to be tried again.
+    func isRestarting(_ unit: String) throws -> Bool {
+        property("SubState", of: "Unit", at: try path(of: unit)) == "auto-restart"
+    }
+
+    private func path(of unit: String) throws -> String {
+        try call("LoadUnit", unit) { try nextText(in: $0, type: "o") }
+    }
+
     var version: String? { property("Version", of: "Manager", at: Self.root) }
 
     func reload() throws { try call("Reload") }
 
     /// Each of these returns when the manager has done it.
-    func start(_ unit: String, restarting: Bool) throws {
-        try runJob(restarting ? "RestartUnit" : "StartUnit", unit)
+    func start(_ unit: String) throws {
+        try runJob("StartUnit", unit)
         guard try state(of: unit) != "active" else { return }
         throw Failure("\(unit) did not start. See `\(scope.command("journalctl")) -u \(unit)`.")
     }
@@ -50,8 +69,7 @@ final class Manager {
 
     /// Such as `active`, `inactive` or `failed`.
     func state(of unit: String) throws -> String {
-        property("ActiveState", of: "Unit", at: try call("LoadUnit", unit) { try nextText(in: $0, type: "o") })
-            ?? "unknown"
+        property("ActiveState", of: "Unit", at: try path(of: unit)) ?? "unknown"
     }
 
     /// The names of a helper's services that are running.

@@ -1,5 +1,6 @@
 internal import BulkheadLaunch
 internal import BulkheadLinux
+internal import BulkheadManifest
 internal import FoundationEssentials
 
 /// What `install` put in place for one host. It lets an upgrade and `uninstall` remove just that, even when the host's
@@ -11,8 +12,23 @@ struct Receipt: Codable, Equatable {
     /// The host's file name.
     let host: String
     let files: [String]
+    /// Who may connect, which an upgrade keeps.
+    private let users: [String]
+    private let group: String?
 
-    init(host: String, files: [String]) { (self.host, self.files) = (host, files.sorted()) }
+    init(host: String, files: [String], access: UnitFiles.Access) {
+        (self.host, self.files, users, group) = (host, files.sorted(), access.users, access.group)
+    }
+
+    var access: UnitFiles.Access { UnitFiles.Access(users: users, group: group) }
+
+    /// By their installed paths. With no executable to say which bundles are its, the name alone decides.
+    static func all(named name: String, of host: Executable?, in layout: Layout) throws -> [String: Receipt] {
+        try all(in: layout).filter { path, receipt in
+            receipt.host == name
+                && host?.points.contains { $0.bundleIdentifier == fileName(of: Files.parent(of: path)) } != false
+        }
+    }
 
     var sockets: [String] { Array(Set(files.filter { $0.contains("/sockets.target.wants/") }.map(fileName))).sorted() }
 

@@ -16,7 +16,11 @@ install_for &>/dev/null
 check "the installing user may connect" says '^Hello' host enhanced resource
 check "another is refused, and doesn't fall back" says "^launchFailed.*doesn't let this user connect" as_user nobody
 
-install_for --allow-user nobody --allow-user daemon,bin &>/dev/null
+host shared pid >/dev/null
+check "access can be changed while a shared service runs" exits 0 install_for --allow-user nobody --allow-user daemon,bin
+check "and it then serves the new users" says '^1$' as_nobody app/BulkheadProbeHost shared count=a
+check "an upgrade keeps who may connect" says '^May connect: root, nobody, daemon, bin$' install_for
+check "a second installation elsewhere is refused" says 'already installed' install_for --prefix /opt/other
 for user in nobody daemon bin; do check "the named user $user may connect" says '^Hello' as_user "$user"; done
 check "one who is not named may not" says '^launchFailed' as_user sys
 

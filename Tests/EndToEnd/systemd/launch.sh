@@ -17,7 +17,9 @@ check "forcing systemd then fails clearly" says 'no unit is installed' env BULKH
 before=$(files || true)
 
 check "install succeeds" exits 0 install_all
-check "it can be repeated" exits 0 install_all
+install_all &>/dev/null &
+check "it can be repeated, also twice at once" exits 0 install_all
+check "and both succeed" wait $!
 check "no helper runs before the first call" no_helper_runs
 check "list shows it listening" says "bulkhead.enhanced +BulkheadEnhancedHelper +${scope#--} +listening" bulkhead list app/BulkheadProbeHost
 check "the host uses the unit" says "^${scope#--} unit $unit.socket$" host enhanced launcher
@@ -28,6 +30,9 @@ check "and so does the next" says '^1$' host enhanced count=a
 check "a helper ends with its host" eventually no_helper_runs
 check "the tool's calls use the unit too" exits 0 bulkhead call app/BulkheadEnhancedHelper say '["for the journal", false]'
 check "output reaches the journal" eventually in_journal 'for the journal'
+
+check "a shared helper starts" says '^1$' host shared count=a
+check "and serves the next host" says '^2$' host shared count=a
 
 check "a crash is explained" says 'helperExited mayHaveRun=true: .* killed by signal' host enhanced crash=boom resource
 check "with its message" logged 'Fatal error: boom$'
@@ -49,6 +54,8 @@ check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '
 check "with no limit, a helper can allocate" says '^200$' host enhanced allocate=200
 drop_in "$unit@.service" LimitDATA=128M
 check "a drop-in sets one" says '^helperExited' host enhanced allocate=200
+drop_in "$unit@.service" LimitNOFILE=64
+check "a low limit on descriptors works" says '^Hello' host enhanced resource
 drop_in "$unit@.service" ExecStartPre=/no/such/program
 check "a unit that can't start gives an error" says 'failed to start.*journalctl' host enhanced pid
 drop_in "$unit@.service"

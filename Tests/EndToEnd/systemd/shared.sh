@@ -56,3 +56,10 @@ check "a helper that dies at start says why" says 'must be a positive number' ho
 sleep 1
 check "and is not started again" test "$(starts)" == $((before + 1))
 check "nothing has failed" nothing_has_failed
+
+configure WorkingDirectory=/nowhere
+check "a unit that can't start is named" says 'timed out.*journalctl' bulkhead call --timeout 1 app/BulkheadSharedHelper processID
+check "and listed as failed" eventually says 'BulkheadSharedHelper +system +failed' bulkhead list app/BulkheadProbeHost
+manager mask --now "$unit.socket" &>/dev/null
+check "a masked unit is not got round" says '^launchFailed.*masked' host shared pid
+check "and is listed as masked" says 'BulkheadSharedHelper +system +masked' bulkhead list

@@ -108,6 +108,8 @@ struct Host {
     /// Launches with room for 0, 1, 2… more descriptors until that works, and prints the codes that it failed with.
     /// It never suspends meanwhile, because libdispatch traps when it finds no descriptor.
     static func launchWithFewDescriptors(_ identity: AppExtensionIdentity) {
+        // The test runner passes on whatever its other tests happen to have open.
+        for stray in 3..<1024 as Range<Int32> where fcntl(stray, F_GETFD) == 0 { close(stray) }
         var original = rlimit()
         getrlimit(Int32(RLIMIT_NOFILE.rawValue), &original)
         defer { setrlimit(Int32(RLIMIT_NOFILE.rawValue), &original) }
