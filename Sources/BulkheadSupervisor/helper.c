@@ -46,7 +46,8 @@ static char **confined_environment(const char *temporary_folder) {
     }
     if (!temporary_folder) return kept;
     *next++ = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-    if (asprintf(next, "TMPDIR=%s", temporary_folder) < 0 || asprintf(next + 1, "HOME=%s", temporary_folder) < 0) abort();
+    if (asprintf(next++, "TMPDIR=%s", temporary_folder) < 0) abort();
+    if (asprintf(next++, "HOME=%s", temporary_folder) < 0) abort();
     return kept;
 }
 
@@ -54,7 +55,8 @@ static char **confined_environment(const char *temporary_folder) {
 static bool confine(struct bulkhead_spawn_request *request, const struct options *options, struct report *report) {
     int version = bulkhead_landlock_version();
     if (version < 0 || (request->ruleset = bulkhead_landlock_create(version)) < 0) {
-        refuse(report, "sandbox", "Landlock is not available (%s). `bulkhead doctor` says what to do.", strerror(errno));
+        refuse(report, "sandbox", "Landlock is not available (%s). `bulkhead doctor` says what to do.",
+               strerror(errno));
         return false;
     }
     for (const struct path_rule *rule = options->rules; rule < options->rules + options->rule_count; rule++) {
@@ -120,7 +122,8 @@ void helper_relay_errors(struct helper *helper) {
         helper->errors = -1;
     }
     if (length <= 0) return;
-    size_t count = (size_t)length, kept = helper->tail_count < TAIL_BYTES - count ? helper->tail_count : TAIL_BYTES - count;
+    size_t count = (size_t)length, room = TAIL_BYTES - count;
+    size_t kept = helper->tail_count < room ? helper->tail_count : room;
     fwrite(bytes, 1, count, stderr);
     memmove(helper->tail, helper->tail + helper->tail_count - kept, kept);
     memcpy(helper->tail + kept, bytes, count);
@@ -140,8 +143,10 @@ void helper_reap(struct helper *helper, struct report *report) {
     helper_relay_errors(helper);
     release(helper);
 
+    if (value != 0) {
+        fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", signalled ? "signal" : "status", value);
+    }
     const char *how = signalled ? "signal" : "exit";
-    if (value != 0) fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", signalled ? how : "status", value);
     report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "%s %d\n", how, value);
     memcpy(report->bytes + report->count, helper->tail, helper->tail_count);
     report->count += helper->tail_count;

@@ -152,7 +152,9 @@ static void start_shared_helper(void) {
 static void place_next_client(void) {
     struct client *client = find(QUEUED);
     if (!client) return;
-    if (!s.shared) return helper_start(&s.helper, s.options, client->socket, &s.report) ? attach(client) : dismiss(client);
+    if (!s.shared) {
+        return helper_start(&s.helper, s.options, client->socket, &s.report) ? attach(client) : dismiss(client);
+    }
     if (s.helper.pidfd < 0) start_shared_helper();
     if (s.helper.pidfd < 0) return dismiss_all(QUEUED);
     if (s.awaiting_receipt || s.channel < 0) return;
@@ -229,7 +231,8 @@ static void handle_events(int signals) {
         const struct client *client = &s.clients[index];
         watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
     }
-    if (poll(watched, FIRST_CLIENT + (nfds_t)count, s.ping_deadline || find(SILENT) ? 1000 : -1) < 0) pause_after("poll");
+    int milliseconds = s.ping_deadline || find(SILENT) ? 1000 : -1;
+    if (poll(watched, FIRST_CLIENT + (nfds_t)count, milliseconds) < 0) pause_after("poll");
 
     for (int index = 0; index < count; index++) {
         struct client *client = &s.clients[index];

@@ -17,7 +17,7 @@
 #include "../CBulkheadSeccomp/shim.h"
 #include "spawn_confined.h"
 
-enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED, SOCKET_NAMES_COVERED };
+enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED };
 
 /// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
 struct condition {
@@ -109,8 +109,6 @@ static const struct rule rules[] = {
     ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
     // From version 6, Landlock keeps signals inside the sandbox, so it can signal the programs that it runs.
     ALLOW(SIGNALS_SCOPED, "kill tkill tgkill"),
-    // From version 9, Landlock stops a datagram reaching a named socket. Foundation's Process wants such a pair.
-    WHEN(SOCKET_NAMES_COVERED, "socketpair", IS(0, AF_UNIX), {1, 0xF, SOCK_DGRAM}),
 };
 
 // Answers ENOSYS, not EPERM, for calls that are newer than the rules and for clone3 and openat2, whose flags seccomp
@@ -153,7 +151,6 @@ static int add_rules(scmp_filter_ctx context, bool enhanced, int landlock_versio
         [ENHANCED] = enhanced,
         [STANDARD] = !enhanced,
         [SIGNALS_SCOPED] = !enhanced && landlock_version >= 6,
-        [SOCKET_NAMES_COVERED] = !enhanced && landlock_version >= 9,
     };
     // A binary tree, which only affects speed.
     seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
@@ -161,8 +158,6 @@ static int add_rules(scmp_filter_ctx context, bool enhanced, int landlock_versio
     for (size_t index = 0; result == 0 && index < sizeof rules / sizeof *rules; index++) {
         if (applies[rules[index].applies]) result = add_rule(context, &rules[index]);
     }
-    // Foundation's Process won't start a program without a new process group, so this succeeds and does nothing.
-    if (result == 0 && !enhanced) result = seccomp_rule_add(context, SCMP_ACT_ERRNO(0), SCMP_SYS(setpgid), 0);
     return result;
 }
 

@@ -24,7 +24,6 @@ import Testing
             (.read("/bin/sh"), "standard"),
             (.list("/usr/lib"), "standard"),
             (.runProgram, "standard"),
-            (.useFoundationProcess, "standard"),
             (.executeItself, "standard"),
             (.mapWritableCode, "standard"),
             (.useTemporaryFolder, "standard"),
@@ -45,6 +44,7 @@ import Testing
             (.read("/proc/\(host)/environ"), "unconfined"),
             (.read("/proc/\(host)/maps"), "unconfined"),
             (.readEnvironment("PROBE_TOKEN"), "unconfined"),
+            (.useFoundationProcess, "unconfined"),
             (.leaveProcessGroup, "unconfined"),
         ]
     }

@@ -70,6 +70,8 @@ enum ExplainCommand: Command {
             return "running \(path(0))." + (refusal.error == EPERM ? " " + needsDefaultLevel : "")
         case "clone", "fork", "vfork":
             return "starting a process. " + needsDefaultLevel
+        case "setpgid", "setsid":
+            return "a new process group. Foundation's Process always asks for one; use posix_spawn."
         case "mmap", "mprotect", "memfd_create":
             return "\(call)(), which could make executable memory. " + needsDefaultLevel
         case "mkdir", "rmdir", "unlink", "rename", "creat", "truncate", "chmod", "chown":

@@ -22,6 +22,9 @@ struct Installation {
                 "\(Self.supervisorName) is not beside this tool. Build it with `swift build --product \(Self.supervisorName)`."
             )
         }
+        // SwiftPM links it with Swift's runtime, which a statically linked helper would not bring.
+        let supervisorFile = try Executable(supervisor)
+        let supervisorLibraries = supervisorFile.libraries.libraries.filter { !SharedLibraries.isSystem($0) }
         let all = try host.requireHelpers()
         for bundle in Set(host.points.map(\.bundleIdentifier)).sorted() {
             let points = host.points.filter { $0.bundleIdentifier == bundle }.map(\.identifier)
@@ -32,9 +35,9 @@ struct Installation {
             for var helper in all where points.contains(helper.binding.point) {
                 let executable = try Executable(helper.executable)
                 try payload.add(executable, resourceFolders: helper.resourceFolders)
-                try payload.add(supervisor, as: Self.supervisorName, isExecutable: true)
+                try payload.add(supervisorFile, resourceFolders: [])
                 helper.executable = placed(helper.executable)
-                let libraries = executable.libraries.libraries.map {
+                let libraries = (executable.libraries.libraries + supervisorLibraries).map {
                     SharedLibraries.isSystem($0) || !copiesLibraries ? $0 : placed($0)
                 }
                 let placement = UnitFiles.Placement(

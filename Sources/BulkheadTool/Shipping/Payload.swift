@@ -33,7 +33,7 @@ struct Payload {
         }
     }
 
-    mutating func add(_ source: String, as name: String, isExecutable: Bool) throws {
+    private mutating func add(_ source: String, as name: String, isExecutable: Bool) throws {
         let resolved = try Files.resolve(source)
         if let other = sources[name], other != resolved {
             throw Failure("Both '\(other)' and '\(resolved)' would be copied as '\(name)'.")

@@ -41,6 +41,12 @@ for unit in bulkhead.enhanced.BulkheadEnhancedHelper@x.service bulkhead.shared.B
     check "the exposure of $unit ($level) is at most 0.5" awk "BEGIN { exit !($level <= 0.5) }"
 done
 
+toolchain=$(dirname "$(ldd app/BulkheadProbeHost | awk '/libswiftCore/ { print $3 }')")
+mount -t tmpfs hidden "$toolchain"
+check "a bundle runs without the toolchain" says '^Hello' env BULKHEAD_LAUNCH=direct app/BulkheadProbeHost enhanced resource
+check "and so does an installed unit" says '^Hello' env BULKHEAD_LAUNCH=systemd app/BulkheadProbeHost enhanced resource
+umount "$toolchain"
+
 manager start user@0.service
 export XDG_RUNTIME_DIR=/run/user/0
 for kind in --system --user; do

@@ -47,7 +47,6 @@ for name in runProgram mapWritableCode useTemporaryFolder; do
     check "EnhancedSecurity denies $name" says '^[1-9][0-9]*$' attempt enhanced "$name"
     check "the default level allows it" says '^0$' attempt standard "$name"
 done
-check "Foundation can run a program" says '^0$' attempt standard useFoundationProcess
 check "the default level denies a socket" says '^[1-9][0-9]*$' attempt standard openSocket '{"family":2}'
 check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '{"family":2}'
 

@@ -35,8 +35,8 @@ extension Attempt {
             return spawn("/bin/sh", "-c", "ls /usr/bin | sort > /dev/null").wait()
         case .useFoundationProcess:
             guard let process = try? Process.run(URL(filePath: "/bin/sleep"), arguments: ["600"]) else { return EPERM }
-            // Before Linux 6.12 a confined helper can't signal its programs, and this one is left to end with it.
-            guard kill(process.processIdentifier, SIGTERM) == 0 else { return 0 }
+            // This does nothing if the program has inherited a mask that blocks the signal.
+            process.terminate()
             process.waitUntilExit()
             return process.terminationReason == .uncaughtSignal ? 0 : EINVAL
         case .executeItself:
