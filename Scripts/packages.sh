@@ -57,3 +57,7 @@ require_packages() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
         die "could not install what is missing. As root, run: apt-get install ${missing[*]}"
 }
+
+# Builds a package that depends on this checkout by path. SwiftPM's cached plan would miss files added to the checkout
+# or removed from it.
+build_package() { swift build --disable-build-manifest-caching --package-path "$@"; }
