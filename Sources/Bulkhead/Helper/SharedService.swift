@@ -125,7 +125,8 @@ final class SharedService: Sendable {
         case .serving where isBusy:
             review(at: now + min(policy.idleTime, policy.stuckTime, .seconds(1)))
         case .serving where now < idleSince + policy.idleTime:
-            review(at: idleSince + policy.idleTime)
+            // A new host's grace ends early if it makes a call, so that is looked at again meanwhile.
+            review(at: min(idleSince, now) + policy.idleTime)
         case .serving:
             drain(&state, until: .never)
             stopListening(&state)

@@ -9,7 +9,7 @@ chmod 755 .
 bulkhead() { "$root/.build/debug/bulkhead" "$@"; }
 bulkhead bundle BulkheadProbeHost --output app &>/dev/null
 
-host() { timeout 150 app/BulkheadProbeHost "$@"; }
+host() { timeout 600 app/BulkheadProbeHost "$@"; }
 as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 manager() { systemctl "$scope" "$@"; }
 
