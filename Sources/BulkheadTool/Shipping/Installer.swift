@@ -25,8 +25,7 @@ struct Installer {
         var files = installation.files(unitFolder: layout.unitFolder)
         let receipt = Receipt(host: host, files: Array(files.keys), access: access)
         files[receiptPath] = .text(try json(receipt) + "\n")
-        var changed: Set<String> = []
-        try replace(with: files, sockets: receipt.sockets) { changed = $0 }
+        let changed = try replace(with: files, sockets: receipt.sockets)
 
         // Last, because it can't be undone. The old service finishes its calls, while new ones wait in the socket.
         guard changed.contains(where: { !$0.contains("/sockets.target.wants/") && $0 != layout.onDisk(receiptPath) })
@@ -37,13 +36,15 @@ struct Installer {
         }
     }
 
-    func uninstall() throws { try replace(with: [:], sockets: []) { _ in } }
+    func uninstall() throws { _ = try replace(with: [:], sockets: []) }
 
-    private func replace(with files: [String: FileContent], sockets: [String], report: (Set<String>) -> Void) throws {
+    /// Returns the paths that are now different.
+    private func replace(with files: [String: FileContent], sockets: [String]) throws -> Set<String> {
         let stale = Set((previous?.files ?? []) + [receiptPath]).subtracting(files.keys).subtracting(sharedFiles)
         let all = Set(sockets + (previous?.sockets ?? [])).sorted()
         let wereListening = try all.filter { try manager?.state(of: $0) == "active" }
         var touched: [String] = []
+        var changed: Set<String> = []
 
         try Transaction.run { transaction in
             // A socket whose service goes, with it or because its lifecycle has changed, has to stop first.
@@ -64,7 +65,7 @@ struct Installer {
                 try stop(socket, endingHelpers: false)
                 try manager?.start(socket)
             }
-            report(transaction.changed)
+            changed = transaction.changed
         } afterUndoing: {
             do {
                 for socket in touched { try stop(socket, endingHelpers: false) }
@@ -75,6 +76,7 @@ struct Installer {
             }
         }
         removeEmptyFolders(of: stale)
+        return changed
     }
 
     private func rank(_ file: (key: String, value: FileContent)) -> Int {
