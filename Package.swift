@@ -29,6 +29,7 @@ let package = Package(
         .library(name: "Bulkhead", targets: ["Bulkhead"]),
         .library(name: "XPC", targets: ["XPC"]),
         .library(name: "ExtensionFoundation", targets: ["ExtensionFoundation"]),
+        .library(name: "BulkheadTesting", targets: ["BulkheadTesting"]),
         .plugin(name: "BulkheadPlugin", targets: ["BulkheadPlugin"]),
         .executable(name: "bulkhead", targets: ["BulkheadCLI"]),
         // It is a product so that it is built beside the tool, which installs it.
@@ -46,11 +47,14 @@ let package = Package(
         .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux", "CBulkheadSeccomp"]),
         .target(name: "BulkheadManifest", swiftSettings: strict),
         .target(name: "BulkheadLinux", dependencies: ["CBulkheadLinux"], swiftSettings: strict),
-        .target(name: "BulkheadWire", dependencies: ["BulkheadManifest", "CBulkheadWire"], swiftSettings: strict),
+        .target(
+            name: "BulkheadWire", dependencies: ["BulkheadManifest", "BulkheadLinux", "CBulkheadWire"],
+            swiftSettings: strict),
         .target(name: "BulkheadSession", dependencies: ["BulkheadLinux", "BulkheadWire"], swiftSettings: strict),
         .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadFilter"], swiftSettings: strict),
         .target(name: "Bulkhead", dependencies: ["BulkheadLaunch"], swiftSettings: strict),
-        .target(name: "XPC", dependencies: ["BulkheadSession"]),
+        .target(name: "BulkheadTesting", dependencies: ["Bulkhead"], swiftSettings: strict),
+        .target(name: "XPC", dependencies: ["Bulkhead"]),
         .target(name: "ExtensionFoundation", dependencies: ["Bulkhead"]),
 
         .target(
@@ -93,12 +97,14 @@ package.targets += [
     fixture("BulkheadUnconfinedHelper", ["BulkheadProbeKit"]),
     fixture("BulkheadSharedHelper", ["BulkheadProbeKit"]),
     fixture("BulkheadXPCHelper", ["BulkheadProbeKit", "ExtensionFoundation", "XPC"]),
-    fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp"]),
+    fixture("BulkheadWorkHelper", ["BulkheadProbeKit"]),
+    fixture("BulkheadListenerHelper", ["ExtensionFoundation", "XPC"]),
+    fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
     .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire"]),
     .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession"]),
     .testTarget(
         name: "BulkheadGeneratorTests", dependencies: ["BulkheadGenerator"], exclude: ["Golden"],
         swiftSettings: swiftSyntax),
-    .testTarget(name: "BulkheadTests", dependencies: ["BulkheadProbeKit", "BulkheadShapes"]),
+    .testTarget(name: "BulkheadTests", dependencies: ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting"]),
 ]

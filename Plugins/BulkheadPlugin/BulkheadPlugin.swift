@@ -51,7 +51,7 @@ struct BulkheadPlugin: BuildToolPlugin {
 
     /// Bulkhead's own modules define no points.
     private func isRuntime(_ module: SwiftSourceModuleTarget) -> Bool {
-        let names = ["", "Manifest", "Linux", "Wire", "Session", "Launch", "Tool"].map { "Bulkhead" + $0 }
+        let names = ["", "Manifest", "Linux", "Wire", "Session", "Launch", "Testing", "Tool"].map { "Bulkhead" + $0 }
         return (names + ["XPC", "ExtensionFoundation"]).contains(module.moduleName)
     }
 

@@ -9,13 +9,6 @@ package struct Generator {
         package var problems: [Problem]
     }
 
-    /// One set of stubs.
-    private struct Stubs {
-        let interface: Interface
-        let point: String
-        let condition: Condition
-    }
-
     private let workspace: Workspace
     private let module: Module
     private let problems: Problems = Problems()
@@ -31,7 +24,8 @@ package struct Generator {
 
     private func run() -> Output {
         let points = Points(for: module, in: workspace, problems: problems)
-        let stubs = stubs(for: points.own)
+        let stubs = Stubs.all(
+            for: points, reader: InterfaceReader(target: module, workspace: workspace, problems: problems))
         let finder = BindingFinder(
             module: module, points: points.own + points.imported, workspace: workspace, problems: problems)
         let bindings = finder.bindings()
@@ -45,10 +39,11 @@ package struct Generator {
         records += bindings.map {
             (finder.record(for: $0, bundleIdentifier: points.manifest.bundleIdentifier), $0.condition)
         }
-        for entry in stubs {
+        for entry in stubs where entry.isHelpers {
             let describer = InterfaceDescriber(point: entry.point, workspace: workspace)
-            records.append((describer.record(of: entry.interface), entry.condition))
-            records += describer.messageTypes(of: entry.interface).map { ($0, entry.condition) }
+            let interfaces = [entry.interface] + (entry.host.map { [$0] } ?? [])
+            records += interfaces.enumerated().map { (describer.record(of: $1, isHosts: $0 > 0), entry.condition) }
+            records += describer.messageTypes(of: interfaces).map { ($0, entry.condition) }
         }
 
         var code = CodeWriter()
@@ -61,30 +56,21 @@ package struct Generator {
         return Output(source: code.text, problems: problems.all)
     }
 
-    private func stubs(for points: [Point]) -> [Stubs] {
-        let reader = InterfaceReader(target: module, workspace: workspace, problems: problems)
-        var result: [Stubs] = []
-        for point in points {
-            // Variants that differ only in their other attributes share their stubs.
-            let variants = points.filter { $0.definition.use.syntax == point.definition.use.syntax }
-            let agree = variants.allSatisfy {
-                $0.definition.name == point.definition.name
-                    && $0.definition.interface?.path == point.definition.interface?.path
-            }
-            guard !agree || point.definition.condition == variants[0].definition.condition else { continue }
-            for declaration in point.protocols {
-                let condition =
-                    (agree ? point.definition.use.condition : point.definition.condition) + declaration.condition
-                result.append(
-                    Stubs(interface: reader.read(declaration), point: point.record.identifier, condition: condition))
-            }
-        }
-        return result
-    }
-
     private func renderImports(for stubs: [Stubs], points: Points, into code: inout CodeWriter) {
         var imports = ImportPlan(target: module, workspace: workspace)
         for entry in stubs { imports.require(for: entry.interface, when: entry.condition) }
+        // The stubs for a host's protocol may be a dependency's.
+        for point in points.own {
+            for host in point.hostProtocols {
+                let access = workspace.effectiveAccess(of: host)
+                let homes = points.imported.filter {
+                    ($0.protocols + $0.hostProtocols).contains { $0.syntax.id == host.syntax.id }
+                }
+                for home in homes.map(\.module) + [workspace.module(of: host)] {
+                    imports.require(home.name, at: access, when: host.condition)
+                }
+            }
+        }
         for point in points.own where point.isFromManifest {
             let condition = point.definition.use.condition
             imports.require("Bulkhead", at: point.definitionAccess, when: condition)
@@ -108,12 +94,15 @@ package struct Generator {
         code.line("// MARK: - \(stubs.interface.name)")
         code.gap()
         code.conditional(stubs.condition) { code in
-            code.client(for: stubs.interface, point: stubs.point)
-            code.gap()
-            code.peerHandler(for: stubs.interface)
-            code.gap()
-            code.extensionProtocol(for: stubs.interface, point: stubs.point)
-            code.codableChecks(for: stubs.interface, isOwn: module.target.sources.contains)
+            if stubs.needsTypes {
+                code.client(for: stubs.interface, point: stubs.point, isHelpers: stubs.isHelpers, host: stubs.host)
+                code.gap()
+                code.peerHandler(for: stubs.interface)
+                code.gap()
+            }
+            if stubs.isHelpers { code.extensionProtocol(for: stubs.interface, point: stubs.point) }
+            if stubs.needsCurrent { code.currentClient(for: stubs.interface, point: stubs.point) }
+            if stubs.needsTypes { code.codableChecks(for: stubs.interface, isOwn: module.target.sources.contains) }
         }
     }
 

@@ -8,7 +8,24 @@ package struct Limits: Codable, Hashable, Sendable {
     package var windowBytes: Int = 128 << 20
     /// Sessions that the other side may have open.
     package var sessions: Int = 256
+    /// Descriptors in one message.
+    package var descriptors: Int = 64
+    /// The descriptors of the calls in flight in one session.
+    package var windowDescriptors: Int = 256
+    /// The shared buffers of one message, together.
+    package var bufferBytes: Int = 4 << 30
+    /// How far a stream's producer may run ahead of its reader.
+    package var streamItems: Int = 1024
+    package var streamBytes: Int = 4 << 20
 
+    /// How many nested calls may be in flight beyond a full window.
+    package static let nestedReserve: Int = 64
+    /// Streams in one message.
+    package static let mostStreams: Int = 64
+    /// The streams that the other side may have open in each direction, over a whole connection.
+    package static let mostOpenStreams: Int = 1024
+    /// The most that one write to a socket can carry.
+    package static let mostDescriptors: Int = 253
     /// Protocol Buffers libraries stop at 2 GiB.
     package static let largestMessageBytes: Int = 1 << 30
     /// Codable recurses, and this many levels fit the smallest stack that a helper's threads have.
@@ -24,15 +41,19 @@ package struct Limits: Codable, Hashable, Sendable {
     }
 
     private static var all: [WritableKeyPath<Limits, Int>] {
-        [\.messageBytes, \.nesting, \.windowCalls, \.windowBytes, \.sessions]
+        [
+            \.messageBytes, \.nesting, \.windowCalls, \.windowBytes, \.sessions, \.descriptors, \.windowDescriptors,
+            \.bufferBytes, \.streamItems, \.streamBytes,
+        ]
     }
 }
 
-/// The form in which a launcher tells a helper its limits: the numbers, separated by commas.
+/// The form in which a launcher tells a helper its limits: the numbers, separated by commas. Those that are left off
+/// the end keep their defaults.
 extension Limits: LosslessStringConvertible {
     package init?(_ description: String) {
         let numbers = description.split(separator: ",").map { Int($0) }
-        guard numbers.count >= Self.all.count else { return nil }
+        guard !numbers.isEmpty else { return nil }
         self.init()
         for (limit, number) in zip(Self.all, numbers) {
             guard let number, number > 0 else { return nil }

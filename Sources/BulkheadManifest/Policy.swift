@@ -4,8 +4,10 @@ package struct Policy: Codable, Hashable, Sendable {
     /// Why the helper has no sandbox, if it has none.
     package var unconfinedReason: String?
     package var lifecycle: Lifecycle = .perHost
+    /// For the lifecycles that give each call a process to itself.
+    package var pool: Pool?
     package var permissions: [Permission] = []
-    package var memoryLimitBytes: Int?
+    package var resources: Resources = Resources()
     package var callTimeoutMilliseconds: Int = 60_000
     package var idleTimeoutMilliseconds: Int = 30_000
     package var limits: Limits = Limits()
@@ -23,6 +25,22 @@ package enum Lifecycle: String, Codable, Sendable {
     case perHost
     /// Under systemd, one service for all hosts.
     case shared
+    case perClient
+    case perCall
+    case pool
+}
+
+package struct Pool: Codable, Hashable, Sendable {
+    /// The most processes at once. Nil for one on each core, and at least two.
+    package var size: Int?
+    /// How many calls may wait for one.
+    package var queue: Int = 1024
+    /// How many calls a process serves before it is replaced.
+    package var callsPerHelper: Int?
+
+    package static let sizes: ClosedRange<Int> = 1...1000
+
+    package init() {}
 }
 
 package enum SandboxLevel: String, Codable, Sendable {

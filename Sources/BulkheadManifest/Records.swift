@@ -70,8 +70,11 @@ package struct InterfaceRecord: Record, Equatable {
     package var name: String
     package var methods: [Method]
     package var errors: [String]
+    /// Whether it is the protocol that the host implements, for its helpers to call.
+    package var isHosts: Bool
 
-    package init(point: String, name: String, methods: [Method], errors: [String]) {
+    package init(point: String, name: String, methods: [Method], errors: [String], isHosts: Bool) {
+        self.isHosts = isHosts
         self.point = point
         self.name = name
         self.methods = methods

@@ -1,4 +1,7 @@
+package import BulkheadLinux
 package import BulkheadWire
+internal import FoundationEssentials
+internal import Glibc
 
 extension BulkheadError {
     /// `subject` could not be encoded.
@@ -25,9 +28,18 @@ extension BulkheadError {
             case .badArguments: (.decodingFailed, false)
             case .badReply: (.encodingFailed, true)
             case .replyTooLarge: (.messageTooLarge, true)
+            case .overloaded: (.overloaded, false)
+            case .replyOverloaded: (.overloaded, true)
             }
         let text = failure.text.isEmpty ? "The call failed (\(failure.reason))." : failure.text.printable
         self.init(code: code, message: text, mayHaveRun: mayHaveRun)
+    }
+
+    /// `action` completes "Can't …".
+    package init(failedTo action: String, cause: SystemError, code: Code = .systemFailure, advice: String = "") {
+        self.init(
+            code: code, message: "Can't \(action.printable): \(cause.reason)." + (advice.isEmpty ? "" : " " + advice),
+            cause: POSIXErrorCode(rawValue: cause.number).map { POSIXError($0) })
     }
 
     static func violation(_ rule: String) -> BulkheadError {

@@ -24,6 +24,10 @@ public struct BulkheadError: Error, CustomStringConvertible {
         public static var helperExited: Code { Code() }
         /// The helper was ended because a different call was stuck in it.
         public static var helperRetired: Code { Code() }
+        /// The host stopped the helper.
+        public static var helperStopped: Code { Code() }
+        /// There is no room for the call, and it can't wait: the queue is full, or waiting could deadlock.
+        public static var overloaded: Code { Code() }
         /// The call's deadline passed.
         public static var timedOut: Code { Code() }
         /// The handler threw an error that is not declared `Codable` beside the interface.
@@ -40,6 +44,12 @@ public struct BulkheadError: Error, CustomStringConvertible {
         public static var protocolViolation: Code { Code() }
         /// The session has been cancelled, rejected or disconnected.
         public static var sessionClosed: Code { Code() }
+        /// A file, a buffer or a socket could not be opened or made.
+        public static var systemFailure: Code { Code() }
+        /// Nothing listens under the name or at the endpoint, or this process may not connect.
+        public static var serviceUnavailable: Code { Code() }
+        /// The other side doesn't meet an ``XPCPeerRequirement``.
+        public static var peerRefused: Code { Code() }
         /// The API was used in a way that can't work, such as sending before `activate()`.
         public static var misuse: Code { Code() }
     }

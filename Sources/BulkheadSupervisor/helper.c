@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "extra_filters.h"
 #include "filter.h"
-#include "spawn_confined.h"
 #include "supervisor.h"
 #include "system_calls.h"
 
@@ -21,6 +22,21 @@ void refuse(struct report *report, const char *kind, const char *format, ...) {
     va_end(arguments);
     fprintf(stderr, "bulkhead-supervisor: %s\n", text);
     report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "refused %s\n%s", kind, text);
+}
+
+bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
+    uint64_t *const fields[] = {
+        &limits->memory_bytes, &limits->processor_seconds, &limits->open_files, &limits->file_bytes, &limits->threads,
+    };
+    for (size_t index = 0; index < sizeof fields / sizeof *fields; index++) {
+        char *end;
+        if ((index > 0 && *text++ != ',') || *text < '0' || *text > '9') return false;
+        uint64_t value = strtoumax(text, &end, 10);
+        if (value > INT64_MAX) return false;
+        if (value && (!*fields[index] || value < *fields[index])) *fields[index] = value;
+        text = end;
+    }
+    return true;
 }
 
 static bool is_passed_on(const char *entry) {
@@ -74,32 +90,37 @@ static bool confine(struct bulkhead_spawn_request *request, const struct options
 }
 
 static void release(struct helper *helper) {
-    const int descriptors[] = {helper->pidfd, helper->errors, helper->lifeline[0], helper->lifeline[1]};
+    const int descriptors[] = {
+        helper->pidfd, helper->errors, helper->lifeline[0], helper->lifeline[1], helper->thread_gate,
+    };
     for (size_t index = 0; index < sizeof descriptors / sizeof *descriptors; index++) {
         if (descriptors[index] >= 0) close(descriptors[index]);
     }
-    helper->pidfd = helper->errors = helper->lifeline[0] = helper->lifeline[1] = -1;
+    helper->pidfd = helper->errors = helper->lifeline[0] = helper->lifeline[1] = helper->thread_gate = -1;
 }
 
-bool helper_start(struct helper *helper, const struct options *options, int socket, struct report *report) {
+bool helper_start(struct helper *helper, const struct options *options, struct bulkhead_resource_limits limits,
+                  int socket, struct report *report) {
     int errors[2] = {-1, -1};
     helper->tail_count = 0;
     bool is_ready = bulkhead_pipe(errors) == 0 && bulkhead_pipe(helper->lifeline) == 0;
     if (!is_ready) refuse(report, "launch", "pipe2: %s.", strerror(errno));
     helper->errors = errors[0];
 
-    // The unit sets the memory limit, so that a drop-in can change it.
     struct bulkhead_spawn_request request = {
         .path = options->executable,
         .arguments = (char *[]){(char *)options->executable, NULL},
         .environment = environ,
         .descriptors = {STDIN_FILENO, STDOUT_FILENO, errors[1], socket},
         .lifeline = {helper->lifeline[0], helper->lifeline[1]},
+        .limits = limits,
         .ruleset = -1,
     };
     if (is_ready && (strcmp(options->sandbox, "unconfined") == 0 || confine(&request, options, report))) {
         struct bulkhead_spawn_result result = bulkhead_spawn(&request);
         helper->pidfd = result.pidfd;
+        helper->thread_gate = result.thread_gate;
+        helper->thread_limit = limits.threads;
         if (result.failed_call) {
             bool is_kernels = !strcmp(result.failed_call, "seccomp") || strstr(result.failed_call, "landlock");
             refuse(report, is_kernels ? "sandbox" : "launch", "%s: %s. Its path is '%s'.",
@@ -128,6 +149,12 @@ void helper_relay_errors(struct helper *helper) {
     memmove(helper->tail, helper->tail + helper->tail_count - kept, kept);
     memcpy(helper->tail + kept, bytes, count);
     helper->tail_count = kept + count;
+}
+
+void helper_answer_thread_gate(struct helper *helper) {
+    if (bulkhead_thread_gate_answer(helper->thread_gate, helper->thread_limit) == 0) return;
+    close(helper->thread_gate);
+    helper->thread_gate = -1;
 }
 
 void helper_kill(const struct helper *helper) {

@@ -14,7 +14,7 @@
 
 __attribute__((noreturn)) static void usage(void) {
     fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
-          "  bulkhead-supervisor --policy HASH --sandbox LEVEL [--temporary-folder PATH]\n"
+          "  bulkhead-supervisor --policy HASH --sandbox LEVEL [--temporary-folder PATH] [--limits LIST]\n"
           "      [--read-files|--read|--resources|--run|--write PATH]... EXECUTABLE\n"
           "  bulkhead-supervisor --allow-users SOCKET USER...\n",
           stderr);
@@ -51,6 +51,8 @@ static struct options parse(int count, char **words) {
         } else if (strcmp(option, "--temporary-folder") == 0) {
             options.temporary_folder = value;
             add_rule(&options, "--write", value);
+        } else if (strcmp(option, "--limits") == 0) {
+            if (!tighten_limits(&options.limits, value)) usage();
         } else if (!add_rule(&options, option, value)) {
             usage();
         }

@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "passing.h"
 #include "supervisor.h"
-#include "system_calls.h"
 
 enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5 };
 
@@ -29,6 +29,8 @@ struct client {
     enum client_state state;
     int control, socket;
     time_t request_deadline;
+    /// For a helper of its own: the unit's, lowered by any that the host asks for.
+    struct bulkhead_resource_limits limits;
 };
 
 static struct {
@@ -92,7 +94,7 @@ static int accept_host(void) {
 }
 
 static void admit(int control) {
-    if (control >= 0) *find(FREE) = (struct client){SILENT, control, -1, now() + REQUEST_SECONDS};
+    if (control >= 0) *find(FREE) = (struct client){SILENT, control, -1, now() + REQUEST_SECONDS, s.options->limits};
 }
 
 static bool is_unix_stream(int descriptor) {
@@ -104,14 +106,16 @@ static bool is_unix_stream(int descriptor) {
 }
 
 static void read_request(struct client *client) {
-    char request[128] = {0}, expected[128];
+    char request[256] = {0}, expected[128];
     long count = bulkhead_receive_descriptor(client->control, request, sizeof request - 1, &client->socket);
     if (count < 0 && errno == EAGAIN) return;
     if (count <= 0) return drop(client);
-    snprintf(expected, sizeof expected, "bulkhead 1 %s\n", s.options->policy);
-    if (strncmp(request, "bulkhead 1 ", 11) != 0 || !is_unix_stream(client->socket)) {
+    snprintf(expected, sizeof expected, "bulkhead 1 %s ", s.options->policy);
+    const char *limits = strrchr(request, ' ');
+    if (strncmp(request, "bulkhead 1 ", 11) != 0 || !is_unix_stream(client->socket) ||
+        !tighten_limits(&client->limits, limits + 1)) {
         refuse(&s.report, "launch", "It can't read the host's request.");
-    } else if (strcmp(request, expected) != 0) {
+    } else if (strncmp(request, expected, strlen(expected)) != 0) {
         refuse(&s.report, "launch",
                "It was written from another definition of the extension point than the host's. Run `bulkhead install` "
                "again, with this host.");
@@ -144,7 +148,8 @@ static void start_shared_helper(void) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         return refuse(&s.report, "launch", "socketpair: %s.", strerror(errno));
     }
-    if (helper_start(&s.helper, s.options, ends[1], &s.report)) s.channel = ends[0]; else close(ends[0]);
+    bool started = helper_start(&s.helper, s.options, s.options->limits, ends[1], &s.report);
+    if (started) s.channel = ends[0]; else close(ends[0]);
     close(ends[1]);
 }
 
@@ -153,7 +158,8 @@ static void place_next_client(void) {
     struct client *client = find(QUEUED);
     if (!client) return;
     if (!s.shared) {
-        return helper_start(&s.helper, s.options, client->socket, &s.report) ? attach(client) : dismiss(client);
+        bool started = helper_start(&s.helper, s.options, client->limits, client->socket, &s.report);
+        return started ? attach(client) : dismiss(client);
     }
     if (s.helper.pidfd < 0) start_shared_helper();
     if (s.helper.pidfd < 0) return dismiss_all(QUEUED);
@@ -216,12 +222,13 @@ static void enforce_deadlines(void) {
 }
 
 static void handle_events(int signals) {
-    enum { SIGNALS, LISTENER, ERRORS, CHANNEL, PROCESS, FIRST_CLIENT };
+    enum { SIGNALS, LISTENER, ERRORS, CHANNEL, THREADS, PROCESS, FIRST_CLIENT };
     struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
         [LISTENER] = {s.stopping || !find(FREE) ? -1 : s.listener, POLLIN, 0},
         [ERRORS] = {s.helper.errors, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
+        [THREADS] = {s.helper.thread_gate, POLLIN, 0},
         [PROCESS] = {s.helper.pidfd, POLLIN, 0},
     };
     // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
@@ -242,6 +249,7 @@ static void handle_events(int signals) {
     if (watched[LISTENER].revents) admit(accept_host());
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
     if (watched[CHANNEL].revents) read_channel();
+    if (watched[THREADS].revents) helper_answer_thread_gate(&s.helper);
     if (watched[PROCESS].revents) helper_ended();
 }
 
@@ -250,6 +258,7 @@ void serve(const struct options *options, int socket, bool shared) {
     s.shared = shared;
     s.listener = shared ? socket : -1;
     s.channel = s.helper.pidfd = s.helper.errors = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
+    s.helper.thread_gate = -1;
 
     sigset_t stop;
     sigemptyset(&stop);

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "landlock.h"
+#include "spawn_confined.h"
 
 struct path_rule {
     const char *path;
@@ -20,6 +21,7 @@ struct options {
     /// "enhanced", "standard" or "unconfined".
     const char *sandbox;
     const char *temporary_folder;
+    struct bulkhead_resource_limits limits;
     struct path_rule *rules;
     size_t rule_count;
 };
@@ -37,14 +39,20 @@ struct helper {
     int pidfd;
     int errors;
     int lifeline[2];
+    int thread_gate;
+    uint64_t thread_limit;
     char tail[TAIL_BYTES];
     size_t tail_count;
 };
 
 // helper.c
 
+/// Lowers `limits` to those that `text` starts with, as five numbers with commas between. Returns false if it doesn't.
+bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text);
 /// Gives the helper `socket` as its descriptor 3. On failure it fills `report` and returns false.
-bool helper_start(struct helper *helper, const struct options *options, int socket, struct report *report);
+bool helper_start(struct helper *helper, const struct options *options, struct bulkhead_resource_limits limits,
+                  int socket, struct report *report);
+void helper_answer_thread_gate(struct helper *helper);
 /// Copies what the helper has written to its standard error to the journal, and keeps the end of it.
 void helper_relay_errors(struct helper *helper);
 void helper_kill(const struct helper *helper);

@@ -1,11 +1,13 @@
 /// Bytes at a fixed address, which nothing changes once they have been filled.
 ///
-/// Unchecked because only the code that allocates them writes to them, before it hands them on. Unlike an array's,
-/// their address may be kept, which decoding containers need since they can outlive any closure.
+/// Unchecked because only the code that makes or receives them writes to them, before it hands them on. Unlike an
+/// array's, their address may be kept, which decoding containers need since they can outlive any closure.
 package final class Bytes: @unchecked Sendable {
     package static let empty: Bytes = Bytes(uninitialized: 0)
 
     let storage: UnsafeMutableRawBufferPointer
+    /// What a body's values refer to by index. Most have nothing.
+    package var attachments: Attachments?
 
     init(uninitialized count: Int) { storage = .allocate(byteCount: count, alignment: 1) }
 
@@ -17,6 +19,8 @@ package final class Bytes: @unchecked Sendable {
     deinit { storage.deallocate() }
 
     package var count: Int { storage.count }
+    package var descriptorCount: Int { attachments?.descriptorCount ?? 0 }
+    package var streamCount: Int { attachments?.streams.count ?? 0 }
 
     package func withUnsafeBytes<Result, Failure>(
         _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result

@@ -50,3 +50,30 @@ package enum DynamicValue: Codable, Equatable, Sendable {
         }
     }
 }
+
+/// What a value is, for a decoder that takes any.
+package enum ValueShape {
+    case null, boolean, integer, largeInteger, number, text, data, list, record
+    case attachment(Attachments.Role)
+    case other
+}
+
+extension Decoder {
+    package var shape: ValueShape {
+        switch (self as? ValueDecoder)?.value.kind {
+        case .null: .null
+        case .boolean: .boolean
+        case .integer: .integer
+        case .unsignedInteger, .integer128, .unsignedInteger128: .largeInteger
+        case .float64, .float32: .number
+        case .text: .text
+        case .data: .data
+        case .list, .integers, .float64s, .float32s: .list
+        case .record: .record
+        case .file: .attachment(.file)
+        case .buffer: .attachment(.buffer)
+        case .endpoint: .attachment(.endpoint)
+        case .stream, .unknown, nil: .other
+        }
+    }
+}

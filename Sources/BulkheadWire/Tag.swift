@@ -23,6 +23,10 @@ enum ValueKind: UInt8 {
     case float32s = 0x6A
     case integer128 = 0x72
     case unsignedInteger128 = 0x7A
+    case file = 0x80
+    case buffer = 0x88
+    case endpoint = 0x90
+    case stream = 0x98
     /// A kind from a later version. It is an error only if something tries to decode it.
     case unknown = 0
 
@@ -36,9 +40,15 @@ enum ValueKind: UInt8 {
         case .data: "data"
         case .list, .integers, .float64s, .float32s: "a list"
         case .record: "a record"
+        case .file: "a SharedFile"
+        case .buffer: "a SharedBuffer"
+        case .endpoint: "an XPCEndpoint"
+        case .stream: "a stream"
         case .unknown: "a kind of value that this version doesn't know"
         }
     }
+
+    var isAttachment: Bool { rawValue >= Self.file.rawValue }
 
     /// Whether it counts towards the nesting limit.
     var isLevel: Bool { self == .list || self == .record || element != nil }

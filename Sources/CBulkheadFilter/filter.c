@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +70,8 @@ static const struct rule rules[] = {
                   "dup dup2 dup3 pipe pipe2 fstat fstatfs getdents getdents64 ftruncate fallocate fsync fdatasync "
                   "fadvise64 flock sendfile splice copy_file_range fchdir sendto sendmsg recvfrom recvmsg shutdown "
                   "getsockopt getsockname getpeername"),
+    // For SharedBuffer. Huge pages would come out of a pool that others rely on.
+    WHEN(ALWAYS, "memfd_create", {1, MFD_HUGETLB, 0}),
     // Paths. Landlock decides these, except that it lets any path be looked up. Calls that change a file's mode, owner,
     // times or attributes, and `truncate`, are absent because Landlock doesn't cover them.
     ALLOW(ALWAYS, "stat lstat newfstatat statx statfs access faccessat faccessat2 readlink readlinkat chdir creat "
@@ -95,15 +98,17 @@ static const struct rule rules[] = {
     WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
 
     WHEN(ENHANCED, "clone", {0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD}),
-    // Executable memory is only ever a private, read-only mapping of a file. It can write no file, nor make a memfd.
+    // Executable memory is only ever a private, read-only mapping of a file.
     WHEN(ENHANCED, "mmap mprotect", {2, PROT_EXEC, 0}),
     WHEN(ENHANCED, "mmap", {2, PROT_WRITE, 0}, {3, MAP_ANONYMOUS | MAP_SHARED, 0}),
+    // Lets it give that up too, once its libraries are loaded: see bulkhead_forbid_new_code.
+    WHEN(ENHANCED, "seccomp", IS(0, SECCOMP_SET_MODE_FILTER), IS(1, SECCOMP_FILTER_FLAG_TSYNC)),
     // Landlock has to let the helper and the loader be executed, so a key limits that to the launch itself.
     WHEN(ENHANCED, "execve", IS(3, bulkhead_placeholder_key0), IS(4, bulkhead_placeholder_key1),
          IS(5, bulkhead_placeholder_key2)),
 
     // Without setsid and setpgid, its programs stay in the process group that ends with it.
-    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid mmap mprotect memfd_create"),
+    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid mmap mprotect"),
     WHEN(STANDARD, "clone", {0, NEW_NAMESPACES, 0}),
     // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
     ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),

@@ -1,42 +1,78 @@
-// SCM_RIGHTS is laid out by macros, which Swift doesn't import.
+// Control messages are laid out by macros, which Swift doesn't import.
 #define _GNU_SOURCE
+#include "passing.h"
+
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "system_calls.h"
-
 union control {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
+    char bytes[CMSG_SPACE(bulkhead_most_descriptors * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
 };
 
-long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int descriptor) {
-    union control control = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, count}, .msg_iovlen = 1};
-    if (descriptor >= 0) {
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
+long bulkhead_send(int socket, const void *bytes, size_t count, const int *descriptors, size_t descriptor_count) {
+    if (descriptor_count == 0) return send(socket, bytes, count, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (descriptor_count > bulkhead_most_descriptors) return errno = EINVAL, -1;
+    size_t size = descriptor_count * sizeof(int);
+    union control control = {.header = {CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), descriptors, size);
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){(void *)bytes, count},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = CMSG_LEN(size),
+    };
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-long bulkhead_receive_descriptor(int socket, void *bytes, size_t count, int *descriptor) {
+long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
     union control control;
-    // With no room for a second descriptor, the kernel closes any more that were sent.
     struct msghdr message = {
         .msg_iov = &(struct iovec){bytes, count},
         .msg_iovlen = 1,
         .msg_control = &control,
-        .msg_controllen = CMSG_LEN(sizeof(int)),
+        .msg_controllen = sizeof control,
     };
+    *extras = (struct bulkhead_extras){0};
     long result = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    const struct cmsghdr *header = result < 0 ? NULL : CMSG_FIRSTHDR(&message);
-    *descriptor = -1;
-    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
-        header->cmsg_len == CMSG_LEN(sizeof(int))) {
-        memcpy(descriptor, CMSG_DATA(header), sizeof *descriptor);
+    if (result < 0) return result;
+    extras->lost_descriptors = message.msg_flags & MSG_CTRUNC;
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
+        size_t size = part->cmsg_len - CMSG_LEN(0);
+        if (part->cmsg_level != SOL_SOCKET) continue;
+        if (part->cmsg_type == SCM_RIGHTS && size <= bulkhead_most_descriptors * sizeof(int)) {
+            memcpy(descriptors, CMSG_DATA(part), size);
+            extras->descriptor_count = size / sizeof(int);
+        } else if (part->cmsg_type == SCM_CREDENTIALS && size == sizeof(struct ucred)) {
+            struct ucred sender;
+            memcpy(&sender, CMSG_DATA(part), size);
+            extras->has_sender = true;
+            extras->sender = (struct bulkhead_credentials){sender.uid, sender.gid};
+        }
     }
     return result;
 }
+
+long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int descriptor) {
+    return bulkhead_send(socket, bytes, count, &descriptor, descriptor >= 0);
+}
+
+long bulkhead_receive_descriptor(int socket, void *bytes, size_t count, int *descriptor) {
+    int received[bulkhead_most_descriptors];
+    struct bulkhead_extras extras;
+    long result = bulkhead_receive(socket, bytes, count, received, &extras);
+    *descriptor = extras.descriptor_count ? received[0] : -1;
+    for (size_t index = 1; index < extras.descriptor_count; index++) close(received[index]);
+    return result;
+}
+
+int bulkhead_peer_credentials(int socket, struct bulkhead_credentials *credentials) {
+    struct ucred peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) return -1;
+    *credentials = (struct bulkhead_credentials){peer.uid, peer.gid};
+    return 0;
+}
+
+int bulkhead_accept(int listener) { return accept4(listener, NULL, NULL, SOCK_CLOEXEC); }

@@ -16,9 +16,13 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "extra_filters.h"
+#include "passing.h"
 
 enum { STACK_BYTES = 128 << 10, KERNEL_SIGSET_BYTES = 8, KERNEL_SIGNALS = 64, RANGE_CLOSE_ON_EXEC = 1 << 2 };
 
@@ -26,6 +30,8 @@ struct launch {
     const struct bulkhead_spawn_request *request;
     struct sock_filter *filter;
     uint32_t key[3];
+    /// A socket pair over which the child sends its thread gate, or -1.
+    int courier[2];
     struct bulkhead_spawn_result result;
 };
 
@@ -80,12 +86,27 @@ static void arrange_descriptors(struct launch *launch) {
     }
 }
 
-static void lower_limit(struct launch *launch, int resource, rlim_t value) {
+static void lower_limit(struct launch *launch, int resource, rlim_t soft, rlim_t hard) {
     struct rlimit limit;
     check(launch, "getrlimit", getrlimit(resource, &limit));
-    if (value < limit.rlim_cur) limit.rlim_cur = value;
-    if (value < limit.rlim_max) limit.rlim_max = value;
+    if (soft < limit.rlim_cur) limit.rlim_cur = soft;
+    if (hard < limit.rlim_max) limit.rlim_max = hard;
     check(launch, "setrlimit", setrlimit(resource, &limit));
+}
+
+static void limit_resources(struct launch *launch) {
+    const struct bulkhead_resource_limits *to = &launch->request->limits;
+    if (to->memory_bytes) lower_limit(launch, RLIMIT_DATA, to->memory_bytes, to->memory_bytes);
+    // The soft limit sends SIGXCPU, which says why. The hard one kills a helper that ignores that.
+    if (to->processor_seconds) lower_limit(launch, RLIMIT_CPU, to->processor_seconds, to->processor_seconds + 1);
+    if (to->open_files) lower_limit(launch, RLIMIT_NOFILE, to->open_files, to->open_files);
+    if (to->file_bytes) lower_limit(launch, RLIMIT_FSIZE, to->file_bytes, to->file_bytes);
+}
+
+static void limit_threads(struct launch *launch) {
+    int gate = (int)check(launch, "seccomp (for the thread limit)", bulkhead_thread_gate_install());
+    check(launch, "sendmsg", bulkhead_send_descriptor(launch->courier[1], "g", 1, gate));
+    close(gate);
 }
 
 // With no_new_privs, exec grants nothing that the process lacks now, even to root.
@@ -121,12 +142,13 @@ static int become_program(void *context) {
     pid_t pid = (pid_t)check(launch, "setsid", setsid());
     reset_signals();
     arm_lifeline(launch, pid);
+    if (request->limits.threads) limit_threads(launch);
     int ruleset = move_aside(launch, request->ruleset);
     arrange_descriptors(launch);
     if (request->directory) check(launch, "chdir", chdir(request->directory));
-    if (request->memory_limit) lower_limit(launch, RLIMIT_DATA, request->memory_limit);
+    limit_resources(launch);
     if (ruleset >= 0) {
-        lower_limit(launch, RLIMIT_CORE, 0);
+        lower_limit(launch, RLIMIT_CORE, 0, 0);
         drop_privileges(launch);
         check(launch, "landlock_restrict_self", syscall(SYS_landlock_restrict_self, ruleset, 0));
         install_filter(launch, pid);
@@ -137,11 +159,11 @@ static int become_program(void *context) {
 }
 
 static struct bulkhead_spawn_result failure(const char *call, int error) {
-    return (struct bulkhead_spawn_result){.pid = -1, .pidfd = -1, .failed_call = call, .error = error};
+    return (struct bulkhead_spawn_result){-1, -1, -1, call, error};
 }
 
-struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
-    struct launch launch = {.request = request};
+static struct bulkhead_spawn_result start(struct launch launch) {
+    const struct bulkhead_spawn_request *request = launch.request;
     while (getrandom(launch.key, sizeof launch.key, 0) < 0) {
         if (errno != EINTR) return failure("getrandom", errno);
     }
@@ -161,8 +183,24 @@ struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request 
     free(memory);
 
     if (pid < 0) return failure("clone", error);
-    if (!launch.result.failed_call) return (struct bulkhead_spawn_result){.pid = pid, .pidfd = pidfd};
+    int gate = -1;
+    if (!launch.result.failed_call && request->limits.threads) {
+        bulkhead_receive_descriptor(launch.courier[0], &(char){0}, 1, &gate);
+        if (gate < 0) launch.result = failure("recvmsg", EMFILE);
+    }
+    if (!launch.result.failed_call) return (struct bulkhead_spawn_result){pid, pidfd, gate, NULL, 0};
+    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
     while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) {}
     close(pidfd);
     return failure(launch.result.failed_call, launch.result.error);
+}
+
+struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
+    struct launch launch = {.request = request, .courier = {-1, -1}};
+    if (!request->limits.threads) return start(launch);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) return failure("socketpair", errno);
+    struct bulkhead_spawn_result result = start(launch);
+    close(launch.courier[0]);
+    close(launch.courier[1]);
+    return result;
 }

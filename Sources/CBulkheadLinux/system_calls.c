@@ -4,14 +4,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +26,36 @@ int bulkhead_memfd(const char *name) { return memfd_create(name, MFD_CLOEXEC | M
 
 int bulkhead_pidfd_signal(int pidfd, int signal) { return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0); }
 
-int bulkhead_try_lock(int descriptor) { return flock(descriptor, LOCK_EX | LOCK_NB); }
+enum { FIXED = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
+
+int bulkhead_seal(int memfd) { return fcntl(memfd, F_ADD_SEALS, FIXED | F_SEAL_SEAL); }
+
+// Huge pages can be sealed too, and touching one raises SIGBUS when none is left.
+bool bulkhead_is_sealed(int descriptor) {
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    struct statfs system;
+    return seals >= 0 && (seals & FIXED) == FIXED && fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+bool bulkhead_is_pipe_or_memory(int descriptor) {
+    return fcntl(descriptor, F_GET_SEALS) >= 0 || fcntl(descriptor, F_GETPIPE_SZ) >= 0;
+}
+
+bool bulkhead_is_nameless(int descriptor) {
+    struct statfs system;
+    struct stat status;
+    if (fcntl(descriptor, F_GET_SEALS) >= 0) return fstat(descriptor, &status) == 0 && status.st_nlink == 0;
+    return fstatfs(descriptor, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+}
+
+int bulkhead_replace(int descriptor, int source) { return dup3(source, descriptor, O_CLOEXEC); }
+
+long bulkhead_unread_bytes(int socket) {
+    int count;
+    return ioctl(socket, FIONREAD, &count) < 0 ? -1 : count;
+}
+
+int bulkhead_lock(int descriptor, bool waiting) { return flock(descriptor, LOCK_EX | (waiting ? 0 : LOCK_NB)); }
 
 int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *signalled, int *value) {
     const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36

@@ -367,7 +367,7 @@ void   bulkhead__wire__float32s__free_unpacked
   assert(message->base.descriptor == &bulkhead__wire__float32s__descriptor);
   protobuf_c_message_free_unpacked ((ProtobufCMessage*)message, allocator);
 }
-static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[10] =
+static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[12] =
 {
   { "UNSPECIFIED", "BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED", 0 },
   { "HELLO", "BULKHEAD__WIRE__ENVELOPE__KIND__HELLO", 1 },
@@ -379,21 +379,25 @@ static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_n
   { "GOODBYE", "BULKHEAD__WIRE__ENVELOPE__KIND__GOODBYE", 7 },
   { "ITEM", "BULKHEAD__WIRE__ENVELOPE__KIND__ITEM", 8 },
   { "CREDIT", "BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT", 9 },
+  { "END", "BULKHEAD__WIRE__ENVELOPE__KIND__END", 10 },
+  { "STOP", "BULKHEAD__WIRE__ENVELOPE__KIND__STOP", 11 },
 };
 static const ProtobufCIntRange bulkhead__wire__envelope__kind__value_ranges[] = {
-{0, 0},{0, 10}
+{0, 0},{0, 12}
 };
-static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[10] =
+static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[12] =
 {
   { "CALL", 3 },
   { "CANCEL", 6 },
   { "CREDIT", 9 },
+  { "END", 10 },
   { "FAILURE", 5 },
   { "GOODBYE", 7 },
   { "HELLO", 1 },
   { "ITEM", 8 },
   { "OPEN", 2 },
   { "REPLY", 4 },
+  { "STOP", 11 },
   { "UNSPECIFIED", 0 },
 };
 const ProtobufCEnumDescriptor bulkhead__wire__envelope__kind__descriptor =
@@ -403,15 +407,15 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__kind__descriptor =
   "Kind",
   "Bulkhead__Wire__Envelope__Kind",
   "bulkhead.wire",
-  10,
+  12,
   bulkhead__wire__envelope__kind__enum_values_by_number,
-  10,
+  12,
   bulkhead__wire__envelope__kind__enum_values_by_name,
   1,
   bulkhead__wire__envelope__kind__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_by_number[7] =
+static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_by_number[9] =
 {
   { "THROWN", "BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN", 0 },
   { "CANCELLED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__CANCELLED", 1 },
@@ -420,15 +424,19 @@ static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_b
   { "BAD_ARGUMENTS", "BULKHEAD__WIRE__ENVELOPE__FAILURE__BAD_ARGUMENTS", 4 },
   { "BAD_REPLY", "BULKHEAD__WIRE__ENVELOPE__FAILURE__BAD_REPLY", 5 },
   { "REPLY_TOO_LARGE", "BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_TOO_LARGE", 6 },
+  { "OVERLOADED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__OVERLOADED", 7 },
+  { "REPLY_OVERLOADED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_OVERLOADED", 8 },
 };
 static const ProtobufCIntRange bulkhead__wire__envelope__failure__value_ranges[] = {
-{0, 0},{0, 7}
+{0, 0},{0, 9}
 };
-static const ProtobufCEnumValueIndex bulkhead__wire__envelope__failure__enum_values_by_name[7] =
+static const ProtobufCEnumValueIndex bulkhead__wire__envelope__failure__enum_values_by_name[9] =
 {
   { "BAD_ARGUMENTS", 4 },
   { "BAD_REPLY", 5 },
   { "CANCELLED", 1 },
+  { "OVERLOADED", 7 },
+  { "REPLY_OVERLOADED", 8 },
   { "REPLY_TOO_LARGE", 6 },
   { "THROWN", 0 },
   { "TIMED_OUT", 2 },
@@ -441,15 +449,15 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   "Failure",
   "Bulkhead__Wire__Envelope__Failure",
   "bulkhead.wire",
-  7,
+  9,
   bulkhead__wire__envelope__failure__enum_values_by_number,
-  7,
+  9,
   bulkhead__wire__envelope__failure__enum_values_by_name,
   1,
   bulkhead__wire__envelope__failure__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[24] =
+static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[31] =
 {
   {
     "kind",
@@ -739,27 +747,118 @@ static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptor
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "max_descriptors",
+    25,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, max_descriptors),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "streams",
+    26,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, streams),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "of_reply",
+    27,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_BOOL,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, of_reply),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "failed",
+    28,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_BOOL,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, failed),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "metadata",
+    29,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Bulkhead__Wire__Envelope, n_metadata),
+    offsetof(Bulkhead__Wire__Envelope, metadata),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "caller",
+    30,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT64,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, caller),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "callee",
+    31,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT64,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, callee),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   8,   /* field[8] = blocking */
   2,   /* field[2] = call */
+  30,   /* field[30] = callee */
+  29,   /* field[29] = caller */
   23,   /* field[23] = closing */
   15,   /* field[15] = credit_bytes */
   14,   /* field[14] = credit_items */
   5,   /* field[5] = deadline */
   12,   /* field[12] = descriptors */
   10,   /* field[10] = error_type */
+  27,   /* field[27] = failed */
   9,   /* field[9] = failure */
   0,   /* field[0] = kind */
+  24,   /* field[24] = max_descriptors */
   17,   /* field[17] = max_message_bytes */
   18,   /* field[18] = max_nesting */
   19,   /* field[19] = max_sessions */
+  28,   /* field[28] = metadata */
   3,   /* field[3] = method */
+  26,   /* field[26] = of_reply */
   7,   /* field[7] = one_way */
   6,   /* field[6] = parent */
   1,   /* field[1] = session */
   4,   /* field[4] = signature */
   13,   /* field[13] = stream */
+  25,   /* field[25] = streams */
   11,   /* field[11] = text */
   16,   /* field[16] = version */
   21,   /* field[21] = window_bytes */
@@ -769,7 +868,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__envelope__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 24 }
+  { 0, 31 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
 {
@@ -779,7 +878,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
   "Bulkhead__Wire__Envelope",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Envelope),
-  24,
+  31,
   bulkhead__wire__envelope__field_descriptors,
   bulkhead__wire__envelope__field_indices_by_name,
   1,  bulkhead__wire__envelope__number_ranges,
@@ -837,7 +936,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__body__descriptor =
   (ProtobufCMessageInit) bulkhead__wire__body__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[15] =
+static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[19] =
 {
   {
     "wrapped_nil",
@@ -1019,10 +1118,61 @@ static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[1
     0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "file",
+    16,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    offsetof(Bulkhead__Wire__Value, kind_case),
+    offsetof(Bulkhead__Wire__Value, file),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "buffer",
+    17,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    offsetof(Bulkhead__Wire__Value, kind_case),
+    offsetof(Bulkhead__Wire__Value, buffer),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "endpoint",
+    18,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    offsetof(Bulkhead__Wire__Value, kind_case),
+    offsetof(Bulkhead__Wire__Value, endpoint),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "stream",
+    19,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    offsetof(Bulkhead__Wire__Value, kind_case),
+    offsetof(Bulkhead__Wire__Value, stream),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
   1,   /* field[1] = boolean */
+  16,   /* field[16] = buffer */
   7,   /* field[7] = data */
+  17,   /* field[17] = endpoint */
+  15,   /* field[15] = file */
   5,   /* field[5] = float32 */
   12,   /* field[12] = float32s */
   4,   /* field[4] = float64 */
@@ -1032,6 +1182,7 @@ static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
   10,   /* field[10] = integers */
   8,   /* field[8] = list */
   9,   /* field[9] = record */
+  18,   /* field[18] = stream */
   6,   /* field[6] = text */
   3,   /* field[3] = unsigned_integer */
   14,   /* field[14] = unsigned_integer128 */
@@ -1040,7 +1191,7 @@ static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__value__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 15 }
+  { 0, 19 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__value__descriptor =
 {
@@ -1050,7 +1201,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__value__descriptor =
   "Bulkhead__Wire__Value",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Value),
-  15,
+  19,
   bulkhead__wire__value__field_descriptors,
   bulkhead__wire__value__field_indices_by_name,
   1,  bulkhead__wire__value__number_ranges,

@@ -1,1 +1,1 @@
-@_exported import BulkheadSession
+@_exported import Bulkhead

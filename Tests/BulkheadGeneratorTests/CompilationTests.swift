@@ -92,6 +92,41 @@ import Testing
         #expect(try await compile(source, manifest: manifest, flags: ["-swift-version", "6"] + flags) == "")
     }
 
+    @Test func appleNamesThatMeanNothingOnLinuxAreExplained() async throws {
+        let uses = [
+            (#"_ = XPCPeerRequirement.hasEntitlement("a")"#, "no entitlements"),
+            (#"_ = XPCPeerRequirement.entitlement("a", matches: 1)"#, "no entitlements"),
+            ("_ = XPCPeerRequirement.isPlatformCode()", "no platform code"),
+            ("_ = XPCPeerRequirement(lightweightCodeRequirements: XPCDictionary())", "no code requirements"),
+            ("_ = try process.makeXPCConnection()", "use makeXPCSession()"),
+            ("let _: xpc_object_t? = nil", "no libxpc"),
+            ("let _: NSXPCConnection? = nil", "needs Objective-C"),
+        ]
+        let source =
+            "import XPC\nfunc f(process: AppExtensionProcess) throws {\n\(uses.map(\.0).joined(separator: "\n"))\n}"
+        let errors = try await compile(source, flags: []).split(separator: "\n").filter { $0.contains(": error: ") }
+        #expect(errors.count == uses.count)
+        for (error, (_, reason)) in zip(errors, uses) { #expect(error.contains(reason)) }
+    }
+
+    @Test func everyFormOfSessionCompilesWithoutAWarning() async throws {
+        var lines: [String] = []
+        for target in [#"xpcService: "a""#, #"machService: "a""#, "endpoint: endpoint"] {
+            for requirement in target.hasPrefix("end") ? [""] : ["", ", requirement: .isSameUser()"] {
+                lines.append("_ = try XPCSession(\(target)\(requirement))")
+                lines.append("_ = try XPCSession(\(target)\(requirement), cancellationHandler: { _ in })")
+                for type in ["XPCDictionary", "Int", "XPCReceivedMessage"] {
+                    let call = "_ = try XPCSession(\(target), targetQueue: .main, options: .inactive\(requirement)"
+                    lines.append("\(call), incomingMessageHandler: { (_: \(type)) in nil }) { _ in }")
+                    lines.append("\(call)) { (_: \(type)) in nil }")
+                }
+            }
+        }
+        let source =
+            "import Dispatch\nimport XPC\nfunc f(endpoint: XPCEndpoint) throws {\n\(lines.joined(separator: "\n"))\n}"
+        #expect(try await compile(source, flags: ["-swift-version", "6"]) == "")
+    }
+
     @Test func aTypeThatIsNotCodableIsReportedAtTheUsersLine() async throws {
         let source = "import Bulkhead\nstruct N {}\nprotocol P {\nfunc f(_ n: N) async throws\n}\n" + definition()
         #expect(try await compile(source, flags: []).contains(/User.swift:4:\d+: error: .*mustBeCodable.*'N'/))

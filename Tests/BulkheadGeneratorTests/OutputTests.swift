@@ -34,7 +34,7 @@ import Testing
         var expected = PointRecord(bundleIdentifier: "My-Notes", name: "p", module: "API")
         expected.policy.sandbox = .enhanced
         expected.policy.permissions = [Permission(.readPath, "/a \"b\"\n\\", reason: "50% of $HOME")]
-        expected.policy.memoryLimitBytes = 1 << 30
+        expected.policy.resources.memoryBytes = 1 << 30
         (expected.policy.limits.messageBytes, expected.policy.limits.nesting, expected.policy.limits.windowCalls) = (
             16 << 20, 9, 7
         )

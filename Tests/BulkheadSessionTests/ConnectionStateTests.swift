@@ -233,7 +233,7 @@ private final class Side: @unchecked Sendable {
         let frames = [0, 10, 40_000, 3, 40_000].map { Frame(.reply(1, 1), body: body($0)) }
         var (outbox, expected, written) = (Outbox(), [UInt8](), [UInt8]())
         func write() {
-            _ = outbox.send { bytes in
+            _ = outbox.send { bytes, _ in
                 written += bytes.prefix(room)
                 return min(room, bytes.count)
             }

@@ -75,7 +75,7 @@ import Testing
 
         let notes = try #require(try ELFFile.open(helper)?.notes()).filter { $0.owner == RecordFormat.noteOwner }
         let interfaces = try notes.compactMap { try InterfaceRecord(noteType: $0.type, contents: $0.contents) }
-        #expect(interfaces.first { $0.name == "Probe" }?.errors == ["ProbeError", "ProbeError.Detail"])
+        #expect(interfaces.first { $0.name == "Probe" }?.errors == ["ProbeError", "ProbeError.Detail", "FileError"])
         let types = try notes.compactMap { try MessageTypeRecord(noteType: $0.type, contents: $0.contents) }
         #expect(types.first { $0.name == "Tree" }?.fields == [Field(name: "children", type: "[Tree]")])
     }

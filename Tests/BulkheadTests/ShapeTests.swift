@@ -1,13 +1,10 @@
 import Bulkhead
 import BulkheadLinux
-import BulkheadManifest
 import BulkheadProbeAPI
 import BulkheadShapes
 import Foundation
 import Synchronization
 import Testing
-
-@testable import BulkheadSession
 
 private struct Implementation: Shapes {
     func inherited() -> String { "inherited" }
@@ -47,30 +44,12 @@ private struct Implementation: Shapes {
     func variadic(_ numbers: Int..., scale: Int) -> Int { numbers.reduce(0, +) * scale }
     func ownership(_ a: borrowing String, _ b: consuming String, _ c: sending String) -> sending String { a + b + c }
     func unwrapped(_ value: Int!) -> Int! { value }
+    func streams(_ all: [Numbers], _ files: AsyncThrowingStream<(SharedFile, BulkheadShapes.Span), any Swift.Error>?)
+        -> (Int, Numbers)
+    { (all.count, all[1]) }
     func never() throws -> Never { throw BulkheadShapes.Error.bad(6) }
     func deprecated() {}
     func conditional() -> String { "Linux" }
-}
-
-/// A session in this process, over a real socket, whose other end is served by the generated peer handler.
-private func makeSession(serving handler: some InterfaceHandler) throws -> XPCSession {
-    let loop = try EventLoop.shared()
-    var sockets = try DescriptorPair.sockets()
-    func connection(_ side: Connection.Side, _ end: consuming Descriptor) -> Connection {
-        Connection(
-            side, transport: SocketTransport(Socket(end), largestBody: 1 << 20, loop: loop), limits: Limits(),
-            loop: loop)
-    }
-    let (host, helper) = (connection(.host, sockets.takeFirst()), connection(.helper, sockets.takeSecond()))
-    try host.start { _ in }
-    try helper.start { event in
-        guard case .sessionOpened(let session) = event else { return }
-        XPCListener.IncomingSessionRequest.offer(
-            session, to: { $0.accept { _ in handler } }, whenFinished: {})
-    }
-    let session = XPCSession(try host.openSession(), isAccepted: false)
-    try session.activate()
-    return session
 }
 
 @Suite(.timeLimit(.minutes(2))) struct ShapeTests {
@@ -78,8 +57,14 @@ private func makeSession(serving handler: some InterfaceHandler) throws -> XPCSe
     let client: ShapesClient
 
     init() throws {
-        session = try makeSession(serving: ShapesPeerHandler(Implementation()))
+        let listener = XPCListener { $0.accept { _ in ShapesPeerHandler(Implementation()) } }
+        session = try XPCSession(endpoint: listener.endpoint)
         client = ShapesClient(session: session)
+    }
+
+    @Test func streamsInArraysAndTuples() async throws {
+        let (count, second) = try await client.streams([stream(of: [1]), stream(of: [2, 3])], nil)
+        #expect(try await second.all() == [count, 3])
     }
 
     @Test func parametersAndNames() async throws {
@@ -150,7 +135,7 @@ private actor SlowShelf: Library.Shelf {
 
 @Test(.timeLimit(.minutes(2))) func aCallThatTimesOutWaitingForAnActorNeverStarts() async throws {
     let shelf = SlowShelf()
-    let session = try makeSession(serving: ShelfPeerHandler(shelf))
+    let session = try XPCSession(endpoint: XPCListener { $0.accept { _ in ShelfPeerHandler(shelf) } }.endpoint)
     let client = ShelfClient(session: session)
     async let first = client.book(at: 0)
     try await eventually { shelf.started.withLock { $0 } == [0] }

@@ -13,10 +13,22 @@ func privateHelper(for point: AppExtensionPoint, executable: String = "BulkheadE
 {
     AppExtensionIdentity(
         binding: BindingRecord(point: point.id, bundleIdentifier: UUID().uuidString, name: "Probe", resources: []),
-        executable: products.appending(path: executable).path)
+        executable: executable.hasPrefix("/") ? executable : products.appending(path: executable).path)
 }
 
 func makeProbe() -> ProbeClient { ProbeClient(privateHelper(for: .enhanced)) }
+
+func workHelper(for point: AppExtensionPoint) -> AppExtensionIdentity {
+    privateHelper(for: point, executable: "BulkheadWorkHelper")
+}
+
+func makeWork(at point: AppExtensionPoint = .work, host: (any Office)? = nil) -> WorkClient {
+    WorkClient(at: point, workHelper(for: point), host: host)
+}
+
+extension AsyncSequence {
+    func all() async throws -> [Element] { try await reduce(into: []) { $0.append($1) } }
+}
 
 /// Waits for something that is bound to happen. The suite's time limit ends a wait for something that doesn't.
 func eventually(_ condition: () async throws -> Bool) async throws {

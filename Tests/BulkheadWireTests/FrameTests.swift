@@ -41,9 +41,19 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
 }
 
 @Suite struct FrameTests {
+    static let stream = StreamID(session: 1, call: 2, isOfReply: true, index: 3)
+    static var nested: CallHeader {
+        var header = CallHeader()
+        (header.parent, header.caller, header.callee, header.metadata) = (7, 8, 9, ["k": "v"])
+        return header
+    }
+
     /// Hosts and helpers upgrade separately, so these bytes must never change.
     static let pinned: [(Frame, String)] = [
-        (Frame(.hello(Limits())), "1d00000000000000080188010190018080802098018001a0018002a8018008b00180808040"),
+        (
+            Frame(.hello(Limits())),
+            "2400000000000000080188010190018080802098018001a0018002a8018008b00180808040b8018002c80140"
+        ),
         (Frame(.open(1)), "040000000000000008021001"),
         (
             Frame(
@@ -61,6 +71,12 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
         (Frame(.goodbye(1, lastAccepted: 2, reason: "", isClosing: true)), "0900000000000000080710011802c00101"),
         (Frame(.cancel(1, 2)), "0600000000000000080610011802"),
         (Frame(.goodbye(1, lastAccepted: 2, reason: "a\0é")), "0c0000000000000008071001180262046100c3a9"),
+        (Frame(.call(1, 2, nested)), "16000000000000000803100118023807ea01016bea010176f00108f80109"),
+        (Frame(.item(stream), body: Bytes([0x12, 0])), "0b000000020000000808100118027003d801011200"),
+        (Frame(.credit(stream, Credit(items: 4, bytes: 5))), "100000000000000008091001180270037804800105d80101"),
+        (Frame(.end(stream, nil)), "0b00000000000000080a100118027003d80101"),
+        (Frame(.end(stream, FailureHeader(.thrown))), "0e00000000000000080a100118027003d80101e00101"),
+        (Frame(.stop(stream)), "0b00000000000000080b100118027003d80101"),
     ]
 
     @Test(arguments: pinned) func bytesArePinned(frame: Frame, expected: String) {
@@ -90,8 +106,10 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
         (lengths(2, 1000) + [0x22, 9], "not a valid protocol buffer"),
         (lengths(5, 1000) + [0x08, 3, 0x22, 1, 0xFF], "not UTF-8"),
         (lengths(2, 1000) + [0x08, 6], "a control frame has a body"),
-        (lengths(4, 1000) + [0x08, 3, 0x68, 1], "none were granted"),
-        (lengths(2, 0) + [0x08, 8], "not open"),
+        (lengths(4, 0) + [0x08, 3, 0x68, 1], "no body counts descriptors"),
+        (lengths(5, 1000) + [0x08, 3, 0xD0, 1, 65], "opens 65 streams"),
+        (lengths(5, 1000) + [0x08, 8, 0xD0, 1, 1], "opens 1 streams"),
+        (lengths(5, 1000) + [0x08, 3, 0xEA, 1, 0], "a key with no value"),
         (lengths(2, 0) + [0x08, 1], "no protocol version"),
         (lengths(5, 0) + [0x08, 1, 0x88, 1, 1], "empty window"),
     ]
@@ -118,7 +136,7 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
         var decoder = FrameDecoder(largestBody: 0)
         let frames = try decoder.feed(
             bytes(of: Frame(.failure(1, 1, FailureHeader(.thrown, text: long, errorType: long)))))
-        let short = String(long.prefix(1792))
+        let short = String(long.prefix(1280))
         #expect(frames.map(\.envelope) == [.failure(1, 1, FailureHeader(.thrown, text: short, errorType: short))])
     }
 

@@ -28,6 +28,6 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
 
     /// Calls a method by its name, for a program that has no stubs and no definition of its own.
     package func call(_ header: CallHeader, body: Bytes, under policy: Policy) async throws -> CallOutcome {
-        try await Helpers.call(.identity(self), header, body: body, policy: policy)
+        try await HelperRoute(.identity(self), policy: policy).send(OutgoingCall(header, body: body))
     }
 }

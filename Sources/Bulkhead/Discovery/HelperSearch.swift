@@ -71,6 +71,24 @@ package struct HelperSearch {
                 + (problems.isEmpty ? advice : problems.joined(separator: " ").printable))
     }
 
+    /// The helper with this bundle identifier, or the only one for the point with this identifier.
+    static func helper(named name: String) throws(BulkheadError) -> AppExtensionIdentity {
+        if let point = OwnManifest.points.first(where: { $0.identifier == name }) {
+            return try HelperSearch(for: point).only()
+        }
+        for point in OwnManifest.points {
+            if let found = try HelperSearch(for: point).identities.first(where: { $0.bundleIdentifier == name }) {
+                return found
+            }
+        }
+        let points = OwnManifest.points.map { "'\($0.identifier)'" }.sorted().joined(separator: ", ")
+        throw BulkheadError(
+            code: .helperNotFound,
+            message: "'\(name.printable)' is neither a helper's bundle identifier nor an extension point's identifier. "
+                + "This program's points are: \(points.isEmpty ? "none" : points). For a listener that is running already, "
+                + "use XPCSession(machService:).")
+    }
+
     private mutating func search(around host: String, hostFile: FileStatus) throws(SystemError) {
         let beside = Files.parent(of: host)
         if !Self.sharedFolders.contains(beside) { folders.append(beside) }

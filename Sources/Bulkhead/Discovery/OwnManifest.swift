@@ -6,13 +6,15 @@ internal import BulkheadSession
 enum OwnManifest {
     static let points: [PointRecord] = ELFNote.loaded().compactMap { try? PointRecord(note: $0) }
 
+    private static let byIdentifier: [String: [PointRecord]] = Dictionary(grouping: points, by: \.identifier)
+
     static func point(_ identifier: String) throws(BulkheadError) -> PointRecord {
-        let records = points.filter { $0.identifier == identifier }
+        let records = byIdentifier[identifier] ?? []
         guard let record = records.first else {
             throw BulkheadError(code: .undefinedPoint, message: advice(forUndefined: identifier))
         }
         // Picking either could run a helper under the looser sandbox.
-        guard records.allSatisfy({ $0.policy == record.policy }) else {
+        guard records.dropFirst().allSatisfy({ $0.policy == record.policy }) else {
             let modules = records.map(\.module).joined(separator: " and ")
             throw BulkheadError(
                 code: .undefinedPoint, message: "\(modules) define the extension point '\(identifier)' differently.")

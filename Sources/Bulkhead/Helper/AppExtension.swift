@@ -57,3 +57,8 @@ public struct ConnectionHandler: AppExtensionConfiguration {
         requestHandler(request)
     }
 }
+
+extension ConnectionHandler {
+    @available(*, unavailable, message: "NSXPCConnection needs Objective-C; use init(onSessionRequest:)")
+    public init(onConnection connectionHandler: @escaping @Sendable (XPCSession) -> Bool) { fatalError() }
+}

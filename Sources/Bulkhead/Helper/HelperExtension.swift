@@ -5,6 +5,14 @@
 public protocol HelperExtension: Sendable {
     /// Called once, at launch. Calls wait until it returns; if it throws, they fail with its error in their message.
     @MainActor init() async throws
+
+    /// What each call passes through on its way in, outermost first. There are none by default.
+    static var interceptors: [any CallInterceptor] { get }
+}
+
+extension HelperExtension {
+    /// None.
+    public nonisolated static var interceptors: [any CallInterceptor] { [] }
 }
 
 extension BulkheadStub {

@@ -5,8 +5,6 @@ internal import BulkheadSession
 internal import Dispatch
 internal import Synchronization
 
-typealias RequestHandler = @Sendable (XPCListener.IncomingSessionRequest) -> XPCListener.IncomingSessionRequest.Decision
-
 /// This process in its role as a helper. Unlike a host's, it is Bulkhead's to configure and to end.
 final class HelperProcess: Sendable {
     /// The memory limit counts each thread's whole stack, and the default of 8 MiB would soon use it up.
@@ -16,10 +14,13 @@ final class HelperProcess: Sendable {
     private let loop: EventLoop
     private let socket: Mutex<Socket?>
     private let servicePolicy: SharedService.Policy?
-    /// Sessions that wait for the user's decision. The first is being decided.
-    private let offers: Mutex<Queue<Session>> = Mutex(Queue())
-    /// Entered for each session until its handlers have all run.
-    private let unfinished: DispatchGroup = DispatchGroup()
+    private static let isTaken: Atomic<Bool> = Atomic(false)
+
+    /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
+    static func ifUnserved() -> HelperProcess? {
+        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil else { return nil }
+        return isTaken.exchange(true, ordering: .relaxed) ? nil : HelperProcess()
+    }
 
     /// Takes over what the launcher left, before any of the user's code can start a thread or a program.
     init() {
@@ -29,31 +30,34 @@ final class HelperProcess: Sendable {
         }
         self.limits = limits
         servicePolicy = SharedService.Policy.fromEnvironment()
-        for name in [Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable] {
+        let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
+        for name in [
+            Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
+        ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
         Thread.takeSignals.store(true, ordering: .relaxed)
         CurrentProcess.flushOutputByLine()
         CurrentProcess.setDefaultStackSize(Self.threadStackBytes)
         do {
+            if forbidsNewCode { try CurrentProcess.forbidNewCode() }
             loop = try EventLoop.shared()
             socket = Mutex(try Socket(inherited: Handover.socket))
         } catch {
-            Self.fail("Can't reach the host: \(error).")
+            Self.fail("Can't set up the helper: \(error).")
         }
     }
 
     /// Serves on the event loop's threads. The process exits when its connection ends or, if shared, when it is idle.
-    func serve(_ requestHandler: @escaping RequestHandler) {
+    func serve(on queue: DispatchQueue? = nil, _ requestHandler: @escaping RequestHandler) {
         guard let socket = socket.withLock({ $0.take() }) else { preconditionFailure("a helper serves once") }
+        let offers = SessionOffers(limits: limits, loop: loop, queue: queue, handler: requestHandler)
         do {
             if let servicePolicy {
-                try SharedService(
-                    self, channel: socket, policy: servicePolicy, loop: loop, requestHandler: requestHandler
-                ).start()
+                try SharedService(channel: socket, policy: servicePolicy, loop: loop, offers: offers).start()
             } else {
-                _ = try connect(socket, requestHandler: requestHandler) {
-                    self.exit(failure: $0.code == .protocolViolation ? $0.message : nil)
+                _ = try offers.connect(socket) {
+                    Self.exit(after: offers, failure: $0.code == .protocolViolation ? $0.message : nil)
                 }
             }
         } catch {
@@ -61,31 +65,10 @@ final class HelperProcess: Sendable {
         }
     }
 
-    /// Says hello to a host. `onEnd` is called on the event loop if the host goes or breaks the protocol.
-    func connect(
-        _ socket: consuming Socket, requestHandler: @escaping RequestHandler,
-        onEnd: @escaping @Sendable (BulkheadError) -> Void
-    ) throws -> Connection {
-        let transport = SocketTransport(socket, largestBody: limits.messageBytes, loop: loop)
-        let connection = Connection(.helper, transport: transport, limits: limits, loop: loop)
-        try connection.start { event in
-            switch event {
-            case .ready, .overdue:
-                break
-            case .sessionOpened(let session):
-                self.offer(session, to: requestHandler)
-            case .hungUp(let reason), .failed(let reason):
-                connection.close(reason)
-                onEnd(reason)
-            }
-        }
-        return connection
-    }
-
     /// Exits soon. Messages that came before the end, and cancellation handlers, may still be on their queues.
-    func exit(failure: String?) {
+    static func exit(after offers: SessionOffers, failure: String?) {
         DispatchQueue(label: "bulkhead.exit").async {
-            _ = self.unfinished.wait(timeout: .now() + .seconds(1))
+            _ = offers.unfinished.wait(timeout: .now() + .seconds(1))
             if let failure { Self.fail(failure) }
             CurrentProcess.end(status: 0)
         }
@@ -94,25 +77,5 @@ final class HelperProcess: Sendable {
     static func fail(_ message: String, status: Int32 = 1) -> Never {
         CurrentProcess.writeToStandardError(message + "\n")
         CurrentProcess.end(status: status)
-    }
-
-    private func offer(_ session: Session, to requestHandler: @escaping RequestHandler) {
-        unfinished.enter()
-        let isFirst = offers.withLock { offers in
-            offers.append(session)
-            return offers.count == 1
-        }
-        if isFirst { loop.execute { self.decideOffers(with: requestHandler) } }
-    }
-
-    private func decideOffers(with requestHandler: RequestHandler) {
-        var next = offers.withLock { $0.first }
-        while let session = next {
-            XPCListener.IncomingSessionRequest.offer(session, to: requestHandler) { self.unfinished.leave() }
-            next = offers.withLock { offers in
-                _ = offers.popFirst()
-                return offers.first
-            }
-        }
     }
 }

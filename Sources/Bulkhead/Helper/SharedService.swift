@@ -45,21 +45,17 @@ final class SharedService: Sendable {
     private static let arrivalGrace: Duration = .seconds(1)
     private static let stuckMessage: String = "The service was ended, because a cancelled call went on running in it."
 
-    private let process: HelperProcess
     private let channel: Socket
     private let policy: Policy
     private let loop: EventLoop
     private let timer: Timers.ID
-    private let requestHandler: RequestHandler
+    private let offers: SessionOffers
     /// Only the event loop's callbacks take this, one at a time, so it can be held while acting.
     private let state: Mutex<State> = Mutex(State())
 
-    init(
-        _ process: HelperProcess, channel: consuming Socket, policy: Policy, loop: EventLoop,
-        requestHandler: @escaping RequestHandler
-    ) {
+    init(channel: consuming Socket, policy: Policy, loop: EventLoop, offers: SessionOffers) {
         self.channel = channel
-        (self.process, self.policy, self.loop, self.requestHandler) = (process, policy, loop, requestHandler)
+        (self.policy, self.loop, self.offers) = (policy, loop, offers)
         timer = loop.timers.makeID()
     }
 
@@ -79,11 +75,11 @@ final class SharedService: Sendable {
     private func readChannel(_ state: inout State) {
         guard state.watch != nil else { return }
         var message: UInt8 = 0
-        var attached: Descriptor?
+        var attached: OpenFile?
         switch (try? channel.receive(byte: &message, attached: &attached)) ?? .end {
         case .nothingYet:
             return
-        case .end, .unexpectedDescriptors:
+        case .end:
             stopListening(&state)
             drain(&state, until: .never)
         case .bytes where message == UInt8(ascii: "d"):
@@ -91,13 +87,13 @@ final class SharedService: Sendable {
         case .bytes:
             // A new host is acknowledged, and a ping answered, with the same letter.
             try? channel.send(String(UnicodeScalar(message)))
-            if let descriptor = attached.take() { admit(Socket(descriptor), to: &state) }
+            if let attached, let socket = try? Socket(received: attached) { admit(socket, to: &state) }
         }
         review(&state)
     }
 
     private func admit(_ socket: consuming Socket, to state: inout State) {
-        let connection = try? process.connect(socket, requestHandler: requestHandler) { [self] _ in review(at: .now) }
+        let connection = try? offers.connect(socket) { [self] _ in review(at: .now) }
         if let connection { state.hosts.append((connection, .now)) }
     }
 
@@ -171,6 +167,6 @@ final class SharedService: Sendable {
         }
         state.phase = .exiting
         stopListening(&state)
-        process.exit(failure: limit == .never ? nil : Self.stuckMessage)
+        HelperProcess.exit(after: offers, failure: limit == .never ? nil : Self.stuckMessage)
     }
 }

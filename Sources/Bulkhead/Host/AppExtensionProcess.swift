@@ -1,3 +1,4 @@
+internal import BulkheadManifest
 public import BulkheadSession
 internal import Synchronization
 
@@ -38,10 +39,32 @@ public struct AppExtensionProcess: Sendable {
     public init(configuration: Configuration) throws { hold = try Hold(configuration) }
 
     /// Opens a session with the helper. Set its handlers, then call ``XPCSession/activate()``.
-    public func makeXPCSession() throws -> XPCSession { try hold.makeSession() }
+    public func makeXPCSession() throws -> XPCSession {
+        XPCSession(try hold.openSession(), isAccepted: false, lease: hold)
+    }
 
     /// Lets go of the helper, and cancels the sessions made here. `onInterruption` is not called after this.
     public func invalidate() { hold.release() }
+}
+
+extension AppExtensionProcess {
+    @available(*, unavailable, message: "NSXPCConnection needs Objective-C; use makeXPCSession()")
+    public func makeXPCConnection() throws -> XPCSession { fatalError() }
+}
+
+extension XPCSession {
+    /// A session with a helper, which runs for as long as the session is kept.
+    convenience init(toHelper name: String) throws(XPCRichError) {
+        let (hold, session): (Hold, Session)
+        do {
+            hold = try Hold(
+                AppExtensionProcess.Configuration(appExtensionIdentity: try HelperSearch.helper(named: name)))
+            session = try hold.openSession()
+        } catch {
+            throw XPCRichError(error)
+        }
+        self.init(session, isAccepted: false, lease: hold)
+    }
 }
 
 private final class Hold: Sendable {
@@ -50,6 +73,8 @@ private final class Hold: Sendable {
     }
 
     private let helper: RunningHelper
+    /// Under `.perClient`, it is this hold's own.
+    private let slot: HelperSlot
     private let number: UInt64
     private let interruption: Interruption
     /// Nil once released.
@@ -58,9 +83,17 @@ private final class Hold: Sendable {
     init(_ configuration: AppExtensionProcess.Configuration) throws(BulkheadError) {
         let interruption = Interruption(configuration.onInterruption, on: configuration.isolation)
         self.interruption = interruption
-        (helper, number) = try Helpers.claim(.identity(configuration.appExtensionIdentity)) {
-            $0.hold { _ in interruption.deliver() }
+        let identity = configuration.appExtensionIdentity
+        let point = try OwnManifest.point(identity.extensionPointIdentifier)
+        guard let slot = HelperStarter.of(identity, policy: point.policy).supply() as? HelperSlot else {
+            throw BulkheadError(
+                code: .misuse,
+                message:
+                    "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it."
+            )
         }
+        self.slot = slot
+        (helper, number) = try slot.claim { $0.hold { _ in interruption.deliver() } }
     }
 
     deinit { release() }
@@ -76,15 +109,14 @@ private final class Hold: Sendable {
         interruption.isEnabled = true
     }
 
-    func makeSession() throws(BulkheadError) -> XPCSession {
-        let session = try sessions.withLock { sessions throws(BulkheadError) in
+    func openSession() throws(BulkheadError) -> Session {
+        try sessions.withLock { sessions throws(BulkheadError) in
             guard sessions != nil else { throw Self.invalidated }
             let session = try helper.openSession()
             sessions = sessions?.filter { $0.session != nil }
             sessions?.append(WeakSession(session: session))
             return session
         }
-        return XPCSession(session, isAccepted: false, lease: self)
     }
 
     func release() {

@@ -21,7 +21,7 @@ struct HelperLifetime {
     private indirect enum Phase {
         case starting(until: Instant)
         case serving
-        /// A call is stuck. The others have until the instant to finish.
+        /// A call is stuck, or it is being replaced. Its calls have until the instant to finish.
         case retiring(until: Instant, BulkheadError)
         /// The connection has ended, and the process's exit will say why.
         case hungUp(until: Instant, BulkheadError)
@@ -44,7 +44,7 @@ struct HelperLifetime {
     private var phase: Phase
     private var calls: Int = 0
     private var holders: Int = 0
-    private var hasServedClients: Bool = false
+    private(set) var callsBegun: Int = 0
     private var lastUse: Instant
     private(set) var hasBeenReady: Bool = false
 
@@ -76,7 +76,7 @@ struct HelperLifetime {
     mutating func beginCall() -> Bool {
         guard acceptsCalls else { return false }
         calls += 1
-        hasServedClients = true
+        callsBegun += 1
         return true
     }
 
@@ -97,7 +97,25 @@ struct HelperLifetime {
         holders -= 1
         lastUse = now
         guard acceptsCalls else { return endIfRetiredAndUnused() }
-        return holders == 0 && !hasServedClients ? stop("was invalidated", now: now) : .nothing
+        return holders == 0 && callsBegun == 0 ? stop(reason("was invalidated"), now: now) : .nothing
+    }
+
+    mutating func stop(_ reason: BulkheadError, now: Instant) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .stopping(until: now + Self.exitGrace)
+            return .close(reason)
+        case .hungUp, .exited, .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func dismiss(_ why: String) -> Action { acceptsCalls ? end(reason(why)) : .nothing }
+
+    mutating func replace() -> Action {
+        guard acceptsCalls else { return .nothing }
+        phase = .retiring(until: .never, reason("was replaced, as its limits had changed"))
+        return endIfRetiredAndUnused()
     }
 
     // MARK: The connection and the process
@@ -160,7 +178,7 @@ struct HelperLifetime {
             return end(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start."))
         case .serving:
             lastUse = now
-            return hasUnansweredCalls ? .nothing : stop("was idle", now: now)
+            return hasUnansweredCalls ? .nothing : stop(reason("was idle"), now: now)
         case .retiring(_, let reason):
             return end(reason)
         case .hungUp(_, let error):
@@ -175,9 +193,8 @@ struct HelperLifetime {
 
     // MARK: Endings
 
-    private mutating func stop(_ why: String, now: Instant) -> Action {
-        phase = .stopping(until: now + Self.exitGrace)
-        return .close(BulkheadError(code: .sessionClosed, message: "The helper '\(name)' \(why)."))
+    private func reason(_ why: String) -> BulkheadError {
+        BulkheadError(code: .sessionClosed, message: "The helper '\(name)' \(why).")
     }
 
     private mutating func end(_ reason: BulkheadError) -> Action {
@@ -193,17 +210,25 @@ struct HelperLifetime {
     private func explain(_ ending: ProcessEnding) -> BulkheadError {
         if let failure = ending.failure { return failure }
         var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
-        var (status, signal): (Int32?, Int32?)
-        switch ending.status {
-        case .exited(let value): status = value
-        case .signalled(let value): signal = value
-        case .unknown: break
-        }
-        if let limit = policy.memoryLimitBytes, ending.status.isLikeFailedAllocation {
+        let limits = policy.resources
+        if let limit = limits.memoryBytes, ending.status.isLikeFailedAllocation {
             message += " It may have reached its memory limit of \(limit >> 20) MiB."
+        } else if let limit = limits.processorSeconds, ending.status.isOutOfProcessorTime {
+            message += " It reached its CPU limit of \(limit) s."
+        } else if let limit = limits.fileBytes, ending.status.isOverFileSize {
+            message += " It reached its file size limit of \(limit >> 20) MiB."
         }
         if !ending.standardError.isEmpty { message += " Its standard error ended with:\n\(ending.standardError)" }
-        let exit = BulkheadError.HelperExit(status: status, signal: signal, standardError: ending.standardError)
-        return BulkheadError(code: .helperExited, message: message, helperExit: exit)
+        return BulkheadError(code: .helperExited, message: message, helperExit: BulkheadError.HelperExit(ending))
+    }
+}
+
+extension BulkheadError.HelperExit {
+    init(_ ending: ProcessEnding) {
+        switch ending.status {
+        case .exited(let status): self.init(status: status, signal: nil, standardError: ending.standardError)
+        case .signalled(let signal): self.init(status: nil, signal: signal, standardError: ending.standardError)
+        case .unknown: self.init(status: nil, signal: nil, standardError: ending.standardError)
+        }
     }
 }

@@ -1,4 +1,5 @@
 internal import BulkheadLaunch
+internal import BulkheadManifest
 internal import BulkheadSession
 
 /// How a helper is started.
@@ -13,8 +14,16 @@ public enum LaunchMethod: Hashable, Sendable, CustomStringConvertible {
     /// By the user's manager, through this socket unit.
     case userUnit(String)
 
-    fileprivate init(_ choice: Helpers.Choice) throws(BulkheadError) {
-        switch try Helpers.launcher(for: choice) {
+    fileprivate init(_ choice: HelperRoute.Choice) throws(BulkheadError) {
+        let identity = try choice.find()
+        let point = identity.extensionPointIdentifier
+        let running = Roster.of(point: point).running.last {
+            $0.identity == identity && $0.helper?.acceptsCalls == true
+        }
+        let description = identity.description(under: try OwnManifest.point(point).policy)
+        let launcher =
+            if let helper = running?.helper { helper.launcher } else { try Launcher.choose(for: description) }
+        switch launcher {
         case .direct: self = .direct
         case .systemd(let unit): self = unit.scope == .system ? .systemUnit(unit.name) : .userUnit(unit.name)
         }

@@ -8,6 +8,15 @@ internal import Synchronization
 final class RunningHelper: Sendable {
     typealias Observer = @Sendable (BulkheadError) -> Void
 
+    /// Each comes at most once, the start before the exit.
+    enum Milestone {
+        case started
+        case ready
+        /// It comes before the callers are told.
+        case failedToStart(BulkheadError)
+        case exited(BulkheadError, BulkheadError.HelperExit)
+    }
+
     private struct State {
         var lifetime: HelperLifetime
         /// When the timer is set for. It is only ever moved earlier, so that a call doesn't cost a system call.
@@ -18,34 +27,44 @@ final class RunningHelper: Sendable {
         var observers: [UInt64: Observer] = [:]
         var lastHolder: UInt64 = 0
         var endReason: BulkheadError?
+        var ending: ProcessEnding?
+        /// Nil once it has gone.
+        var exitWaiters: [UnsafeContinuation<Void, Never>]? = []
     }
 
     let launcher: Launcher
+    let loop: EventLoop
+    /// For the pool that it is in.
+    let poolTimer: Timers.ID
+    private let report: @Sendable (RunningHelper, Milestone) -> Void
     private let process: any LaunchedProcess
     private let connection: Connection
-    private let loop: EventLoop
     private let timer: Timers.ID
     private let state: Mutex<State>
 
     /// Starts a helper and claims it. The claim comes before anything is heard from the process, so it can't be refused,
     /// and the claimant learns the reason if the helper dies at once.
     static func launch<Claim>(
-        _ description: HelperDescription, claim: (RunningHelper) -> Claim?
+        _ description: HelperDescription, claim: (RunningHelper) -> Claim?,
+        report: @escaping @Sendable (RunningHelper, Milestone) -> Void
     ) throws(BulkheadError) -> (RunningHelper, Claim) {
         let loop: EventLoop
         do { loop = try EventLoop.shared() } catch { throw BulkheadError(launching: description.name, cause: error) }
         let launcher = try Launcher.choose(for: description)
         let (transport, process) = try launcher.launch(description, loop: loop)
-        let helper = RunningHelper(description, launcher: launcher, process: process, transport: transport, loop: loop)
+        let helper = RunningHelper(
+            description, launcher: launcher, process: process, transport: transport, loop: loop, report: report)
         guard let claimed = claim(helper) else { preconditionFailure("a new helper takes calls") }
         do {
             try helper.connection.start { helper.handle($0) }
         } catch {
             helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
         }
+        report(helper, .started)
         process.onExit { ending in
             // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
             if case .drain = helper.decide({ $0.lifetime.processExited(ending) }) { transport.hangUp() }
+            helper.reportExit { $0.ending = ending }
         }
         helper.decide { _ in .nothing }
         return (helper, claimed)
@@ -53,19 +72,24 @@ final class RunningHelper: Sendable {
 
     private init(
         _ description: HelperDescription, launcher: Launcher, process: any LaunchedProcess, transport: SocketTransport,
-        loop: EventLoop
+        loop: EventLoop, report: @escaping @Sendable (RunningHelper, Milestone) -> Void
     ) {
         var limits = description.policy.limits
         limits.sessions = 0
-        self.launcher = launcher
+        // Calls must leave a helper some of its descriptors.
+        if let half = description.resources.openFiles.map({ $0 / 2 }) {
+            (limits.descriptors, limits.windowDescriptors) = (
+                min(limits.descriptors, half), min(limits.windowDescriptors, half)
+            )
+        }
+        var policy = Debugging.relaxing(description.policy)
+        policy.resources = description.resources
+        (self.launcher, self.report, poolTimer) = (launcher, report, loop.timers.makeID())
         self.loop = loop
         self.process = process
         connection = Connection(.host, transport: transport, limits: limits, loop: loop)
         timer = loop.timers.makeID()
-        state = Mutex(
-            State(
-                lifetime: HelperLifetime(
-                    name: description.name, policy: Debugging.relaxing(description.policy), now: .now)))
+        state = Mutex(State(lifetime: HelperLifetime(name: description.name, policy: policy, now: .now)))
     }
 
     /// Whether it went away after a good start, so that another is worth trying for a call that it never saw.
@@ -79,6 +103,27 @@ final class RunningHelper: Sendable {
     }
 
     var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
+    var callsBegun: Int { state.withLock { $0.lifetime.callsBegun } }
+    /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
+    var isAtWork: Bool { connection.awaitsPeer }
+    var processID: Int32? { process.id }
+
+    // MARK: Ending it
+
+    /// Fails its calls, and gives it a moment to exit.
+    func stop(_ reason: BulkheadError) { decide { $0.lifetime.stop(reason, now: .now) } }
+
+    /// Kills it. `why` completes "The helper …".
+    func dismiss(_ why: String) { decide { $0.lifetime.dismiss(why) } }
+
+    /// It takes no more calls, and ends when those that it has are done.
+    func replace() { decide { $0.lifetime.replace() } }
+
+    func waitForExit() async {
+        await withUnsafeContinuation { waiter in
+            if state.withLock({ $0.exitWaiters?.append(waiter) }) == nil { waiter.resume() }
+        }
+    }
 
     // MARK: Typed clients
 
@@ -142,6 +187,7 @@ final class RunningHelper: Sendable {
                 swap(&waiters, &state.readyWaiters)
                 return .nothing
             }
+            report(self, .ready)
             for waiter in waiters.values { waiter.resume() }
         case .sessionOpened:
             preconditionFailure("a host grants no sessions")
@@ -190,13 +236,28 @@ final class RunningHelper: Sendable {
     }
 
     private func close(_ reason: BulkheadError) {
+        let isOwnFault = [.helperExited, .launchFailed, .sandboxUnavailable, .protocolViolation].contains(reason.code)
+        if isOwnFault, !state.withLock({ $0.lifetime.hasBeenReady }) { report(self, .failedToStart(reason)) }
         connection.close(reason)
         let (waiters, observers) = state.withLock { state in
-            state.endReason = reason
+            state.endReason = state.endReason ?? reason
             state.clientSession = nil
             return (exchange(&state.readyWaiters, with: [:]), exchange(&state.observers, with: [:]))
         }
         for waiter in waiters.values { waiter.resume(throwing: reason) }
         for observer in observers.values { observer(reason) }
+        reportExit { _ in }
+    }
+
+    /// It has gone once its process has ended and its connection is closed, which can come in either order.
+    private func reportExit(after event: (inout State) -> Void) {
+        let gone = state.withLock { state -> (BulkheadError, ProcessEnding, [UnsafeContinuation<Void, Never>])? in
+            event(&state)
+            guard let reason = state.endReason, let ending = state.ending else { return nil }
+            return state.exitWaiters.take().map { (reason, ending, $0) }
+        }
+        guard let (reason, ending, waiters) = gone else { return }
+        report(self, .exited(reason, BulkheadError.HelperExit(ending)))
+        for waiter in waiters { waiter.resume() }
     }
 }

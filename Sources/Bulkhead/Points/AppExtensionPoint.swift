@@ -56,6 +56,11 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
         }
     }
 
+    @available(
+        *, unavailable, message: "an extension has no capabilities on Linux; its host's definition grants access"
+    )
+    public struct Capabilities: Sendable {}
+
     /// The name of a point, unique in its bundle.
     public struct Name {
         fileprivate let value: String

@@ -28,3 +28,5 @@ public enum BulkheadStub {
         }
     }
 }
+
+extension BulkheadStub.Tuple: Sendable where repeat each Element: Sendable {}

@@ -6,7 +6,7 @@ extension BulkheadStub {
     /// A call that a peer handler has been given.
     public struct Call: Sendable {
         /// Decodes one method's arguments, calls it and encodes its result.
-        public typealias Body = nonisolated(nonsending) () async throws -> Reply
+        public typealias Body = nonisolated(nonsending) () async throws -> CallResult
 
         /// Unchecked because its caller waits, and does nothing else with the body, while it runs on the actor.
         private struct LentBody: @unchecked Sendable {
@@ -14,8 +14,9 @@ extension BulkheadStub {
         }
 
         private let incoming: IncomingCall
+        private let coding: Coding
 
-        init(_ incoming: IncomingCall) { self.incoming = incoming }
+        init(_ incoming: IncomingCall, coding: Coding) { (self.incoming, self.coding) = (incoming, coding) }
 
         /// The method's name and labels.
         public var method: String { incoming.header.method }
@@ -25,7 +26,7 @@ extension BulkheadStub {
         /// Runs the body, unless the call has been cancelled or has timed out. For an implementation that is an actor,
         /// that is decided on the actor, since the wait for it may be long.
         public nonisolated(nonsending) func run(_ body: @escaping Body, of implementation: any Sendable) async throws
-            -> Reply
+            -> CallResult
         {
             // Most are structs, which the first test rules out much more quickly than the second.
             if type(of: implementation) is AnyClass, let actor = implementation as? any Actor {
@@ -35,7 +36,7 @@ extension BulkheadStub {
             return try await body()
         }
 
-        private func run(_ body: LentBody, on _: isolated any Actor) async throws -> Reply {
+        private func run(_ body: LentBody, on _: isolated any Actor) async throws -> CallResult {
             try begin()
             return try await body.run()
         }
@@ -45,25 +46,28 @@ extension BulkheadStub {
             guard Instant.now < incoming.deadline else {
                 throw Refusal(failure: FailureHeader(.timedOut, text: "'\(method)' timed out before it could start."))
             }
+            // A method that has no parameters would not otherwise notice descriptors that nothing stands for.
+            if incoming.body.attachments != nil { _ = try arguments() }
         }
 
         /// Checks the arguments' structure, and returns the means to decode them.
         public func arguments() throws -> Arguments {
             do {
                 return Arguments(
-                    method: method, decoder: try BodyDecoder(incoming.body, limits: incoming.receiveLimits))
+                    method: method,
+                    decoder: try BodyDecoder(incoming.body, limits: incoming.receiveLimits, context: coding))
             } catch {
                 throw Refusal(failure: FailureHeader(decodingArguments: "the arguments of '\(method)'", cause: error))
             }
         }
 
         /// The reply of a method that returns nothing.
-        public func reply() -> Reply { Reply(body: .empty) }
+        public func reply() -> CallResult { CallResult(body: .empty) }
 
         /// Encodes a result.
-        public func reply(_ result: some Encodable) throws -> Reply {
+        public func reply(_ result: some Encodable) throws -> CallResult {
             do {
-                return Reply(body: try BodyEncoder.encode(result, limits: incoming.sendLimits))
+                return CallResult(body: try BodyEncoder.encode(result, limits: incoming.sendLimits, context: coding))
             } catch {
                 throw Refusal(failure: FailureHeader(encodingReply: "the result of '\(method)'", cause: error))
             }
@@ -100,14 +104,11 @@ extension BulkheadStub {
         }
     }
 
-    /// An encoded result.
-    public struct Reply: Sendable {
-        let body: Bytes
-    }
-
     /// A failure of the stub, as opposed to an error of the implementation's.
-    struct Refusal: Error {
+    struct Refusal: Error, CustomStringConvertible {
         let failure: FailureHeader
+
+        var description: String { failure.text.printable }
     }
 }
 

@@ -1,70 +1,89 @@
 internal import BulkheadLinux
-internal import BulkheadManifest
+package import BulkheadManifest
 public import BulkheadSession
 internal import BulkheadWire
 
 extension BulkheadStub {
     /// Makes a generated client's calls.
     public struct Caller: Sendable {
-        private enum Destination {
-            case helper(Helpers.Choice)
-            case session(XPCSession)
-        }
-
-        private let point: String
-        private let destination: Destination
-        private let errorTypes: ErrorTypes
-        private let limits: Limits
+        package var destination: any CallDestination
+        package let limits: Limits
+        var interceptors: [any CallInterceptor] = []
+        var metadata: [String: String] = [:]
+        private var coding: Coding
         private var timeout: Duration?
+        private var callee: Callee?
 
         /// Calls the chosen helper, or the point's only one.
         public init(point: String, identity: AppExtensionIdentity?, errorTypes: ErrorTypes) {
-            self.init(point, .helper(identity.map { .identity($0) } ?? .only(point: point)), errorTypes)
+            self.init(point, HelperRoute.destination(point: point, identity: identity), errorTypes)
         }
 
         /// Calls over one session.
         public init(point: String, session: XPCSession, errorTypes: ErrorTypes) {
-            self.init(point, .session(session), errorTypes)
+            self.init(point, SessionDestination(session), errorTypes)
         }
 
-        private init(_ point: String, _ destination: Destination, _ errorTypes: ErrorTypes) {
-            (self.point, self.destination, self.errorTypes) = (point, destination, errorTypes)
+        /// Calls back the client whose call the current task is handling.
+        public init(callingBackFor point: String, errorTypes: ErrorTypes) {
+            let destination: any CallDestination =
+                switch Serving.call {
+                case let call? where call.header.caller != 0: CallbackDestination(call)
+                case let call?:
+                    NoDestination(
+                        misuse:
+                            "The client that called '\(call.header.method.printable)' takes no callbacks. Make it with init(host:)."
+                    )
+                case nil:
+                    NoDestination(
+                        misuse:
+                            "No call is being handled here, so there is no host to call back. Read `current` in the "
+                            + "handler, and pass it to detached tasks and threads.")
+                }
+            self.init(point, destination, errorTypes)
+        }
+
+        private init(_ point: String, _ destination: any CallDestination, _ errorTypes: ErrorTypes) {
+            self.destination = destination
             // A missing definition is reported by the first call, which can throw.
             let policy = (try? OwnManifest.point(point).policy) ?? Policy()
             (limits, timeout) = (policy.limits, policy.callTimeout)
+            coding = Coding(errorTypes: errorTypes, timeAfterStreams: Debugging.isEnabled ? nil : policy.callTimeout)
         }
 
-        /// A copy whose calls have another deadline, or none.
-        public func with(timeout: Duration?) -> Caller {
+        /// A copy whose calls' handlers can call `host` back.
+        public func serving(_ host: some InterfaceHandler) -> Caller {
             var copy = self
-            copy.timeout = timeout
+            copy.callee = Callee(InterfaceServer(handler: host))
             return copy
+        }
+
+        mutating func setTimeout(_ timeout: Duration?) {
+            (self.timeout, coding) = (timeout, Coding(errorTypes: coding.errorTypes))
         }
 
         /// Calls a method that returns nothing.
         public nonisolated(nonsending) func perform<each Argument: Encodable>(
             _ method: String, signature: String, _ arguments: repeat each Argument
         ) async throws {
-            _ = try await send(method, signature: signature, body: encode(for: method, repeat each arguments))
+            let reply = try await send(method, signature: signature, body: encode(for: method, repeat each arguments))
+            // A later version of the method may return a value, but not descriptors that nothing stands for.
+            if reply.attachments != nil { let _: Ignored = try decode(reply, of: method) }
         }
 
         /// Calls a method that returns a value.
         public nonisolated(nonsending) func call<each Argument: Encodable, Value: Decodable>(
             _ method: String, signature: String, _ arguments: repeat each Argument
         ) async throws -> Value {
-            let reply = try await send(method, signature: signature, body: encode(for: method, repeat each arguments))
-            do {
-                return try BodyDecoder.decode(Value.self, from: reply, limits: limits)
-            } catch {
-                throw BulkheadError(decoding: "the result of '\(method)'", cause: error)
-            }
+            try await decode(
+                send(method, signature: signature, body: encode(for: method, repeat each arguments)), of: method)
         }
 
         private func encode<each Argument: Encodable>(for method: String, _ arguments: repeat each Argument) throws
             -> Bytes
         {
             do {
-                let encoder = BodyEncoder(limits: limits)
+                let encoder = BodyEncoder(limits: limits, context: coding)
                 repeat try encoder.append(each arguments)
                 return try encoder.finish()
             } catch {
@@ -72,49 +91,66 @@ extension BulkheadStub {
             }
         }
 
+        private func decode<Value: Decodable>(_ reply: Bytes, of method: String) throws -> Value {
+            do {
+                return try BodyDecoder.decode(Value.self, from: reply, limits: limits, context: coding)
+            } catch {
+                throw BulkheadError(decoding: "the result of '\(method)'", cause: error)
+            }
+        }
+
         private nonisolated(nonsending) func send(_ method: String, signature: String, body: Bytes) async throws
             -> Bytes
         {
+            var header = CallHeader(method: method, signature: signature, deadline: deadline(for: body).nanoseconds)
+            header.metadata = metadata
+            if interceptors.isEmpty { return try await send(header, body: body) }
+            let chain = CallChain(interceptors: interceptors[...]) { [header] context in
+                var header = header
+                header.metadata = context.metadata
+                return CallResult(body: try await send(header, body: body))
+            }
+            return try await chain(CallContext(header, argumentBytes: body.count)).body
+        }
+
+        private func deadline(for body: Bytes) -> Instant {
+            guard let timeout, !Debugging.isEnabled, body.streamCount == 0 || coding.timeAfterStreams == nil else {
+                return .never
+            }
+            return .now + timeout
+        }
+
+        private nonisolated(nonsending) func send(_ header: CallHeader, body: Bytes) async throws -> Bytes {
             try Task.checkCancellation()
             if let timeout, timeout <= .zero {
-                throw BulkheadError(code: .timedOut, message: "'\(method)' timed out before it could be sent.")
+                throw BulkheadError(code: .timedOut, message: "'\(header.method)' timed out before it could be sent.")
             }
-            let deadline = Debugging.isEnabled ? .never : timeout.map { Instant.now + $0 } ?? .never
-            let header = CallHeader(method: method, signature: signature, deadline: deadline.nanoseconds)
-            let outcome: CallOutcome
-            switch destination {
-            case .helper(let choice):
-                outcome = try await send(header, body: body, to: choice)
-            case .session(let session):
-                try session.requireActive()
-                outcome = await session.session.call(header, body: body)
-                extendLifetime(session)
-            }
-            switch outcome {
-            case .reply(let reply): return reply
-            case .failure(let failure, let body): throw typedError(failure, body: body) ?? BulkheadError(failure)
-            case .cancelled: throw CancellationError()
-            case .error(let error): throw error
-            }
-        }
-
-        private nonisolated(nonsending) func send(
-            _ header: CallHeader, body: Bytes, to choice: Helpers.Choice
-        ) async throws -> CallOutcome {
-            if case .identity(let identity) = choice, identity.extensionPointIdentifier != point {
+            guard header.metadata.isEmpty || header.metadataBytes <= CallHeader.largestMetadata else {
                 throw BulkheadError(
-                    code: .misuse,
+                    code: .messageTooLarge,
                     message:
-                        "'\(identity.executable)' serves '\(identity.extensionPointIdentifier.printable)', not '\(point)'."
-                )
+                        "The metadata of '\(header.method)' is over the limit of \(CallHeader.largestMetadata) bytes.")
             }
-            return try await Helpers.call(choice, header, body: body)
-        }
-
-        /// Nil if this side doesn't know the error, or the case of it, as when the helper is newer.
-        private func typedError(_ failure: FailureHeader, body: Bytes) -> (any Error)? {
-            guard let type = errorTypes[failure.errorType] as? any (Error & Decodable).Type else { return nil }
-            return try? BodyDecoder.decode(type, from: body, limits: limits)
+            var call = OutgoingCall(header, body: body)
+            (call.callee, call.parent) = (callee, Serving.runningCallback)
+            let outcome = try await destination.send(call)
+            // A stream keeps its client, and so that client's own helper and its host.
+            call.leaseStreams(after: outcome) { Lease { [self] in extendLifetime(self) } }
+            return try coding.reply(in: outcome, limits: limits)
         }
     }
+
+    private struct Ignored: Decodable {
+        init(from decoder: any Decoder) {}
+    }
+}
+
+/// Runs an action, on the event loop, when the last stream of a call has ended.
+final class Lease: Sendable {
+    private let action: @Sendable () -> Void
+
+    init(_ action: @escaping @Sendable () -> Void) { self.action = action }
+
+    // A stream has been open, so the loop is running.
+    deinit { try? EventLoop.shared().execute(action) }
 }

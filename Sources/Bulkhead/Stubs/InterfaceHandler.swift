@@ -7,26 +7,36 @@ public protocol InterfaceHandler: Sendable {
     /// The errors that keep their type.
     static var errorTypes: BulkheadStub.ErrorTypes { get }
 
+    /// What each call passes through on its way in, outermost first.
+    var interceptors: [any CallInterceptor] { get }
+
     /// Decodes a call's arguments, calls the implementation and encodes its result.
-    func handle(_ call: BulkheadStub.Call) async throws -> BulkheadStub.Reply
+    func handle(_ call: BulkheadStub.Call) async throws -> CallResult
 }
 
 extension XPCListener.IncomingSessionRequest {
     /// Accepts the session and serves an interface on it, with a generated peer handler. Calls run concurrently.
     public func accept<Handler: InterfaceHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision {
-        acceptTypedCalls { InterfaceServer(handler: inactiveSessionHandler($0), loop: $0.session.connection.loop) }
+        acceptTypedCalls { InterfaceServer(handler: inactiveSessionHandler($0)) }
     }
 }
 
-/// Runs each call of a session in a task of its own, which starts on the thread that read the call.
-private struct InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
-    let handler: Handler
-    let loop: EventLoop
+/// Runs each call in a task of its own, which starts on the thread that read the call.
+final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
+    private let handler: Handler
+    private let interceptors: [any CallInterceptor]
+    private let coding: Coding = Coding(errorTypes: Handler.errorTypes)
+
+    init(handler: Handler) { (self.handler, interceptors) = (handler, handler.interceptors) }
 
     func receive(_ call: IncomingCall) {
+        let loop = call.session.connection.loop
         loop.execute {
             Task.immediateDetached(executorPreference: loop) {
-                await call.cancellation.run(answerEarly: { call.fail(.cancelledBeforeStart) }, { await answer(call) })
+                await Serving.$call.withValue(call) {
+                    await call.cancellation.run(
+                        answerEarly: { call.fail(.cancelledBeforeStart) }, { await self.answer(call) })
+                }
             }
         }
     }
@@ -35,24 +45,20 @@ private struct InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
 
     private func answer(_ call: IncomingCall) async {
         do {
-            call.reply(try await handler.handle(BulkheadStub.Call(call)).body)
-        } catch let refusal as BulkheadStub.Refusal {
-            call.fail(refusal.failure)
+            let stub = BulkheadStub.Call(call, coding: coding)
+            call.reply(try await interceptors.isEmpty ? handler.handle(stub).body : intercept(stub, call).body)
         } catch {
-            fail(call, with: error)
+            let (failure, body) = coding.failure(
+                for: error, of: "'\(call.header.method)'", isCancelled: call.cancellation.isCancelled,
+                limits: call.sendLimits)
+            call.fail(failure, body: body)
         }
     }
 
-    private func fail(_ call: IncomingCall, with error: any Error) {
-        let isCancellation = error is CancellationError && call.cancellation.isCancelled
-        var failure = FailureHeader(
-            isCancellation ? .cancelled : .thrown, text: "'\(call.header.method)' threw: \(error)")
-        var body = Bytes.empty
-        if let name = Handler.errorTypes.first(where: { $0.value == type(of: error) })?.key,
-            let value = error as? any Encodable, let encoded = try? BodyEncoder.encode(value, limits: call.sendLimits)
-        {
-            (failure.errorType, body) = (name, encoded)
+    private func intercept(_ stub: BulkheadStub.Call, _ call: IncomingCall) async throws -> CallResult {
+        let chain = CallChain(interceptors: interceptors[...]) { [handler] context in
+            try await Serving.$intercepted.withValue(context) { try await handler.handle(stub) }
         }
-        call.fail(failure, body: body)
+        return try await chain(CallContext(call.header, argumentBytes: call.bodyBytes))
     }
 }

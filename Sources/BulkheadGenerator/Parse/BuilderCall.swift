@@ -10,7 +10,11 @@ struct BuilderCall {
 
     /// Nil unless the statement is a call of a plain or qualified name.
     init?(_ item: CodeBlockItemSyntax, in file: SourceFile) {
-        guard let call = item.item.as(FunctionCallExprSyntax.self), call.trailingClosure == nil,
+        self.init(item.item.as(FunctionCallExprSyntax.self), in: file)
+    }
+
+    private init?(_ call: FunctionCallExprSyntax?, in file: SourceFile) {
+        guard let call, call.trailingClosure == nil,
             let name = call.calledExpression.namePath?.last(where: { $0 != "init" })
         else { return nil }
         (self.name, syntax, self.file) = (name, call, file)
@@ -25,6 +29,14 @@ struct BuilderCall {
     func requireLabels(_ allowed: [String]..., example: String) throws(Problem) {
         guard allowed.contains(labels) else { throw problem("'\(name)' has the wrong arguments; write \(example)") }
     }
+
+    /// Any of these may be left out, but they must be in this order.
+    func allowLabels(_ allowed: String..., example: String) throws(Problem) {
+        try requireLabels(allowed.filter(labels.contains), example: example)
+    }
+
+    /// Its unlabelled argument, if that is a call such as `.pool(size: 4)`.
+    func nestedCall() -> BuilderCall? { BuilderCall(argument("_")?.as(FunctionCallExprSyntax.self), in: file) }
 
     func argument(_ label: String) -> ExprSyntax? {
         labels.firstIndex(of: label).map { Array(syntax.arguments)[$0].expression }
@@ -68,6 +80,11 @@ struct BuilderCall {
         try literal(label, "an integer literal from \(range.lowerBound) to \(range.upperBound)") { expression in
             Self.number(expression).flatMap(Int.init(exactly:)).flatMap { range.contains($0) ? $0 : nil }
         }
+    }
+
+    func integerIfGiven(_ label: String, in range: ClosedRange<Int>) throws(Problem) -> Int? {
+        guard argument(label)?.is(NilLiteralExprSyntax.self) == false else { return nil }
+        return try integer(label, in: range)
     }
 
     func milliseconds() throws(Problem) -> Int {

@@ -12,11 +12,14 @@ struct Definition {
     private(set) var scope: PointRecord.Scope = .application
     private(set) var policy: Policy = Policy()
     private(set) var interface: (path: [String], location: Location)?
+    private(set) var hostInterface: (path: [String], location: Location)?
     private(set) var target: (name: String, location: Location)?
 
     private static let attributes: [String] = [
-        "Interface", "EnhancedSecurity", "Unconfined", "ReadPath", "MemoryLimit", "IdleTimeout", "CallTimeout",
-        "MessageLimit", "NestingLimit", "CallWindow", "Lifecycle", "Scope", "Target", "UserInterface",
+        "Interface", "HostInterface", "EnhancedSecurity", "Unconfined", "ReadPath", "MemoryLimit", "CPULimit",
+        "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "IdleTimeout", "CallTimeout",
+        "MessageLimit", "NestingLimit", "DescriptorLimit", "BufferLimit", "CallWindow", "StreamWindow", "Lifecycle",
+        "Scope", "Target", "UserInterface",
     ]
 
     static func parse(_ use: BuilderUse, in file: SourceFile, problems: Problems) -> [Definition] {
@@ -42,6 +45,7 @@ struct Definition {
                     try definition?.apply(call, problems: problems)
                 }
             }
+            problems.catching { () throws(Problem) in try definition?.finish(calls) }
             return definition
         }
     }
@@ -67,6 +71,8 @@ struct Definition {
         switch call.name {
         case "Interface":
             interface = (try call.typePath(), call.location)
+        case "HostInterface":
+            hostInterface = (try call.typePath(), call.location)
         case "Target":
             try call.requireLabels(["_"], example: "Target(\"NotesAPI\")")
             target = (try call.string(), call.location)
@@ -85,8 +91,7 @@ struct Definition {
             }
             policy.permissions.append(Permission(.readPath, path, reason: try call.reason()))
         case "Lifecycle":
-            try call.requireLabels(["_"], example: "Lifecycle(.shared)")
-            policy.lifecycle = try call.choice("_", among: ["perHost", "shared"]) == "shared" ? .shared : .perHost
+            try policy.applyLifecycle(call)
         case "Scope":
             try call.requireLabels([], ["restriction"], example: "Scope(restriction: .application)")
             guard !call.labels.isEmpty, try call.choice("restriction", among: ["application", "none"]) == "none" else {
@@ -98,39 +103,22 @@ struct Definition {
             guard try call.flag() else { return }
             throw call.problem("a helper can't draw an interface on Linux; write UserInterface(false), or remove it")
         default:
-            try applyLimit(call)
-        }
-    }
-
-    private mutating func applyLimit(_ call: BuilderCall) throws(Problem) {
-        func mebibytes(in range: ClosedRange<Int>) throws(Problem) -> Int {
-            try call.requireLabels(["mebibytes"], example: "\(call.name)(mebibytes: 256)")
-            return try call.integer("mebibytes", in: range) << 20
-        }
-        switch call.name {
-        case "MemoryLimit":
-            policy.memoryLimitBytes = try mebibytes(in: 16...1 << 30)
-        case "MessageLimit":
-            policy.limits.messageBytes = try mebibytes(in: 1...Limits.largestMessageBytes >> 20)
-        case "NestingLimit":
-            try call.requireLabels(["levels"], example: "NestingLimit(levels: 128)")
-            policy.limits.nesting = try call.integer("levels", in: 1...Limits.deepestNesting)
-        case "CallWindow":
-            try call.requireLabels(
-                [], ["calls"], ["mebibytes"], ["calls", "mebibytes"], example: "CallWindow(calls: 1024, mebibytes: 128)"
-            )
-            if call.argument("calls") != nil { policy.limits.windowCalls = try call.integer("calls", in: 1...1 << 20) }
-            if call.argument("mebibytes") != nil {
-                policy.limits.windowBytes = try call.integer("mebibytes", in: 1...1 << 20) << 20
-            }
-        case "IdleTimeout":
-            policy.idleTimeoutMilliseconds = try call.milliseconds()
-        case "CallTimeout":
-            policy.callTimeoutMilliseconds = try call.milliseconds()
-        default:
+            guard try !policy.applyLimit(call) else { return }
             throw call.problem(
                 "'\(call.name)' is not an attribute of an extension point; write one of "
                     + Self.attributes.joined(separator: ", "))
+        }
+    }
+
+    /// What depends on several attributes.
+    private mutating func finish(_ calls: [BuilderCall]) throws(Problem) {
+        // A client's own helper holds that client's state.
+        if policy.lifecycle == .perClient, !calls.contains(where: { $0.name == "IdleTimeout" }) {
+            policy.idleTimeoutMilliseconds = .max
+        }
+        guard !calls.contains(where: { $0.name == "Interface" }) else { return }
+        for call in calls where call.name == "HostInterface" || (call.name == "Lifecycle" && policy.pool != nil) {
+            throw call.problem("this works only with generated clients; add Interface(…) to the definition")
         }
     }
 

@@ -60,12 +60,12 @@ struct Method {
 
     /// What tells it from its overloads, as in `(String,Int?)->Int`.
     var signature: String {
-        let types = parameters.map { $0.type.spelling + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
-        return "(\(types))->\(result?.spelling ?? "Void")".filter { $0 != " " }
+        let types = parameters.map { $0.type.plainSpelling + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
+        return "(\(types))->\(result?.plainSpelling ?? "Void")".filter { $0 != " " }
     }
 }
 
-/// A parameter's or result's type, taken apart as far as is needed to find the tuples in it.
+/// A parameter's or result's type, taken apart as far as is needed to find the tuples and streams in it.
 indirect enum CrossingType {
     case plain(String)
     case tuple([(label: String?, type: CrossingType)])
@@ -73,6 +73,7 @@ indirect enum CrossingType {
     case optional(CrossingType, mark: String = "?")
     case array(CrossingType)
     case dictionary(key: String, CrossingType)
+    case stream(of: CrossingType)
 
     var spelling: String {
         switch self {
@@ -82,6 +83,7 @@ indirect enum CrossingType {
         case .optional(let wrapped, _): "\(wrapped.spelling)?"
         case .array(let element): "[\(element.spelling)]"
         case .dictionary(let key, let value): "[\(key): \(value.spelling)]"
+        case .stream(let element): "_Concurrency.AsyncThrowingStream<\(element.spelling), any Swift.Error>"
         }
     }
 
@@ -90,12 +92,28 @@ indirect enum CrossingType {
         if case .optional(let wrapped, let mark) = self { wrapped.spelling + mark } else { spelling }
     }
 
-    var hasTuple: Bool {
+    /// Whether it holds something that is not Codable itself.
+    var needsCarrier: Bool {
         switch self {
         case .plain: false
-        case .tuple: true
-        case .optional(let inner, _), .array(let inner), .dictionary(_, let inner): inner.hasTuple
+        case .tuple, .stream: true
+        case .optional(let inner, _), .array(let inner), .dictionary(_, let inner): inner.needsCarrier
         }
+    }
+
+    var hasStream: Bool {
+        switch self {
+        case .plain: false
+        case .stream: true
+        case .tuple(let parts): parts.contains { $0.type.hasStream }
+        case .optional(let inner, _), .array(let inner), .dictionary(_, let inner): inner.hasStream
+        }
+    }
+
+    /// As signatures and records have it.
+    var plainSpelling: String {
+        spelling.replacing("_Concurrency.AsyncThrowingStream<", with: "AsyncThrowingStream<").replacing(
+            ", any Swift.Error>", with: ", Error>")
     }
 }
 

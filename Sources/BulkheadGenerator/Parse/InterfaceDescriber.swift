@@ -6,21 +6,23 @@ struct InterfaceDescriber {
     let point: String
     let workspace: Workspace
 
-    func record(of interface: Interface) -> InterfaceRecord {
+    func record(of interface: Interface, isHosts: Bool) -> InterfaceRecord {
         let methods = interface.methods.map { method in
             InterfaceRecord.Method(
                 name: method.selector, signature: method.signature,
-                parameters: method.parameters.map { Field(name: $0.label ?? $0.name, type: $0.valueType.spelling) },
-                result: method.result?.spelling, condition: method.condition.text)
+                parameters: method.parameters.map {
+                    Field(name: $0.label ?? $0.name, type: $0.valueType.plainSpelling)
+                },
+                result: method.result?.plainSpelling, condition: method.condition.text)
         }
         return InterfaceRecord(
             point: point, name: interface.declaration.qualifiedName, methods: methods,
-            errors: interface.errors.map(\.name))
+            errors: interface.errors.map(\.name), isHosts: isHosts)
     }
 
     /// Those that the signatures name, and those that they hold in turn.
-    func messageTypes(of interface: Interface) -> [MessageTypeRecord] {
-        var pending = interface.uses.declared + interface.errors.map(\.declaration)
+    func messageTypes(of interfaces: [Interface]) -> [MessageTypeRecord] {
+        var pending = interfaces.flatMap { $0.uses.declared + $0.errors.map(\.declaration) }
         var seen: Set<SyntaxIdentifier> = []
         var records: [MessageTypeRecord] = []
         while let type = pending.popLast() {

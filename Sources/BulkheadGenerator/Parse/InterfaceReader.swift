@@ -6,14 +6,15 @@ struct InterfaceReader {
     let workspace: Workspace
     let problems: Problems
 
-    func read(_ declaration: TypeDeclaration) -> Interface {
+    /// `suffixes` are those of the types that will be generated for it.
+    func read(_ declaration: TypeDeclaration, generating suffixes: [String]) -> Interface {
         let access = workspace.effectiveAccess(of: declaration)
         if access == .private {
             problems.error(
                 "'\(declaration.name)' is private, so generated code can't conform to it; make it internal or public",
                 at: declaration.location)
         }
-        for suffix in ["Client", "PeerHandler", "Extension"] {
+        for suffix in suffixes {
             for rival in target.declarations(at: [declaration.name + suffix])
             where !rival.isExtension && rival.condition.overlaps(declaration.condition) {
                 problems.error(

@@ -7,6 +7,7 @@ struct Point {
     let bundleIdentifier: String
     /// Several if the protocol is declared under several `#if`s.
     let protocols: [TypeDeclaration]
+    let hostProtocols: [TypeDeclaration]
 
     var isFromManifest: Bool { definition.file === module.package.manifest }
 
@@ -132,25 +133,27 @@ private struct Placer {
     }
 
     private func place(_ definition: Definition, in module: Module, file: SourceFile?) throws(Problem) -> Point {
-        var protocols: [TypeDeclaration] = []
-        if let (path, location) = definition.interface {
+        func protocols(_ named: (path: [String], location: Location)?) throws(Problem) -> [TypeDeclaration] {
+            guard let (path, location) = named else { return [] }
             let name = path.joined(separator: ".")
-            protocols = workspace.resolve(path, in: definition.use.scope, file: file, of: module)
+            let found = workspace.resolve(path, in: definition.use.scope, file: file, of: module)
                 .filter { !$0.condition.excludes(definition.condition) }
-            guard !protocols.isEmpty else {
+            guard !found.isEmpty else {
                 throw Problem(
                     message:
                         "can't find the protocol '\(name)'; declare it in '\(module.target.name)', or make it public in "
                         + "a Swift target that this one depends on", location: location)
             }
-            guard protocols.allSatisfy(\.isProtocol) else {
+            guard found.allSatisfy(\.isProtocol) else {
                 throw Problem(
                     message:
                         "'\(name)' is not a protocol; write 'protocol \(path.last ?? name): Sendable { … }' with the "
-                        + "helper's methods", location: location)
+                        + "methods that can be called", location: location)
             }
+            return found
         }
         return Point(
-            definition: definition, module: module, bundleIdentifier: block.bundleIdentifier, protocols: protocols)
+            definition: definition, module: module, bundleIdentifier: block.bundleIdentifier,
+            protocols: try protocols(definition.interface), hostProtocols: try protocols(definition.hostInterface))
     }
 }

@@ -11,8 +11,7 @@ final class TypeReader {
         "Substring": "String",
         "Result": "the success type, and throw the failure",
         "Error": "a Codable error type",
-        "AsyncStream": "an array, and call again for more",
-        "AsyncThrowingStream": "an array, and call again for more",
+        "AsyncStream": "AsyncThrowingStream<Element, any Error>, since a stream from another process can fail",
     ]
 
     private let owner: TypeDeclaration
@@ -50,6 +49,8 @@ final class TypeReader {
             throw refusal(
                 type, "is a closure, which can't be sent to another process", "the values that it would need or produce"
             )
+        case .someOrAnyType(let opaque) where opaque.constraint.namePath?.last == "AsyncSequence":
+            throw refusal(type, "doesn't say which type to make", "AsyncThrowingStream<Element, any Error>")
         case .someOrAnyType(let opaque) where opaque.someOrAnySpecifier.text == "some":
             throw refusal(type, "makes the method generic", "a concrete Codable type")
         case .someOrAnyType, .compositionType:
@@ -72,8 +73,10 @@ final class TypeReader {
 
     private func readWithoutTuples(_ type: TypeSyntax) throws(Problem) -> String {
         let result = try read(type)
-        guard !result.hasTuple else {
-            throw refusal(type, "has a tuple where only a Codable type can be", "a Codable struct")
+        guard !result.needsCarrier else {
+            throw refusal(
+                type, "has a \(result.hasStream ? "stream" : "tuple") where only a Codable type can be",
+                "a Codable struct")
         }
         return result.spelling
     }
@@ -83,7 +86,9 @@ final class TypeReader {
             throw refusal(type, "can't be sent to another process", "a Codable type")
         }
         guard let found = resolve(path).first else {
-            let bare = path.count == 2 && path[0] == "Swift" ? path[1] : path.joined(separator: ".")
+            let bare =
+                path.count == 2 && ["Swift", "_Concurrency"].contains(path[0]) ? path[1] : path.joined(separator: ".")
+            if bare == "AsyncThrowingStream" { return try readStream(type) }
             if let substitute = Self.substitutes[bare] { throw refusal(type, "is not Codable", substitute) }
             return .plain(try spell(type))
         }
@@ -97,7 +102,24 @@ final class TypeReader {
         return .plain(try spell(type))
     }
 
-    /// Checks what an alias stands for. Returns that if it holds a tuple, which has to be carried as one.
+    private func readStream(_ type: TypeSyntax) throws(Problem) -> CrossingType {
+        let clause =
+            type.as(IdentifierTypeSyntax.self)?.genericArgumentClause
+            ?? type.as(MemberTypeSyntax.self)?.genericArgumentClause
+        let arguments = (clause?.arguments ?? []).compactMap { $0.argument.as(TypeSyntax.self) }
+        guard arguments.count == 2,
+            ["Error", "any Error", "Swift.Error", "any Swift.Error"].contains(arguments[1].singleLine)
+        else {
+            throw refusal(type, "must be able to fail with BulkheadError", "AsyncThrowingStream<Element, any Error>")
+        }
+        let element = try read(arguments[0])
+        guard !element.hasStream else {
+            throw refusal(type, "has streams in its elements", "one stream of an enum, or a call for each stream")
+        }
+        return .stream(of: element)
+    }
+
+    /// Checks what an alias stands for. Returns that if it holds a tuple or a stream, which has to be carried as one.
     private func expand(_ alias: TypeDeclaration, usedAs use: TypeSyntax) throws(Problem) -> CrossingType? {
         guard let aliased = alias.aliasedType, !alias.isGeneric else { return nil }
         guard aliasDepth < 32 else { throw refusal(use, "is an alias of itself", "a Codable type") }
@@ -105,7 +127,7 @@ final class TypeReader {
             owner: alias, target: target, workspace: workspace, uses: uses, aliasDepth: aliasDepth + 1)
         let expansion: CrossingType
         do { expansion = try reader.read(aliased) } catch { throw owner.file.problem(error.message, at: use) }
-        guard expansion.hasTuple else { return nil }
+        guard expansion.needsCarrier else { return nil }
         uses = reader.uses
         return expansion
     }

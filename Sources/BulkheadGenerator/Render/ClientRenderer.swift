@@ -19,44 +19,73 @@ extension Interface {
 }
 
 extension CodeWriter {
-    mutating func client(for interface: Interface, point: String) {
+    /// `point` gives the limits. `isHelpers` is false for an interface that only hosts implement.
+    mutating func client(for interface: Interface, point: String, isHelpers: Bool, host: Interface?) {
         let (access, name) = (interface.access.prefix, interface.clientName)
         lines(
-            interface.documentation(
-                adding: "Calls the helper for the extension point `\(point)`. The first call starts the helper,",
-                "and the next call after it has crashed or been stopped starts another."))
+            isHelpers
+                ? interface.documentation(
+                    adding: "Calls the helper for the extension point `\(point)`. The first call starts the helper,",
+                    "and the next call after it has crashed or been stopped starts another.")
+                : interface.documentation(adding: "Calls a helper's host. Get one from `current`."))
         let kind = interface.isClassBound ? "final class" : "struct"
         block("\(interface.typePrefix)\(kind) \(name): \(interface.spelling), Swift.Sendable") { code in
-            code.line("private nonisolated let _caller: \(stub).Caller")
-            let initializers = [
-                ("A client of the point's only helper.", "", "identity: nil"),
-                ("A client of the chosen helper.", "_ identity: Bulkhead.AppExtensionIdentity", "identity: identity"),
+            code.line("/// For Bulkhead's own use.")
+            code.line("\(access)nonisolated let _caller: \(stub).Caller")
+            code.gap()
+            code.line("/// For Bulkhead's own use.")
+            code.block("\(access)nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
+            let ways: [(String, [String], String)] = [
+                ("A client of the point's only helper.", [], "identity: nil"),
+                ("A client of the chosen helper.", ["_ identity: Bulkhead.AppExtensionIdentity"], "identity: identity"),
                 (
-                    "A client that calls over an active session, and never reconnects.", "session: Bulkhead.XPCSession",
-                    "session: session"
+                    "A client that calls over an active session, and never reconnects.",
+                    ["session: Bulkhead.XPCSession"], "session: session"
                 ),
             ]
-            for (documentation, parameter, argument) in initializers {
-                code.gap()
-                code.line("/// \(documentation)")
-                code.block("\(access)nonisolated init(\(parameter))") { code in
-                    code.line(
-                        "_caller = .init(point: \(point.asLiteral), \(argument), errorTypes: \(interface.handlerName).errorTypes)"
-                    )
-                }
-            }
-            code.gap()
-            code.block("private nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
-            code.gap()
-            code.line(
-                "/// A client of the same helper whose calls have this long to finish. Nil gives them no deadline.")
-            code.block("\(access)nonisolated func with(timeout: Swift.Duration?) -> \(name)") {
-                $0.line("\(name)(_caller: _caller.with(timeout: timeout))")
+            for (documentation, parameters, argument) in isHelpers ? ways[...] : ways.suffix(1) {
+                let caller =
+                    "\(stub).Caller(point: \(point.asLiteral), \(argument), errorTypes: \(interface.handlerName).errorTypes)"
+                code.initializer([documentation], access: interface.access, parameters: parameters, caller: caller)
+                guard let host else { continue }
+                code.initializer(
+                    [
+                        documentation,
+                        "The handlers of its calls can call `host` back, for as long as it or its streams last.",
+                    ],
+                    access: min(interface.access, host.access),
+                    parameters: parameters + [
+                        "host: any \(host.spelling) & Swift.Sendable", "hostInterceptors: \(interceptors) = []",
+                    ],
+                    caller: "\(caller).serving(\(host.handlerName)(host, interceptors: hostInterceptors))")
             }
             for method in interface.methods {
                 code.gap()
                 code.conditional(method.condition) { $0.clientMethod(method, access: access) }
             }
+        }
+        gap()
+        line("nonisolated extension \(name): Bulkhead.InterfaceClient {}")
+    }
+
+    mutating func currentClient(for interface: Interface, point: String) {
+        let name = interface.clientName
+        block("extension \(name)") { code in
+            code.line(
+                "/// Calls back the host whose call the current task is handling. It can be kept and used elsewhere.")
+            code.block("\(interface.access.prefix)nonisolated static var current: \(name)") {
+                $0.line(
+                    "\(name)(_caller: .init(callingBackFor: \(point.asLiteral), errorTypes: \(interface.handlerName).errorTypes))"
+                )
+            }
+        }
+    }
+
+    private mutating func initializer(_ documentation: [String], access: Access, parameters: [String], caller: String) {
+        gap()
+        lines(documentation.map { "/// " + $0 })
+        block("\(access.prefix)nonisolated init(\(parameters.joined(separator: ", ")))") {
+            $0.line("_caller = \(caller)")
         }
     }
 
@@ -86,7 +115,7 @@ extension CodeWriter {
                 let context = ".init(codingPath: [], debugDescription: \("'\(method.selector)' returned.".asLiteral))"
                 return code.lines([call, "throw Swift.DecodingError.dataCorrupted(\(context))"])
             }
-            guard let result = method.result, result.hasTuple else { return code.line(call) }
+            guard let result = method.result, result.needsCarrier else { return code.line(call) }
             code.line("let _reply: \(result.carrier) = \(call)")
             code.line("return \(result.unpacking("_reply"))")
         }

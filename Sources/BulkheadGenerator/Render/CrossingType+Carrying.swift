@@ -1,4 +1,4 @@
-/// A tuple is not Codable, so it crosses inside `BulkheadStub.Tuple`. Other types carry themselves.
+/// Tuples and streams are not Codable, so they cross inside `BulkheadStub.Tuple` and `.Stream`. Other types carry themselves.
 extension CrossingType {
     /// The type that is encoded.
     var carrier: String {
@@ -8,19 +8,22 @@ extension CrossingType {
         case .optional(let wrapped, _): "\(wrapped.carrier)?"
         case .array(let element): "[\(element.carrier)]"
         case .dictionary(let key, let value): "[\(key): \(value.carrier)]"
+        case .stream(let element): "\(stub).Stream<\(element.carrier)>"
         }
     }
 
     /// An expression that turns `value` into its carrier.
     func packing(_ value: String) -> String {
-        converting(value, inner: Self.packing) { parts in
+        if case .stream(let element) = self { return "\(carrier)(\(value), packing: { \(element.packing("$0")) })" }
+        return converting(value, inner: Self.packing) { parts in
             "\(stub).Tuple(\(parts.enumerated().map { $1.type.packing("\(value).\($0)") }.joined(separator: ", ")))"
         }
     }
 
     /// An expression that turns the carrier `value` into this type.
     func unpacking(_ value: String) -> String {
-        converting(value, inner: Self.unpacking) { parts in
+        if case .stream(let element) = self { return "\(value).elements(unpacking: { \(element.unpacking("$0")) })" }
+        return converting(value, inner: Self.unpacking) { parts in
             let elements = parts.enumerated().map {
                 ($1.label.map { "\($0): " } ?? "") + $1.type.unpacking("\(value).elements.\($0)")
             }
@@ -32,9 +35,9 @@ extension CrossingType {
         _ value: String, inner: (CrossingType) -> (String) -> String,
         tuple: ([(label: String?, type: CrossingType)]) -> String
     ) -> String {
-        guard hasTuple else { return value }
+        guard needsCarrier else { return value }
         switch self {
-        case .plain: return value
+        case .plain, .stream: return value
         case .tuple(let parts): return tuple(parts)
         case .optional(let element, _), .array(let element): return "\(value).map({ \(inner(element)("$0")) })"
         case .dictionary(_, let element): return "\(value).mapValues({ \(inner(element)("$0")) })"

@@ -1,3 +1,5 @@
+let interceptors: String = "[any Bulkhead.CallInterceptor]"
+
 extension CodeWriter {
     mutating func peerHandler(for interface: Interface) {
         let (access, name) = (interface.access.prefix, interface.handlerName)
@@ -8,10 +10,14 @@ extension CodeWriter {
                     "Serves any `\(interface.name)` on a session: `request.accept { _ in \(name)(implementation) }`."))
         block("\(interface.typePrefix)struct \(name): Swift.Sendable") { code in
             code.line("private nonisolated let implementation: \(implementation)")
+            code.line("/// What each call passes through on its way in, outermost first.")
+            code.line("\(access)nonisolated let interceptors: \(interceptors)")
             code.gap()
             code.line("/// The implementation is called from several tasks at once.")
-            code.block("\(access)nonisolated init(_ implementation: \(implementation))") {
-                $0.line("self.implementation = implementation")
+            code.block(
+                "\(access)nonisolated init(_ implementation: \(implementation), interceptors: \(interceptors) = [])"
+            ) {
+                $0.lines(["self.implementation = implementation", "self.interceptors = interceptors"])
             }
             code.gap()
             code.errorTypes(of: interface)
@@ -23,7 +29,7 @@ extension CodeWriter {
             }
             // Its arguments and results may then be types that can't leave the main actor.
             if interface.isOnMainActor { code.line("@_Concurrency.MainActor") }
-            code.block("\(access)func handle(_ call: \(stub).Call) async throws -> \(stub).Reply") { code in
+            code.block("\(access)func handle(_ call: \(stub).Call) async throws -> Bulkhead.CallResult") { code in
                 // One function with every method's suspension points would take minutes to compile.
                 code.line("let body: \(stub).Call.Body")
                 code.line("switch call.method {")
@@ -51,7 +57,9 @@ extension CodeWriter {
             code.line("/// Serves the host until it goes or lets go, and then exits.")
             code.line("@_Concurrency.MainActor")
             code.block("\(interface.access.prefix)static func main() async") {
-                $0.line("await \(stub).runHelper { \(interface.handlerName)(try await Self()) }")
+                $0.line(
+                    "await \(stub).runHelper { \(interface.handlerName)(try await Self(), interceptors: Self.interceptors) }"
+                )
             }
         }
     }

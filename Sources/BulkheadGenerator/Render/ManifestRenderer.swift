@@ -57,7 +57,8 @@ extension Point {
 /// Writes `Interface(Analyzer.self)` with `any`, which the target's settings may demand.
 private final class InterfaceSpeller: SyntaxRewriter {
     override func visit(_ node: FunctionCallExprSyntax) -> ExprSyntax {
-        guard node.calledExpression.namePath?.last == "Interface", var argument = node.arguments.first,
+        guard ["Interface", "HostInterface"].contains(node.calledExpression.namePath?.last),
+            var argument = node.arguments.first,
             let path = argument.expression.namePath?.dropLast()
         else { return super.visit(node) }
         let text = "(any \(path.map(\.asTypeName).joined(separator: "."))).self"

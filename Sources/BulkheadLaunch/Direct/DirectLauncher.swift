@@ -17,9 +17,11 @@ enum DirectLauncher {
     ) throws(BulkheadError) -> (SocketTransport, any LaunchedProcess) {
         do {
             var sockets = try DescriptorPair.sockets()
+            let socket = Socket(sockets.takeFirst())
+            socket.reportSender(true)
             let process = try start(helper, socket: sockets.numbers.second, loop: loop)
             let limit = helper.policy.limits.messageBytes
-            return (SocketTransport(Socket(sockets.takeFirst()), largestBody: limit, loop: loop), process)
+            return (SocketTransport(socket, peer: .firstSender, largestBody: limit, loop: loop), process)
         } catch let error as SystemError where error.call == "seccomp" || error.call == "landlock_restrict_self" {
             throw BulkheadError(
                 code: .sandboxUnavailable,
@@ -40,8 +42,12 @@ enum DirectLauncher {
 
         var request = ChildProcess.Request(
             path: helper.executable, descriptors: (input.number, output.numbers.second, errors.numbers.second, socket))
-        request.environment = environment(for: helper.policy, temporaryFolder: temporaryFolder?.path)
-        request.memoryLimitBytes = helper.policy.memoryLimitBytes
+        request.environment = environment(for: helper, temporaryFolder: temporaryFolder?.path)
+        let limits = helper.resources
+        request.limits = (
+            limits.memoryBytes ?? 0, limits.processorSeconds ?? 0, limits.openFiles ?? 0, limits.fileBytes ?? 0,
+            limits.threads ?? 0
+        )
         var sandbox: Sandbox?
         if level != .unconfined {
             let prepared = try Sandbox(
@@ -58,9 +64,11 @@ enum DirectLauncher {
             loop: loop)
     }
 
-    private static func environment(for policy: Policy, temporaryFolder: String?) -> [String: String] {
+    private static func environment(for helper: HelperDescription, temporaryFolder: String?) -> [String: String] {
         var environment = CurrentProcess.environment
-        if policy.sandbox != .unconfined { environment = environment.filter { passedVariables.contains($0.key) } }
+        if helper.policy.sandbox != .unconfined {
+            environment = environment.filter { passedVariables.contains($0.key) }
+        }
         if let temporaryFolder {
             environment["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
             environment["TMPDIR"] = temporaryFolder
@@ -68,7 +76,7 @@ enum DirectLauncher {
         }
         // Swift's backtracer can't run confined, and elsewhere keeps a crashed helper alive while its callers wait.
         environment["SWIFT_BACKTRACE"] = environment["SWIFT_BACKTRACE"] ?? "enable=no"
-        environment[Handover.limitsVariable] = policy.limits.description
+        for (name, value) in helper.handover { environment[name] = value }
         return environment
     }
 

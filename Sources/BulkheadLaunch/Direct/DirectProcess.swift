@@ -9,6 +9,7 @@ final class DirectProcess: LaunchedProcess {
     private let temporaryFolder: TemporaryFolder?
     private let loop: EventLoop
     private let watch: Mutex<Poller.Watch?> = Mutex(nil)
+    private let gateWatch: Mutex<Poller.Watch?> = Mutex(nil)
     private let exit: ExitNotice = ExitNotice()
 
     init(
@@ -20,10 +21,15 @@ final class DirectProcess: LaunchedProcess {
         do {
             try output.start()
             try errors.start()
+            try gateWatch.withLock { watch throws(SystemError) in
+                guard let gate = child.threadGate else { return }
+                watch = try loop.poller.watch(gate.descriptor) { [self] _ in if !gate.answer() { leaveGate() } }
+            }
             try watch.withLock { watch throws(SystemError) in
                 watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
             }
         } catch {
+            leaveGate()
             child.kill()
             _ = child.reap(waiting: true)
             _ = (output.finish(), errors.finish())
@@ -31,13 +37,18 @@ final class DirectProcess: LaunchedProcess {
         }
     }
 
+    var id: Int32? { child.id }
+
     func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
 
     func kill() { child.kill() }
 
+    private func leaveGate() { if let watch = gateWatch.withLock({ $0.take() }) { loop.poller.cancel(watch) } }
+
     private func reap() {
         guard let status = child.reap(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
         loop.poller.cancel(watch)
+        leaveGate()
         // Ends the programs that it started, too.
         child.kill()
         _ = output.finish()

@@ -21,14 +21,17 @@ final class SupervisedProcess: LaunchedProcess {
     ) throws(BulkheadError) -> (SocketTransport, any LaunchedProcess) {
         do {
             var sockets = try DescriptorPair.sockets()
+            let socket = Socket(sockets.takeFirst())
+            socket.reportSender(true)
             let process = SupervisedProcess(
                 try Socket(connectingTo: unit.socketPath), unit: unit, name: helper.name, loop: loop)
-            try process.control.send("bulkhead 1 \(helper.policy.hash)\n", attaching: sockets.numbers.second)
+            try process.control.send(
+                "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list)\n", attaching: sockets.numbers.second)
             try process.report.withLock { report throws(SystemError) in
                 report.watch = try loop.poller.watch(process.control.descriptor) { _ in process.read() }
             }
             let limit = helper.policy.limits.messageBytes
-            return (SocketTransport(Socket(sockets.takeFirst()), largestBody: limit, loop: loop), process)
+            return (SocketTransport(socket, peer: .firstSender, largestBody: limit, loop: loop), process)
         } catch {
             throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, unit: unit))
         }
@@ -50,6 +53,8 @@ final class SupervisedProcess: LaunchedProcess {
         (self.unit, self.name, self.loop) = (unit, name.printable, loop)
     }
 
+    var id: Int32? { nil }
+
     func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
 
     func kill() { control.stopSending() }
@@ -58,13 +63,14 @@ final class SupervisedProcess: LaunchedProcess {
         let bytes = report.withLock { report -> [UInt8]? in
             guard let watch = report.watch else { return nil }
             var chunk = [UInt8](repeating: 0, count: 4096)
-            switch chunk.withUnsafeMutableBytes({ try? control.receive(into: $0) }) {
+            var extras: Socket.Extras?
+            switch chunk.withUnsafeMutableBytes({ try? control.receive(into: $0, extras: &extras) }) {
             case .nothingYet:
                 return nil
             case .bytes(let count) where report.bytes.count < Self.longestReport:
                 report.bytes += chunk.prefix(count)
                 return nil
-            case .bytes, .end, .unexpectedDescriptors, nil:
+            case .bytes, .end, nil:
                 report.watch = nil
                 loop.poller.cancel(watch)
                 return report.bytes

@@ -101,7 +101,7 @@ package struct UnitFiles {
             lines += ["# If the supervisor itself can't start, this keeps the socket from retrying at full speed."]
             lines += ["Restart=on-failure", "RestartSec=1s"]
         }
-        if let bytes = policy.memoryLimitBytes {
+        if let bytes = policy.resources.memoryBytes {
             lines += ["LimitDATA=\(bytes >> 20)M", "MemoryMax=\((bytes + Self.memoryAllowance) >> 20)M"]
         }
         if policy.sandbox == .standard { lines += ["RuntimeDirectory=bulkhead-%N", "RuntimeDirectoryMode=0700"] }
@@ -109,7 +109,7 @@ package struct UnitFiles {
     }
 
     private var environment: [(String, String)] {
-        var variables = [(Handover.limitsVariable, policy.limits.description), ("SWIFT_BACKTRACE", "enable=no")]
+        var variables = helper.handover + [("SWIFT_BACKTRACE", "enable=no")]
         if !privateFolders.isEmpty { variables.append(("LD_LIBRARY_PATH", privateFolders.joined(separator: ":"))) }
         guard isShared else { return variables }
         return variables + [
@@ -128,6 +128,10 @@ package struct UnitFiles {
         var words = [
             UnitText.word(placement.supervisor), "--policy \(policy.hash)", "--sandbox \(policy.sandbox.rawValue)",
         ]
+        // The unit's own settings for these would bind the supervisor too. Memory is the unit's, for drop-ins to raise.
+        var limits = policy.resources
+        limits.memoryBytes = nil
+        if limits != Resources() { words.append("--limits \(limits.list)") }
         if policy.sandbox == .standard { words.append("--temporary-folder %t/bulkhead-%N") }
         // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
         let libraries = unique(placement.libraries.map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })

@@ -13,6 +13,12 @@ package final class EventLoop: TaskExecutor {
         var hasWatchdog: Bool = false
     }
 
+    private final class Held: Sendable {
+        let object: Mutex<(any Sendable)?>
+
+        init(_ object: consuming any Sendable) { self.object = Mutex(object) }
+    }
+
     private static let instance: Mutex<EventLoop?> = Mutex(nil)
 
     package let poller: Poller
@@ -47,6 +53,12 @@ package final class EventLoop: TaskExecutor {
     /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
     package func execute(_ body: @escaping @Sendable () -> Void) {
         rouse(state.withLock { $0.scheduler.addUrgent(.closure(body), from: Thread.current) })
+    }
+
+    /// Lets go of an object where its `deinit` may take its time.
+    package func release(_ object: consuming some AnyObject & Sendable) {
+        let held = Held(consume object)
+        execute { _ = held.object.withLock { $0.take() } }
     }
 
     /// If this thread is partway through a batch of work, keeps `body` until the batch ends and returns true.

@@ -12,6 +12,9 @@ package enum ExitStatus: Equatable, Sendable, CustomStringConvertible {
     /// Swift aborts when an allocation fails, and C that doesn't check faults.
     package var isLikeFailedAllocation: Bool { self == .signalled(SIGABRT) || self == .signalled(SIGSEGV) }
 
+    package var isOutOfProcessorTime: Bool { self == .signalled(SIGXCPU) }
+    package var isOverFileSize: Bool { self == .signalled(SIGXFSZ) }
+
     package var description: String {
         switch self {
         case .exited(let status): return "exited with status \(status)"
@@ -31,7 +34,10 @@ package final class ChildProcess: Sendable {
         package var directory: String?
         /// These become the child's descriptors 0 to 3. They are borrowed.
         package var descriptors: (Int32, Int32, Int32, Int32)
-        package var memoryLimitBytes: Int?
+        /// Each is 0 for none.
+        package var limits: (memoryBytes: Int, processorSeconds: Int, openFiles: Int, fileBytes: Int, threads: Int) = (
+            0, 0, 0, 0, 0
+        )
         /// A borrowed Landlock ruleset and a seccomp program.
         package var confinement: (ruleset: Int32, filter: [UInt8])?
 
@@ -44,6 +50,8 @@ package final class ChildProcess: Sendable {
     package let id: Int32
     /// The pidfd, which becomes readable when the process ends.
     package let handle: Descriptor
+    /// Set if its threads are limited.
+    package let threadGate: ThreadGate?
     private let lifeline: Mutex<DescriptorPair?>
 
     /// Returns once the program has been executed.
@@ -53,17 +61,24 @@ package final class ChildProcess: Sendable {
         let environment = CStrings(request.environment.map { "\($0)=\($1)" }.sorted())
         let directory = CStrings(request.directory.map { [$0] } ?? [])
         let ends = lifeline.numbers
+        let limits = bulkhead_resource_limits(
+            memory_bytes: UInt64(request.limits.memoryBytes),
+            processor_seconds: UInt64(request.limits.processorSeconds),
+            open_files: UInt64(request.limits.openFiles), file_bytes: UInt64(request.limits.fileBytes),
+            threads: UInt64(request.limits.threads))
         let result = (request.confinement?.filter ?? []).withUnsafeBytes { filter in
             var raw = bulkhead_spawn_request(
                 path: arguments.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
                 directory: directory.pointers[0], descriptors: request.descriptors, lifeline: ends,
-                memory_limit: UInt64(request.memoryLimitBytes ?? 0), ruleset: request.confinement?.ruleset ?? -1,
+                limits: limits, ruleset: request.confinement?.ruleset ?? -1,
                 filter: filter.baseAddress, filter_bytes: filter.count)
             return withExtendedLifetime((arguments, environment, directory)) { bulkhead_spawn(&raw) }
         }
         if let call = result.failed_call { throw SystemError(call: String(cString: call), number: result.error) }
         id = result.pid
         handle = Descriptor(owning: result.pidfd)
+        threadGate =
+            result.thread_gate < 0 ? nil : ThreadGate(Descriptor(owning: result.thread_gate), limit: limits.threads)
         self.lifeline = Mutex(lifeline)
     }
 
@@ -83,6 +98,20 @@ package final class ChildProcess: Sendable {
         default: return .unknown
         }
     }
+}
+
+/// Where a child asks for leave to start a thread. It waits until it is answered.
+package final class ThreadGate: Sendable {
+    package let descriptor: Descriptor
+    private let limit: UInt64
+
+    fileprivate init(_ descriptor: consuming Descriptor, limit: UInt64) {
+        self.descriptor = descriptor
+        self.limit = limit
+    }
+
+    /// Answers a question if there is one. Returns false once there can be no more.
+    package func answer() -> Bool { bulkhead_thread_gate_answer(descriptor.number, limit) == 0 }
 }
 
 /// A null-terminated array of C strings.

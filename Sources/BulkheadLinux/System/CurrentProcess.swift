@@ -3,6 +3,7 @@ internal import Glibc
 
 /// Facts about this process, and its standard streams.
 package enum CurrentProcess {
+    package static var id: Int32 { getpid() }
     package static var user: UInt32 { geteuid() }
     package static var usableCores: Int { Int(bulkhead_usable_cores()) }
 
@@ -41,6 +42,8 @@ package enum CurrentProcess {
             rest = rest.dropFirst(written)
         }
     }
+
+    package static func forbidNewCode() throws(SystemError) { try systemCall("seccomp") { bulkhead_forbid_new_code() } }
 
     package static func flushOutputByLine() { bulkhead_flush_output_by_line() }
 

@@ -19,6 +19,13 @@ package struct Descriptor: ~Copyable, Sendable {
 
     deinit { close(number) }
 
+    /// Leaves it to the caller to close.
+    package consuming func release() -> Int32 {
+        let number = number
+        discard self
+        return number
+    }
+
     /// `read(2)`. Returns 0 at the end, and nil if a nonblocking descriptor has nothing yet.
     package func read(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int? {
         try nonblockingCall("read") { Glibc.read(number, buffer.baseAddress, buffer.count) }
@@ -36,15 +43,11 @@ package struct Descriptor: ~Copyable, Sendable {
     package func contents() throws(SystemError) -> [UInt8] { try read(status().size, at: 0) }
 
     /// `fstat(2)`.
-    package func status() throws(SystemError) -> FileStatus {
-        var raw = stat()
-        try systemCall("fstat") { fstat(number, &raw) }
-        return FileStatus(raw)
-    }
+    package func status() throws(SystemError) -> FileStatus { try FileStatus(descriptor: number) }
 
     /// `flock(2)`. The lock lasts until the descriptor closes. Returns false if another holds it.
     package func tryLock() throws(SystemError) -> Bool {
-        try nonblockingCall("flock") { Int(bulkhead_try_lock(number)) } != nil
+        try nonblockingCall("flock") { Int(bulkhead_lock(number, false)) } != nil
     }
 
     package func makeNonblocking() throws(SystemError) {

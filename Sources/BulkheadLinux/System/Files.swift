@@ -6,9 +6,9 @@ package struct FileStatus: Sendable {
     package let owner: UInt32
     private let mode: UInt32
     private let device: UInt64
-    private let inode: UInt64
+    package let inode: UInt64
 
-    init(_ raw: stat) {
+    private init(_ raw: stat) {
         size = Int(raw.st_size)
         owner = raw.st_uid
         mode = raw.st_mode
@@ -22,6 +22,13 @@ package struct FileStatus: Sendable {
         self.init(raw)
     }
 
+    init(descriptor: Int32) throws(SystemError) {
+        var raw = stat()
+        try systemCall("fstat") { fstat(descriptor, &raw) }
+        self.init(raw)
+    }
+
+    package var permissions: UInt32 { mode & 0o777 }
     package var isRegular: Bool { mode & S_IFMT == S_IFREG }
     package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
     package var isLink: Bool { mode & S_IFMT == S_IFLNK }
@@ -44,6 +51,11 @@ package enum Files {
         guard let resolved = realpath(path, nil) else { throw SystemError(call: "realpath \(path)", number: errno) }
         defer { free(resolved) }
         return String(cString: resolved)
+    }
+
+    /// `mkdir(2)`, unless it exists.
+    package static func makeDirectory(_ path: String, mode: UInt32) throws(SystemError) {
+        do { try systemCall("mkdir \(path)") { mkdir(path, mode) } } catch { if error.number != EEXIST { throw error } }
     }
 
     /// `mkdtemp(3)`.

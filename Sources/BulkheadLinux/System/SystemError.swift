@@ -11,7 +11,8 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
         self.number = number
     }
 
-    package var description: String { "\(call): \(String(cString: strerror(number)))" }
+    package var reason: String { String(cString: strerror(number)) }
+    package var description: String { "\(call): \(reason)" }
 
     /// Whether the process or the system has run out of something, so that the answer says nothing about a file.
     package var isExhaustion: Bool { [EMFILE, ENFILE, ENOMEM].contains(number) }

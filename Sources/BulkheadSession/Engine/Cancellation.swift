@@ -43,6 +43,15 @@ package final class Cancellation: Sendable {
         if isCancelled { answerEarly() } else { await body() }
     }
 
+    /// The same for a body that has to run in any case, in a cancelled task if need be.
+    nonisolated(nonsending) func runEvenIfCancelled(_ body: nonisolated(nonsending) () async -> Void) async {
+        let current = withUnsafeCurrentTask { $0.map { RunningTask(task: $0) } }
+        running.withLock { $0 = current }
+        defer { running.withLock { $0 = nil } }
+        if isCancelled { withUnsafeCurrentTask { $0?.cancel() } }
+        await body()
+    }
+
     /// Returns whether the handler may start.
     package func begin() -> Bool {
         running.withLock { $0?.answerEarly = nil }

@@ -46,6 +46,7 @@ package final class Connection: FrameReceiver {
     let transport: any FrameTransport
     private let timer: Timers.ID
     private let guarded: Mutex<Guarded>
+    private let greeted: Atomic<Bool> = Atomic(false)
 
     package init(_ side: Side, transport: any FrameTransport, limits: Limits, loop: EventLoop) {
         self.loop = loop
@@ -69,6 +70,10 @@ package final class Connection: FrameReceiver {
 
     package var sendLimits: Limits { guarded.withLock { $0.state.sendLimits } }
     package var hasUnansweredCalls: Bool { guarded.withLock { $0.state.hasUnansweredCalls } }
+    package var awaitsPeer: Bool { guarded.withLock { $0.state.awaitsPeer } }
+    /// Who is at the other end, if the kernel has said.
+    package var peer: Credentials? { transport.peer }
+    var isGreeted: Bool { greeted.load(ordering: .sequentiallyConsistent) }
 
     package func openSession() throws(BulkheadError) -> Session {
         try updateGuarded { guarded throws(BulkheadError) in
@@ -106,6 +111,20 @@ package final class Connection: FrameReceiver {
         }
     }
 
+    /// Returns false if the producer should wait for the transport to drain.
+    func sendItem(_ body: Bytes, of stream: StreamID) -> Bool {
+        updateGuarded(flushing: false) { $0.state.sendItem(body, of: stream) }
+        return transport.flushSoon()
+    }
+
+    func endStream(_ stream: StreamID, failure: FailureHeader?, body: Bytes) {
+        updateGuarded { guarded in
+            let now = Instant.now
+            guarded.state.endStream(stream, failure: failure, body: body, now: now)
+            guarded.lastAnswer = now
+        }
+    }
+
     private func isIdle(_ state: ConnectionState) -> Bool {
         !state.hasUnansweredCalls && transport.framesSent == state.frames.count
     }
@@ -124,16 +143,24 @@ package final class Connection: FrameReceiver {
     }
 
     private func updateGuarded<Value, Failure>(
-        _ event: (inout Guarded) throws(Failure) -> Value
+        flushing: Bool = true, _ event: (inout Guarded) throws(Failure) -> Value
     ) throws(Failure) -> Value {
         var hasFrames = false
-        defer { if hasFrames { transport.flush() } }
+        var stopping: [Outlet] = []
+        defer {
+            if hasFrames, flushing { transport.flush() }
+            for outlet in stopping { outlet.stop(on: self) }
+        }
         return try guarded.withLock { guarded throws(Failure) in
             let alarm = guarded.state.alarm
             defer {
                 // Under the lock, so that frames leave in the order in which they were decided.
                 hasFrames = !guarded.state.frames.pending.isEmpty
-                for frame in guarded.state.frames.pending { transport.enqueue(frame) }
+                for frame in guarded.state.frames.pending {
+                    guarded.state.streams.willSend(frame)
+                    transport.enqueue(frame)
+                }
+                if !guarded.state.streams.stopping.isEmpty { swap(&stopping, &guarded.state.streams.stopping) }
                 guarded.state.frames.pending.removeAll(keepingCapacity: true)
                 if guarded.state.alarm != alarm {
                     loop.timers.set(timer, at: guarded.state.alarm) { [weak self] in self?.expire() }
@@ -149,6 +176,8 @@ package final class Connection: FrameReceiver {
             return guarded.sessions[ending.session]
         }
         for cancellation in ending.cancellations { cancellation.cancel() }
+        for outlet in ending.streams.outlets { outlet.stop(on: self) }
+        for inlet in ending.streams.inlets { inlet.end(.error(ending.reason.marked(mayHaveRun: true))) }
         for completion in ending.completions { completion.deliver() }
         session?.ended(ending.reason)
     }
@@ -166,6 +195,11 @@ package final class Connection: FrameReceiver {
     package func received(_ frame: Frame) {
         let action: ConnectionState.ReceiveAction
         let session: Session?
+        if case .hello = frame.envelope {
+            // Before the hello lets any call go to a peer that its session would refuse.
+            greeted.store(true, ordering: .sequentiallyConsistent)
+            for session in guarded.withLock({ Array($0.sessions.values) }) { session.checkPeer() }
+        }
         do {
             (action, session) = try updateGuarded { guarded throws(BulkheadError) in
                 let action = try guarded.state.received(frame) { transport.framesSent }
@@ -179,6 +213,9 @@ package final class Connection: FrameReceiver {
         } catch {
             return transportEnded(.failed(error))
         }
+        if frame.streamCount > 0, let attachments = frame.body.attachments {
+            attachments.streams = attachments.streams.map { ArrivedStream($0 as! Inlet, connection: self) }
+        }
         switch action {
         case .nothing:
             break
@@ -187,10 +224,17 @@ package final class Connection: FrameReceiver {
             tellOwner(.ready)
         case .offerSession:
             if let session { tellOwner(.sessionOpened(session)) }
-        case .serve(let sessionID, let id, let header, let cancellation):
-            let call = IncomingCall(
-                id, in: sessionID, of: self, header: header, body: frame.body, cancellation: cancellation)
-            session?.received(call)
+        case .serve(_, let id, let header, let cancellation):
+            // The state and the table of sessions change under one lock, and the table lets go last.
+            let session = session!
+            session.received(
+                IncomingCall(id, in: session, header: header, body: frame.body, cancellation: cancellation))
+        case .deliverItem(let inlet):
+            do { try inlet.receive(frame.body) } catch { transportEnded(.failed(error)) }
+        case .grant(let outlet, let credit):
+            outlet.grant(credit, on: self)
+        case .endStream(let inlet, let outcome):
+            inlet.end(outcome)
         case .complete(let completion):
             completion.deliver()
         case .cancel(let cancellation):

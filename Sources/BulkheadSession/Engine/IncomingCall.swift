@@ -7,20 +7,18 @@ internal import Synchronization
 package final class IncomingCall: Sendable {
     package let header: CallHeader
     package let cancellation: Cancellation
-    private let connection: Connection
-    private let session: SessionID
-    private let id: CallID
+    package let session: Session
+    package let bodyBytes: Int
+    let id: CallID
     private let request: Mutex<Bytes>
     private let trace: Trace?
     private let isAnswered: Atomic<Bool> = Atomic(false)
 
-    init(
-        _ id: CallID, in session: SessionID, of connection: Connection, header: CallHeader, body: Bytes,
-        cancellation: Cancellation
-    ) {
-        (self.id, self.session, self.connection) = (id, session, connection)
+    init(_ id: CallID, in session: Session, header: CallHeader, body: Bytes, cancellation: Cancellation) {
+        (self.id, self.session) = (id, session)
         (self.header, self.cancellation) = (header, cancellation)
         request = Mutex(body)
+        bodyBytes = body.count
         trace = Trace("served", header, bytes: body.count)
     }
 
@@ -30,9 +28,10 @@ package final class IncomingCall: Sendable {
     package var body: Bytes { request.withLock { $0 } }
     package var deadline: Instant { Instant(nanoseconds: header.deadline) }
     /// What the body must keep within.
-    package var receiveLimits: Limits { connection.limits }
+    package var receiveLimits: Limits { session.connection.limits }
     /// What the answer must keep within.
-    package var sendLimits: Limits { connection.sendLimits }
+    package var sendLimits: Limits { session.connection.sendLimits }
+    package var isRunning: Bool { !isAnswered.load(ordering: .relaxed) }
 
     /// Returns false if the call had already been answered.
     @discardableResult
@@ -44,8 +43,8 @@ package final class IncomingCall: Sendable {
     private func answer(failure: FailureHeader?, body: Bytes) -> Bool {
         guard !isAnswered.exchange(true, ordering: .relaxed) else { return false }
         trace?.end(failure.map { "\($0.reason)" } ?? "ok", replyBytes: body.count)
-        connection.answer(id, in: session, failure: failure, body: body)
-        request.withLock { $0 = .empty }
+        session.connection.answer(id, in: session.id, failure: failure, body: body)
+        _ = request.withLock { exchange(&$0, with: .empty) }
         return true
     }
 }

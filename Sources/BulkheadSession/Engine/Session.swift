@@ -1,5 +1,5 @@
 internal import BulkheadLinux
-package import BulkheadWire
+internal import BulkheadWire
 internal import Synchronization
 
 /// Serves a session. Its methods are called in the order of the frames, often on the event loop, so they must hand on
@@ -16,6 +16,9 @@ package final class Session: Sendable {
         /// Calls that came before there was a handler. The window bounds them.
         var early: [IncomingCall] = []
         var endReason: BulkheadError?
+        var ownsConnection: Bool = false
+        var callees: Callees = Callees()
+        var refusal: (@Sendable (Credentials?) -> BulkheadError?)?
     }
 
     private final class Progress: Sendable {
@@ -24,7 +27,7 @@ package final class Session: Sendable {
     }
 
     package let connection: Connection
-    private let id: SessionID
+    let id: SessionID
     private let state: Mutex<State> = Mutex(State())
 
     init(id: SessionID, connection: Connection) {
@@ -45,6 +48,25 @@ package final class Session: Sendable {
             return state.endReason
         }
         if let endReason { handler.sessionEnded(endReason) }
+    }
+
+    /// Ends the session, before any call passes in it, if `refusal` has a reason against the peer.
+    func restrictPeer(_ refusal: @escaping @Sendable (Credentials?) -> BulkheadError?) {
+        state.withLock { $0.refusal = refusal }
+        if connection.isGreeted { checkPeer() }
+    }
+
+    var isRefused: Bool { endReason?.code == .peerRefused }
+
+    func checkPeer() { if let reason = state.withLock({ $0.refusal })?(connection.peer) { close(reason) } }
+
+    /// For the only session of a connection.
+    func closeConnectionAtEnd() {
+        let reason = state.withLock { state in
+            state.ownsConnection = true
+            return state.endReason
+        }
+        if let reason { connection.close(reason) }
     }
 
     /// Tells the peer why, fails this side's calls and cancels the peer's.
@@ -69,8 +91,15 @@ package final class Session: Sendable {
     }
 
     /// Makes a call. Cancelling the task ends it at once, and tells the peer.
-    package nonisolated(nonsending) func call(_ header: CallHeader, body: Bytes) async -> CallOutcome {
+    package nonisolated(nonsending) func call(_ call: OutgoingCall) async -> CallOutcome {
         if Task.isCancelled { return .cancelled }
+        var header = call.header
+        let body = call.body
+        if let parent = call.parent { header.parent = parent.session === self ? parent.id : CallHeader.parentElsewhere }
+        if let callee = call.callee {
+            header.caller = callee.id
+            state.withLock { $0.callees.add(callee) }
+        }
         let progress = Progress()
         return await withTaskCancellationHandler {
             await withUnsafeContinuation { continuation in
@@ -96,6 +125,12 @@ package final class Session: Sendable {
     private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id, now: .now) }?.deliver() }
 
     func received(_ call: IncomingCall) {
+        guard call.header.callee == 0 else {
+            if let callee = state.withLock({ $0.callees[call.header.callee] }) { return callee.handler.receive(call) }
+            call.fail(
+                FailureHeader(.thrown, text: "The client that '\(call.header.method)' calls back has been released."))
+            return
+        }
         let handler = state.withLock { state -> (any SessionHandler)? in
             if let handler = state.handler { return handler }
             if state.endReason == nil { state.early.append(call) }
@@ -105,10 +140,11 @@ package final class Session: Sendable {
     }
 
     func ended(_ reason: BulkheadError) {
-        let handler = state.withLock { state in
+        let (handler, ownsConnection) = state.withLock { state in
             state.endReason = reason
-            return state.handler.take()
+            return (state.handler.take(), state.ownsConnection)
         }
+        if ownsConnection { connection.close(reason) }
         handler?.sessionEnded(reason)
     }
 }

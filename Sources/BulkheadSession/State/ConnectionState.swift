@@ -11,6 +11,7 @@ struct ConnectionState {
         let reason: BulkheadError
         let completions: [Completion]
         let cancellations: [Cancellation]
+        let streams: (inlets: [Inlet], outlets: [Outlet])
     }
 
     enum ReceiveAction {
@@ -21,6 +22,9 @@ struct ConnectionState {
         case serve(SessionID, CallID, CallHeader, Cancellation)
         case complete(Completion)
         case cancel(Cancellation)
+        case deliverItem(Inlet)
+        case grant(Outlet, Credit)
+        indirect case endStream(Inlet, CallOutcome)
         indirect case endSession(Ending)
         indirect case endConnection(BulkheadError)
     }
@@ -44,6 +48,7 @@ struct ConnectionState {
     /// What both sides allow. A peer can't make this side hold more by granting more.
     private(set) var sendLimits: Limits
     var frames: FrameQueue = FrameQueue()
+    var streams: OpenStreams = OpenStreams()
     /// When `expire` must next be called. It is often early, since a call that ends doesn't move it.
     private(set) var alarm: Instant = .never
 
@@ -65,11 +70,16 @@ struct ConnectionState {
         frames.send(.hello(limits))
     }
 
-    var hasUnansweredCalls: Bool { sessions.values.contains { !$0.outgoing.isEmpty || !$0.incoming.isEmpty } }
+    /// A stream counts as a call.
+    var hasUnansweredCalls: Bool { awaitsPeer || sessions.values.contains { !$0.incoming.isEmpty } }
+
+    /// Whether the peer is still at work on one of this side's calls, or a stream is open.
+    var awaitsPeer: Bool { !streams.isEmpty || sessions.values.contains { !$0.outgoing.isEmpty } }
 
     /// Of the handlers that are running, also in sessions that have ended.
     var runningHandlers: [Cancellation] {
         sessions.values.flatMap(\.incoming.cancellations) + draining.values.flatMap(\.cancellations)
+            + streams.producers
     }
 
     var isClosed: Bool { if case .closed = phase { true } else { false } }
@@ -101,25 +111,31 @@ struct ConnectionState {
     mutating func startCall(
         in session: SessionID, _ header: CallHeader, body: Bytes, waiter: @escaping Waiter
     ) throws(BulkheadError) -> StartedCall? {
-        if let error = Self.sizeError(body.count, limits: sendLimits) { throw error }
+        if let error = Self.sizeError(body, limits: sendLimits) { throw error }
         let window = window
         guard
-            let call = sessions[session]?.outgoing.start(
+            let call = try sessions[session]?.outgoing.start(
                 header, body: body, waiter: waiter, window: window, frames: &frames)
         else { return nil }
         alarm = min(alarm, Instant(nanoseconds: header.deadline))
         return call
     }
 
-    mutating func cancelCall(_ id: CallID, in session: SessionID, now: Instant) -> Completion? {
-        guard let waiter = sessions[session]?.outgoing.abandon(id, frames: &frames) else { return nil }
-        let limit = now + OutgoingCalls.cancelledCallTime
-        if sessions[session]?.outgoing.limit(id, to: limit) == true { alarm = min(alarm, limit) }
+    mutating func cancelCall(_ started: CallID, in session: SessionID, now: Instant) -> Completion? {
+        guard let id = sessions[session]?.outgoing.current(started),
+            let waiter = sessions[session]?.outgoing.abandon(id, frames: &frames)
+        else { return nil }
+        // Without a deadline, its handler could run for ever unnoticed.
+        limitCall(id, in: session, to: now + OutgoingCalls.cancelledCallTime)
         sendWaiting(in: session)
         return Completion(waiter: waiter, outcome: .cancelled)
     }
 
     mutating func answerCall(_ id: CallID, in session: SessionID, failure: FailureHeader?, body: Bytes) {
+        guard streams.hasRoom(forOutgoing: body.streamCount) else {
+            let failure = FailureHeader(.replyOverloaded, text: Self.tooManyStreams)
+            return answerCall(id, in: session, failure: failure, body: .empty)
+        }
         if let index = sessions.index(forKey: session) {
             let number = frames.send(failure.map { .failure(session, id, $0) } ?? .reply(session, id), body: body)
             sessions.values[index].incoming.finish(id, frameNumber: number)
@@ -129,8 +145,33 @@ struct ConnectionState {
         }
     }
 
+    mutating func sendItem(_ body: Bytes, of stream: StreamID) {
+        if streams.hasOutlet(stream) { frames.send(.item(stream), body: body) }
+    }
+
+    mutating func endStream(_ id: StreamID, failure: FailureHeader?, body: Bytes, now: Instant) {
+        guard let outlet = streams.removeOutlet(id) else { return }
+        frames.send(.end(id, failure), body: body)
+        guard !id.isOfReply, let time = outlet.callTime, streams.arguments(of: id.call, in: id.session).isEmpty else {
+            return
+        }
+        limitCall(id.call, in: id.session, to: now + time)
+    }
+
+    mutating func grant(_ credit: Credit, to stream: StreamID) {
+        if streams.inlet(stream) != nil { frames.send(.credit(stream, credit)) }
+    }
+
+    mutating func stopStream(_ id: StreamID, now: Instant) {
+        let overdue = now + OutgoingCalls.cancelledCallTime
+        guard streams.stopInlet(id, overdue: overdue) else { return }
+        frames.send(.stop(id))
+        alarm = min(alarm, overdue)
+    }
+
     mutating func expire(at now: Instant) -> OutgoingCalls.Expiry {
         var expiry = OutgoingCalls.Expiry()
+        streams.expire(at: now, into: &expiry)
         for session in Array(sessions.keys) {
             sessions[session]?.outgoing.expire(at: now, into: &expiry, frames: &frames)
             sendWaiting(in: session)
@@ -179,7 +220,12 @@ struct ConnectionState {
 
     // MARK: The peer's events
 
+    /// It attaches an `Inlet` to the frame's body for each stream that the frame opens.
     mutating func received(_ frame: Frame, framesSent: () -> Int) throws(BulkheadError) -> ReceiveAction {
+        guard frame.descriptorCount <= limits.descriptors else {
+            throw .violation(
+                "a message has \(frame.descriptorCount) descriptors, and the limit is \(limits.descriptors)")
+        }
         switch (phase, frame.envelope) {
         case (.interrupted, _), (.closed, _):
             return .nothing
@@ -194,12 +240,35 @@ struct ConnectionState {
         case (.open, .call(let session, let id, let header)):
             guard let index = try index(of: session), isAcceptingCalls else { return .nothing }
             let cancellation = try sessions.values[index].incoming.accept(
-                id, bytes: frame.body.count, window: limits, framesSent: framesSent)
+                id, load: Load(frame.body), isNested: header.parent != 0, window: limits, framesSent: framesSent)
+            guard streams.hasRoom(forIncoming: frame.streamCount) else {
+                answerCall(
+                    id, in: session, failure: FailureHeader(.overloaded, text: Self.tooManyStreams), body: .empty)
+                return .nothing
+            }
+            streams.openInlets(of: frame, window: streamWindow)
             return .serve(session, id, header, cancellation)
         case (.open, .reply(let session, let id)):
-            return try finalFrameArrived(for: id, in: session, .reply(frame.body))
+            let action = try finalFrameArrived(for: id, in: session, .reply(frame.body))
+            if frame.streamCount > 0, sessions[session] != nil { streams.openInlets(of: frame, window: streamWindow) }
+            return action
         case (.open, .failure(let session, let id, let failure)):
+            streams.stopArguments(of: id, in: session)
             return try finalFrameArrived(for: id, in: session, .failure(failure, frame.body))
+        case (.open, .item(let id)):
+            if let inlet = streams.inlet(id) { return .deliverItem(inlet) }
+            guard try index(of: id.session) == nil else {
+                throw .violation("it sent an item of a stream that is not open")
+            }
+            return .nothing
+        case (.open, .end(let id, let failure)):
+            let outcome: CallOutcome = failure.map { .failure($0, frame.body) } ?? .reply(.empty)
+            return streams.removeInlet(id).map { .endStream($0, outcome) } ?? .nothing
+        case (.open, .credit(let id, let credit)):
+            return streams.outlet(id).map { .grant($0, credit) } ?? .nothing
+        case (.open, .stop(let id)):
+            if let outlet = streams.outlet(id) { streams.stopping.append(outlet) }
+            return .nothing
         case (.open, .cancel(let session, let id)):
             guard let index = try index(of: session) else { return .nothing }
             return sessions.values[index].incoming.cancellation(of: id).map { .cancel($0) } ?? .nothing
@@ -223,6 +292,8 @@ struct ConnectionState {
     private mutating func helloArrived(granting granted: Limits) -> [Completion] {
         phase = .open
         sendLimits = limits.intersection(granted)
+        // A hello says nothing of buffers.
+        sendLimits.bufferBytes = limits.bufferBytes
         let sendLimits = sendLimits
         return sessions.keys.sorted().flatMap { session in
             defer { sendWaiting(in: session) }
@@ -233,7 +304,10 @@ struct ConnectionState {
     private mutating func openArrived(_ id: SessionID, unsentFrames: Int) throws(BulkheadError) -> ReceiveAction {
         guard !isOwn(id), id > lastPeerSession else { throw .violation("it may not open session \(id)") }
         // Each call in a full window, with its cancel and the answers going the other way, is all that can be waiting.
-        guard unsentFrames / (3 * limits.windowCalls + 2) <= sessions.count + limits.sessions else {
+        guard
+            (unsentFrames - (streams.isEmpty ? 0 : Self.mostStreamFrames)) / (3 * limits.windowCalls + 2) <= sessions
+                .count + limits.sessions
+        else {
             throw .violation("it opens sessions and does not read")
         }
         lastPeerSession = id
@@ -265,6 +339,16 @@ struct ConnectionState {
         return nil
     }
 
+    private static let tooManyStreams: String = "More than \(Limits.mostOpenStreams) streams would be open at once."
+    /// More than streams can have queued, since they pause while a mebibyte is unsent.
+    private static let mostStreamFrames: Int = 1 << 17
+
+    private var streamWindow: Credit { Credit(items: limits.streamItems, bytes: limits.streamBytes) }
+
+    private mutating func limitCall(_ id: CallID, in session: SessionID, to limit: Instant) {
+        if sessions[session]?.outgoing.limit(id, to: limit) == true { alarm = min(alarm, limit) }
+    }
+
     private mutating func sendWaiting(in session: SessionID) {
         if let window { sessions[session]?.outgoing.sendWaiting(window: window, frames: &frames) }
     }
@@ -276,11 +360,14 @@ struct ConnectionState {
         if !session.incoming.isEmpty { draining[id] = session.incoming }
         return Ending(
             session: id, reason: reason, completions: session.outgoing.failAll(with: reason, mayHaveRun: mayHaveRun),
-            cancellations: session.incoming.cancellations)
+            cancellations: session.incoming.cancellations, streams: streams.removeAll(in: id))
     }
 
-    private static func sizeError(_ bytes: Int, limits: Limits) -> BulkheadError? {
-        guard bytes > limits.messageBytes else { return nil }
-        return BulkheadError(encoding: "the call", cause: WireError.tooLarge(bytes, limit: limits.messageBytes))
+    private static func sizeError(_ body: Bytes, limits: Limits) -> BulkheadError? {
+        if body.descriptorCount > limits.descriptors {
+            return BulkheadError(encoding: "the call", cause: WireError.tooManyDescriptors(limit: limits.descriptors))
+        }
+        guard body.count > limits.messageBytes else { return nil }
+        return BulkheadError(encoding: "the call", cause: WireError.tooLarge(body.count, limit: limits.messageBytes))
     }
 }

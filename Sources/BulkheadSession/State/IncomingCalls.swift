@@ -4,8 +4,8 @@ internal import BulkheadWire
 
 /// The calls that the peer has made in one session and that this side has not answered.
 struct IncomingCalls {
-    private var running: [CallID: (bytes: Int, cancellation: Cancellation)] = [:]
-    private var bytesInFlight: Int = 0
+    private var running: [CallID: (load: Load, cancellation: Cancellation)] = [:]
+    private var inFlight: Load = Load()
     /// The numbers of final frames that may not have left yet. The peer can't have seen those, so their calls still
     /// fill its window; otherwise one that never reads could have replies pile up here without end.
     private var finalFrames: Queue<Int> = Queue()
@@ -15,22 +15,26 @@ struct IncomingCalls {
     var cancellations: [Cancellation] { running.values.map(\.cancellation) }
 
     mutating func accept(
-        _ id: CallID, bytes: Int, window: Limits, framesSent: () -> Int
+        _ id: CallID, load: Load, isNested: Bool, window: Limits, framesSent: () -> Int
     ) throws(BulkheadError) -> Cancellation {
         guard id > lastAccepted else { throw .violation("call \(id) came after call \(lastAccepted)") }
         if running.count + finalFrames.count >= window.windowCalls {
             let sent = framesSent()
             while let number = finalFrames.first, number < sent { _ = finalFrames.popFirst() }
         }
-        guard running.count + finalFrames.count < window.windowCalls else {
+        var taken = inFlight
+        taken += Load(calls: finalFrames.count)
+        guard taken.calls < window.windowCalls + (isNested ? Limits.nestedReserve : 0) else {
             throw .violation("it has more than \(window.windowCalls) calls in flight")
         }
-        guard running.isEmpty || bytesInFlight + bytes <= window.windowBytes else {
-            throw .violation("it has more than \(window.windowBytes) bytes of calls in flight")
+        guard inFlight.allows(load, in: window, isNested: isNested) else {
+            throw .violation(
+                "it has more than \(window.windowBytes) bytes or \(window.windowDescriptors) descriptors of calls in flight"
+            )
         }
         let cancellation = Cancellation()
-        running[id] = (bytes, cancellation)
-        bytesInFlight += bytes
+        running[id] = (load, cancellation)
+        inFlight += load
         lastAccepted = id
         return cancellation
     }
@@ -41,7 +45,7 @@ struct IncomingCalls {
     /// `frameNumber` is nil if no final frame could be sent.
     mutating func finish(_ id: CallID, frameNumber: Int?) {
         guard let call = running.removeValue(forKey: id) else { return }
-        bytesInFlight -= call.bytes
+        inFlight -= call.load
         if let frameNumber { finalFrames.append(frameNumber) }
     }
 }

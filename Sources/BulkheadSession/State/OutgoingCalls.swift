@@ -23,6 +23,7 @@ struct Completion {
 }
 
 struct StartedCall {
+    /// For cancelling it. It is also its number on the wire, unless a nested call overtakes it.
     let id: CallID
     /// Whether it has been sent, and is its session's only call in flight.
     let isAlone: Bool
@@ -53,11 +54,12 @@ struct OutgoingCalls {
     private struct Sent {
         let method: String
         var deadline: Instant
-        let bytes: Int
+        let load: Load
         let frameNumber: Int
         /// Nil once the caller has given up. The call keeps its place in the window until its final frame.
         var waiter: Waiter?
         var isOverdue: Bool = false
+        var formerID: CallID?
     }
 
     /// How long past its deadline a call may run before its handler counts as stuck.
@@ -72,7 +74,10 @@ struct OutgoingCalls {
     private var lastOffered: CallID = 0
     private var unsent: [CallID: Unsent] = [:]
     private var sent: [CallID: Sent] = [:]
-    private var bytesInFlight: Int = 0
+    private var inFlight: Load = Load()
+    private var lastSent: CallID = 0
+    /// Numbers rise on the wire, so a call that has been overtaken is sent under a new one.
+    private var renumbered: [CallID: CallID] = [:]
 
     init(session: SessionID) { self.session = session }
 
@@ -81,50 +86,64 @@ struct OutgoingCalls {
     /// `window` is nil until the peer has granted one.
     mutating func start(
         _ header: CallHeader, body: Bytes, waiter: @escaping Waiter, window: Limits?, frames: inout FrameQueue
-    ) -> StartedCall {
+    ) throws(BulkheadError) -> StartedCall {
         lastID += 1
-        let call = Unsent(header: header, body: body, waiter: waiter)
-        if unsent.isEmpty, let window, fits(call, in: window) {
-            send(call, as: lastID, frames: &frames)
+        let (id, call) = (lastID, Unsent(header: header, body: body, waiter: waiter))
+        if header.parent != 0, let window {
+            // The calls that fill the window may be waiting for this one, so it can't wait for them.
+            guard inFlight.allows(Load(body), in: window, isNested: true) else {
+                throw BulkheadError(
+                    code: .overloaded,
+                    message: "'\(header.method)' is a nested call, and the call window and its reserve are full.")
+            }
+            send(call, as: id, frames: &frames)
+        } else if unsent.isEmpty, let window, inFlight.allows(Load(body), in: window, isNested: false) {
+            send(call, as: id, frames: &frames)
         } else {
-            unsent[lastID] = call
+            if unsent.isEmpty { lastOffered = id - 1 }
+            unsent[id] = call
         }
-        return StartedCall(id: lastID, isAlone: sent.count == 1 && unsent.isEmpty)
+        return StartedCall(id: id, isAlone: sent.count == 1 && unsent.isEmpty)
     }
 
     /// Sends, oldest first, the waiting calls that now fit.
     mutating func sendWaiting(window: Limits, frames: inout FrameQueue) {
         while !unsent.isEmpty {
             let id = lastOffered + 1
-            guard let call = unsent[id] else {
-                lastOffered = id
-                continue
+            if let call = unsent[id] {
+                guard inFlight.allows(Load(call.body), in: window, isNested: call.header.parent != 0) else { return }
+                unsent[id] = nil
+                send(call, as: id, frames: &frames)
             }
-            guard fits(call, in: window) else { return }
-            unsent[id] = nil
-            send(call, as: id, frames: &frames)
+            lastOffered = id
         }
     }
 
-    /// A message that is within the message limit can always be sent alone.
-    private func fits(_ call: Unsent, in window: Limits) -> Bool {
-        sent.isEmpty || (sent.count < window.windowCalls && bytesInFlight + call.body.count <= window.windowBytes)
+    private mutating func send(_ call: Unsent, as original: CallID, frames: inout FrameQueue) {
+        if original < lastSent {
+            lastID += 1
+            renumbered[original] = lastID
+        }
+        let id = original < lastSent ? lastID : original
+        lastSent = id
+        let load = Load(call.body)
+        inFlight += load
+        sent[id] = Sent(
+            method: call.header.method, deadline: Instant(nanoseconds: call.header.deadline), load: load,
+            frameNumber: frames.send(.call(session, id, call.header), body: call.body), waiter: call.waiter,
+            formerID: id == original ? nil : original)
     }
 
-    private mutating func send(_ call: Unsent, as id: CallID, frames: inout FrameQueue) {
-        lastOffered = id
-        bytesInFlight += call.body.count
-        sent[id] = Sent(
-            method: call.header.method, deadline: Instant(nanoseconds: call.header.deadline), bytes: call.body.count,
-            frameNumber: frames.send(.call(session, id, call.header), body: call.body), waiter: call.waiter)
-    }
+    /// The number on the wire of the call that was started as `id`.
+    func current(_ id: CallID) -> CallID { renumbered[id] ?? id }
 
     /// Returns the caller, unless it has given up.
     mutating func finalFrameArrived(for id: CallID) throws(BulkheadError) -> Waiter? {
         guard let call = sent.removeValue(forKey: id) else {
             throw .violation("it answered call \(id), which is not in flight")
         }
-        bytesInFlight -= call.bytes
+        inFlight -= call.load
+        if let former = call.formerID { renumbered[former] = nil }
         return call.waiter
     }
 
@@ -137,7 +156,7 @@ struct OutgoingCalls {
         return waiter
     }
 
-    /// Gives a cancelled call that has no deadline one, or its handler could run for ever unnoticed.
+    /// Gives a call that has no deadline one. Returns whether it had none.
     mutating func limit(_ id: CallID, to instant: Instant) -> Bool {
         guard sent[id]?.deadline == .never else { return false }
         sent[id]?.deadline = instant
@@ -176,20 +195,20 @@ struct OutgoingCalls {
     }
 
     /// Fails the unsent calls for which `error` returns one.
-    mutating func failUnsent(_ error: (_ bytes: Int) -> BulkheadError?) -> [Completion] {
+    mutating func failUnsent(_ error: (_ body: Bytes) -> BulkheadError?) -> [Completion] {
         unsent.keys.sorted().compactMap { id in
-            guard let error = error(unsent[id]!.body.count) else { return nil }
+            guard let error = error(unsent[id]!.body) else { return nil }
             return Completion(waiter: unsent.removeValue(forKey: id)!.waiter, outcome: .error(error))
         }
     }
 
     mutating func failAll(with error: BulkheadError, mayHaveRun: (CallID, _ frameNumber: Int) -> Bool) -> [Completion] {
-        let inFlight = exchange(&sent, with: [:]).sorted { $0.key < $1.key }.compactMap { id, call in
+        let failed = exchange(&sent, with: [:]).sorted { $0.key < $1.key }.compactMap { id, call in
             call.waiter.map {
                 Completion(waiter: $0, outcome: .error(error.marked(mayHaveRun: mayHaveRun(id, call.frameNumber))))
             }
         }
-        bytesInFlight = 0
-        return inFlight + failUnsent { _ in error.marked(mayHaveRun: false) }
+        (inFlight, renumbered) = (Load(), [:])
+        return failed + failUnsent { _ in error.marked(mayHaveRun: false) }
     }
 }

@@ -1,3 +1,4 @@
+package import BulkheadLinux
 package import BulkheadWire
 
 /// Carries frames, in order, to one peer and from it.
@@ -10,6 +11,16 @@ package protocol FrameTransport: Sendable {
 
     /// Starts sending what has been queued.
     func flush()
+
+    /// Like `flush`, but gives further frames a moment to share the write. Returns false if so much is unsent that
+    /// the caller should wait for `whenDrained`.
+    func flushSoon() -> Bool
+
+    /// Calls `body`, which must never wait, once little is unsent or the transport is closed.
+    func whenDrained(_ body: @escaping @Sendable () -> Void)
+
+    /// Who is at the other end. It is known, if it can be, before the first frame is delivered.
+    var peer: Credentials? { get }
 
     /// For a caller that has just sent a call: may deliver frames on this thread for a moment, until `isAnswered`,
     /// which spares waking the event loop and then the caller.

@@ -6,6 +6,8 @@ struct Outbox {
     private enum Chunk {
         case joined([UInt8])
         case body(Bytes)
+        /// The start of a frame, which its descriptors must share a write with.
+        case head([UInt8], [OpenFile])
     }
 
     private static let largestJoinedBody: Int = 32 << 10
@@ -22,32 +24,39 @@ struct Outbox {
     private(set) var framesSent: Int = 0
 
     var isEmpty: Bool { bytesSent == bytesQueued }
+    var unsentBytes: Int { bytesQueued - bytesSent }
 
     mutating func append(_ frame: Frame) {
+        let descriptors = frame.body.attachments?.descriptors ?? []
+        if !descriptors.isEmpty, !tail.isEmpty { sealed.append(.joined(exchange(&tail, with: []))) }
         let before = tail.count
         frame.appendHead(to: &tail)
         bytesQueued += tail.count - before + frame.body.count
         frameEnds.append(bytesQueued)
-        if frame.body.count > Self.largestJoinedBody {
+        // Letting go of a stream runs its owner's code, which must not happen here, under a lock.
+        let isJoined = frame.body.count <= Self.largestJoinedBody || frame.streamCount > 0
+        if isJoined { frame.body.withUnsafeBytes { tail.append(contentsOf: $0) } }
+        if !descriptors.isEmpty {
+            sealed.append(.head(exchange(&tail, with: []), descriptors))
+        } else if !isJoined || tail.count > Self.largestJoinedChunk {
             sealed.append(.joined(exchange(&tail, with: [])))
-            sealed.append(.body(frame.body))
-        } else {
-            frame.body.withUnsafeBytes { tail.append(contentsOf: $0) }
-            if tail.count > Self.largestJoinedChunk { sealed.append(.joined(exchange(&tail, with: []))) }
         }
+        if !isJoined { sealed.append(.body(frame.body)) }
     }
 
-    /// Offers the next bytes to `write`, which says how many it took. Returns that number.
-    mutating func send(_ write: (UnsafeRawBufferPointer) throws -> Int) rethrows -> Int {
+    /// Offers the next bytes, and any descriptors that go with them, to `write`, which says how many bytes it took.
+    /// Returns that number.
+    mutating func send(_ write: (UnsafeRawBufferPointer, [OpenFile]) throws -> Int) rethrows -> Int {
         let start = offset
-        func offer(_ chunk: UnsafeRawBufferPointer) throws -> (taken: Int, size: Int) {
-            (try write(UnsafeRawBufferPointer(rebasing: chunk[start...])), chunk.count)
+        func offer(_ chunk: UnsafeRawBufferPointer, _ descriptors: [OpenFile] = []) throws -> (taken: Int, size: Int) {
+            (try write(UnsafeRawBufferPointer(rebasing: chunk[start...]), start == 0 ? descriptors : []), chunk.count)
         }
         let (taken, size) =
             switch sealed.first {
-            case .joined(let bytes): try bytes.withUnsafeBytes(offer)
-            case .body(let bytes): try bytes.withUnsafeBytes(offer)
-            case nil: try tail.withUnsafeBytes(offer)
+            case .joined(let bytes): try bytes.withUnsafeBytes { try offer($0) }
+            case .head(let bytes, let descriptors): try bytes.withUnsafeBytes { try offer($0, descriptors) }
+            case .body(let bytes): try bytes.withUnsafeBytes { try offer($0) }
+            case nil: try tail.withUnsafeBytes { try offer($0) }
             }
         offset += taken
         bytesSent += taken

@@ -1,14 +1,28 @@
 package import BulkheadLinux
 package import BulkheadWire
+internal import Glibc
 internal import Synchronization
 
 /// Frames over a Unix stream socket. Whichever thread has a frame writes it; the event loop reads.
 package final class SocketTransport: FrameTransport {
+    /// How the kernel can tell who the peer is.
+    package enum PeerEvidence {
+        /// The peer connected, or made the pair.
+        case creator
+        /// Someone else may have listened on its behalf, so it is whoever sends the first bytes. The socket must be
+        /// reporting its sender.
+        case firstSender
+    }
+
     private struct Writer {
         var outbox: Outbox = Outbox()
         var watch: Poller.Watch?
         var isWaitingForRoom: Bool = false
+        /// The user has as many descriptors in flight as the kernel allows, and nothing says when that ends.
+        var isWaitingToRetry: Bool = false
         var isFlushDeferred: Bool = false
+        var isFlushScheduled: Bool = false
+        var drainObservers: [@Sendable () -> Void] = []
         var isClosed: Bool = false
         /// While a caller reads, the loop is not told of input.
         var isCallerReading: Bool = false
@@ -17,15 +31,16 @@ package final class SocketTransport: FrameTransport {
     }
 
     private struct Reader {
-        var decoder: FrameDecoder
+        var inbox: Inbox
         let receiver: any FrameReceiver
-        /// Its pages are touched only as far as they are used.
-        var buffer: [UInt8] = Array(unsafeUninitializedCapacity: readBytes) { $1 = readBytes }
     }
 
     /// The most that is moved before the loop gets to look at its other descriptors.
     private static let bytesPerTurn: Int = 1 << 20
-    private static let readBytes: Int = 64 << 10
+    /// With this much unsent, nothing is gained by waiting for more to share the write.
+    private static let fullWriteBytes: Int = 32 << 10
+    /// With this much unsent, streams pause, whatever credit a peer that doesn't read has given them.
+    private static let congestedBytes: Int = 1 << 20
     /// A call that is answered while its caller polls never suspends, so now and then one is made to, or a loop of
     /// calls would keep other tasks off its executor.
     private static let mostSpinsInARow: Int = 256
@@ -36,15 +51,24 @@ package final class SocketTransport: FrameTransport {
     private let writer: Mutex<Writer> = Mutex(Writer())
     /// Nil before the start and after the end. It is held while delivering, which keeps frames in order.
     private let reader: Mutex<Reader?> = Mutex(nil)
+    private let credentials: Mutex<Credentials?>
 
-    package init(_ socket: consuming Socket, largestBody: Int, loop: EventLoop) {
+    package init(_ socket: consuming Socket, peer: PeerEvidence, largestBody: Int, loop: EventLoop) {
+        credentials = Mutex(peer == .creator ? socket.creator : nil)
         self.socket = socket
         self.loop = loop
         self.largestBody = largestBody
     }
 
+    deinit {
+        socket.shutDown()
+        socket.disposeOfUnread()
+    }
+
+    package var peer: Credentials? { credentials.withLock { $0 } }
+
     package func start(delivering receiver: any FrameReceiver) throws {
-        reader.withLock { $0 = Reader(decoder: FrameDecoder(largestBody: largestBody), receiver: receiver) }
+        reader.withLock { $0 = Reader(inbox: Inbox(largestBody: largestBody), receiver: receiver) }
         try writer.withLock { writer in
             writer.watch = try loop.poller.watch(socket.descriptor) { [self] readiness in
                 if readiness.isWritable { self.writer.withLock { write(&$0) } }
@@ -74,6 +98,34 @@ package final class SocketTransport: FrameTransport {
         }
     }
 
+    package func flushSoon() -> Bool {
+        writer.withLock { writer in
+            if writer.outbox.unsentBytes >= Self.fullWriteBytes, !writer.isWaitingForRoom {
+                write(&writer)
+            } else if !writer.isWaitingForRoom, !exchange(&writer.isFlushScheduled, with: true) {
+                loop.execute { [self] in
+                    self.writer.withLock { writer in
+                        writer.isFlushScheduled = false
+                        write(&writer)
+                    }
+                }
+            }
+            return writer.outbox.unsentBytes < Self.congestedBytes
+        }
+    }
+
+    package func whenDrained(_ body: @escaping @Sendable () -> Void) {
+        writer.withLock { writer in
+            writer.drainObservers.append(body)
+            reportDraining(&writer)
+        }
+    }
+
+    private func reportDraining(_ writer: inout Writer) {
+        guard !writer.drainObservers.isEmpty, writer.outbox.unsentBytes < Self.congestedBytes / 2 else { return }
+        for observer in exchange(&writer.drainObservers, with: []) { loop.execute(observer) }
+    }
+
     /// Lets what the peer has sent be read, and then reports a hang-up even if another process holds the peer's end.
     package func hangUp() { socket.shutDown() }
 
@@ -91,17 +143,30 @@ package final class SocketTransport: FrameTransport {
     /// The lock is held across the system call, which never waits, so that `framesSent` is exact.
     private func write(_ writer: inout Writer) {
         var budget = Self.bytesPerTurn
-        while !writer.outbox.isEmpty, budget > 0 {
-            // After a failure the reader still has the peer's last frames to deliver, and then reports the end.
-            guard let count = try? writer.outbox.send({ try socket.send($0) ?? 0 }) else {
+        while !writer.outbox.isEmpty, !writer.isWaitingToRetry, budget > 0 {
+            do {
+                let count = try writer.outbox.send { try socket.send($0, attaching: $1) ?? 0 }
+                budget = count == 0 ? 0 : budget - count
+            } catch let error as SystemError where error.number == ETOOMANYREFS {
+                retryLater(&writer)
+            } catch {
+                // The reader still has the peer's last frames to deliver, and then reports the end.
                 stopWriting(&writer)
-                break
             }
-            budget = count == 0 ? 0 : budget - count
         }
-        guard writer.isWaitingForRoom == writer.outbox.isEmpty else { return }
-        writer.isWaitingForRoom.toggle()
-        updateInterest(writer)
+        reportDraining(&writer)
+        let needsRoom = !writer.outbox.isEmpty && !writer.isWaitingToRetry
+        if exchange(&writer.isWaitingForRoom, with: needsRoom) != needsRoom { updateInterest(writer) }
+    }
+
+    private func retryLater(_ writer: inout Writer) {
+        writer.isWaitingToRetry = true
+        loop.timers.set(loop.timers.makeID(), at: .now + .milliseconds(5)) { [self] in
+            self.writer.withLock { writer in
+                writer.isWaitingToRetry = false
+                write(&writer)
+            }
+        }
     }
 
     private func updateInterest(_ writer: borrowing Writer) {
@@ -112,6 +177,7 @@ package final class SocketTransport: FrameTransport {
     private func stopWriting(_ writer: inout Writer) {
         writer.isClosed = true
         writer.outbox.discard()
+        reportDraining(&writer)
         socket.shutDown()
     }
 
@@ -143,7 +209,10 @@ package final class SocketTransport: FrameTransport {
             guard reader != nil else { return nil }
             let ending: TransportEnding?
             do {
-                ending = try read(with: &reader!)
+                let receiver = reader!.receiver
+                ending = try reader!.inbox.read(from: socket, noteSender: note, deliver: receiver.received)
+            } catch let error as BulkheadError {
+                ending = .failed(error)
             } catch let error as WireError {
                 ending = .failed(.violation(error.description))
             } catch {
@@ -156,33 +225,8 @@ package final class SocketTransport: FrameTransport {
         receiver.transportEnded(ending)
     }
 
-    private func read(with reader: inout Reader) throws -> TransportEnding? {
-        var received = Socket.Received.nothingYet
-        func receive(into space: UnsafeMutableRawBufferPointer) throws -> Int {
-            received = try socket.receive(into: space)
-            guard case .bytes(let count) = received else { return 0 }
-            return count
-        }
-
-        if reader.decoder.missingBodyBytes >= Self.readBytes {
-            let frame = try reader.decoder.fillBody { try receive(into: .init(rebasing: $0.prefix(Self.bytesPerTurn))) }
-            if let frame { reader.receiver.received(frame) }
-        } else {
-            try reader.buffer.withUnsafeMutableBytes { space in
-                var input = UnsafeRawBufferPointer(rebasing: space.prefix(try receive(into: space)))
-                while !input.isEmpty, let frame = try reader.decoder.next(from: &input) {
-                    reader.receiver.received(frame)
-                }
-            }
-        }
-        switch received {
-        case .bytes, .nothingYet:
-            return nil
-        case .unexpectedDescriptors:
-            return .failed(.violation("it sent descriptors, and none were granted"))
-        case .end:
-            do { try reader.decoder.finish() } catch { return .hungUp(cutOff: error) }
-            return .hungUp(cutOff: nil)
-        }
+    private func note(sender: Credentials) {
+        credentials.withLock { $0 = $0 ?? sender }
+        socket.reportSender(false)
     }
 }

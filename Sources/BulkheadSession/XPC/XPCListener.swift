@@ -1,106 +1,136 @@
-// Apple's API has overloads that differ only in their closures.
-// swift-format-ignore-file: AmbiguousTrailingClosureOverload
+internal import BulkheadLinux
+internal import BulkheadManifest
+public import Dispatch
+internal import Synchronization
 
-/// The side that is offered sessions. A helper gets its requests through `ConnectionHandler`.
-public final class XPCListener: Sendable {
-    private init() {}
+/// Takes sessions from other processes, under a name or through an ``XPCEndpoint``.
+///
+/// An active listener keeps itself alive until it is cancelled.
+public final class XPCListener: CustomDebugStringConvertible, Sendable {
+    /// How a listener starts.
+    public struct InitializationOptions: OptionSet, Sendable {
+        /// The bits.
+        public let rawValue: UInt64
 
-    /// An offer of a session. The handler that is given one must return the result of accepting or rejecting it.
-    public final class IncomingSessionRequest {
-        /// The answer to a request.
-        public struct Decision {
-            fileprivate enum Verdict {
-                case accept(XPCSession, server: (any SessionHandler)?)
-                case reject(reason: String)
+        /// Options from their bits.
+        public init(rawValue: UInt64) { self.rawValue = rawValue }
+
+        /// It is active at once.
+        public static let none: InitializationOptions = []
+        /// Requests wait until ``XPCListener/activate()``.
+        public static let inactive: InitializationOptions = InitializationOptions(rawValue: 1)
+    }
+
+    private enum Phase {
+        case inactive
+        case active
+        case cancelled
+    }
+
+    private struct State {
+        var phase: Phase = .inactive
+        var entrances: [Entrance]
+        var endpoint: XPCEndpoint?
+        var offers: SessionOffers?
+    }
+
+    private let name: String?
+    private let queue: DispatchQueue
+    private let handler: RequestHandler
+    /// For a launched helper, starts serving its host.
+    private let serveHost: (@Sendable (DispatchQueue, @escaping RequestHandler) -> Void)?
+    private let state: Mutex<State>
+
+    /// An anonymous listener, which is reached only through its ``endpoint``.
+    ///
+    /// `incomingSessionHandler` is called for one request at a time, on `targetQueue`.
+    @preconcurrency
+    public convenience init(
+        targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
+        incomingSessionHandler: @escaping @Sendable (IncomingSessionRequest) -> IncomingSessionRequest.Decision
+    ) {
+        self.init(name: nil, entrances: [], queue: targetQueue, serveHost: nil, handler: incomingSessionHandler)
+        guard !options.contains(.inactive) else { return }
+        do { try activate() } catch { CurrentProcess.warn("A listener could not be activated: \(error)") }
+    }
+
+    /// With `serveHost`, the name is not listened on.
+    package convenience init(
+        name: String, queue: DispatchQueue?, options: InitializationOptions, requirement: XPCPeerRequirement?,
+        serveHost: (@Sendable (DispatchQueue, @escaping RequestHandler) -> Void)?, handler: @escaping RequestHandler
+    ) throws {
+        let sockets: [NamedSocket]
+        do { sockets = serveHost == nil ? try ServiceName(name).listen() : [] } catch { throw XPCRichError(error) }
+        self.init(name: name, entrances: sockets.map { Entrance(.named($0)) }, queue: queue, serveHost: serveHost) {
+            $0.screen(requirement, then: handler)
+        }
+        if !options.contains(.inactive) { try activate() }
+    }
+
+    private init(
+        name: String?, entrances: [Entrance], queue: DispatchQueue?,
+        serveHost: (@Sendable (DispatchQueue, @escaping RequestHandler) -> Void)?, handler: @escaping RequestHandler
+    ) {
+        (self.name, self.serveHost, self.handler) = (name, serveHost, handler)
+        self.queue = DispatchQueue(label: "bulkhead.listener", target: queue)
+        state = Mutex(State(entrances: entrances))
+    }
+
+    deinit { cancel() }
+
+    /// Its name, and whether it is inactive, active or cancelled.
+    public var debugDescription: String { "XPCListener(\(name ?? "anonymous"), \(state.withLock { $0.phase }))" }
+
+    /// Lets whoever is sent it open sessions with this listener.
+    public var endpoint: XPCEndpoint {
+        state.withLock { state in
+            if let endpoint = state.endpoint { return endpoint }
+            do throws(SystemError) {
+                var ends = try DescriptorPair.sockets()
+                let entrance = Entrance(.endpoint(EndpointSocket(ends.takeFirst())))
+                if let offers = state.offers { try entrance.open(to: offers) }
+                if state.phase != .cancelled { state.entrances.append(entrance) }
+                state.endpoint = XPCEndpoint(.success(OpenFile(ends.takeSecond())))
+                return state.endpoint!
+            } catch {
+                return XPCEndpoint(.failure(error))
             }
-
-            fileprivate let verdict: Verdict
         }
+    }
 
-        private let session: XPCSession
-
-        private init(_ session: Session) { self.session = XPCSession(session, isAccepted: true) }
-
-        /// Asks `handler` about a session that the peer has opened, and carries out its decision. `whenFinished` is
-        /// called once the session has ended and its last handler has returned.
-        package static func offer(
-            _ session: Session, to handler: (IncomingSessionRequest) -> Decision,
-            whenFinished: @escaping @Sendable () -> Void
-        ) {
-            let request = IncomingSessionRequest(session)
-            switch handler(request).verdict {
-            case .accept(let accepted, let server):
-                accepted.activate(serving: server, whenFinished: whenFinished)
-            case .reject(let reason):
-                session.close(BulkheadError(code: .sessionClosed, message: "The session was rejected: \(reason)"))
-                whenFinished()
+    /// Starts taking requests. Activating twice does nothing more.
+    ///
+    /// - Throws: ``XPCRichError`` if it has been cancelled.
+    public func activate() throws {
+        // The handler keeps the listener, and `cancel` lets go of the handler.
+        let decide: RequestHandler = { [self] request in
+            state.withLock { $0.phase } == .active
+                ? handler(request) : request.reject(reason: "The listener was cancelled.")
+        }
+        let isFirst = try state.withLock { state in
+            if state.phase == .active { return false }
+            guard state.phase == .inactive else {
+                throw XPCRichError(BulkheadError(code: .sessionClosed, message: "The listener has been cancelled."))
             }
-            extendLifetime(request)
+            do throws(SystemError) {
+                let offers = SessionOffers(
+                    limits: Limits(), loop: try EventLoop.shared(), queue: queue, handler: decide)
+                for entrance in state.entrances { try entrance.open(to: offers) }
+                (state.phase, state.offers) = (.active, offers)
+            } catch {
+                throw XPCRichError(BulkheadError(failedTo: "activate the listener", cause: error))
+            }
+            return true
         }
+        if isFirst { serveHost?(queue, decide) }
+    }
 
-        /// Refuses the session. The other side's error gives the reason.
-        public func reject(reason: String) -> Decision { Decision(verdict: .reject(reason: reason)) }
-
-        /// Accepts the session, and returns it too so that this side can send.
-        @preconcurrency
-        public func accept(
-            incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?,
-            cancellationHandler: (@Sendable (XPCRichError) -> Void)? = nil
-        ) -> (Decision, XPCSession) {
-            session.setIncomingMessageHandler(incomingMessageHandler)
-            if let cancellationHandler { session.setCancellationHandler(cancellationHandler) }
-            session.allowSending()
-            return (Decision(verdict: .accept(session, server: nil)), session)
+    /// Takes no more requests, and frees its name. Sessions that it has accepted carry on.
+    public func cancel() {
+        let (entrances, _) = state.withLock { state in
+            state.phase = .cancelled
+            return (exchange(&state.entrances, with: []), state.offers.take())
         }
-
-        /// Accepts the session, with a handler for undecoded messages.
-        @preconcurrency
-        public func accept(
-            incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?,
-            cancellationHandler: (@Sendable (XPCRichError) -> Void)? = nil
-        ) -> Decision {
-            accept(incomingMessageHandler: incomingMessageHandler, cancellationHandler: cancellationHandler).0
-        }
-
-        /// Accepts the session, with a handler for one type of message, and returns it too so that this side can send.
-        @preconcurrency
-        public func accept<Message: Decodable>(
-            incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?,
-            cancellationHandler: (@Sendable (XPCRichError) -> Void)? = nil
-        ) -> (Decision, XPCSession) {
-            accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
-        }
-
-        /// Accepts the session, with a handler for one type of message.
-        @preconcurrency
-        public func accept<Message: Decodable>(
-            incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?,
-            cancellationHandler: (@Sendable (XPCRichError) -> Void)? = nil
-        ) -> Decision {
-            accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
-        }
-
-        /// Accepts the session, with the handler that `inactiveSessionHandler` makes for it.
-        public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
-        where Handler.Input: Decodable, Handler.Output == any Encodable {
-            let handler = inactiveSessionHandler(session)
-            return accept(
-                incomingMessageHandler: { (message: Handler.Input) in handler.handleIncomingRequest(message) },
-                cancellationHandler: { handler.handleCancellation(error: $0) })
-        }
-
-        /// Accepts the session, with the handler of undecoded messages that `inactiveSessionHandler` makes for it.
-        public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
-        where Handler.Input == XPCReceivedMessage, Handler.Output == any Encodable {
-            let handler = inactiveSessionHandler(session)
-            return accept(
-                incomingMessageHandler: { (message: XPCReceivedMessage) in handler.handleIncomingRequest(message) },
-                cancellationHandler: { handler.handleCancellation(error: $0) })
-        }
-
-        /// Accepts the session for typed calls.
-        package func acceptTypedCalls(_ makeServer: (XPCSession) -> any SessionHandler) -> Decision {
-            Decision(verdict: .accept(session, server: makeServer(session)))
-        }
+        for entrance in entrances { entrance.close() }
     }
 }

@@ -1,9 +1,9 @@
 /// Handles the messages of one accepted session, one at a time and in order.
 @preconcurrency
 public protocol XPCPeerHandler: Sendable {
-    /// A `Decodable` type or ``XPCReceivedMessage``.
+    /// A `Decodable` type, ``XPCReceivedMessage`` or ``XPCDictionary``.
     associatedtype Input
-    /// `any Encodable`.
+    /// `any Encodable`, or ``XPCDictionary`` if that is the input.
     associatedtype Output
 
     /// Returns the reply, or nil for none.

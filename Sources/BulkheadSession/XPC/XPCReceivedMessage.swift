@@ -11,10 +11,14 @@ public struct XPCReceivedMessage: Sendable {
     private let limits: Limits
     /// Nil if this is itself a reply.
     let call: IncomingCall?
+    private let sender: Credentials?
 
-    init(_ call: IncomingCall) { (body, limits, self.call) = (call.body, call.receiveLimits, call) }
+    init(_ body: Bytes, on connection: Connection, call: IncomingCall? = nil) {
+        (self.body, limits, self.call, sender) = (body, connection.limits, call, connection.peer)
+    }
 
-    init(reply: Bytes, limits: Limits) { (body, self.limits, call) = (reply, limits, nil) }
+    /// Whether the other side of the session meets the requirement.
+    public func senderSatisfies(_ requirement: XPCPeerRequirement) -> Bool { requirement.isMet(by: sender) }
 
     /// Whether the sender is waiting for a reply.
     public var expectsReply: Bool { call?.header.isOneWay == false }
@@ -50,21 +54,32 @@ public struct XPCReceivedMessage: Sendable {
 }
 
 /// A handler of any form, as one that takes the undecoded message.
-typealias MessageHandler = @Sendable (XPCReceivedMessage) -> (any Encodable)?
+package typealias MessageHandler = @Sendable (XPCReceivedMessage) -> (any Encodable)?
 
-func decoding<Message: Decodable>(
+package func decoding<Message: Decodable>(
     _ handler: @escaping @Sendable (Message) -> (any Encodable)?
 ) -> MessageHandler {
     // The closure captures only the type, which Apple's signatures don't require to be Sendable.
     nonisolated(unsafe) let run: (XPCReceivedMessage) -> (any Encodable)? = { received in
+        received.refusingUnless { try $0.decode() as Message }.flatMap(handler)
+    }
+    return { run($0) }
+}
+
+package func untyped(_ handler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?) -> MessageHandler {
+    { received in received.refusingUnless { try $0.dictionary() }.flatMap(handler).map { CodedValue(.dictionary($0)) } }
+}
+
+extension XPCReceivedMessage {
+    /// If `decode` throws, this tells the sender and returns nil.
+    fileprivate func refusingUnless<Value>(_ decode: (XPCReceivedMessage) throws -> Value) -> Value? {
         do {
-            return handler(try received.decode())
+            return try decode(self)
         } catch {
             let failure = FailureHeader(decodingArguments: "the message", cause: error)
-            if !received.expectsReply { CurrentProcess.warn(failure.text) }
-            received.call?.fail(failure)
+            if !expectsReply { CurrentProcess.warn(failure.text) }
+            call?.fail(failure)
             return nil
         }
     }
-    return { run($0) }
 }

@@ -5,9 +5,9 @@ public struct XPCRichError: Error, Sendable, CustomDebugStringConvertible {
 
     package init(_ underlyingError: BulkheadError) { self.underlyingError = underlyingError }
 
-    /// Whether the same request on the same session could succeed later. A session never reconnects, so this is true
-    /// only of a mistake in when or where it was made.
-    public var canRetry: Bool { underlyingError.code == .misuse }
+    /// Whether the same request could succeed later. A session never reconnects, so this is true only of a mistake in
+    /// when or where it was made, and of a service that could not be reached.
+    public var canRetry: Bool { [.misuse, .serviceUnavailable].contains(underlyingError.code) }
 
     /// The reason, for a person.
     public var debugDescription: String { underlyingError.message }

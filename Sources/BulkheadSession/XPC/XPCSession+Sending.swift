@@ -8,7 +8,39 @@ extension XPCSession {
     /// Sends a message that expects no reply.
     public func send<Message: Encodable>(_ message: Message) throws {
         // The session is kept until the message has been handled, or releasing it could drop one that is still queued.
-        try start(message, CallHeader(isOneWay: true)) { _ in self.enqueue { _ in } }
+        countUnhandled(1)
+        do {
+            try start(message, CallHeader(isOneWay: true)) { _ in self.enqueue { $0.countUnhandled(-1) } }
+        } catch {
+            countUnhandled(-1)
+            throw error
+        }
+    }
+
+    /// Sends a dictionary that expects no reply.
+    public func send(message: XPCDictionary) throws { try send(CodedValue(.dictionary(message))) }
+
+    /// Sends a dictionary, and gives its reply to `replyHandler` on the session's queue. That gets any error, too.
+    @preconcurrency
+    public func send(
+        message: XPCDictionary, replyHandler: @escaping @Sendable (Result<XPCDictionary, XPCRichError>) -> Void
+    ) {
+        do throws(XPCRichError) {
+            try start(CodedValue(.dictionary(message)), CallHeader()) { outcome in
+                self.enqueue { replyHandler($0.result(of: outcome).flatMap(Self.dictionary)) }
+            }
+        } catch {
+            enqueue { _ in replyHandler(.failure(error)) }
+        }
+    }
+
+    /// Sends a dictionary and blocks until its reply.
+    public func sendSync(message: XPCDictionary) throws -> XPCDictionary {
+        try Self.dictionary(in: sendSync(CodedValue(.dictionary(message)))).get()
+    }
+
+    private static func dictionary(in reply: XPCReceivedMessage) -> Result<XPCDictionary, XPCRichError> {
+        Result { try reply.dictionary() }.mapError { XPCRichError(BulkheadError(decoding: "the reply", cause: $0)) }
     }
 
     /// Sends a message, and gives its reply to `replyHandler` on the session's queue.
@@ -64,7 +96,7 @@ extension XPCSession {
 
     private func result(of outcome: CallOutcome) -> Result<XPCReceivedMessage, XPCRichError> {
         switch outcome {
-        case .reply(let body): .success(XPCReceivedMessage(reply: body, limits: session.connection.limits))
+        case .reply(let body): .success(XPCReceivedMessage(body, on: session.connection))
         case .failure(let failure, _): .failure(XPCRichError(BulkheadError(failure)))
         case .error(let error): .failure(XPCRichError(error))
         case .cancelled: preconditionFailure("nothing cancels a single XPC message")

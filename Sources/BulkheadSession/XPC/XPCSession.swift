@@ -8,9 +8,28 @@ internal import Synchronization
 /// Handlers run one at a time on the session's queue, in the order in which messages came. A session that has ended
 /// never reconnects. Releasing one that you made cancels it once no reply is awaited.
 public final class XPCSession: CustomDebugStringConvertible, Sendable {
+    /// How a session starts.
+    public struct InitializationOptions: OptionSet, Sendable {
+        /// The bits.
+        public let rawValue: UInt64
+
+        /// Options from their bits.
+        public init(rawValue: UInt64) { self.rawValue = rawValue }
+
+        /// It is active at once.
+        public static let none: InitializationOptions = []
+        /// It neither sends nor receives until ``XPCSession/activate()``.
+        public static let inactive: InitializationOptions = InitializationOptions(rawValue: 1)
+        /// A `machService` is looked for only among the system's, and not among the user's.
+        public static let privileged: InitializationOptions = InitializationOptions(rawValue: 2)
+    }
+
     private struct State {
         var isActive: Bool = false
         var maySend: Bool = false
+        var unhandledMessages: Int = 0
+        /// Set by `cancel`, which may have to wait for those.
+        var cancellation: BulkheadError?
         var queue: DispatchQueue
         var targetQueue: DispatchQueue?
         var messageHandler: MessageHandler?
@@ -33,6 +52,9 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             }
         }
     }
+
+    /// How long `cancel` waits for the other side to take the messages that were sent before it.
+    private static let cancelGrace: Duration = .seconds(1)
 
     package let session: Session
     private let isAccepted: Bool
@@ -77,6 +99,17 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         _ = state.withLock { exchange(&$0.messageHandler, with: incomingMessageHandler) }
     }
 
+    /// Sets what handles the other side's messages as dictionaries. What it returns is the reply.
+    @preconcurrency
+    public func setIncomingMessageHandler(
+        _ incomingMessageHandler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?
+    ) {
+        setIncomingMessageHandler(untyped(incomingMessageHandler))
+    }
+
+    /// Ends the session, before any further message passes, unless the other side meets the requirement.
+    public func setPeerRequirement(_ requirement: XPCPeerRequirement) { session.restrictPeer(requirement.refusal) }
+
     /// Sets what is called, once and after the last message, when the session ends for any reason.
     @preconcurrency
     public func setCancellationHandler(_ cancellationHandler: @escaping @Sendable (XPCRichError) -> Void) {
@@ -112,9 +145,26 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         session.serve(with: server.map { Splitter(typed: $0, untyped: receiver) } ?? receiver)
     }
 
-    /// Ends the session. Replies that are awaited fail; a handler that is running is left to finish.
+    /// Ends the session. Replies that are awaited fail; a handler that is running is left to finish. Messages that
+    /// expect no reply first get up to a second to be delivered.
     public func cancel(reason: String) {
-        session.close(BulkheadError(code: .sessionClosed, message: "The session was cancelled: \(reason)"))
+        let error = BulkheadError(code: .sessionClosed, message: "The session was cancelled: \(reason)")
+        let mustWait = state.withLock { state in
+            state.cancellation = state.cancellation ?? error
+            return state.unhandledMessages > 0
+        }
+        guard mustWait else { return session.close(error) }
+        let timers = session.connection.loop.timers
+        timers.set(timers.makeID(), at: .now + Self.cancelGrace) { [session] in session.close(error) }
+    }
+
+    /// Counts messages that expect no reply, until they have been handled.
+    func countUnhandled(_ change: Int) {
+        let cancellation = state.withLock { state in
+            state.unhandledMessages += change
+            return state.unhandledMessages == 0 ? state.cancellation : nil
+        }
+        if let cancellation { session.close(cancellation) }
     }
 
     // MARK: The queue
@@ -123,7 +173,9 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
     func allowSending() { state.withLock { $0.maySend = true } }
 
     package func requireActive() throws(BulkheadError) {
-        guard !state.withLock({ $0.isActive || $0.maySend }) else { return }
+        let (maySend, cancellation) = state.withLock { ($0.isActive || $0.maySend, $0.cancellation) }
+        if let cancellation { throw cancellation }
+        if maySend { return }
         throw BulkheadError(code: .misuse, message: "The session is not active. Call activate() first.")
     }
 
@@ -140,7 +192,8 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             call.fail(FailureHeader(.unknownMethod, text: "This side of the session has no handler for XPC messages."))
             return
         }
-        let message = XPCReceivedMessage(call)
+        guard !session.isRefused else { return }
+        let message = XPCReceivedMessage(call.body, on: session.connection, call: call)
         let reply = handler(message)
         if call.header.isOneWay {
             call.reply(.empty)

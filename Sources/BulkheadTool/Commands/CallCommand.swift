@@ -31,6 +31,11 @@ enum CallCommand: Command {
         let given = try parse(arguments.operands.dropFirst(2).first)
         let request = try Request(
             arguments.operands[1], arguments: given, among: interfaces(of: executable), types: executable.messageTypes)
+        let types = request.method.parameters.compactMap(\.type) + [request.method.result ?? ""]
+        for name in ["AsyncThrowingStream", "SharedFile", "SharedBuffer", "XPCEndpoint"]
+        where types.contains(where: { $0.split { !$0.isLetter }.contains(name[...]) }) {
+            throw Failure("'\(request.method.name)' has \(name) in its signature, which JSON can't stand for.")
+        }
         guard let point = executable.points.first(where: { $0.identifier == request.point }) else {
             throw Failure("'\(executable.name)' has no definition of '\(request.point)'.")
         }
@@ -62,7 +67,7 @@ enum CallCommand: Command {
     private static func interfaces(of executable: Executable) throws -> [InterfaceRecord] {
         try executable.requireManifest()
         let served = executable.bindings.map(\.point)
-        let interfaces = executable.interfaces.filter { served.isEmpty || served.contains($0.point) }
+        let interfaces = executable.interfaces.filter { !$0.isHosts && (served.isEmpty || served.contains($0.point)) }
         guard !interfaces.isEmpty else {
             throw Failure("'\(executable.name)' has no Interface, so it has no methods to call.")
         }

@@ -36,8 +36,11 @@ enum InspectCommand: Command {
         let served = executable.bindings.map(\.point)
         for point in executable.points where served.isEmpty || served.contains(point.identifier) {
             print("\nExtension point \(point.identifier)".printable)
-            let interface = executable.interfaces.first { $0.point == point.identifier }
-            print(table(rows(for: point.policy) + (interface.map(rows(for:)) ?? []), indent: "  "))
+            let interfaces = executable.interfaces.filter { $0.point == point.identifier }
+            print(
+                table(
+                    rows(for: point.policy) + interfaces.sorted { !$0.isHosts && $1.isHosts }.flatMap(rows(for:)),
+                    indent: "  "))
         }
         for point in served where !executable.points.contains(where: { $0.identifier == point }) {
             print("\nThe sandbox and limits of \(point) are in its host's definition.".printable)
@@ -47,7 +50,7 @@ enum InspectCommand: Command {
 
     private static func rows(for policy: Policy) -> [[String]] {
         func seconds(_ milliseconds: Int) -> String {
-            milliseconds % 1000 == 0 ? "\(milliseconds / 1000) s" : "\(milliseconds) ms"
+            milliseconds == .max ? "none" : milliseconds % 1000 == 0 ? "\(milliseconds / 1000) s" : "\(milliseconds) ms"
         }
         let sandbox =
             switch policy.sandbox {
@@ -55,18 +58,49 @@ enum InspectCommand: Command {
             case .standard: "default"
             case .unconfined: "Unconfined (\(policy.unconfinedReason ?? ""))"
             }
-        return [["Sandbox", sandbox]] + policy.permissions.map { ["May read", "\($0.subject) (\($0.reason))"] } + [
-            ["Lifecycle", policy.lifecycle == .shared ? "shared" : "one helper for each host"],
-            ["Memory limit", policy.memoryLimitBytes.map { "\($0 >> 20) MiB" } ?? "none"],
+        let (limits, resources) = (policy.limits, policy.resources)
+        let optional: [(String, String?)] = [
+            ("CPU limit", resources.processorSeconds.map { "\($0) s" }),
+            ("Open file limit", resources.openFiles.map { "\($0)" }),
+            ("File size limit", resources.fileBytes.map { "\($0 >> 20) MiB" }),
+            ("Thread limit", resources.threads.map { "\($0)" }),
+        ]
+        var rows = [["Sandbox", sandbox]] + policy.permissions.map { ["May read", "\($0.subject) (\($0.reason))"] }
+        rows += [
+            ["Lifecycle", lifecycle(of: policy)],
+            ["Memory limit", resources.memoryBytes.map { "\($0 >> 20) MiB" } ?? "none"],
+        ]
+        rows += optional.compactMap { name, value in value.map { [name, $0] } }
+        return rows + [
             ["Call timeout", seconds(policy.callTimeoutMilliseconds)],
             ["Idle timeout", seconds(policy.idleTimeoutMilliseconds)],
-            ["Message limit", "\(policy.limits.messageBytes >> 20) MiB, \(policy.limits.nesting) levels"],
-            ["Call window", "\(policy.limits.windowCalls) calls, \(policy.limits.windowBytes >> 20) MiB"],
+            [
+                "Message limit",
+                "\(limits.messageBytes >> 20) MiB, \(limits.nesting) levels, \(limits.descriptors) descriptors",
+            ],
+            ["Buffer limit", "\(limits.bufferBytes >> 20) MiB"],
+            [
+                "Call window",
+                "\(limits.windowCalls) calls, \(limits.windowBytes >> 20) MiB, \(limits.windowDescriptors) descriptors",
+            ],
+            ["Stream window", "\(limits.streamItems) items, \(limits.streamBytes >> 20) MiB"],
         ]
     }
 
+    private static func lifecycle(of policy: Policy) -> String {
+        let size =
+            "\(policy.pool?.size.map { "\($0)" } ?? "one for each core") at once, \(policy.pool?.queue ?? 0) calls waiting"
+        return switch policy.lifecycle {
+        case .perHost: "one helper for each host"
+        case .shared: "shared"
+        case .perClient: "one helper for each client"
+        case .perCall: "one helper for each call, \(size)"
+        case .pool: "a pool, \(size)" + (policy.pool?.callsPerHelper.map { ", replaced after \($0) calls" } ?? "")
+        }
+    }
+
     private static func rows(for interface: InterfaceRecord) -> [[String]] {
-        [["Interface", interface.name]]
+        [[interface.isHosts ? "Host interface" : "Interface", interface.name]]
             + interface.methods.map { ["", $0.declaration + ($0.condition.map { "  #if \($0)" } ?? "")] }
             + (interface.errors.isEmpty ? [] : [["Errors", interface.errors.joined(separator: ", ")]])
     }

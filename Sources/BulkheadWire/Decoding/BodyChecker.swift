@@ -7,13 +7,23 @@ struct BodyChecker {
     private var records: Int = 0
     /// For each name, its length and the number of the last record that used it.
     private var uses: [(length: Int, record: Int)] = []
+    /// The indices of the attachments that no value has referred to yet.
+    private var unusedDescriptors: Set<UInt64> = []
+    private var unusedStreams: Set<UInt64> = []
 
     /// Returns the body's names.
-    static func check(_ body: ProtobufReader, limits: Limits) throws(WireError) -> [String] {
+    static func check(_ body: ProtobufReader, of bytes: Bytes, limits: Limits) throws(WireError) -> [String] {
         var checker = BodyChecker(limits: limits)
+        if bytes.attachments != nil {
+            checker.unusedDescriptors = Set(0..<UInt64(bytes.descriptorCount))
+            checker.unusedStreams = Set(0..<UInt64(bytes.streamCount))
+        }
         let names = try checker.names(in: body)
         _ = try checker.checkValues(in: body, depth: 0)
         try checkNameBytes(checker.nameBytesUsed, limits: limits)
+        guard checker.unusedDescriptors.isEmpty, checker.unusedStreams.isEmpty else {
+            throw .malformed("a message came with descriptors or streams that none of its values refers to")
+        }
         return names
     }
 
@@ -48,6 +58,7 @@ struct BodyChecker {
         var count = 0
         while let value = try rest.nextValue() {
             count += 1
+            if value.kind.isAttachment { try use(value) }
             guard value.kind.isLevel else { continue }
             guard depth < limits.nesting else { throw .tooDeep(limit: limits.nesting) }
             switch value.kind {
@@ -63,6 +74,11 @@ struct BodyChecker {
             }
         }
         return count
+    }
+
+    private mutating func use(_ value: RawValue) throws(WireError) {
+        let index = value.kind == .stream ? unusedStreams.remove(value.bits) : unusedDescriptors.remove(value.bits)
+        if index == nil { throw .malformed("\(value.kind.name) refers to nothing, or to what another value has taken") }
     }
 
     private func onlyPackedField(of value: RawValue) throws(WireError) -> ProtobufReader {

@@ -7,16 +7,18 @@ package struct BodyDecoder {
     private var rest: ProtobufReader
 
     /// Throws unless the whole body is well formed and within the limits.
-    package init(_ bytes: Bytes, limits: Limits) throws(WireError) {
+    package init(_ bytes: Bytes, limits: Limits, context: AnyObject? = nil) throws(WireError) {
         rest = ProtobufReader(UnsafeRawBufferPointer(bytes.storage))
         root = ValueDecoder(
-            body: CheckedBody(bytes, names: try BodyChecker.check(rest, limits: limits), limits: limits))
+            body: CheckedBody(bytes, names: try BodyChecker.check(rest, of: bytes, limits: limits), limits: limits))
+        root.body.context = context
     }
 
     /// The first value of a body.
-    package static func decode<Value: Decodable>(_ type: Value.Type, from bytes: Bytes, limits: Limits) throws -> Value
-    {
-        var decoder = try BodyDecoder(bytes, limits: limits)
+    package static func decode<Value: Decodable>(
+        _ type: Value.Type, from bytes: Bytes, limits: Limits, context: AnyObject? = nil
+    ) throws -> Value {
+        var decoder = try BodyDecoder(bytes, limits: limits, context: context)
         return try decoder.next(type)
     }
 
@@ -31,6 +33,10 @@ final class CheckedBody {
     private let bytes: Bytes
     let names: [String]
     let limits: Limits
+    var context: AnyObject?
+    var bufferBytes: Int = 0
+
+    var attachments: Attachments? { bytes.attachments }
 
     init(_ bytes: Bytes, names: [String], limits: Limits) {
         (self.bytes, self.names, self.limits) = (bytes, names, limits)

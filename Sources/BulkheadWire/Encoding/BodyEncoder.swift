@@ -5,11 +5,14 @@ internal import FoundationEssentials
 package struct BodyEncoder: ~Copyable {
     private let root: ValueEncoder
 
-    package init(limits: Limits) { root = ValueEncoder(tree: ValueTree(limits: limits)) }
+    /// `context` is for the streams among the values.
+    package init(limits: Limits, context: AnyObject? = nil) {
+        root = ValueEncoder(tree: ValueTree(limits: limits, context: context))
+    }
 
     /// A body that holds one value.
-    package static func encode(_ value: some Encodable, limits: Limits) throws -> Bytes {
-        let encoder = BodyEncoder(limits: limits)
+    package static func encode(_ value: some Encodable, limits: Limits, context: AnyObject? = nil) throws -> Bytes {
+        let encoder = BodyEncoder(limits: limits, context: context)
         try encoder.append(value)
         return try encoder.finish()
     }

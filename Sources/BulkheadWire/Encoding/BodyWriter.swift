@@ -17,6 +17,7 @@ struct BodyWriter {
         guard size > 0 else { return .empty }
 
         let bytes = Bytes(uninitialized: size)
+        bytes.attachments = tree.attachments
         var output = Output(rest: bytes.storage)
         for entry in tree.names {
             var name = entry.name.text
@@ -96,6 +97,7 @@ struct BodyWriter {
         switch node.kind {
         case .null: node.bits == 0 ? 0 : 1 + Self.varintSize(node.bits)
         case .boolean, .integer, .unsignedInteger: 1 + Self.varintSize(node.bits)
+        case .file, .buffer, .endpoint, .stream: 2 + Self.varintSize(node.bits)
         case .float64: 9
         case .float32: 5
         case .text, .data, .integer128, .unsignedInteger128, .list, .record: Self.fieldSize(node.count)
@@ -120,6 +122,9 @@ struct BodyWriter {
             break
         case .null, .boolean, .integer, .unsignedInteger, .float64, .float32:
             output.byte(node.kind.rawValue)
+            output.scalar(node)
+        case .file, .buffer, .endpoint, .stream:
+            output.varint(UInt64(node.kind.rawValue))
             output.scalar(node)
         case .data where node.count >= ValueTree.largeDataBytes:
             output.start(node.kind.rawValue, length: node.count)

@@ -36,6 +36,7 @@ final class ValueTree {
     static let largeDataBytes: Int = 4096
 
     let limits: Limits
+    let context: AnyObject?
     var nodes: [Node] = []
     private(set) var scratch: [UInt8] = []
     private(set) var largeData: [Data] = []
@@ -45,9 +46,16 @@ final class ValueTree {
     var nestedContainers: [Field: Int32] = [:]
     /// What went wrong in a call that Codable doesn't let throw.
     var deferredError: (any Error)?
+    private(set) var attachments: Attachments?
+    var bufferBytes: Int = 0
 
-    init(limits: Limits) {
-        self.limits = limits
+    var attachmentsForWriting: Attachments {
+        if attachments == nil { attachments = Attachments() }
+        return attachments!
+    }
+
+    init(limits: Limits, context: AnyObject?) {
+        (self.limits, self.context) = (limits, context)
         nodes.reserveCapacity(12)
         scratch.reserveCapacity(224)
         nodes.append(Node(kind: .list, isSet: true))

@@ -10,10 +10,14 @@ package struct Frame: Sendable {
 
     package var envelope: Envelope
     package var body: Bytes
+    /// What the envelope counts. In a frame that has just been read, these have yet to be attached to the body.
+    package var descriptorCount: Int
+    package var streamCount: Int
 
     package init(_ envelope: Envelope, body: Bytes = .empty) {
         self.envelope = envelope
         self.body = body
+        (descriptorCount, streamCount) = (body.descriptorCount, body.streamCount)
     }
 }
 
@@ -27,14 +31,72 @@ package enum Envelope: Equatable, Sendable {
     case cancel(SessionID, CallID)
     /// Session 0 stands for the whole connection. `isClosing` says that the goodbye for that follows.
     case goodbye(SessionID, lastAccepted: CallID, reason: String, isClosing: Bool = false)
+    case item(StreamID)
+    case credit(StreamID, Credit)
+    indirect case end(StreamID, FailureHeader?)
+    case stop(StreamID)
 
     package static let protocolVersion: UInt32 = 1
 
     var mayHaveBody: Bool {
         switch self {
-        case .call, .reply, .failure: true
-        case .hello, .open, .cancel, .goodbye: false
+        case .call, .reply, .failure, .item, .end: true
+        case .hello, .open, .cancel, .goodbye, .credit, .stop: false
         }
+    }
+
+    /// The first of the streams that a frame with this envelope opens, if it may open any.
+    package var firstStream: StreamID? {
+        switch self {
+        case .call(let session, let call, _): StreamID(session: session, call: call, isOfReply: false)
+        case .reply(let session, let call): StreamID(session: session, call: call, isOfReply: true)
+        default: nil
+        }
+    }
+}
+
+/// Names one of the streams that one side produces.
+package struct StreamID: Hashable, Sendable {
+    package var session: SessionID
+    package var call: CallID
+    package var isOfReply: Bool
+    package var index: UInt32
+
+    package init(session: SessionID, call: CallID, isOfReply: Bool, index: UInt32 = 0) {
+        (self.session, self.call, self.isOfReply, self.index) = (session, call, isOfReply, index)
+    }
+
+    /// Another stream of the same message.
+    package subscript(index: Int) -> StreamID {
+        StreamID(session: session, call: call, isOfReply: isOfReply, index: UInt32(index))
+    }
+}
+
+/// An amount of a stream.
+package struct Credit: Equatable, Sendable {
+    /// What a descriptor counts as, so that a window of bytes bounds those too.
+    package static let bytesPerDescriptor: Int = 256 << 10
+
+    package var items: Int
+    package var bytes: Int
+
+    package init(items: Int = 0, bytes: Int = 0) { (self.items, self.bytes) = (items, bytes) }
+
+    /// What one item uses.
+    package init(for item: Bytes) {
+        self.init(items: 1, bytes: item.count + item.descriptorCount * Self.bytesPerDescriptor)
+    }
+
+    /// Any item may be sent while this holds, however large, so none is too large for a window.
+    package var allowsAnItem: Bool { items > 0 && bytes > 0 }
+
+    /// It saturates, since a peer may grant any amount.
+    package static func += (total: inout Credit, more: Credit) {
+        total = Credit(items: min(total.items + more.items, 1 << 40), bytes: min(total.bytes + more.bytes, 1 << 60))
+    }
+
+    package static func -= (total: inout Credit, used: Credit) {
+        total = Credit(items: total.items - used.items, bytes: total.bytes - used.bytes)
     }
 }
 
@@ -46,6 +108,19 @@ package struct CallHeader: Equatable, Sendable {
     package var deadline: Int64
     package var isOneWay: Bool
     package var isBlocking: Bool
+    /// The receiver's call that this one is nested in, or 0.
+    package var parent: CallID = 0
+    /// What callbacks to this caller give as their `callee`, or 0 if it takes none.
+    package var caller: UInt64 = 0
+    package var callee: UInt64 = 0
+    package var metadata: [String: String] = [:]
+
+    /// The `parent` of a call that is nested in one of another session's.
+    package static let parentElsewhere: CallID = .max
+    /// Metadata's keys and values, with 8 bytes more for each pair, come to at most this.
+    package static let largestMetadata: Int = 4 << 10
+
+    package var metadataBytes: Int { metadata.reduce(0) { $0 + $1.key.utf8.count + $1.value.utf8.count + 8 } }
 
     package init(
         method: String = "", signature: String = "", deadline: Int64 = .max, isOneWay: Bool = false,
@@ -68,6 +143,8 @@ package struct FailureHeader: Equatable, Sendable {
         case badArguments = 4
         case badReply = 5
         case replyTooLarge = 6
+        case overloaded = 7
+        case replyOverloaded = 8
     }
 
     package var reason: Reason

@@ -16,6 +16,9 @@ package struct FrameDecoder: Sendable {
     /// Whether the bytes so far end between frames.
     package var isEmpty: Bool { head.isEmpty && partial == nil }
 
+    /// Whether a frame that has only partly arrived may count descriptors.
+    package var mayAwaitDescriptors: Bool { !head.isEmpty || partial?.frame.descriptorCount ?? 0 > 0 }
+
     /// Takes the next frame off the front of `input`. Returns nil when it has used all of `input` without ending one.
     package mutating func next(from input: inout UnsafeRawBufferPointer) throws(WireError) -> Frame? {
         if partial == nil {
@@ -78,11 +81,15 @@ package struct FrameDecoder: Sendable {
     }
 
     private func frame(forHead head: UnsafeRawBufferPointer) throws(WireError) -> Frame {
-        let envelope = try Envelope(unpacking: UnsafeRawBufferPointer(rebasing: head[Frame.headerBytes...]))
+        var frame = try Frame(unpacking: UnsafeRawBufferPointer(rebasing: head[Frame.headerBytes...]))
         let count = head.length(at: 4)
-        guard count > 0 else { return Frame(envelope) }
-        guard envelope.mayHaveBody else { throw .malformed("a control frame has a body") }
-        return Frame(envelope, body: Bytes(uninitialized: count))
+        guard count > 0 || frame.descriptorCount + frame.streamCount == 0 else {
+            throw .malformed("a frame with no body counts descriptors or streams")
+        }
+        guard count > 0 else { return frame }
+        guard frame.envelope.mayHaveBody else { throw .malformed("a control frame has a body") }
+        frame.body = Bytes(uninitialized: count)
+        return frame
     }
 }
 

@@ -7,6 +7,8 @@
 #include <elf.h>
 
 #include "events.h"
+#include "extra_filters.h"
 #include "landlock.h"
+#include "passing.h"
 #include "spawn_confined.h"
 #include "system_calls.h"

@@ -16,6 +16,11 @@ enum bulkhead_placeholder : uint32_t {
     bulkhead_placeholder_key2 = 0x7B1D0004,
 };
 
+/// Each is 0 for none. A limit that the caller already has is only ever lowered.
+struct bulkhead_resource_limits {
+    uint64_t memory_bytes, processor_seconds, open_files, file_bytes, threads;
+};
+
 struct bulkhead_spawn_request {
     const char *_Nullable path;
     char *_Nullable const *_Nullable arguments;
@@ -26,8 +31,7 @@ struct bulkhead_spawn_request {
     int descriptors[bulkhead_inherited_count];
     /// Both ends of a pipe. When the caller closes them, or dies, the kernel kills the new process's group.
     int lifeline[2];
-    /// RLIMIT_DATA in bytes, or 0 for none.
-    uint64_t memory_limit;
+    struct bulkhead_resource_limits limits;
     /// A Landlock ruleset, or -1 to run unconfined. With one, the process also loses its capabilities, its core dumps
     /// and the means to gain privileges, and `filter` applies.
     int ruleset;
@@ -39,6 +43,8 @@ struct bulkhead_spawn_request {
 struct bulkhead_spawn_result {
     int pid;
     int pidfd;
+    /// With a limit on threads, the caller must serve this with `bulkhead_thread_gate_answer`. Otherwise it is -1.
+    int thread_gate;
     /// The system call that failed, or null. After a failure there is no process and no pidfd.
     const char *_Nullable failed_call;
     int error;

@@ -8,14 +8,26 @@ int bulkhead_pipe(int ends[_Nonnull 2]);
 int bulkhead_memfd(const char *_Nonnull name);
 int bulkhead_pidfd_signal(int pidfd, int signal);
 
-/// `sendmsg` without waiting, with a descriptor attached unless it is -1.
-long bulkhead_send_descriptor(int socket, const void *_Nonnull bytes, size_t count, int descriptor);
+/// Forbids any change to a memfd's size or contents.
+int bulkhead_seal(int memfd);
 
-/// `recvmsg` without waiting. It stores the first descriptor that came with the bytes, or -1.
-long bulkhead_receive_descriptor(int socket, void *_Nonnull bytes, size_t count, int *_Nonnull descriptor);
+/// Whether it is ordinary memory whose size and contents can't change, so that reading a mapping of it can't fault.
+bool bulkhead_is_sealed(int descriptor);
 
-/// Takes an exclusive `flock` without waiting.
-int bulkhead_try_lock(int descriptor);
+/// Whether it is a pipe or a file in memory. Unlike `fstat`, this can't wait for a file system.
+bool bulkhead_is_pipe_or_memory(int descriptor);
+
+/// Whether it is an unnamed pipe or a memfd, which Landlock doesn't govern.
+bool bulkhead_is_nameless(int descriptor);
+
+/// `dup3`, close-on-exec: makes `descriptor` a copy of `source`.
+int bulkhead_replace(int descriptor, int source);
+
+/// How many bytes a socket has yet to be read.
+long bulkhead_unread_bytes(int socket);
+
+/// Takes an exclusive `flock`.
+int bulkhead_lock(int descriptor, bool waiting);
 
 /// Reaps an ended process. Returns 0 if it still runs; otherwise 1, with its exit status or signal in `value`.
 int bulkhead_pidfd_reap(int pidfd, bool waiting, bool *_Nonnull signalled, int *_Nonnull value);

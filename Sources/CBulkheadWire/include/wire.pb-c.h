@@ -64,7 +64,15 @@ typedef enum _Bulkhead__Wire__Envelope__Kind {
   /*
    * Lets the producer of `stream` send more.
    */
-  BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT = 9
+  BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT = 9,
+  /*
+   * The producer's last frame for `stream`. With `failed`, it has the fields of a FAILURE.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__END = 10,
+  /*
+   * The reader wants no more of `stream`.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__STOP = 11
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__KIND)
 } Bulkhead__Wire__Envelope__Kind;
 typedef enum _Bulkhead__Wire__Envelope__Failure {
@@ -83,7 +91,15 @@ typedef enum _Bulkhead__Wire__Envelope__Failure {
    * The result could not be encoded.
    */
   BULKHEAD__WIRE__ENVELOPE__FAILURE__BAD_REPLY = 5,
-  BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_TOO_LARGE = 6
+  BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_TOO_LARGE = 6,
+  /*
+   * The call opens a stream too many, and has not run.
+   */
+  BULKHEAD__WIRE__ENVELOPE__FAILURE__OVERLOADED = 7,
+  /*
+   * Its result would have.
+   */
+  BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_OVERLOADED = 8
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__FAILURE)
 } Bulkhead__Wire__Envelope__Failure;
 
@@ -118,7 +134,7 @@ struct  Bulkhead__Wire__Envelope
    */
   uint64_t deadline;
   /*
-   * The receiver's call that this one is nested in, or 0.
+   * The receiver's call that this one is nested in; all ones for one in another session; or 0.
    */
   uint64_t parent;
   /*
@@ -130,17 +146,17 @@ struct  Bulkhead__Wire__Envelope
    */
   protobuf_c_boolean blocking;
   /*
-   * FAILURE and GOODBYE
+   * FAILURE, END and GOODBYE
    */
   Bulkhead__Wire__Envelope__Failure failure;
   ProtobufCBinaryData error_type;
   ProtobufCBinaryData text;
   /*
-   * How many descriptors ride along as SCM_RIGHTS.
+   * How many descriptors ride along as SCM_RIGHTS. The body refers to each of them once.
    */
   uint32_t descriptors;
   /*
-   * ITEM and CREDIT
+   * ITEM, CREDIT, END and STOP name a stream by `session`, `call`, `of_reply` and its index in that message.
    */
   uint32_t stream;
   uint32_t credit_items;
@@ -159,10 +175,42 @@ struct  Bulkhead__Wire__Envelope
    * GOODBYE for a session: the connection is ending, and its own GOODBYE follows.
    */
   protobuf_c_boolean closing;
+  /*
+   * HELLO: in one message.
+   */
+  uint32_t max_descriptors;
+  /*
+   * CALL and REPLY: how many streams the body opens.
+   */
+  uint32_t streams;
+  /*
+   * Whether `stream` is in the call's result, and not in its arguments.
+   */
+  protobuf_c_boolean of_reply;
+  /*
+   * END
+   */
+  protobuf_c_boolean failed;
+  /*
+   * CALL
+   */
+  /*
+   * Keys and values in turn, as UTF-8.
+   */
+  size_t n_metadata;
+  ProtobufCBinaryData *metadata;
+  /*
+   * What callbacks to this caller must give as `callee`, or 0 if it takes none.
+   */
+  uint64_t caller;
+  /*
+   * In a callback, whom it is for.
+   */
+  uint64_t callee;
 };
 #define BULKHEAD__WIRE__ENVELOPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&bulkhead__wire__envelope__descriptor) \
-    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0 }
 
 
 /*
@@ -200,7 +248,11 @@ typedef enum {
   BULKHEAD__WIRE__VALUE__KIND_FLOAT64S = 12,
   BULKHEAD__WIRE__VALUE__KIND_FLOAT32S = 13,
   BULKHEAD__WIRE__VALUE__KIND_INTEGER128 = 14,
-  BULKHEAD__WIRE__VALUE__KIND_UNSIGNED_INTEGER128 = 15
+  BULKHEAD__WIRE__VALUE__KIND_UNSIGNED_INTEGER128 = 15,
+  BULKHEAD__WIRE__VALUE__KIND_FILE = 16,
+  BULKHEAD__WIRE__VALUE__KIND_BUFFER = 17,
+  BULKHEAD__WIRE__VALUE__KIND_ENDPOINT = 18,
+  BULKHEAD__WIRE__VALUE__KIND_STREAM = 19
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__VALUE__KIND__CASE)
 } Bulkhead__Wire__Value__KindCase;
 
@@ -239,6 +291,22 @@ struct  Bulkhead__Wire__Value
      * 16 bytes, little-endian
      */
     ProtobufCBinaryData unsigned_integer128;
+    /*
+     * Each of these three is an index among the frame's descriptors.
+     */
+    uint32_t file;
+    /*
+     * A memfd, sealed against writing, shrinking and growing.
+     */
+    uint32_t buffer;
+    /*
+     * A socket that leads to a listener.
+     */
+    uint32_t endpoint;
+    /*
+     * An index among the streams that the frame opens.
+     */
+    uint32_t stream;
   };
 };
 #define BULKHEAD__WIRE__VALUE__INIT \

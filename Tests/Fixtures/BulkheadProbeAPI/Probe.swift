@@ -171,6 +171,11 @@ extension AppExtensionPoint {
         Interface(AbsentProbe.self)
     }
 
+    @Definition public static var listener: AppExtensionPoint {
+        Name("listener")
+        EnhancedSecurity()
+    }
+
     @Definition public static var xpc: AppExtensionPoint {
         Name("xpc")
         EnhancedSecurity()

@@ -19,7 +19,11 @@ struct Host {
         for step in CommandLine.arguments.dropFirst(2) {
             let (name, argument) = (step.prefix { $0 != "=" }, String(step.drop { $0 != "=" }.dropFirst()))
             do {
-                try await run(name, argument, probe: probe)
+                switch CommandLine.arguments[1] {
+                case "work": try await runWork(name, argument)
+                case "service" where name != "pause": try await runService(name, argument)
+                default: try await run(name, argument, probe: probe)
+                }
             } catch let error as BulkheadError {
                 say("\(error.code) mayHaveRun=\(error.mayHaveRun): \(error)")
             } catch {

@@ -26,6 +26,7 @@ public struct Configuration: Codable, Sendable {
 public struct Task: Codable, Sendable {}
 public struct Duration: Codable, Sendable {}
 
+public typealias Numbers = AsyncThrowingStream<Int, any Swift.Error>
 public typealias Span = (first: Int, last: Int)
 
 public enum Library {
@@ -81,6 +82,8 @@ public protocol Shapes: Left, Right, Library.Shelf {
     func variadic(_ numbers: Int..., scale: Int) async throws -> Int
     func ownership(_ a: borrowing String, _ b: consuming String, _ c: sending String) async throws -> sending String
     func unwrapped(_ value: Int!) async throws -> Int!
+    func streams(_ all: [Numbers], _ files: AsyncThrowingStream<(SharedFile, Span), any Swift.Error>?) async throws
+        -> (Int, Numbers)
     func never() async throws -> Never
     @available(*, deprecated, message: "it is old")
     func deprecated() async throws
@@ -104,12 +107,17 @@ package protocol InPackage {
 /// It inherits from another module, where `Data` is Foundation's.
 public nonisolated protocol Wider: Probe {}
 
+public protocol Front: Sendable {
+    func ask(_ book: Library.Book) async throws -> Numbers
+}
+
 protocol Empty: Sendable {}
 
 extension AppExtensionPoint {
     @Definition public static var shapes: AppExtensionPoint {
         Name("shapes")
         Interface((any Shapes).self)
+        HostInterface((any Front).self)
         #if DEBUG
         CallTimeout(.seconds(90))
         #endif
@@ -118,11 +126,16 @@ extension AppExtensionPoint {
     @Definition static var shelf: AppExtensionPoint {
         Name("shelf")
         Interface((any Library.Shelf).self)
+        // Another point has this too.
+        HostInterface((any Front).self)
+        Lifecycle(.perCall(queue: 0))
     }
 
     @Definition static var classBound: AppExtensionPoint {
         Name("class-bound")
         Interface((any ClassBound).self)
+        // This is a point's interface too, and is less than public.
+        HostInterface((any InPackage).self)
     }
 
     @Definition static var inPackage: AppExtensionPoint {
@@ -133,6 +146,8 @@ extension AppExtensionPoint {
     @Definition static var wider: AppExtensionPoint {
         Name("wider")
         Interface((any Wider).self)
+        // A dependency has the stubs for this.
+        HostInterface((any Probe).self)
     }
 
     #if os(Linux)

@@ -1,0 +1,96 @@
+internal import BulkheadLaunch
+internal import BulkheadManifest
+internal import BulkheadSession
+internal import BulkheadWire
+internal import Synchronization
+
+/// A helper that has been claimed for one call.
+typealias Claim = (helper: RunningHelper, session: Session)
+
+/// Has processes of one extension for calls, in the way of its point's lifecycle.
+protocol HelperSupply: AnyObject, Sendable {
+    /// Whether it has a process. While it has none, the extension is looked for afresh, as it may have been moved.
+    var isActive: Bool { get }
+
+    /// Nil unless that needs neither a launch nor a wait.
+    func claimRunning() -> Claim?
+
+    nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim
+
+    /// Follows each claim, once the call and its streams have ended.
+    func release(_ helper: RunningHelper)
+}
+
+/// Takes typed calls to the helper that a client means.
+final class HelperRoute: CallDestination {
+    /// Which helper is meant.
+    enum Choice: Hashable {
+        /// The only one that serves the point with this identifier.
+        case only(point: String)
+        case identity(AppExtensionIdentity)
+
+        func find() throws(BulkheadError) -> AppExtensionIdentity {
+            switch self {
+            case .only(let point): try HelperSearch(for: OwnManifest.point(point)).only()
+            case .identity(let identity): identity
+            }
+        }
+    }
+
+    private static let attempts: Int = 5
+    private static let shared: Mutex<[Choice: HelperRoute]> = Mutex([:])
+
+    private let choice: Choice
+    private let policy: Policy
+    private let current: Mutex<(identity: AppExtensionIdentity, supply: any HelperSupply)?> = Mutex(nil)
+
+    init(_ choice: Choice, policy: Policy) { (self.choice, self.policy) = (choice, policy) }
+
+    static func destination(point: String, identity: AppExtensionIdentity?) -> any CallDestination {
+        if let identity, identity.extensionPointIdentifier != point {
+            return NoDestination(
+                misuse:
+                    "'\(identity.executable)' serves '\(identity.extensionPointIdentifier.printable)', not '\(point)'.")
+        }
+        let choice: Choice = identity.map { .identity($0) } ?? .only(point: point)
+        if let route = shared.withLock({ $0[choice] }) { return route }
+        do {
+            let route = HelperRoute(choice, policy: try OwnManifest.point(point).policy)
+            if route.policy.lifecycle != .perClient { shared.withLock { $0[choice] = route } }
+            return route
+        } catch {
+            return NoDestination(error)
+        }
+    }
+
+    /// If its helper goes away before the call can have run, the call is offered to the next.
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
+        var attemptsLeft = Self.attempts
+        while true {
+            let (supply, (helper, session)) = try await claim(for: call)
+            let outcome = await session.call(call)
+            if !call.leaseStreams(after: outcome, { Lease { supply.release(helper) } }) { supply.release(helper) }
+            guard case .error(let error) = outcome else { return outcome }
+            if error.code == .timedOut, let delay = helper.startDelay {
+                return .error(BulkheadError(code: .timedOut, message: "\(error.message) \(delay)"))
+            }
+            attemptsLeft -= 1
+            guard !error.mayHaveRun, ![.timedOut, .messageTooLarge, .overloaded].contains(error.code), attemptsLeft > 0,
+                helper.isWorthReplacing
+            else { return outcome }
+        }
+    }
+
+    private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
+        if let supply = current.withLock({ $0?.supply }), let claim = supply.claimRunning() { return (supply, claim) }
+        let supply = try current.withLock { current throws(BulkheadError) in
+            if let supply = current?.supply, supply.isActive { return supply }
+            let identity = try choice.find()
+            if identity != current?.identity {
+                current = (identity, HelperStarter.of(identity, policy: policy).supply())
+            }
+            return current!.supply
+        }
+        return (supply, try await supply.claim(for: call))
+    }
+}

@@ -1,0 +1,92 @@
+internal import BulkheadLaunch
+internal import BulkheadLinux
+internal import BulkheadManifest
+internal import BulkheadSession
+internal import Synchronization
+
+/// Starts the processes of one extension, and holds off while they keep dying at start.
+final class HelperStarter: Sendable {
+    private static let all: Mutex<[AppExtensionIdentity: HelperStarter]> = Mutex([:])
+
+    let policy: Policy
+    let roster: Roster
+    private let identity: AppExtensionIdentity
+    private let backoff: Mutex<Backoff> = Mutex(Backoff())
+    private let sharedSupply: Mutex<(any HelperSupply)?> = Mutex(nil)
+
+    static func of(_ identity: AppExtensionIdentity, policy: Policy) -> HelperStarter {
+        all.withLock { all in
+            if all[identity] == nil { all[identity] = HelperStarter(identity, policy: policy) }
+            return all[identity]!
+        }
+    }
+
+    private init(_ identity: AppExtensionIdentity, policy: Policy) {
+        (self.identity, self.policy) = (identity, policy)
+        roster = Roster.of(point: identity.extensionPointIdentifier)
+    }
+
+    /// The one that all of this process's clients share or, for `.perClient`, a new one.
+    func supply() -> any HelperSupply {
+        if policy.lifecycle == .perClient { return HelperSlot(self) }
+        return sharedSupply.withLock { supply in
+            if supply == nil { supply = policy.pool.map { HelperPool(self, pool: $0) } ?? HelperSlot(self) }
+            return supply!
+        }
+    }
+
+    /// `onExit` is called on the event loop when the process has gone, unless this throws.
+    func start<Claim>(
+        onExit: @escaping @Sendable (RunningHelper) -> Void = { _ in }, claim: (RunningHelper) -> Claim?
+    ) throws(BulkheadError) -> (RunningHelper, Claim) {
+        let began = Instant.now
+        if let refusal = backoff.withLock({ $0.refusal(at: began) }) { throw refusal }
+        var description = identity.description(under: policy)
+        description.tighterLimits = roster.limits
+        let (helper, claimed) = try RunningHelper.launch(description, claim: claim) { [self] helper, milestone in
+            switch milestone {
+            case .started:
+                roster.add(helper, identity: identity)
+            case .ready:
+                backoff.withLock { $0 = Backoff() }
+            case .failedToStart(let error):
+                backoff.withLock { $0.noteFailure(error, ofStartAt: began, now: .now) }
+            case .exited(let reason, let exit):
+                onExit(helper)
+                roster.remove(helper, reason: reason, exit: exit)
+            }
+        }
+        if roster.limits != description.tighterLimits { helper.replace() }
+        return (helper, claimed)
+    }
+}
+
+/// How long to wait before starting a helper again that has died at start. It reads no clock.
+struct Backoff {
+    private static let firstDelay: Duration = .milliseconds(100)
+    private static let longestDelay: Duration = .seconds(10)
+
+    private var failures: Int = 0
+    private var last: (error: BulkheadError, at: Instant)?
+
+    /// One failure may be chance, and is retried at once.
+    private var delay: Duration {
+        failures < 2 ? .zero : min(Self.firstDelay * (1 << min(failures - 2, 16)), Self.longestDelay)
+    }
+
+    /// Helpers that were starting together count as one attempt.
+    mutating func noteFailure(_ error: BulkheadError, ofStartAt began: Instant, now: Instant) {
+        if last.map({ $0.at <= began }) ?? true { failures += 1 }
+        last = (error, now)
+    }
+
+    func refusal(at now: Instant) -> BulkheadError? {
+        guard let last, now < last.at + delay else { return nil }
+        let milliseconds = ((last.at + delay).nanoseconds - now.nanoseconds) / 1_000_000 + 1
+        return BulkheadError(
+            code: last.error.code,
+            message: "The helper has failed to start \(failures) times in a row, and is not tried again for "
+                + "\(milliseconds) ms. \(last.error.message)",
+            cause: last.error.cause, helperExit: last.error.helperExit)
+    }
+}

@@ -1,0 +1,106 @@
+internal import Synchronization
+
+extension AsyncThrowingStream where Failure == any Error, Element: Sendable {
+    /// A stream whose producer waits for its reader, unlike one made from a continuation, which buffers all that it is
+    /// given.
+    ///
+    /// `produce` starts in a task of its own at the first read, and the stream ends when it returns or throws. If the
+    /// reader cancels or drops the stream, that task is cancelled and sending throws `CancellationError`.
+    public init(sending produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) {
+        let reader = Rendezvous<Element>.Reader(produce)
+        self.init { try await reader.next() }
+    }
+}
+
+/// What the producer of an `AsyncThrowingStream(sending:)` sends through.
+public struct StreamSender<Element: Sendable>: Sendable {
+    fileprivate let rendezvous: Rendezvous<Element>
+
+    /// Hands over an element, and returns when the reader has taken it.
+    public func callAsFunction(_ element: Element) async throws { try await rendezvous.send(element) }
+}
+
+private final class Rendezvous<Element: Sendable>: Sendable {
+    /// The reader's side, whose release stops the producer.
+    final class Reader: Sendable {
+        private let rendezvous: Rendezvous = Rendezvous()
+        private let produce: @Sendable (StreamSender<Element>) async throws -> Void
+        private let task: Mutex<Task<Void, Never>?> = Mutex(nil)
+
+        init(_ produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) { self.produce = produce }
+
+        deinit { cancel() }
+
+        func next() async throws -> Element? {
+            task.withLock { task in
+                guard task == nil else { return }
+                task = Task { [rendezvous, produce] in
+                    do {
+                        try await produce(StreamSender(rendezvous: rendezvous))
+                        rendezvous.end(.success(nil))
+                    } catch {
+                        rendezvous.end(.failure(error))
+                    }
+                }
+            }
+            return try await withTaskCancellationHandler {
+                try await rendezvous.receive()
+            } onCancel: {
+                cancel()
+            }
+        }
+
+        private func cancel() {
+            rendezvous.end(.failure(CancellationError()))
+            task.withLock { $0 }?.cancel()
+        }
+    }
+
+    private struct State {
+        var senders: [(element: Element, waiter: UnsafeContinuation<Void, any Error>)] = []
+        var receivers: [UnsafeContinuation<Element?, any Error>] = []
+        var ending: Result<Element?, any Error>?
+    }
+
+    private let state: Mutex<State> = Mutex(State())
+
+    func send(_ element: Element) async throws {
+        try await withUnsafeThrowingContinuation { (sender: UnsafeContinuation<Void, any Error>) in
+            let (hasEnded, receiver) = state.withLock { state -> (Bool, UnsafeContinuation<Element?, any Error>?) in
+                guard state.ending == nil else { return (true, nil) }
+                guard state.receivers.isEmpty else { return (false, state.receivers.removeFirst()) }
+                state.senders.append((element, sender))
+                return (false, nil)
+            }
+            if hasEnded { sender.resume(throwing: CancellationError()) }
+            guard let receiver else { return }
+            receiver.resume(returning: element)
+            sender.resume()
+        }
+    }
+
+    private func receive() async throws -> Element? {
+        try await withUnsafeThrowingContinuation { receiver in
+            let (result, sender) = state.withLock {
+                state -> (Result<Element?, any Error>?, UnsafeContinuation<Void, any Error>?) in
+                guard state.senders.isEmpty else {
+                    let (element, sender) = state.senders.removeFirst()
+                    return (.success(element), sender)
+                }
+                if state.ending == nil { state.receivers.append(receiver) }
+                return (state.ending, nil)
+            }
+            sender?.resume()
+            if let result { receiver.resume(with: result) }
+        }
+    }
+
+    private func end(_ ending: Result<Element?, any Error>) {
+        let (senders, receivers) = state.withLock { state in
+            state.ending = state.ending ?? ending
+            return (exchange(&state.senders, with: []), exchange(&state.receivers, with: []))
+        }
+        for sender in senders { sender.waiter.resume(throwing: CancellationError()) }
+        for receiver in receivers { receiver.resume(with: ending) }
+    }
+}

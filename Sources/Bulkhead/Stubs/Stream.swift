@@ -1,0 +1,95 @@
+internal import BulkheadManifest
+internal import BulkheadSession
+internal import BulkheadWire
+
+extension BulkheadStub {
+    /// Carries a stream, which can't be Codable itself. `Item` is what each element is encoded as.
+    public struct Stream<Item: Codable & Sendable>: Codable, Sendable {
+        private enum Content {
+            case outgoing(@Sendable (StreamWriter) async throws -> Void)
+            case incoming(StreamReader, Coding, Limits)
+        }
+
+        private let content: Content
+
+        /// Wraps a stream that is to be sent.
+        public init<Element: Sendable>(
+            _ stream: AsyncThrowingStream<Element, any Error>, packing: @escaping @Sendable (Element) -> Item
+        ) {
+            content = .outgoing { writer in
+                var elements = stream.makeAsyncIterator()
+                let limits = writer.limits
+                while await writer.waitForRoom() {
+                    guard let element = try await elements.next(isolation: nil) else { return }
+                    do {
+                        writer.send(try BodyEncoder.encode(packing(element), limits: limits))
+                    } catch {
+                        await Self.cancel(&elements)
+                        throw Refusal(failure: FailureHeader(encodingReply: "an item of a stream", cause: error))
+                    }
+                }
+                await Self.cancel(&elements)
+            }
+        }
+
+        /// Reading in a cancelled task tells the producer, even while something else still holds its stream.
+        private static func cancel<Element>(_ elements: inout AsyncThrowingStream<Element, any Error>.Iterator) async {
+            withUnsafeCurrentTask { $0?.cancel() }
+            _ = try? await elements.next(isolation: nil)
+        }
+
+        /// The stream that has arrived.
+        public func elements<Element>(
+            unpacking: @escaping @Sendable (Item) -> Element
+        ) -> AsyncThrowingStream<Element, any Error> {
+            guard case .incoming(let reader, let coding, let limits) = content else {
+                preconditionFailure("generated code reads only the streams that it has decoded")
+            }
+            return AsyncThrowingStream {
+                switch await reader.next() {
+                case .item(let body):
+                    do {
+                        return unpacking(try BodyDecoder.decode(Item.self, from: body, limits: limits))
+                    } catch {
+                        reader.stop()
+                        throw BulkheadError(decoding: "an item of a stream", cause: error)
+                    }
+                case .ended(let outcome):
+                    _ = try coding.reply(in: outcome, limits: limits)
+                    return nil
+                }
+            }
+        }
+
+        /// Takes a stream out of a message.
+        public init(from decoder: any Decoder) throws {
+            let (stream, limits, context) = try decoder.attachedStream()
+            guard let coding = context as? Coding, let reader = (stream as? ArrivedStream)?.take() else {
+                throw decoder.corruption("The stream has already been taken.")
+            }
+            content = .incoming(reader, coding, limits)
+        }
+
+        /// Puts the stream in a message.
+        public func encode(to encoder: any Encoder) throws {
+            guard case .outgoing(let send) = content else {
+                preconditionFailure("generated code sends only the streams that it has wrapped")
+            }
+            // The producer can call back, as the handler that made it could.
+            let (call, intercepted) = (Serving.call, Serving.intercepted)
+            try encoder.attachStream { context in
+                let coding = context as? Coding ?? Coding(errorTypes: [:])
+                return StreamSource(callTime: coding.timeAfterStreams) { writer in
+                    do {
+                        try await Serving.$call.withValue(call) {
+                            try await Serving.$intercepted.withValue(intercepted) { try await send(writer) }
+                        }
+                        return nil
+                    } catch {
+                        return coding.failure(for: error, of: "A stream", isCancelled: false, limits: writer.limits)
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+package import BulkheadWire
+internal import Synchronization
+
+/// A typed call that is ready to be sent on any session.
+package struct OutgoingCall: Sendable {
+    package var header: CallHeader
+    package let body: Bytes
+    /// Who takes the calls that its handler makes back.
+    package var callee: Callee?
+    /// The call that is waiting for this one, if that could be what keeps this one from being served.
+    package var parent: IncomingCall?
+
+    package init(_ header: CallHeader, body: Bytes) { (self.header, self.body) = (header, body) }
+
+    /// Has the streams that outlast the call keep a lease until they end. Returns false if there are none.
+    @discardableResult
+    package func leaseStreams(after outcome: CallOutcome, _ makeLease: () -> any Sendable) -> Bool {
+        guard case .reply(let reply) = outcome, body.streamCount + reply.streamCount > 0 else { return false }
+        let lease = makeLease()
+        for case let source as StreamSource in body.attachments?.streams ?? [] { source.keep(lease) }
+        for case let stream as ArrivedStream in reply.attachments?.streams ?? [] { stream.inlet.keep(lease) }
+        return true
+    }
+}
+
+/// Takes callbacks for a client, from the peers that the client has called, for as long as the client keeps it.
+package final class Callee: Sendable {
+    private static let lastID: Atomic<UInt64> = Atomic(0)
+
+    let id: UInt64 = lastID.add(1, ordering: .relaxed).newValue
+    let handler: any SessionHandler
+
+    package init(_ handler: any SessionHandler) { self.handler = handler }
+}
+
+/// The callees that one session's peer may call.
+struct Callees {
+    private struct Entry {
+        weak var callee: Callee?
+    }
+
+    private var entries: [UInt64: Entry] = [:]
+    private var nextSweep: Int = 16
+
+    subscript(id: UInt64) -> Callee? { entries[id]?.callee }
+
+    mutating func add(_ callee: Callee) {
+        guard entries.updateValue(Entry(callee: callee), forKey: callee.id) == nil, entries.count >= nextSweep else {
+            return
+        }
+        entries = entries.filter { $0.value.callee != nil }
+        nextSweep = 2 * entries.count + 16
+    }
+}

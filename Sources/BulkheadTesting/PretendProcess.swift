@@ -1,0 +1,42 @@
+internal import Bulkhead
+internal import BulkheadLinux
+internal import BulkheadManifest
+
+/// Both ends of a connection, in this process.
+struct PretendProcess {
+    /// The host's end.
+    let session: Session
+
+    init(limits: Limits, serving handler: @escaping RequestHandler) throws {
+        let loop = try EventLoop.shared()
+        var ends = try DescriptorPair.sockets()
+        _ = try SessionOffers(limits: limits, loop: loop, handler: handler).connect(Socket(ends.takeSecond())) { _ in }
+        let transport = SocketTransport(
+            Socket(ends.takeFirst()), peer: .creator, largestBody: limits.messageBytes, loop: loop)
+        let connection = Connection(.host, transport: transport, limits: limits, loop: loop)
+        session = try connection.openSession()
+        session.serve(with: CallRefuser())
+        try connection.start { event in
+            switch event {
+            case .ready, .sessionOpened, .overdue: break
+            case .hungUp(let reason), .failed(let reason): connection.close(reason)
+            }
+        }
+    }
+
+    func end(_ reason: BulkheadError) { session.connection.close(reason) }
+}
+
+/// Serves `handler` with one more interceptor, outside its own.
+func intercepting(_ handler: some InterfaceHandler, with interceptor: some CallInterceptor) -> RequestHandler {
+    { $0.accept { _ in Intercepted(base: handler, interceptors: [interceptor] + handler.interceptors) } }
+}
+
+private struct Intercepted<Base: InterfaceHandler>: InterfaceHandler {
+    static var errorTypes: BulkheadStub.ErrorTypes { Base.errorTypes }
+
+    let base: Base
+    let interceptors: [any CallInterceptor]
+
+    func handle(_ call: BulkheadStub.Call) async throws -> CallResult { try await base.handle(call) }
+}

@@ -1,0 +1,59 @@
+import BulkheadProbeAPI
+import BulkheadProbeKit
+import BulkheadTesting
+import Foundation
+import Testing
+
+@Suite(.timeLimit(.minutes(2))) struct TestHelperTests {
+    let helper = TestHelper(WorkPeerHandler(Worker()))
+
+    @Test func everyKindOfCallCrossesTheRealCoderInThisProcess() async throws {
+        let work = helper.connect(WorkClient(host: Desk()))
+        #expect(try await work.processID() == getpid())
+        #expect(try await work.zipped(stream(of: 1...3), nil).pairs.all().map(\.0) == [1, 2, 3])
+        #expect(try await work.askName(from: .handler) == "Ada")
+        #expect(try await work.inverted(SharedBuffer(count: 1) { _ in }).first == 0xFF)
+        await #expect(throws: ProbeError.Detail()) { try await work.numbers(upTo: 1, thenThrow: .nested).all() }
+        #expect(helper.calls.prefix(2) == ["processID()", "zipped(_:_:)"] && helper.launches == 1)
+    }
+
+    @Test func thePointsLimitsApply() async throws {
+        var parcel = Parcel()
+        parcel.padding = Data(count: 2 << 20)
+        #expect(
+            try await failure { try await helper.connect(WorkClient(at: .tight)).echo(parcel) }.code == .messageTooLarge
+        )
+        #expect(try await helper.connect(WorkClient()).echo(parcel).padding.count == 2 << 20)
+    }
+
+    @Test(arguments: [(TestHelper.Fault.crash, BulkheadError.Code.helperExited), (.lostConnection, .sessionClosed)])
+    func aFaultFailsItsCallAndTheNextStartsAfresh(fault: TestHelper.Fault, code: BulkheadError.Code) async throws {
+        let work = helper.connect(WorkClient())
+        helper.inject(fault, into: "count")
+        try await work.increment("a")
+        let open = try await work.silence()
+        let error = try await failure { try await work.count(of: "a") }
+        #expect(
+            error.code == code && error.mayHaveRun && (error.helperExit?.signal == SIGSEGV) == (code == .helperExited))
+        #expect(try await failure { try await open.all() }.code == code)
+        #expect(try await work.count(of: "a") == 0 && helper.launches == 2)
+    }
+
+    @Test func aDelayCanOutlastADeadline() async throws {
+        let work = helper.connect(WorkClient())
+        helper.inject(.delay(.seconds(600)), into: "increment(_:)")
+        helper.inject(.delay(.milliseconds(1)))
+        #expect(try await failure { try await work.with(timeout: .seconds(1)).increment("a") }.code == .timedOut)
+        #expect(try await work.count(of: "a") == 0)
+    }
+
+    @Test func aCrashCanInterruptARunningHandler() async throws {
+        let worker = Worker()
+        let helper = TestHelper(WorkPeerHandler(worker))
+        let call = Task { try await helper.connect(WorkClient()).hold(heedingCancellation: true) }
+        try await eventually { worker.counts["held"] == 1 }
+        helper.crash()
+        #expect(try await failure { try await call.value }.code == .helperExited)
+        try await eventually { worker.counts["cancelled"] == 1 }
+    }
+}

@@ -1,0 +1,236 @@
+import Bulkhead
+import BulkheadLinux
+import BulkheadManifest
+import BulkheadProbeAPI
+import BulkheadProbeKit
+import BulkheadWire
+import Foundation
+import Synchronization
+import Testing
+
+/// Writes frames by hand to a `Worker` that is served in this process.
+private final class RawPeer: Sendable {
+    let worker = Worker()
+    private let socket: Socket
+    private let reasons = Reasons()
+
+    private final class Reasons: Sendable {
+        let text = Mutex<String?>(nil)
+    }
+
+    init() throws {
+        var ends = try DescriptorPair.sockets()
+        socket = Socket(ends.takeFirst())
+        let offers = SessionOffers(limits: Limits(), loop: try EventLoop.shared()) { [worker] in
+            $0.accept { _ in WorkPeerHandler(worker) }
+        }
+        _ = try offers.connect(Socket(ends.takeSecond())) { [reasons] reason in
+            reasons.text.withLock { $0 = reason.message }
+        }
+        try send(Frame(.hello(Limits())))
+        try send(Frame(.open(1)))
+    }
+
+    func send(_ frame: Frame, counting count: Int? = nil, attaching files: [OpenFile]? = nil) throws {
+        var frame = frame
+        frame.descriptorCount = count ?? frame.descriptorCount
+        var bytes: [UInt8] = []
+        frame.appendHead(to: &bytes)
+        frame.body.withUnsafeBytes { bytes += $0 }
+        _ = try bytes.withUnsafeBytes {
+            try socket.send($0, attaching: files ?? frame.body.attachments?.descriptors ?? [])
+        }
+    }
+
+    func call(
+        _ method: String, _ body: Bytes, id: CallID = 1, counting count: Int? = nil, attaching files: [OpenFile]? = nil
+    ) throws {
+        try send(Frame(.call(1, id, CallHeader(method: method)), body: body), counting: count, attaching: files)
+    }
+
+    /// The text of the first answer, which is "ok" for a reply.
+    func answer() async throws -> String {
+        var decoder = FrameDecoder(largestBody: 1 << 20)
+        var answer: String?
+        try await eventually {
+            var (bytes, extras): ([UInt8], Socket.Extras?) = (Array(repeating: 0, count: 4096), nil)
+            try bytes.withUnsafeMutableBytes { space in
+                guard case .bytes(let count) = try socket.receive(into: space, extras: &extras) else { return }
+                var input = UnsafeRawBufferPointer(rebasing: space.prefix(count))
+                while !input.isEmpty, let frame = try decoder.next(from: &input) {
+                    if case .failure(_, _, let failure) = frame.envelope { answer = failure.text }
+                    if case .reply = frame.envelope { answer = "ok" }
+                }
+            }
+            return answer != nil
+        }
+        return answer!
+    }
+
+    func ending() async throws -> String {
+        try await eventually { reasons.text.withLock { $0 != nil } }
+        return reasons.text.withLock { $0! }
+    }
+}
+
+private struct Forged: Encodable {
+    let file: OpenFile
+    let role: Attachments.Role
+
+    func encode(to encoder: any Encoder) throws { try encoder.attach(file, as: role, for: self) }
+}
+
+private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.encode(value, limits: Limits()) }
+
+@Suite(.timeLimit(.minutes(2))) struct UnrulyPeerTests {
+    /// Runs `misbehave` with copies of a pipe's writing end, and then sees that the receiver has closed them all.
+    private func expectingNoLeak(_ misbehave: (RawPeer, OpenFile) async throws -> Void) async throws {
+        let peer = try RawPeer()
+        let (reading, writing) = try SharedFile.pipe()
+        try await misbehave(peer, writing.withDescriptor { try OpenFile(duplicating: $0) })
+        writing.close()
+        try await eventually { reading.hasHungUp }
+        extendLifetime(peer)
+    }
+
+    @Test func aCountedDescriptorThatAValueRefersToIsAccepted() async throws {
+        try await expectingNoLeak { peer, file in
+            let encoder = BodyEncoder(limits: Limits())
+            try encoder.append(Forged(file: file, role: .file))
+            try encoder.append(FileUse.write)
+            try peer.call("use(_:by:)", encoder.finish())
+            #expect(try await peer.answer() == "ok")
+        }
+    }
+
+    @Test(arguments: [
+        (0, 1, "no frame counts"), (0, 253, "no frame counts"), (1, 2, "counts 1 descriptors, and 2 came"),
+        (2, 1, "counts 2 descriptors, and 1 came"), (1, 0, "counts 1 descriptors, and 0 came"),
+        (65, 65, "the limit is 64"),
+    ])
+    func descriptorsThatAreMiscountedOrTooManyEndTheConnection(counted: Int, sent: Int, reason: String) async throws {
+        try await expectingNoLeak { peer, file in
+            try peer.call("increment(_:)", body("a"), counting: counted, attaching: Array(repeating: file, count: sent))
+            #expect(try await peer.ending().contains(reason))
+        }
+    }
+
+    @Test(arguments: ["increment(_:)", "processID()"])
+    func aDescriptorThatNoValueRefersToFailsTheCall(method: String) async throws {
+        try await expectingNoLeak { peer, file in
+            try peer.call(method, body("a"), counting: 1, attaching: [file])
+            #expect(try await peer.answer().contains("none of its values refers to"))
+            #expect(peer.worker.counts["a"] == 0)
+        }
+    }
+
+    @Test func aValueThatRefersToNoDescriptorFailsTheCall() async throws {
+        try await expectingNoLeak { peer, file in
+            try peer.call("throwFile(_:)", body(Forged(file: file, role: .file)), counting: 0, attaching: [])
+            #expect(try await peer.answer().contains("refers to nothing"))
+        }
+    }
+
+    @Test func aFloodOfDescriptorsBeyondTheWindowEndsTheConnection() async throws {
+        try await expectingNoLeak { peer, file in
+            let encoder = BodyEncoder(limits: Limits())
+            try encoder.append(true)
+            try encoder.append(Array(repeating: Forged(file: file, role: .file), count: 60))
+            let body = try encoder.finish()
+            for id in 1...5 as ClosedRange<CallID> { try peer.call("hold(heedingCancellation:)", body, id: id) }
+            #expect(try await peer.ending().contains("256 descriptors"))
+        }
+    }
+
+    @Test func aBufferMustBeSealedAndWithinTheLimit() async throws {
+        func answer(size: Int, seals: Int32) async throws -> String {
+            let file = OpenFile(try Descriptor(memoryFileNamed: "test"))
+            ftruncate(file.number, size)
+            try #require(fcntl(file.number, 1033, seals) == 0)  // F_ADD_SEALS
+            let peer = try RawPeer()
+            try peer.call("inverted(_:)", body(Forged(file: file, role: .buffer)))
+            return try await peer.answer()
+        }
+        let (shrink, grow, write, futureWrite): (Int32, Int32, Int32, Int32) = (2, 4, 8, 16)
+        #expect(try await answer(size: 10, seals: shrink | grow | write) == "ok")
+        for seals in [0, grow | write, shrink | write, shrink | grow, shrink | grow | futureWrite] {
+            #expect(try await answer(size: 10, seals: seals).contains("must be a memfd that is sealed"))
+        }
+        #expect(try await answer(size: 1 << 40, seals: shrink | grow | write).contains("over the limit"))
+        try await expectingNoLeak { peer, pipe in
+            try peer.call("inverted(_:)", body(Forged(file: pipe, role: .buffer)))
+            #expect(try await peer.answer().contains("must be a memfd that is sealed"))
+        }
+    }
+
+    @Test func aFolderIsNotAFile() async throws {
+        let peer = try RawPeer()
+        try peer.call("throwFile(_:)", body(Forged(file: OpenFile(path: "/", flags: O_RDONLY), role: .file)))
+        #expect(try await peer.answer().contains("must be a file, a pipe or a socket"))
+    }
+
+    @Test func itemsBeyondTheCreditOrOfNoStreamEndTheConnection() async throws {
+        let id = StreamID(session: 1, call: 1, isOfReply: false)
+        let stranger = try RawPeer()
+        try stranger.send(Frame(.item(id), body: body(1)))
+        #expect(try await stranger.ending().contains("a stream that is not open"))
+
+        let eager = try RawPeer()
+        let encoder = BodyEncoder(limits: Limits())
+        try encoder.append(true)
+        try encoder.append(BulkheadStub.Stream<Int>(Flow<Int> { _ in }, packing: { $0 }))
+        try eager.call("hold(heedingCancellation:)", encoder.finish())
+        try eager.send(Frame(.item(id), body: body(1)))
+        #expect(try await eager.ending().contains("than it had credit for"))
+    }
+
+    @Test func aPeerThatGrantsAllAndReadsNothingStallsTheProducer() async throws {
+        let peer = try RawPeer()
+        let encoder = BodyEncoder(limits: Limits())
+        try encoder.append(10_000)
+        try encoder.append(100_000)
+        try peer.call("chunks(count:bytes:)", encoder.finish())
+        #expect(try await peer.answer() == "ok")
+        try peer.send(Frame(.credit(StreamID(session: 1, call: 1, isOfReply: true), Credit(items: .max, bytes: .max))))
+        try await eventually { peer.worker.counts["produced"] > 10 }
+        try await Task.sleep(for: .milliseconds(200))
+        #expect(peer.worker.counts["produced"] < 100)
+    }
+
+    @Test func aSocketThatIsSlowToCloseHoldsUpNeitherCallsNorOtherDescriptors() async throws {
+        let listener = socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+        defer { close(listener) }
+        var address = sockaddr_in()
+        (address.sin_family, address.sin_addr.s_addr) = (sa_family_t(AF_INET), INADDR_LOOPBACK.bigEndian)
+        var lingering: OpenFile? = OpenFile(
+            owning: socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
+        try withUnsafeMutableBytes(of: &address) { raw in
+            let (address, size) = (raw.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t(raw.count))
+            var length = size
+            try #require(bind(listener, address, size) == 0 && listen(listener, 1) == 0)
+            try #require(getsockname(listener, address, &length) == 0 && connect(lingering!.number, address, size) == 0)
+        }
+        let filler = [UInt8](repeating: 0, count: 1 << 16)
+        while Glibc.send(lingering!.number, filler, filler.count, Int32(MSG_DONTWAIT)) > 0 {}
+        var wait = linger(l_onoff: 1, l_linger: 600)
+        setsockopt(lingering!.number, SOL_SOCKET, SO_LINGER, &wait, socklen_t(MemoryLayout<linger>.size))
+
+        // The handler keeps the descriptors until this side has closed its own, so the receiver's close is the last.
+        let peer = try RawPeer()
+        var ends = try DescriptorPair.sockets()
+        let near = Socket(ends.takeFirst())
+        do {
+            let encoder = BodyEncoder(limits: Limits())
+            try encoder.append(true)
+            try encoder.append([lingering!, OpenFile(ends.takeSecond())].map { Forged(file: $0, role: .file) })
+            try peer.call("hold(heedingCancellation:)", encoder.finish())
+        }
+        lingering = nil
+        peer.worker.counts.add("go")
+        #expect(try await peer.answer() == "ok")
+        try peer.call("processID()", .empty, id: 2)
+        #expect(try await peer.answer() == "ok")
+        var (byte, attached): (UInt8, OpenFile?) = (0, nil)
+        try await eventually { try near.receive(byte: &byte, attached: &attached) == .end }
+    }
+}

@@ -1,0 +1,24 @@
+import Dispatch
+import ExtensionFoundation
+import XPC
+
+/// A helper in the style of an XPC service, which only says which point it serves.
+struct Binding {
+    @AppExtensionPoint.Bind var point: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.listener") }
+}
+
+/// Replies with the message and a "new" endpoint of its own, or with what the endpoint "ask" answers.
+struct Peer: XPCPeerHandler {
+    func handleIncomingRequest(_ message: XPCDictionary) -> XPCDictionary? {
+        if let endpoint: XPCEndpoint = message["ask"] {
+            return try? XPCSession(endpoint: endpoint).sendSync(message: .init())
+        }
+        var reply = XPCDictionary()
+        message.copy(into: reply)
+        if message["new", default: false] { reply["new"] = XPCListener { $0.accept { _ in Peer() } }.endpoint }
+        return reply
+    }
+}
+
+_ = try XPCListener(service: "bulkhead.listener") { $0.accept { _ in Peer() } }
+dispatchMain()

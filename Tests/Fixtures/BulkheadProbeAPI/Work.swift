@@ -1,0 +1,202 @@
+import Bulkhead
+import Foundation
+
+public typealias Flow<Element> = AsyncThrowingStream<Element, any Error>
+
+/// What the tests of streams, files, callbacks and lifecycles ask of a helper.
+public protocol Work: Sendable {
+    func processID() async throws -> Int32
+    func count(of name: String) async throws -> Int
+    func increment(_ name: String) async throws
+    /// Counts itself in "held", and waits until "go" has been counted or, if it heeds that, it is cancelled.
+    func hold(heedingCancellation: Bool) async throws
+    /// Returns its process ID and the most calls of this kind that have been in it at once.
+    func occupy(milliseconds: Int) async throws -> (process: Int32, most: Int)
+    func crash() async throws
+    func metadata() async throws -> [String: String]
+    func peakKibibytes() async throws -> Int
+
+    /// Counts each number in "produced", and its own cancellation in "stopped".
+    func numbers(upTo last: Int, thenThrow failure: FailureKind?) async throws -> AsyncThrowingStream<Int, any Error>
+    /// Never yields, and counts its termination in "stopped".
+    func silence() async throws -> AsyncThrowingStream<Int, any Error>
+    func chunks(count: Int, bytes: Int) async throws -> AsyncThrowingStream<Data, any Error>
+    func sum(_ numbers: AsyncThrowingStream<Int, any Error>, atMost count: Int) async throws -> Int
+    /// Reads one chunk, and then holds.
+    func stall(on chunks: AsyncThrowingStream<Data, any Error>) async throws
+    func zipped(_ left: AsyncThrowingStream<Int, any Error>, _ right: AsyncThrowingStream<String, any Error>?)
+        async throws -> (title: String, pairs: AsyncThrowingStream<(Int, String?), any Error>)
+    func buffers(count: Int) async throws -> AsyncThrowingStream<SharedBuffer, any Error>
+
+    func echo(_ parcel: Parcel) async throws -> Parcel
+    /// Returns 0 or an `errno`.
+    func use(_ file: SharedFile, by use: FileUse) async throws -> Int32
+    func inverted(_ buffer: SharedBuffer) async throws -> SharedBuffer
+    func throwFile(_ file: SharedFile) async throws
+    func openDescriptorCount() async throws -> Int
+
+    func askName(from place: Place) async throws -> String
+    /// Calls `Office.descend` with one less, unless it is 0.
+    func descend(_ depth: Int) async throws -> Int
+    /// First calls `Office.descend` with -1, for the host to hold it up.
+    func descendLater(_ depth: Int) async throws -> Int
+    func sumOfHostsNumbers() async throws -> Int
+    /// Asks for the name before each element.
+    func names(count: Int) async throws -> AsyncThrowingStream<String, any Error>
+
+    /// Uses up a resource, and returns how much it got.
+    func exhaust(_ resource: Resource) async throws -> Int
+}
+
+public protocol Office: Sendable {
+    func name() async throws -> String
+    func descend(_ depth: Int) async throws -> Int
+    func numbers() async throws -> AsyncThrowingStream<Int, any Error>
+}
+
+public struct Parcel: Codable, Sendable {
+    public var files: [String: [SharedFile?]] = [:]
+    public var buffers: [SharedBuffer] = []
+    public var padding = Data()
+
+    public init() {}
+}
+
+public struct FileError: Error, Codable {
+    public let file: SharedFile
+
+    public init(file: SharedFile) { self.file = file }
+}
+
+public enum FileUse: Codable, Sendable {
+    case read
+    case write
+    case reopenForReading
+    case reopenForWriting
+    case changeMode
+    case truncate
+    case mapAsCode
+}
+
+public enum Place: Codable, Sendable {
+    case handler
+    case detachedTask
+    case detachedTaskWithClient
+    /// Through the client of the first call that asked so.
+    case keptClient
+}
+
+public enum Resource: String, Codable, Sendable {
+    case memory
+    case processor
+    case descriptors
+    case fileSize
+    case threads
+}
+
+// One helper serves all of these points with `Work`, so that its stubs are compiled once. A pool must have an
+// interface, which is all that these are for.
+public protocol EachCall: Sendable {}
+public protocol Pooled: Sendable {}
+public protocol Solo: Sendable {}
+public protocol Resized: Sendable {}
+
+extension AppExtensionPoint {
+    @Definition public static var work: AppExtensionPoint {
+        Name("work")
+        Interface(Work.self)
+        HostInterface(Office.self)
+        EnhancedSecurity()
+    }
+
+    @Definition public static var narrow: AppExtensionPoint {
+        Name("narrow")
+        EnhancedSecurity()
+        CallWindow(calls: 2, descriptors: 4)
+        StreamWindow(items: 8, mebibytes: 1)
+        DescriptorLimit(count: 4)
+        BufferLimit(mebibytes: 1)
+    }
+
+    @Definition public static var hasty: AppExtensionPoint {
+        Name("hasty")
+        EnhancedSecurity()
+        CallTimeout(.seconds(2))
+    }
+
+    @Definition public static var eachClient: AppExtensionPoint {
+        Name("each-client")
+        EnhancedSecurity()
+        Lifecycle(.perClient)
+    }
+
+    @Definition public static var eachCall: AppExtensionPoint {
+        Name("each-call")
+        Interface(EachCall.self)
+        EnhancedSecurity()
+        Lifecycle(.perCall(processes: 3, queue: 20))
+    }
+
+    @Definition public static var pooled: AppExtensionPoint {
+        Name("pooled")
+        Interface(Pooled.self)
+        EnhancedSecurity()
+        Lifecycle(.pool(size: 2, callsPerHelper: 10))
+    }
+
+    @Definition public static var solo: AppExtensionPoint {
+        Name("solo")
+        Interface(Solo.self)
+        EnhancedSecurity()
+        Lifecycle(.pool(size: 1, queue: 2))
+    }
+
+    @Definition public static var resized: AppExtensionPoint {
+        Name("resized")
+        Interface(Resized.self)
+        EnhancedSecurity()
+        Lifecycle(.pool(size: 1))
+    }
+
+    @Definition public static var limited: AppExtensionPoint {
+        Name("limited")
+        EnhancedSecurity()
+        CPULimit(seconds: 1)
+        OpenFileLimit(count: 64)
+        FileSizeLimit(mebibytes: 2)
+        ThreadLimit(count: 24)
+    }
+}
+
+extension WorkClient {
+    public init(at point: AppExtensionPoint, _ identity: AppExtensionIdentity? = nil, host: (any Office)? = nil) {
+        let caller = BulkheadStub.Caller(point: point.id, identity: identity, errorTypes: WorkPeerHandler.errorTypes)
+        self.init(_caller: host.map { caller.serving(OfficePeerHandler($0)) } ?? caller)
+    }
+}
+
+public struct Desk: Office {
+    let title: String
+    let onDescend: @Sendable (Int) async throws -> Int
+
+    public init(_ title: String = "Ada", onDescend: @escaping @Sendable (Int) async throws -> Int = { $0 }) {
+        (self.title, self.onDescend) = (title, onDescend)
+    }
+
+    public func name() throws -> String {
+        if title.isEmpty { throw ProbeError.refused(reason: "no name") }
+        return title
+    }
+
+    public func descend(_ depth: Int) async throws -> Int { try await onDescend(depth) }
+    public func numbers() -> Flow<Int> { stream(of: 1...100) }
+}
+
+public func stream<Element: Sendable>(of elements: some Sequence<Element> & Sendable) -> Flow<Element> {
+    Flow(sending: { send in for element in elements { try await send(element) } })
+}
+
+public func ownPeakKibibytes() -> Int {
+    let status = (try? FileHandle(forReadingAtPath: "/proc/self/status")?.readToEnd()) ?? Data()
+    return Int(String(decoding: status, as: UTF8.self).firstMatch(of: /VmHWM:\s*(\d+)/)!.1)!
+}

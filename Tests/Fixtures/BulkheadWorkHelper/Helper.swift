@@ -1,0 +1,25 @@
+import Bulkhead
+import BulkheadProbeAPI
+import BulkheadProbeKit
+
+@main
+struct Helper: WorkExtension, WorkImplementation {
+    static let interceptors: [any CallInterceptor] = [Doorkeeper()]
+
+    let counts = Counts()
+
+    @AppExtensionPoint.Bind var eachCall: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.each-call") }
+    @AppExtensionPoint.Bind var pooled: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.pooled") }
+    @AppExtensionPoint.Bind var limited: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.limited") }
+}
+
+/// Refuses a call whose "key" is wrong, and marks one whose key is right.
+struct Doorkeeper: CallInterceptor {
+    func intercept(_ call: CallContext, next: CallChain) async throws -> CallResult {
+        guard let key = call.metadata["key"] else { return try await next(call) }
+        guard key == "right" else { throw ProbeError.refused(reason: "wrong key for \(call.method)") }
+        var call = call
+        call.metadata["admitted"] = "yes"
+        return try await next(call)
+    }
+}
