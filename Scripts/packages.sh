@@ -29,6 +29,8 @@ has_package() {
         dbus) test -e /lib/systemd/system/dbus.service ;;
         dbus-user-session) test -e /usr/lib/systemd/user/dbus.socket ;;
         libpng-dev) pkg-config --exists libpng ;;
+        libarchive-dev) pkg-config --exists libarchive ;;
+        libarchive-tools) command -v bsdtar ;;
         protobuf-compiler) command -v protoc ;;
         protobuf-c-compiler) command -v protoc-c ;;
         binutils) command -v readelf ;;

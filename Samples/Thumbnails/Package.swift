@@ -27,7 +27,10 @@ extension AppExtensionPoint {
         Name("thumbnailer")
         Interface(Thumbnailer.self)
         EnhancedSecurity()
+        // An image that takes over its helper meets no other image.
+        Lifecycle(.perCall)
         MemoryLimit(mebibytes: 512)
+        BufferLimit(mebibytes: 16)
         CallTimeout(.seconds(30))
     }
 }

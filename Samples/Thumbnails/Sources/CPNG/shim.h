@@ -5,17 +5,18 @@
 #if !__has_include(<png.h>)
 #error "This sample needs libpng. Install libpng-dev (Debian, Ubuntu) or libpng-devel (Fedora)."
 #endif
+#include <errno.h>
 #include <png.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct image_codec {
     png_structp png;
     png_infop info;
-    const unsigned char *input;
-    size_t input_left;
+    int input;
     bool has_colour;
     char *output;
     size_t output_size;
@@ -34,10 +35,12 @@ static inline void image_on_warning(png_structp png, png_const_charp message) { 
 
 static inline void image_on_read(png_structp png, png_bytep bytes, size_t count) {
     struct image_codec *codec = png_get_io_ptr(png);
-    if (count > codec->input_left) png_error(png, "the file ends early");
-    memcpy(bytes, codec->input, count);
-    codec->input += count;
-    codec->input_left -= count;
+    while (count > 0) {
+        ssize_t length = read(codec->input, bytes, count);
+        if (length <= 0) png_error(png, length == 0 ? "the file ends early" : strerror(errno));
+        bytes += length;
+        count -= (size_t)length;
+    }
 }
 
 /// Reads the header, and arranges for rows to come as 8-bit RGBA.

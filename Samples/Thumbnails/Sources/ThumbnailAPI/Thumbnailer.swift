@@ -1,11 +1,11 @@
-import FoundationEssentials
+import Bulkhead
 
 /// Makes thumbnails of images that nobody has vouched for.
 public protocol Thumbnailer: Sendable {
     /// Returns a PNG of the same shape whose longer side is at most `side` pixels. A small image is not enlarged.
     ///
     /// - Throws: ``InvalidImage``
-    func thumbnail(ofPNG png: Data, fitting side: Int) async throws -> Data
+    func thumbnail(ofPNG png: SharedFile, fitting side: Int) async throws -> SharedBuffer
 }
 
 /// Being Codable and declared beside the interface, this reaches the host as itself.

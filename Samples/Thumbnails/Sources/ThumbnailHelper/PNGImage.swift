@@ -1,5 +1,5 @@
+import Bulkhead
 import CPNG
-import FoundationEssentials
 import ThumbnailAPI
 
 /// Some of the pixels in one row of an image, as RGBA. An interlaced image has each row in several of these.
@@ -9,7 +9,7 @@ struct Row {
     let pixels: [UInt8]
 }
 
-/// A PNG that libpng is reading. It must not outlive the bytes that it was made from.
+/// A PNG that libpng is reading. It must not outlive the descriptor that it reads.
 final class PNGImage {
     private typealias Pass = (x: Int, y: Int, xStep: Int, yStep: Int)
 
@@ -20,10 +20,9 @@ final class PNGImage {
     /// libpng keeps its address.
     private let codec: UnsafeMutablePointer<image_codec> = .allocate(capacity: 1)
 
-    init(_ bytes: UnsafeRawBufferPointer) throws(InvalidImage) {
+    init(reading descriptor: Int32) throws(InvalidImage) {
         codec.initialize(to: image_codec())
-        codec.pointee.input = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self)
-        codec.pointee.input_left = bytes.count
+        codec.pointee.input = descriptor
         try check(image_open(codec))
     }
 
@@ -49,9 +48,10 @@ final class PNGImage {
     }
 
     /// A PNG of these RGBA pixels, in this image's colour space.
-    func encode(_ pixels: [UInt8], width: Int, height: Int) throws(InvalidImage) -> Data {
+    func encode(_ pixels: [UInt8], width: Int, height: Int) throws -> SharedBuffer {
         try check(image_write(codec, pixels, Int32(width), Int32(height)))
-        return Data(bytes: codec.pointee.output, count: codec.pointee.output_size)
+        return try SharedBuffer(
+            copying: UnsafeRawBufferPointer(start: codec.pointee.output, count: codec.pointee.output_size))
     }
 
     private func check(_ succeeded: Bool) throws(InvalidImage) {

@@ -1,15 +1,13 @@
+import Bulkhead
 import FoundationEssentials
 import Glibc
 
-/// A file must fit in one message.
-private let largestInput: Int = 63 << 20
-
-func readInput(_ path: String) throws -> Data {
+/// The host opens a file, and leaves reading it to the helper.
+func openInput(_ path: String) throws -> SharedFile {
     var status = stat()
     guard stat(path, &status) == 0, access(path, R_OK) == 0 else { throw Failure.system }
     guard status.st_mode & S_IFMT == S_IFREG else { throw Failure("not a regular file") }
-    guard status.st_size <= largestInput else { throw Failure("larger than \(largestInput >> 20) MiB") }
-    return try Data(contentsOf: URL(filePath: path))
+    return try SharedFile(reading: path)
 }
 
 /// Where thumbnails go. It overwrites neither an input nor a thumbnail that this run has made from another file.
@@ -26,7 +24,7 @@ struct OutputFolder {
         guard access(path + "/.", W_OK) == 0 else { throw Failure("can't write to this folder (\(Failure.system))") }
     }
 
-    mutating func write(_ thumbnail: Data, madeFrom input: String) throws {
+    mutating func write(_ thumbnail: SharedBuffer, madeFrom input: String) throws {
         let name = URL(filePath: input).lastPathComponent
         let destination = folder.appending(path: name)
         if let identity = Self.identity(of: destination.path), inputs.contains(identity) {
@@ -35,7 +33,7 @@ struct OutputFolder {
         if let earlier = sources[name], Self.identity(of: earlier) != Self.identity(of: input) {
             throw Failure("its thumbnail would overwrite that of \(earlier)")
         }
-        try thumbnail.write(to: destination, options: .atomic)
+        try Data(thumbnail).write(to: destination, options: .atomic)
         sources[name] = input
     }
 

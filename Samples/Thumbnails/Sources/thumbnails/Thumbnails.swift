@@ -12,7 +12,7 @@ struct Failure: Error, CustomStringConvertible {
     static var system: Failure { Failure(String(cString: strerror(errno))) }
 }
 
-/// The host. It reads and writes files, and never looks inside an image.
+/// The host. It opens and writes files, and never looks inside an image.
 @main
 struct Thumbnails {
     static let side: Int = 128
@@ -30,11 +30,10 @@ struct Thumbnails {
 
         let thumbnailer = ThumbnailerClient()
         var failures = 0
-        // One at a time, so that a file which crashes the helper takes no other file with it.
         for (index, file) in options.files.enumerated() {
             console.showProgress(done: index, of: options.files.count)
             do {
-                let thumbnail = try await thumbnailer.thumbnail(ofPNG: try readInput(file), fitting: side)
+                let thumbnail = try await thumbnailer.thumbnail(ofPNG: try openInput(file), fitting: side)
                 try folder.write(thumbnail, madeFrom: file)
             } catch {
                 failures += 1
