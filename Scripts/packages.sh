@@ -60,6 +60,16 @@ require_packages() {
         die "could not install what is missing. As root, run: apt-get install ${missing[*]}"
 }
 
+# Runs a command of SwiftPM's. SwiftPM itself now and then dies of a race in libdispatch, and only then is it run again:
+# a build or a test that fails gives another status.
+swiftpm() {
+    local status=0
+    swift "$@" || status=$?
+    ((status == 128 + 11)) || return "$status"
+    echo "SwiftPM crashed; running it again" >&2
+    swift "$@"
+}
+
 # Builds a package that depends on this checkout by path. SwiftPM's cached plan would miss files added to the checkout
 # or removed from it.
-build_package() { swift build --disable-build-manifest-caching --package-path "$@"; }
+build_package() { swiftpm build --disable-build-manifest-caching --package-path "$@"; }

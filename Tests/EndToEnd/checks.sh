@@ -3,6 +3,8 @@
 
 root=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 export root
+# shellcheck source=Scripts/packages.sh
+source "$root/Scripts/packages.sh"
 scratch=$(mktemp -d)
 cd "$scratch" || exit
 passed=0
