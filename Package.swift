@@ -48,7 +48,7 @@ let package = Package(
         .target(name: "BulkheadManifest", swiftSettings: strict),
         .target(name: "BulkheadLinux", dependencies: ["CBulkheadLinux"], swiftSettings: strict),
         .target(
-            name: "BulkheadWire", dependencies: ["BulkheadManifest", "BulkheadLinux", "CBulkheadWire"],
+            name: "BulkheadWire", dependencies: ["BulkheadManifest", "BulkheadLinux"],
             swiftSettings: strict),
         .target(name: "BulkheadSession", dependencies: ["BulkheadLinux", "BulkheadWire"], swiftSettings: strict),
         .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadFilter"], swiftSettings: strict),
@@ -101,7 +101,7 @@ package.targets += [
     fixture("BulkheadListenerHelper", ["ExtensionFoundation", "XPC"]),
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
-    .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire"]),
+    .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire", "CBulkheadWire"]),
     .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession"]),
     .testTarget(
         name: "BulkheadGeneratorTests", dependencies: ["BulkheadGenerator"], exclude: ["Golden"],

@@ -10,7 +10,11 @@ let package = Package(
     targets: [
         .target(name: "EchoAPI", dependencies: [bulkhead], plugins: [plugin]),
         .executableTarget(name: "EchoHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
-        .executableTarget(name: "EchoHost", dependencies: ["EchoAPI", "EchoHelper", bulkhead]),
+        .executableTarget(name: "FreshHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "OwnHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "Empty"),
+        .executableTarget(
+            name: "EchoHost", dependencies: ["EchoAPI", "EchoHelper", "FreshHelper", "OwnHelper", "Empty", bulkhead]),
         .executableTarget(name: "Report"),
     ]
 )

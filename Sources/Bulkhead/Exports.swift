@@ -1,1 +1,2 @@
 @_exported public import BulkheadSession
+@_exported public import BulkheadWire

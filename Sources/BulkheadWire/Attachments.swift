@@ -32,29 +32,31 @@ package final class Attachments: @unchecked Sendable {
 extension Encoder {
     /// Encodes `value` as a descriptor. `bytes` is the size of a buffer.
     package func attach(_ file: OpenFile, as role: Attachments.Role, bytes: Int = 0, for value: Any) throws {
-        let encoder = try own(for: value, called: role.rawValue)
-        let (tree, attachments) = (encoder.tree, encoder.tree.attachmentsForWriting)
+        let (encoder, writer, attachments) = try own(for: value, called: role.rawValue)
+        let tree = encoder.tree
         guard attachments.descriptors.count < tree.limits.descriptors else {
             throw WireError.tooManyDescriptors(limit: tree.limits.descriptors)
         }
-        try tree.limits.addBuffer(bytes, to: &tree.bufferBytes)
+        try tree.limits.addBuffer(bytes, to: &writer.bufferBytes)
         tree.set(encoder.node, role.kind, bits: UInt64(attachments.descriptors.count))
         attachments.descriptors.append(file)
     }
 
     /// `makeStream` is given the encoder's context.
     package func attachStream(_ makeStream: (AnyObject?) -> any Sendable) throws {
-        let encoder = try own(for: (), called: "stream")
-        let attachments = encoder.tree.attachmentsForWriting
+        let (encoder, writer, attachments) = try own(for: (), called: "stream")
         guard attachments.streams.count < Limits.mostStreams else {
             throw WireError(kind: .tooLarge, description: "a message has more than \(Limits.mostStreams) streams")
         }
         encoder.tree.set(encoder.node, .stream, bits: UInt64(attachments.streams.count))
-        attachments.streams.append(makeStream(encoder.tree.context))
+        attachments.streams.append(makeStream(writer.context))
     }
 
-    private func own(for value: Any, called name: String) throws -> ValueEncoder {
-        if let encoder = self as? ValueEncoder { return encoder }
+    private func own(for value: Any, called name: String) throws -> (ValueEncoder, _WireWriter, Attachments) {
+        if let encoder = self as? ValueEncoder, let writer = encoder.tree.writer {
+            if writer.attachments == nil { writer.attachments = Attachments() }
+            return (encoder, writer, writer.attachments!)
+        }
         let text = "A \(name) can only be sent in a Bulkhead message. It can't be encoded by \(type(of: self))."
         throw EncodingError.invalidValue(value, .init(codingPath: codingPath, debugDescription: text))
     }

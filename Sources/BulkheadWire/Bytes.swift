@@ -1,15 +1,30 @@
+package import FoundationEssentials
+
 /// Bytes at a fixed address, which nothing changes once they have been filled.
 ///
 /// Unchecked because only the code that makes or receives them writes to them, before it hands them on. Unlike an
 /// array's, their address may be kept, which decoding containers need since they can outlive any closure.
 package final class Bytes: @unchecked Sendable {
+    /// Large data that is sent from where it is. It belongs before the byte of `storage` at `offset`.
+    package struct Insertion {
+        package var offset: Int
+        package let data: Data
+    }
+
     package static let empty: Bytes = Bytes(uninitialized: 0)
 
     let storage: UnsafeMutableRawBufferPointer
+    /// Only a body that this side has encoded has any.
+    package let insertions: [Insertion]
+    package let count: Int
     /// What a body's values refer to by index. Most have nothing.
     package var attachments: Attachments?
 
-    init(uninitialized count: Int) { storage = .allocate(byteCount: count, alignment: 1) }
+    init(uninitialized count: Int, insertions: [Insertion] = []) {
+        storage = .allocate(byteCount: count, alignment: 1)
+        self.insertions = insertions
+        self.count = insertions.reduce(count) { $0 + $1.data.count }
+    }
 
     package convenience init(copying bytes: UnsafeRawBufferPointer) {
         self.init(uninitialized: bytes.count)
@@ -18,15 +33,33 @@ package final class Bytes: @unchecked Sendable {
 
     deinit { storage.deallocate() }
 
-    package var count: Int { storage.count }
     package var descriptorCount: Int { attachments?.descriptorCount ?? 0 }
     package var streamCount: Int { attachments?.streams.count ?? 0 }
 
-    package func withUnsafeBytes<Result, Failure>(
+    /// All but the insertions.
+    package func withOwnBytes<Result, Failure>(
         _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result
     ) throws(Failure) -> Result {
         defer { extendLifetime(self) }
         return try body(UnsafeRawBufferPointer(storage))
+    }
+
+    /// The same bytes in one piece, as a receiver has them.
+    package var joined: Bytes {
+        guard !insertions.isEmpty else { return self }
+        let whole = Bytes(uninitialized: count)
+        var (from, to) = (0, 0)
+        func copy(_ part: UnsafeRawBufferPointer) {
+            UnsafeMutableRawBufferPointer(rebasing: whole.storage[to...]).copyMemory(from: part)
+            to += part.count
+        }
+        for insertion in insertions {
+            copy(UnsafeRawBufferPointer(rebasing: storage[exchange(&from, with: insertion.offset)..<insertion.offset]))
+            insertion.data.withUnsafeBytes(copy)
+        }
+        copy(UnsafeRawBufferPointer(rebasing: storage[from...]))
+        whole.attachments = attachments
+        return whole
     }
 }
 
@@ -35,10 +68,27 @@ extension String {
     init?(validatingUTF8Bytes bytes: UnsafeRawBufferPointer) {
         let units = bytes.assumingMemoryBound(to: UInt8.self)
         // Validation is generic and slow, and ASCII needs none.
-        if units.reduce(0, |) < 0x80 {
+        if bytes.isASCII {
             self.init(decoding: units, as: UTF8.self)
         } else {
             self.init(validating: units, as: UTF8.self)
         }
+    }
+}
+
+extension UnsafeRawBufferPointer {
+    @inline(__always)
+    var isASCII: Bool {
+        guard let start = baseAddress else { return true }
+        var (bits, offset): (UInt64, Int) = (0, 0)
+        while offset &+ 8 <= count {
+            bits |= start.loadUnaligned(fromByteOffset: offset, as: UInt64.self)
+            offset &+= 8
+        }
+        while offset < count {
+            bits |= UInt64(start.load(fromByteOffset: offset, as: UInt8.self))
+            offset &+= 1
+        }
+        return bits & 0x8080_8080_8080_8080 == 0
     }
 }

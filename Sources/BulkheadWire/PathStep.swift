@@ -3,12 +3,14 @@ enum PathStep {
     case none
     case key(any CodingKey)
     case index(Int)
+    case several(() -> [any CodingKey])
 
     var keys: [any CodingKey] {
         switch self {
         case .none: []
         case .key(let key): [key]
         case .index(let index): [PlainKey(intValue: index)]
+        case .several(let keys): keys()
         }
     }
 }

@@ -15,6 +15,10 @@ package struct WireError: Error, Equatable, CustomStringConvertible {
         WireError(kind: .tooLarge, description: "a message of \(count) bytes is over the limit of \(limit)")
     }
 
+    static func tooLarge(atLeast count: Int, limit: Int) -> WireError {
+        WireError(kind: .tooLarge, description: "a message of at least \(count) bytes is over the limit of \(limit)")
+    }
+
     package static func tooManyDescriptors(limit: Int) -> WireError {
         WireError(kind: .tooLarge, description: "a message has more than \(limit) files, buffers and endpoints")
     }

@@ -17,6 +17,8 @@ import Testing
         let folder = FileManager.default.temporaryDirectory.appending(path: "bulkhead-test-\(UUID())")
         try FileManager.default.createDirectory(at: folder, withIntermediateDirectories: true)
         defer { try? FileManager.default.removeItem(at: folder) }
+        let manifest =
+            manifest + (flags.contains("MainActor") ? "\nlet settings = [.defaultIsolation(MainActor.self)]" : "")
         let probe = try contents("Tests/Fixtures/BulkheadProbeAPI/Probe.swift")
         let output = generate(
             ["BulkheadProbeAPI": probe, "User": source], manifest: manifest, kind: .executable, folder: folder.path)
@@ -26,8 +28,8 @@ import Testing
 
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
-            ["CBulkheadLinux", "CBulkheadWire", "CBulkheadFilter"].map { "\(products)/\($0).build" }
-            + ["CBulkheadSeccomp", "CBulkheadProtobuf"].map { "\(checkout.path)/Sources/\($0)" }
+            ["CBulkheadLinux", "CBulkheadFilter"].map { "\(products)/\($0).build" }
+            + ["CBulkheadSeccomp"].map { "\(checkout.path)/Sources/\($0)" }
         let compiler = Process()
         compiler.executableURL = URL(filePath: "/bin/sh")
         compiler.arguments =

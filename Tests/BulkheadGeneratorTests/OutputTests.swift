@@ -101,3 +101,43 @@ import Testing
         #expect(output.report == [] && output.records == [])
     }
 }
+
+@Suite struct PlainStructTests {
+    private func isDirect(_ source: String, manifest: String = "") -> Bool? {
+        let whole =
+            source + "\nprotocol P { func f(_ a: [Holder]) async throws }\nenum Holder: Codable { case a(S) }\n"
+            + definition()
+        return generate(["API": whole], manifest: manifest).source?.contains("extension S: Bulkhead._WireCodable")
+    }
+
+    @Test(arguments: [
+        "struct S: Codable, Hashable, @unchecked Sendable { let a: Int; var b = 1 { didSet {} }; static let c = 1 }",
+        "@frozen public struct S { public internal(set) var a: URL?; var b: Int { 1 } }\nextension S: Encodable, Decodable {}",
+    ])
+    func aPlainlySynthesisedStructGetsACoder(source: String) { #expect(isDirect(source) == true) }
+
+    @Test(arguments: [
+        "struct S: Codable {}", "final class S: Codable { var a: Int }", "struct S: Codable { let a = 1 }",
+        "struct S: Codable { private var a: Int }", "struct S: Codable { private(set) var a: Int }",
+        "struct S: Codable { @Wrapper var a: Int }", "struct S: Codable { lazy var a = 1 }",
+        "@Macro struct S: Codable { var a: Int }",
+        "struct S: Codable { var a: Int! }", "struct S: Codable { var (a, b): (Int, Int) }",
+        "struct S: Codable { var a: Int\n#if DEBUG\nvar b: Int\n#endif\n}",
+        "#if DEBUG\nstruct S: Codable { var a: Int }\n#endif",
+        "struct S: Codable { var a: Int; enum CodingKeys: String, CodingKey { case a = \"b\" } }",
+        "struct S: Codable { var a: Int }\nextension S { init(from decoder: any Decoder) { a = 1 } }",
+        "struct S: Codable { var a: Int }\nextension S { func encode(to encoder: any Encoder) {} }",
+        "struct S: Codable, RawRepresentable { var rawValue: Int }",
+        "struct S: Codable, Mine { var a: Int }\nprotocol Mine {}",
+        "struct S: @MainActor Codable { var a: Int }", "struct S { var a: Int }",
+        "struct S: Codable { var a: Int }\nextension KeyedDecodingContainer { func decode(_: Int.Type, forKey: Key) -> Int { 0 } }",
+        "struct S: Codable, Identifiable { var id: Int }\nextension Identifiable { func encode(to encoder: any Encoder) {} }",
+    ])
+    func anythingInDoubtIsLeftToCodable(source: String) { #expect(isDirect(source) == false) }
+
+    @Test func soIsAStructThatDefaultIsolationMayReach() {
+        let manifest = "let settings = [.defaultIsolation(MainActor.self)]"
+        #expect(isDirect("struct S: Codable { var a: Int }", manifest: manifest) == false)
+        #expect(isDirect("nonisolated struct S: Codable { var a: Int }", manifest: manifest) == true)
+    }
+}

@@ -231,7 +231,8 @@ private final class Side: @unchecked Sendable {
     @Test(arguments: [1, 7, 100_000])
     func theOutboxWritesEveryByteInOrder(room: Int) {
         let frames = [0, 10, 40_000, 3, 40_000].map { Frame(.reply(1, 1), body: body($0)) }
-        var (outbox, expected, written) = (Outbox(), [UInt8](), [UInt8]())
+        var outbox = Outbox()
+        var (expected, written) = ([UInt8](), [UInt8]())
         func write() {
             _ = outbox.send { bytes, _ in
                 written += bytes.prefix(room)
@@ -239,8 +240,9 @@ private final class Side: @unchecked Sendable {
             }
         }
         for frame in frames {
-            frame.appendHead(to: &expected)
-            frame.body.withUnsafeBytes { expected += $0 }
+            var head = ByteBuffer()
+            frame.appendHead(to: &head)
+            expected += Array(head.bytes) + frame.body.withOwnBytes { Array($0) }
             outbox.append(frame)
             write()
         }

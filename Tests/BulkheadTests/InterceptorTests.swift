@@ -65,6 +65,13 @@ private actor Retrier: CallInterceptor {
         #expect(try await work.count(of: "a") == 1)
     }
 
+    @Test func aCallIsRetriedOnlyWhileItsStreamIsUnread() async throws {
+        let client = work.with(interceptors: [Retrier()])
+        #expect(try await client.with(metadata: ["key": "wrong"]).sum(stream(of: 1...3), atMost: 3) == 6)
+        let failing = Flow<Int> { $0.finish(throwing: ProbeError.Detail()) }
+        #expect(try await failure { try await client.sum(failing, atMost: 3) }.message.contains("can't be sent again"))
+    }
+
     @Test func callbacksPassThroughTheHostsInterceptors() async throws {
         let client = WorkClient(workHelper(for: .work), host: Desk(), hostInterceptors: [Recorder("h", log)])
         #expect(try await client.askName(from: .handler) == "Ada")

@@ -58,6 +58,13 @@ private final class Census: Sendable {
         try await work.increment("a")
         #expect(try await work.count(of: "a") == 0)
         #expect(try await work.numbers(upTo: 3000, thenThrow: nil).all().count == 3000)
+
+        try await Task.sleep(for: .milliseconds(500))
+        for instance in AppExtensionPoint.eachCall.helpers.running where instance.identity == helper {
+            await instance.stop()
+        }
+        try await Task.sleep(for: .milliseconds(100))
+        #expect(running().isEmpty)
     }
 
     @Test func aBurstIsCappedAndQueuedAndTheRestIsRefused() async throws {
@@ -135,6 +142,33 @@ private final class Census: Sendable {
         try await Task.sleep(for: .milliseconds(300))
         call.cancel()
         #expect(try await (solo.processID() == first) == heeds)
+    }
+
+    @Test func aPoolsHelperIsNotReusedWhileADroppedProducerRunsInIt() async throws {
+        let solo = makeWork(at: .solo)
+        let first = try await solo.processID()
+        for try await _ in try await solo.numbers(upTo: .max, thenThrow: nil) { break }
+        #expect(try await solo.processID() == first)
+        for try await _ in try await solo.blockingProducer() { break }
+        #expect(try await solo.processID() != first)
+    }
+
+    @Test func aStreamThatHasEndedHasAlreadyFreedItsHelper() async throws {
+        let client = Later<WorkClient>()
+        let desk = Desk { _ in
+            // Nested calls never queue, and this one's parent has the pool's other helper.
+            for _ in 0..<200 { _ = try await client.value.numbers(upTo: 1, thenThrow: nil).all() }
+            return 0
+        }
+        client.value = makeWork(at: .pooled, host: desk)
+        defer { client.value = nil }
+        #expect(try await client.value.descend(1) == 1)
+    }
+
+    @Test func aCallWithAStreamWaitsInTheQueueOnlyUntilItsDeadline() async throws {
+        let lone = makeWork(at: .lone)
+        let open = try await lone.with(timeout: nil).silence()
+        #expect(try await failure { try await lone.sum(open, atMost: 1) }.message.contains("waited for a free helper"))
     }
 
     @Test func aHostCanResizeAPool() async throws {

@@ -73,6 +73,17 @@ private func blocking<Value: Sendable>(_ body: @escaping @Sendable () throws -> 
         }
     }
 
+    @Test func aGlobalTargetQueueAllowsSendSyncAndAnInactiveSessionHearsOfItsCancellation() async throws {
+        let (listener, counts) = (shouter(), Counts())
+        defer { listener.cancel() }
+        let session = try XPCSession(endpoint: listener.endpoint, targetQueue: .global())
+        DispatchQueue.global().async { counts.add((try? session.sendSync("a")) ?? "failed") }
+        try XPCSession(endpoint: listener.endpoint, options: .inactive, cancellationHandler: { _ in counts.add("end") })
+            .cancel(reason: "unused")
+        try await eventually { counts["A"] + counts["failed"] == 1 && counts["end"] == 1 }
+        #expect(counts["A"] == 1)
+    }
+
     @Test func messagesSentJustBeforeACancelArrive() async throws {
         let counts = Counts()
         let listener = XPCListener { request in

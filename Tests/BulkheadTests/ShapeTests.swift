@@ -111,13 +111,20 @@ private struct Implementation: Shapes {
                 && !unknown.mayHaveRun)
 
         let caller = BulkheadStub.Caller(point: "bulkhead.shapes", session: session, errorTypes: [:])
-        let renamed: Library.Book? = try await caller.call("book(at:)", signature: "(Index)->Volume?", 0)
+        func call<Value: Decodable>(_ method: String, signature: String = "", _ argument: some Encodable) async throws
+            -> Value
+        {
+            let reply = try await caller.call(
+                method, signature: signature, caller.encode(for: method) { try $0.append(argument) })
+            return try caller.decode(reply, of: method) { try $0.next(Value.self) }
+        }
+        let renamed: Library.Book? = try await call("book(at:)", signature: "(Index)->Volume?", 0)
         #expect(renamed?.title == "First")
-        let argument = try await failure { try await caller.perform("book(at:)", signature: "", "zero") }
+        let argument = try await failure { try await call("book(at:)", "zero") as Int? as Any }
         #expect(argument.message == "Can't decode argument 1 of 'book(at:)': Expected Int but found text.")
         #expect(
-            try await failure { try await caller.call("inherited()", signature: "") as Int }.code == .decodingFailed)
-        #expect(try await failure { try await caller.perform("throwsOwnError()", signature: "") }.code == .remote)
+            try await failure { try await call("inherited()", 0) as Int }.code == .decodingFailed)
+        #expect(try await failure { try await call("throwsOwnError()", 0) as Int }.code == .remote)
     }
 }
 

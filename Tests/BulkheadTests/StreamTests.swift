@@ -147,6 +147,21 @@ import Testing
         #expect(try await (sum, chosen.code) == (7, .timedOut))
     }
 
+    @Test func aCallThatNeverReadsItsStreamTimesOut() async throws {
+        #expect(try await failure { try await makeWork(at: .hasty).sumLater(stream(of: [1])) }.code == .timedOut)
+    }
+
+    @Test func producersThatBlockStallNoOtherStream() async throws {
+        var blocked: [Flow<Int>.Iterator] = []
+        for index in 0..<16 {
+            blocked.append(try await work.blockingProducer().makeAsyncIterator())
+            #expect(try await blocked[index].next() == 1)
+        }
+        try await eventually { try await work.count(of: "held") == 16 }
+        #expect(try await work.numbers(upTo: 2, thenThrow: nil).all() == [1, 2])
+        try await work.increment("go")
+    }
+
     @Test func anOpenStreamKeepsAHelperFromIdling() async throws {
         let sleepy = makeWork(at: .sleepy)
         var numbers = try await sleepy.numbers(upTo: 2000, thenThrow: nil).makeAsyncIterator()

@@ -34,9 +34,9 @@ private final class RawPeer: Sendable {
     func send(_ frame: Frame, counting count: Int? = nil, attaching files: [OpenFile]? = nil) throws {
         var frame = frame
         frame.descriptorCount = count ?? frame.descriptorCount
-        var bytes: [UInt8] = []
-        frame.appendHead(to: &bytes)
-        frame.body.withUnsafeBytes { bytes += $0 }
+        var buffer = ByteBuffer()
+        frame.appendHead(to: &buffer)
+        let bytes = Array(buffer.bytes) + frame.body.joined.withOwnBytes { Array($0) }
         _ = try bytes.withUnsafeBytes {
             try socket.send($0, attaching: files ?? frame.body.attachments?.descriptors ?? [])
         }
@@ -80,6 +80,10 @@ private struct Forged: Encodable {
     func encode(to encoder: any Encoder) throws { try encoder.attach(file, as: role, for: self) }
 }
 
+private func body(all values: [any Encodable]) throws -> Bytes {
+    try _WireWriter.body(limits: Limits()) { for value in values { try $0.append(value) } }
+}
+
 private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.encode(value, limits: Limits()) }
 
 @Suite(.timeLimit(.minutes(2))) struct UnrulyPeerTests {
@@ -95,10 +99,10 @@ private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.enc
 
     @Test func aCountedDescriptorThatAValueRefersToIsAccepted() async throws {
         try await expectingNoLeak { peer, file in
-            let encoder = BodyEncoder(limits: Limits())
-            try encoder.append(Forged(file: file, role: .file))
-            try encoder.append(FileUse.write)
-            try peer.call("use(_:by:)", encoder.finish())
+            var values: [any Encodable] = []
+            values.append(Forged(file: file, role: .file))
+            values.append(FileUse.write)
+            try peer.call("use(_:by:)", body(all: values))
             #expect(try await peer.answer() == "ok")
         }
     }
@@ -133,10 +137,10 @@ private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.enc
 
     @Test func aFloodOfDescriptorsBeyondTheWindowEndsTheConnection() async throws {
         try await expectingNoLeak { peer, file in
-            let encoder = BodyEncoder(limits: Limits())
-            try encoder.append(true)
-            try encoder.append(Array(repeating: Forged(file: file, role: .file), count: 60))
-            let body = try encoder.finish()
+            var values: [any Encodable] = []
+            values.append(true)
+            values.append(Array(repeating: Forged(file: file, role: .file), count: 60))
+            let body = try body(all: values)
             for id in 1...5 as ClosedRange<CallID> { try peer.call("hold(heedingCancellation:)", body, id: id) }
             #expect(try await peer.ending().contains("256 descriptors"))
         }
@@ -176,20 +180,20 @@ private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.enc
         #expect(try await stranger.ending().contains("a stream that is not open"))
 
         let eager = try RawPeer()
-        let encoder = BodyEncoder(limits: Limits())
-        try encoder.append(true)
-        try encoder.append(BulkheadStub.Stream<Int>(Flow<Int> { _ in }, packing: { $0 }))
-        try eager.call("hold(heedingCancellation:)", encoder.finish())
+        var values: [any Encodable] = []
+        values.append(true)
+        values.append(BulkheadStub.Stream<Int>(Flow<Int> { _ in }, writing: { try $0.append($1) }))
+        try eager.call("hold(heedingCancellation:)", body(all: values))
         try eager.send(Frame(.item(id), body: body(1)))
         #expect(try await eager.ending().contains("than it had credit for"))
     }
 
     @Test func aPeerThatGrantsAllAndReadsNothingStallsTheProducer() async throws {
         let peer = try RawPeer()
-        let encoder = BodyEncoder(limits: Limits())
-        try encoder.append(10_000)
-        try encoder.append(100_000)
-        try peer.call("chunks(count:bytes:)", encoder.finish())
+        var values: [any Encodable] = []
+        values.append(10_000)
+        values.append(100_000)
+        try peer.call("chunks(count:bytes:)", body(all: values))
         #expect(try await peer.answer() == "ok")
         try peer.send(Frame(.credit(StreamID(session: 1, call: 1, isOfReply: true), Credit(items: .max, bytes: .max))))
         try await eventually { peer.worker.counts["produced"] > 10 }
@@ -220,10 +224,10 @@ private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.enc
         var ends = try DescriptorPair.sockets()
         let near = Socket(ends.takeFirst())
         do {
-            let encoder = BodyEncoder(limits: Limits())
-            try encoder.append(true)
-            try encoder.append([lingering!, OpenFile(ends.takeSecond())].map { Forged(file: $0, role: .file) })
-            try peer.call("hold(heedingCancellation:)", encoder.finish())
+            var values: [any Encodable] = []
+            values.append(true)
+            values.append([lingering!, OpenFile(ends.takeSecond())].map { Forged(file: $0, role: .file) })
+            try peer.call("hold(heedingCancellation:)", body(all: values))
         }
         lingering = nil
         peer.worker.counts.add("go")

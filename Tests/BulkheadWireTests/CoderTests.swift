@@ -190,11 +190,12 @@ private final class Puppy: Dog {
     }
 
     @Test func argumentsGoByPosition() throws {
-        let encoder = BodyEncoder(limits: Limits())
-        try encoder.append("a")
-        try encoder.append(Int?.none)
-        try encoder.append(3)
-        var decoder = try BodyDecoder(encoder.finish(), limits: Limits())
+        let body = try _WireWriter.body(limits: Limits()) { writer in
+            try writer.append("a")
+            try writer.append(Int?.none)
+            try writer.append(3)
+        }
+        let decoder = _WireReader.reading(body, limits: Limits())
         #expect(try decoder.next(String.self) == "a")
         #expect(try decoder.next(Int?.self) == nil)
         #expect(try decoder.next(Int.self) == 3)

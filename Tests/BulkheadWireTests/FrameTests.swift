@@ -1,12 +1,13 @@
 import BulkheadManifest
 import BulkheadWire
+import CBulkheadWire
 import Foundation
 import Testing
 
 private func bytes(of frame: Frame) -> [UInt8] {
-    var head: [UInt8] = []
+    var head = ByteBuffer()
     frame.appendHead(to: &head)
-    return head + frame.body.array
+    return Array(head.bytes) + frame.body.array
 }
 
 private func lengths(_ envelope: Int, _ body: Int) -> [UInt8] {
@@ -81,6 +82,15 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
 
     @Test(arguments: pinned) func bytesArePinned(frame: Frame, expected: String) {
         #expect(hex(bytes(of: frame)) == expected)
+    }
+
+    @Test(arguments: pinned.map(\.0)) func libprotobufCWritesEachEnvelopeJustTheSame(frame: Frame) throws {
+        let envelope = Array(bytes(of: frame).dropFirst(8).dropLast(frame.body.count))
+        let message = try #require(bulkhead__wire__envelope__unpack(nil, envelope.count, envelope))
+        defer { bulkhead__wire__envelope__free_unpacked(message, nil) }
+        var packed = [UInt8](repeating: 0, count: bulkhead__wire__envelope__get_packed_size(message))
+        bulkhead__wire__envelope__pack(message, &packed)
+        #expect(packed == envelope && message.pointee.base.n_unknown_fields == 0)
     }
 
     @Test(arguments: [1, 3, 8, 9, 4096])

@@ -10,7 +10,7 @@ extension Bytes {
         self.init(copying: UnsafeRawBufferPointer(copy))
     }
 
-    var array: [UInt8] { withUnsafeBytes { Array($0) } }
+    var array: [UInt8] { joined.withOwnBytes { Array($0) } }
 }
 
 func encode(_ value: some Encodable, limits: Limits = Limits()) throws -> [UInt8] {

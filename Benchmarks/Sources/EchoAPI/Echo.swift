@@ -8,10 +8,39 @@ public protocol Echo: Sendable {
     func echo(records: [Record]) async throws -> [Record]
     /// The sum of one byte from every 4 KiB.
     func pageSum(of data: Data) async throws -> UInt64
+    func pageSum(ofBuffer buffer: SharedBuffer) async throws -> UInt64
+    /// Streams copies of an item, numbered from 1.
+    func copies(of small: Small, count: Int) async throws -> AsyncThrowingStream<Small, any Error>
+    /// Returns the records unchecked, so that there can be any number.
+    func mirror(records: [Record]) async throws -> [Record]
+    func processID() async throws -> Int32
+}
+
+public protocol FreshEcho: Sendable {
+    func echo(_ small: Small) async throws -> Small
+}
+
+public protocol OwnEcho: FreshEcho {
     func processID() async throws -> Int32
 }
 
 extension AppExtensionPoint {
+    @Definition
+    public static var freshEcho: AppExtensionPoint {
+        Name("fresh-echo")
+        Interface(FreshEcho.self)
+        EnhancedSecurity()
+        Lifecycle(.perCall)
+    }
+
+    @Definition
+    public static var ownEcho: AppExtensionPoint {
+        Name("own-echo")
+        Interface(OwnEcho.self)
+        EnhancedSecurity()
+        Lifecycle(.perClient)
+    }
+
     @Definition
     public static var echo: AppExtensionPoint {
         Name("echo")
@@ -21,11 +50,14 @@ extension AppExtensionPoint {
 }
 
 public struct Small: Codable, Sendable, Equatable {
-    public var id: UInt64 = 0
-    public var name: String = "0123456789abcdef"
-    public var payload: Data = Data((0..<64).map { UInt8(truncatingIfNeeded: $0 * 7) })
+    public var id: UInt64
+    public var name: String
+    public var payload: Data
 
-    public init() {}
+    public init(payloadBytes: Int = 64) {
+        (id, name) = (0, "0123456789abcdef")
+        payload = Data((0..<payloadBytes).map { UInt8(truncatingIfNeeded: $0 * 7) })
+    }
 }
 
 public struct Record: Codable, Sendable, Equatable {

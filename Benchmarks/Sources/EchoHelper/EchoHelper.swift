@@ -1,6 +1,8 @@
+import Bulkhead
 import EchoAPI
 import FoundationEssentials
 import Glibc
+import Synchronization
 
 @main
 struct EchoHelper: EchoExtension {
@@ -12,8 +14,29 @@ struct EchoHelper: EchoExtension {
     }
 
     func pageSum(of data: Data) -> UInt64 {
-        stride(from: data.startIndex, to: data.endIndex, by: 4096).reduce(0) { $0 + UInt64(data[$1]) }
+        data.withUnsafeBytes(sumOfPages)
     }
 
+    func pageSum(ofBuffer buffer: SharedBuffer) -> UInt64 { buffer.withUnsafeBytes(sumOfPages) }
+
+    func copies(of small: Small, count: Int) -> AsyncThrowingStream<Small, any Error> {
+        let made = Counter()
+        return AsyncThrowingStream {
+            var item = small
+            item.id = made.value.add(1, ordering: .relaxed).newValue
+            return item.id <= count ? item : nil
+        }
+    }
+
+    func mirror(records: [Record]) -> [Record] { records }
+
     func processID() -> Int32 { getpid() }
+}
+
+private final class Counter: Sendable {
+    let value: Atomic<UInt64> = Atomic(0)
+}
+
+private func sumOfPages(_ bytes: UnsafeRawBufferPointer) -> UInt64 {
+    stride(from: 0, to: bytes.count, by: 4096).reduce(0) { $0 + UInt64(bytes[$1]) }
 }

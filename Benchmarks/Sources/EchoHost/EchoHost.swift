@@ -10,11 +10,16 @@ struct EchoHost {
     static let message: Small = Small()
 
     static func main() async throws {
-        let cases: [(name: String, run: @Sendable () async throws -> Void)] = [
-            ("small", small), ("pipelined", pipelined), ("records", records), ("bulk", bulk), ("cold", cold),
+        let cases: KeyValuePairs<String, @Sendable () async throws -> Void> = [
+            "small": small, "pipelined": pipelined, "records": records, "bulk": bulk, "stream": stream, "idle": idle,
+            "cold": cold, "spare": spare, "empty": empty,
+        ]
+        let onRequest: KeyValuePairs<String, @Sendable () async throws -> Void> = [
+            "first": first, "sizes": sizes, "flights": flights, "helpers": helpers,
         ]
         let chosen = CommandLine.arguments.dropFirst()
-        for (name, run) in cases where chosen.isEmpty || chosen.contains(name) {
+        for (name, run) in Array(cases) + (chosen.isEmpty ? [] : Array(onRequest))
+        where chosen.isEmpty || chosen.contains(name) {
             try await Task.detached(operation: run).value
         }
     }
@@ -41,16 +46,16 @@ struct EchoHost {
         report("small.cpu", used / Double(samples.count))
     }
 
-    static func pipelined() async throws {
-        func callsPerSecond(for duration: Double) async throws -> Double {
+    static func callsPerSecond(inFlight tasks: UInt64) async throws -> Double {
+        func run(for duration: Double) async throws -> Double {
             let start = microseconds()
             let calls = try await withThrowingTaskGroup { group in
-                for task in 0..<UInt64(64) {
+                for task in 0..<tasks {
                     group.addTask {
                         var count: UInt64 = 0
                         while microseconds() < start + duration {
                             count += 1
-                            try await smallCall(id: count * 64 + task)
+                            try await smallCall(id: count * tasks + task)
                         }
                         return count
                     }
@@ -59,8 +64,12 @@ struct EchoHost {
             }
             return Double(calls) * 1e6 / (microseconds() - start)
         }
-        _ = try await callsPerSecond(for: warmUpMicroseconds)
-        report("pipelined", try await callsPerSecond(for: measureMicroseconds), unit: "calls/s")
+        _ = try await run(for: warmUpMicroseconds)
+        return try await run(for: measureMicroseconds)
+    }
+
+    static func pipelined() async throws {
+        report("pipelined", try await callsPerSecond(inFlight: 64), unit: "calls/s")
     }
 
     static func records() async throws {
@@ -75,16 +84,22 @@ struct EchoHost {
         let data = Data(pages.flatMap { repeatElement($0, count: 4096) })
         let sum = pages.reduce(0) { $0 + UInt64($1) }
         report("bulk", try await median { guard try await client.pageSum(of: data) == sum else { throw WrongValue() } })
+        let buffer = try SharedBuffer(copying: data)
+        report(
+            "buffer",
+            try await median { guard try await client.pageSum(ofBuffer: buffer) == sum else { throw WrongValue() } })
     }
 
-    /// Each sample finds the helper, builds its sandbox, starts it and makes one call.
-    static func cold() async throws {
-        func stopHelper() async throws {
-            let helper = try await client.processID()
-            kill(helper, SIGKILL)
-            while kill(helper, 0) == 0 { try await Task.sleep(for: .milliseconds(1)) }
+    static func stream() async throws {
+        let count = 100_000
+        let time = try await median {
+            var expected = message
+            for try await item in try await client.copies(of: message, count: count) {
+                expected.id += 1
+                guard item == expected else { throw WrongValue() }
+            }
+            guard expected.id == count else { throw WrongValue() }
         }
-        try await stopHelper()
-        report("cold", try await median(after: stopHelper) { try await smallCall(id: 1) })
+        report("stream", Double(count) * 1e6 / time, unit: "items/s")
     }
 }

@@ -46,6 +46,6 @@ func median(after: (() async throws -> Void)? = nil, _ call: () async throws -> 
     return percentile(50, of: try await sample(for: measureMicroseconds, after: after, call))
 }
 
-func report(_ name: String, _ value: Double, unit: String = "us") {
-    print(#"{"peer":"bulkhead","case":"\#(name)","value":\#((value * 100).rounded() / 100),"unit":"\#(unit)"}"#)
+func report(_ name: String, _ value: Double, unit: String = "us", peer: String = "bulkhead") {
+    print(#"{"peer":"\#(peer)","case":"\#(name)","value":\#((value * 100).rounded() / 100),"unit":"\#(unit)"}"#)
 }

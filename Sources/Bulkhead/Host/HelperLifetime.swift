@@ -46,6 +46,8 @@ struct HelperLifetime {
     private var holders: Int = 0
     private(set) var callsBegun: Int = 0
     private var lastUse: Instant
+    /// By the host's own code.
+    private(set) var wasStopped: Bool = false
     private(set) var hasBeenReady: Bool = false
 
     init(name: String, policy: Policy, now: Instant) {
@@ -101,6 +103,7 @@ struct HelperLifetime {
     }
 
     mutating func stop(_ reason: BulkheadError, now: Instant) -> Action {
+        if reason.code == .helperStopped { wasStopped = true }
         switch phase {
         case .starting, .serving, .retiring:
             phase = .stopping(until: now + Self.exitGrace)

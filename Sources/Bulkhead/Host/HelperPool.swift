@@ -69,7 +69,7 @@ final class HelperPool: HelperSupply {
         if isSpent { helper.dismiss("had served its calls") }
         update { state in
             state.rules.endLease()
-            if isSpent { state.rules.wantsSpare = true }
+            if isSpent, !helper.wasStopped { state.rules.wantsSpare = true }
             if isReady, helper.acceptsCalls { state.rules.becameIdle(helper) }
         }
         if !isSpent, !isReady { settle(helper, until: .now + Self.settlingTime, pause: .microseconds(250)) }
@@ -87,10 +87,17 @@ final class HelperPool: HelperSupply {
 
     private func start<Value>(_ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
         do {
-            return try starter.start(onExit: { helper in self.update { $0.rules.processEnded(helper) } }, claim: claim)
+            return try starter.start(onExit: processEnded, claim: claim)
         } catch {
             update { $0.rules.processEnded(nil) }
             throw error
+        }
+    }
+
+    private func processEnded(_ helper: RunningHelper) {
+        update { state in
+            state.rules.processEnded(helper)
+            if helper.wasStopped { state.rules.wantsSpare = false }
         }
     }
 

@@ -17,7 +17,7 @@ protocol HelperSupply: AnyObject, Sendable {
 
     nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim
 
-    /// Follows each claim, once the call and its streams have ended.
+    /// Follows each claim, once the call and the streams of its result have ended.
     func release(_ helper: RunningHelper)
 }
 
@@ -69,7 +69,11 @@ final class HelperRoute: CallDestination {
         while true {
             let (supply, (helper, session)) = try await claim(for: call)
             let outcome = await session.call(call)
-            if !call.leaseStreams(after: outcome, { Lease { supply.release(helper) } }) { supply.release(helper) }
+            if outcome.hasStreams {
+                outcome.leaseStreams(Lease { supply.release(helper) })
+            } else {
+                supply.release(helper)
+            }
             guard case .error(let error) = outcome else { return outcome }
             if error.code == .timedOut, let delay = helper.startDelay {
                 return .error(BulkheadError(code: .timedOut, message: "\(error.message) \(delay)"))

@@ -57,7 +57,8 @@ struct PoolState<Member: AnyObject & Sendable> {
 
     /// If this returns true, `spareStarted` must follow.
     mutating func beginSpare() -> Bool {
-        guard wantsSpare, !isStartingSpare, idle.isEmpty, queue.isEmpty, processes < size else { return false }
+        if isStartingSpare || !idle.isEmpty { wantsSpare = false }
+        guard wantsSpare, queue.isEmpty, processes < size else { return false }
         (wantsSpare, isStartingSpare) = (false, true)
         processes += 1
         return true

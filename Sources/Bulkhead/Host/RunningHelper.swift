@@ -106,6 +106,7 @@ final class RunningHelper: Sendable {
     var callsBegun: Int { state.withLock { $0.lifetime.callsBegun } }
     /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
     var isAtWork: Bool { connection.awaitsPeer }
+    var wasStopped: Bool { state.withLock { $0.lifetime.wasStopped } }
     var processID: Int32? { process.id }
 
     // MARK: Ending it

@@ -1,3 +1,5 @@
+internal import BulkheadLinux
+internal import BulkheadSession
 internal import Synchronization
 
 extension AsyncThrowingStream where Failure == any Error, Element: Sendable {
@@ -20,12 +22,25 @@ public struct StreamSender<Element: Sendable>: Sendable {
     public func callAsFunction(_ element: Element) async throws { try await rendezvous.send(element) }
 }
 
+/// The sending of one stream to another process, which isn't over until the producers that it has cancelled have left.
+final class Production: Sendable {
+    @TaskLocal static var current: Production?
+
+    private let cancelled: Mutex<[Task<Void, Never>]> = Mutex([])
+
+    fileprivate func waitLater(for task: Task<Void, Never>) { cancelled.withLock { $0.append(task) } }
+
+    func waitForCancelledProducers() async {
+        while let task = cancelled.withLock({ $0.popLast() }) { await task.value }
+    }
+}
+
 private final class Rendezvous<Element: Sendable>: Sendable {
     /// The reader's side, whose release stops the producer.
     final class Reader: Sendable {
         private let rendezvous: Rendezvous = Rendezvous()
         private let produce: @Sendable (StreamSender<Element>) async throws -> Void
-        private let task: Mutex<Task<Void, Never>?> = Mutex(nil)
+        private let task: Mutex<(task: Task<Void, Never>, production: Production?)?> = Mutex(nil)
 
         init(_ produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) { self.produce = produce }
 
@@ -34,7 +49,9 @@ private final class Rendezvous<Element: Sendable>: Sendable {
         func next() async throws -> Element? {
             task.withLock { task in
                 guard task == nil else { return }
-                task = Task { [rendezvous, produce] in
+                // A producer may block, as a handler may, which the event loop's threads allow for.
+                let executor = Production.current == nil && Serving.call == nil ? nil : try? EventLoop.shared()
+                let started = Task(executorPreference: executor) { [rendezvous, produce] in
                     do {
                         try await produce(StreamSender(rendezvous: rendezvous))
                         rendezvous.end(.success(nil))
@@ -42,6 +59,7 @@ private final class Rendezvous<Element: Sendable>: Sendable {
                         rendezvous.end(.failure(error))
                     }
                 }
+                task = (started, Production.current)
             }
             return try await withTaskCancellationHandler {
                 try await rendezvous.receive()
@@ -51,8 +69,10 @@ private final class Rendezvous<Element: Sendable>: Sendable {
         }
 
         private func cancel() {
+            guard let (task, production) = task.withLock({ $0 }), !rendezvous.hasEnded else { return }
+            production?.waitLater(for: task)
+            task.cancel()
             rendezvous.end(.failure(CancellationError()))
-            task.withLock { $0 }?.cancel()
         }
     }
 
@@ -63,6 +83,8 @@ private final class Rendezvous<Element: Sendable>: Sendable {
     }
 
     private let state: Mutex<State> = Mutex(State())
+
+    private var hasEnded: Bool { state.withLock { $0.ending != nil } }
 
     func send(_ element: Element) async throws {
         try await withUnsafeThrowingContinuation { (sender: UnsafeContinuation<Void, any Error>) in

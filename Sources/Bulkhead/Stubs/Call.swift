@@ -1,6 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadSession
-internal import BulkheadWire
+public import BulkheadWire
 
 extension BulkheadStub {
     /// A call that a peer handler has been given.
@@ -15,8 +15,12 @@ extension BulkheadStub {
 
         private let incoming: IncomingCall
         private let coding: Coding
+        /// Whether an interceptor may have it handled again.
+        private let isIntercepted: Bool
 
-        init(_ incoming: IncomingCall, coding: Coding) { (self.incoming, self.coding) = (incoming, coding) }
+        init(_ incoming: IncomingCall, coding: Coding, isIntercepted: Bool) {
+            (self.incoming, self.coding, self.isIntercepted) = (incoming, coding, isIntercepted)
+        }
 
         /// The method's name and labels.
         public var method: String { incoming.header.method }
@@ -47,27 +51,23 @@ extension BulkheadStub {
                 throw Refusal(failure: FailureHeader(.timedOut, text: "'\(method)' timed out before it could start."))
             }
             // A method that has no parameters would not otherwise notice descriptors that nothing stands for.
-            if incoming.body.attachments != nil { _ = try arguments() }
+            if incoming.body.attachments != nil { try arguments().finish() }
         }
 
-        /// Checks the arguments' structure, and returns the means to decode them.
-        public func arguments() throws -> Arguments {
-            do {
-                return Arguments(
-                    method: method,
-                    decoder: try BodyDecoder(incoming.body, limits: incoming.receiveLimits, context: coding))
-            } catch {
-                throw Refusal(failure: FailureHeader(decodingArguments: "the arguments of '\(method)'", cause: error))
-            }
+        /// The means to decode the arguments.
+        public func arguments() -> Arguments {
+            let reader = _WireReader.reading(
+                incoming.body, limits: incoming.receiveLimits, context: coding, isLastReader: !isIntercepted)
+            return Arguments(call: incoming, reader: reader)
         }
 
         /// The reply of a method that returns nothing.
         public func reply() -> CallResult { CallResult(body: .empty) }
 
         /// Encodes a result.
-        public func reply(_ result: some Encodable) throws -> CallResult {
+        public func reply(_ write: (_WireWriter) throws -> Void) throws -> CallResult {
             do {
-                return CallResult(body: try BodyEncoder.encode(result, limits: incoming.sendLimits, context: coding))
+                return CallResult(body: try _WireWriter.body(limits: incoming.sendLimits, context: coding, write))
             } catch {
                 throw Refusal(failure: FailureHeader(encodingReply: "the result of '\(method)'", cause: error))
             }
@@ -86,21 +86,25 @@ extension BulkheadStub {
     /// Unchecked because it has one owner and shares nothing with the values that it returns. Being Sendable tells the
     /// compiler so, which lets each be passed as `sending`.
     public struct Arguments: ~Copyable, @unchecked Sendable {
-        fileprivate let method: String
-        fileprivate var decoder: BodyDecoder
+        private let call: IncomingCall
+        private let reader: _WireReader
         private var position: Int = 0
 
-        fileprivate init(method: String, decoder: BodyDecoder) { (self.method, self.decoder) = (method, decoder) }
+        fileprivate init(call: IncomingCall, reader: _WireReader) { (self.call, self.reader) = (call, reader) }
 
         /// Decodes the next one.
-        public mutating func next<Value: Decodable>() throws -> Value {
+        public mutating func next<Value>(_ read: (_WireReader) throws -> Value) throws -> Value {
             position += 1
-            do {
-                return try decoder.next(Value.self)
-            } catch {
-                throw Refusal(
-                    failure: FailureHeader(decodingArguments: "argument \(position) of '\(method)'", cause: error))
-            }
+            do { return try read(reader) } catch { throw refusal(of: "argument \(position)", cause: error) }
+        }
+
+        /// Checks any that remain.
+        public consuming func finish() throws {
+            do { try reader.finish() } catch { throw refusal(of: "the arguments", cause: error) }
+        }
+
+        private func refusal(of subject: String, cause: any Error) -> Refusal {
+            Refusal(failure: FailureHeader(decodingArguments: "\(subject) of '\(call.header.method)'", cause: cause))
         }
     }
 

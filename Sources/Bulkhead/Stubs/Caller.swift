@@ -1,7 +1,7 @@
 internal import BulkheadLinux
 package import BulkheadManifest
 public import BulkheadSession
-internal import BulkheadWire
+public import BulkheadWire
 
 extension BulkheadStub {
     /// Makes a generated client's calls.
@@ -62,62 +62,52 @@ extension BulkheadStub {
             (self.timeout, coding) = (timeout, Coding(errorTypes: coding.errorTypes))
         }
 
-        /// Calls a method that returns nothing.
-        public nonisolated(nonsending) func perform<each Argument: Encodable>(
-            _ method: String, signature: String, _ arguments: repeat each Argument
-        ) async throws {
-            let reply = try await send(method, signature: signature, body: encode(for: method, repeat each arguments))
-            // A later version of the method may return a value, but not descriptors that nothing stands for.
-            if reply.attachments != nil { let _: Ignored = try decode(reply, of: method) }
-        }
-
-        /// Calls a method that returns a value.
-        public nonisolated(nonsending) func call<each Argument: Encodable, Value: Decodable>(
-            _ method: String, signature: String, _ arguments: repeat each Argument
-        ) async throws -> Value {
-            try await decode(
-                send(method, signature: signature, body: encode(for: method, repeat each arguments)), of: method)
-        }
-
-        private func encode<each Argument: Encodable>(for method: String, _ arguments: repeat each Argument) throws
-            -> Bytes
-        {
+        /// Encodes a call's arguments.
+        public func encode(for method: String, _ write: (_WireWriter) throws -> Void) throws -> Message {
             do {
-                let encoder = BodyEncoder(limits: limits, context: coding)
-                repeat try encoder.append(each arguments)
-                return try encoder.finish()
+                return Message(body: try _WireWriter.body(limits: limits, context: coding, write))
             } catch {
                 throw BulkheadError(encoding: "the arguments of '\(method)'", cause: error)
             }
         }
 
-        private func decode<Value: Decodable>(_ reply: Bytes, of method: String) throws -> Value {
+        /// Decodes a call's result.
+        public func decode<Value>(_ reply: Message, of method: String, _ read: (_WireReader) throws -> Value) throws
+            -> Value
+        {
             do {
-                return try BodyDecoder.decode(Value.self, from: reply, limits: limits, context: coding)
+                // An interceptor may keep a result, and return it again.
+                let reader = _WireReader.reading(
+                    reply.body, limits: limits, context: coding, isLastReader: interceptors.isEmpty)
+                let value = try read(reader)
+                try reader.finish()
+                return value
             } catch {
                 throw BulkheadError(decoding: "the result of '\(method)'", cause: error)
             }
         }
 
-        private nonisolated(nonsending) func send(_ method: String, signature: String, body: Bytes) async throws
-            -> Bytes
+        /// Takes the reply of a method that returns nothing. A later version of it may return a value, but not
+        /// descriptors that nothing stands for.
+        public func discard(_ reply: Message, of method: String) throws {
+            if reply.body.attachments != nil { try decode(reply, of: method) { _ in } }
+        }
+
+        /// Makes a call.
+        public nonisolated(nonsending) func call(_ method: String, signature: String, _ arguments: Message) async throws
+            -> Message
         {
-            var header = CallHeader(method: method, signature: signature, deadline: deadline(for: body).nanoseconds)
+            let body = arguments.body
+            let deadline = Debugging.isEnabled ? .never : timeout.map { Instant.now + $0 } ?? .never
+            var header = CallHeader(method: method, signature: signature, deadline: deadline.nanoseconds)
             header.metadata = metadata
-            if interceptors.isEmpty { return try await send(header, body: body) }
+            if interceptors.isEmpty { return Message(body: try await send(header, body: body)) }
             let chain = CallChain(interceptors: interceptors[...]) { [header] context in
                 var header = header
                 header.metadata = context.metadata
                 return CallResult(body: try await send(header, body: body))
             }
-            return try await chain(CallContext(header, argumentBytes: body.count)).body
-        }
-
-        private func deadline(for body: Bytes) -> Instant {
-            guard let timeout, !Debugging.isEnabled, body.streamCount == 0 || coding.timeAfterStreams == nil else {
-                return .never
-            }
-            return .now + timeout
+            return Message(body: try await chain(CallContext(header, argumentBytes: body.count)).body)
         }
 
         private nonisolated(nonsending) func send(_ header: CallHeader, body: Bytes) async throws -> Bytes {
@@ -133,24 +123,33 @@ extension BulkheadStub {
             }
             var call = OutgoingCall(header, body: body)
             (call.callee, call.parent) = (callee, Serving.runningCallback)
+            if call.hasSpentStream {
+                throw BulkheadError(
+                    code: .misuse, message: "'\(header.method)' can't be sent again, since its stream has been read.",
+                    mayHaveRun: true)
+            }
             let outcome = try await destination.send(call)
-            // A stream keeps its client, and so that client's own helper and its host.
-            call.leaseStreams(after: outcome) { Lease { [self] in extendLifetime(self) } }
+            if body.streamCount > 0 || outcome.hasStreams {
+                // A stream keeps its client, and so that client's own helper and its host, whose deinit may be slow.
+                let lease = Lease { [self] in try? EventLoop.shared().execute { extendLifetime(self) } }
+                call.leaseStreams(lease)
+                outcome.leaseStreams(lease)
+            }
             return try coding.reply(in: outcome, limits: limits)
         }
     }
 
-    private struct Ignored: Decodable {
-        init(from decoder: any Decoder) {}
+    /// Encoded arguments, or an encoded result.
+    public struct Message: Sendable {
+        let body: Bytes
     }
 }
 
-/// Runs an action, on the event loop, when the last stream of a call has ended.
+/// Runs an action, which must never wait, when the last stream that keeps it has ended.
 final class Lease: Sendable {
     private let action: @Sendable () -> Void
 
     init(_ action: @escaping @Sendable () -> Void) { self.action = action }
 
-    // A stream has been open, so the loop is running.
-    deinit { try? EventLoop.shared().execute(action) }
+    deinit { action() }
 }

@@ -5,7 +5,7 @@ internal import BulkheadWire
 /// What an interface's messages are coded with: it turns errors into failures and back, for calls and for streams.
 final class Coding: Sendable {
     let errorTypes: BulkheadStub.ErrorTypes
-    /// For a call that has no deadline while it sends streams, how long it has afterwards.
+    /// For a call whose deadline is lifted while its streams are being read, how long it has afterwards.
     let timeAfterStreams: Duration?
 
     init(errorTypes: BulkheadStub.ErrorTypes, timeAfterStreams: Duration? = nil) {

@@ -45,7 +45,7 @@ final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
 
     private func answer(_ call: IncomingCall) async {
         do {
-            let stub = BulkheadStub.Call(call, coding: coding)
+            let stub = BulkheadStub.Call(call, coding: coding, isIntercepted: !interceptors.isEmpty)
             call.reply(try await interceptors.isEmpty ? handler.handle(stub).body : intercept(stub, call).body)
         } catch {
             let (failure, body) = coding.failure(

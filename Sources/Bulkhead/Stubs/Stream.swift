@@ -1,6 +1,6 @@
 internal import BulkheadManifest
 internal import BulkheadSession
-internal import BulkheadWire
+public import BulkheadWire
 
 extension BulkheadStub {
     /// Carries a stream, which can't be Codable itself. `Item` is what each element is encoded as.
@@ -14,7 +14,8 @@ extension BulkheadStub {
 
         /// Wraps a stream that is to be sent.
         public init<Element: Sendable>(
-            _ stream: AsyncThrowingStream<Element, any Error>, packing: @escaping @Sendable (Element) -> Item
+            _ stream: AsyncThrowingStream<Element, any Error>,
+            writing write: @escaping @Sendable (_WireWriter, Element) throws -> Void
         ) {
             content = .outgoing { writer in
                 var elements = stream.makeAsyncIterator()
@@ -22,7 +23,7 @@ extension BulkheadStub {
                 while await writer.waitForRoom() {
                     guard let element = try await elements.next(isolation: nil) else { return }
                     do {
-                        writer.send(try BodyEncoder.encode(packing(element), limits: limits))
+                        writer.send(try _WireWriter.body(limits: limits) { try write($0, element) })
                     } catch {
                         await Self.cancel(&elements)
                         throw Refusal(failure: FailureHeader(encodingReply: "an item of a stream", cause: error))
@@ -40,7 +41,7 @@ extension BulkheadStub {
 
         /// The stream that has arrived.
         public func elements<Element>(
-            unpacking: @escaping @Sendable (Item) -> Element
+            reading read: @escaping @Sendable (_WireReader) throws -> Element
         ) -> AsyncThrowingStream<Element, any Error> {
             guard case .incoming(let reader, let coding, let limits) = content else {
                 preconditionFailure("generated code reads only the streams that it has decoded")
@@ -49,7 +50,10 @@ extension BulkheadStub {
                 switch await reader.next() {
                 case .item(let body):
                     do {
-                        return unpacking(try BodyDecoder.decode(Item.self, from: body, limits: limits))
+                        let values = _WireReader.reading(body, limits: limits, isLastReader: true)
+                        let element = try read(values)
+                        try values.finish()
+                        return element
                     } catch {
                         reader.stop()
                         throw BulkheadError(decoding: "an item of a stream", cause: error)
@@ -80,14 +84,19 @@ extension BulkheadStub {
             try encoder.attachStream { context in
                 let coding = context as? Coding ?? Coding(errorTypes: [:])
                 return StreamSource(callTime: coding.timeAfterStreams) { writer in
+                    let production = Production()
+                    var ending: (failure: FailureHeader, body: Bytes)?
                     do {
                         try await Serving.$call.withValue(call) {
-                            try await Serving.$intercepted.withValue(intercepted) { try await send(writer) }
+                            try await Serving.$intercepted.withValue(intercepted) {
+                                try await Production.$current.withValue(production) { try await send(writer) }
+                            }
                         }
-                        return nil
                     } catch {
-                        return coding.failure(for: error, of: "A stream", isCancelled: false, limits: writer.limits)
+                        ending = coding.failure(for: error, of: "A stream", isCancelled: false, limits: writer.limits)
                     }
+                    await production.waitForCancelledProducers()
+                    return ending
                 }
             }
         }

@@ -20,20 +20,23 @@ struct InterfaceDescriber {
             errors: interface.errors.map(\.name), isHosts: isHosts)
     }
 
-    /// Those that the signatures name, and those that they hold in turn.
     func messageTypes(of interfaces: [Interface]) -> [MessageTypeRecord] {
+        types(of: interfaces).map { describe($0).0 }
+    }
+
+    /// Those that the signatures name, and those that they hold in turn.
+    func types(of interfaces: [Interface]) -> [TypeDeclaration] {
         var pending = interfaces.flatMap { $0.uses.declared + $0.errors.map(\.declaration) }
         var seen: Set<SyntaxIdentifier> = []
-        var records: [MessageTypeRecord] = []
+        var found: [TypeDeclaration] = []
         while let type = pending.popLast() {
             guard !type.isProtocol, seen.insert(type.syntax.id).inserted else { continue }
-            let (record, held) = describe(type)
-            records.append(record)
-            pending += held.flatMap(Self.names(in:)).flatMap {
+            found.append(type)
+            pending += describe(type).held.flatMap(Self.names(in:)).flatMap {
                 workspace.resolve($0, in: type.path, file: type.file, of: workspace.module(of: type))
             }
         }
-        return records.sorted { $0.name < $1.name }
+        return found.sorted { $0.qualifiedName < $1.qualifiedName }
     }
 
     private func describe(_ type: TypeDeclaration) -> (MessageTypeRecord, held: [TypeSyntax]) {
@@ -93,7 +96,7 @@ struct InterfaceDescriber {
 }
 
 extension PatternBindingSyntax {
-    fileprivate var isStored: Bool {
+    var isStored: Bool {
         switch accessorBlock?.accessors {
         case nil: true
         case .accessors(let accessors):

@@ -96,28 +96,35 @@ extension CodeWriter {
             return
                 "\(names): \(parameter.specifiers)\(parameter.type.declaredSpelling)\(parameter.isVariadic ? "..." : "")"
         }
-        let arguments =
-            [method.selector.asLiteral, "signature: \(method.signature.asLiteral)"]
-            + method.parameters.map { parameter in
-                let isBorrowed = parameter.specifiers.contains("borrowing")
-                return parameter.valueType.packing(
-                    isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)
-            }
-        let call =
-            "try await self._caller.\(method.result == nil || method.neverReturns ? "perform" : "call")(\(arguments.joined(separator: ", ")))"
+        let writes = method.parameters.map { parameter in
+            let isBorrowed = parameter.specifiers.contains("borrowing")
+            return
+                "try _writer.append(\(parameter.valueType.packing(isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)))"
+        }
+        let selector = method.selector.asLiteral
         let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.declaredSpelling)" } ?? ""
         let modifiers = access + method.modifiers.map { $0 + " " }.joined()
 
         lines(method.documentation + method.attributes)
         block("\(modifiers)func \(method.name.asName)(\(parameters.joined(separator: ", "))) async throws\(returns)") {
             code in
-            if method.neverReturns {
+            code.line(
+                "let _arguments = try self._caller.encode(for: \(selector)) { \(writes.isEmpty ? "_" : "_writer") in")
+            code.indented { $0.lines(writes) }
+            code.line("}")
+            code.line(
+                "let _reply = try await self._caller.call(\(selector), signature: \(method.signature.asLiteral), _arguments)"
+            )
+            guard let result = method.result, !method.neverReturns else {
+                code.line("try self._caller.discard(_reply, of: \(selector))")
+                guard method.neverReturns else { return }
                 let context = ".init(codingPath: [], debugDescription: \("'\(method.selector)' returned.".asLiteral))"
-                return code.lines([call, "throw Swift.DecodingError.dataCorrupted(\(context))"])
+                return code.line("throw Swift.DecodingError.dataCorrupted(\(context))")
             }
-            guard let result = method.result, result.needsCarrier else { return code.line(call) }
-            code.line("let _reply: \(result.carrier) = \(call)")
-            code.line("return \(result.unpacking("_reply"))")
+            code.line(
+                "let _result: \(result.carrier) = try self._caller.decode(_reply, of: \(selector)) { try \(result.reading(from: "$0")) }"
+            )
+            code.line("return \(result.unpacking("_result"))")
         }
     }
 }

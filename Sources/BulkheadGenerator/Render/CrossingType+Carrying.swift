@@ -14,7 +14,10 @@ extension CrossingType {
 
     /// An expression that turns `value` into its carrier.
     func packing(_ value: String) -> String {
-        if case .stream(let element) = self { return "\(carrier)(\(value), packing: { \(element.packing("$0")) })" }
+        if case .stream(let element) = self {
+            return
+                "\(carrier)(\(value), writing: { _writer, _item in try _writer.append(\(element.packing("_item"))) })"
+        }
         return converting(value, inner: Self.packing) { parts in
             "\(stub).Tuple(\(parts.enumerated().map { $1.type.packing("\(value).\($0)") }.joined(separator: ", ")))"
         }
@@ -22,7 +25,10 @@ extension CrossingType {
 
     /// An expression that turns the carrier `value` into this type.
     func unpacking(_ value: String) -> String {
-        if case .stream(let element) = self { return "\(value).elements(unpacking: { \(element.unpacking("$0")) })" }
+        if case .stream(let element) = self {
+            return
+                "\(value).elements(reading: { _reader in let _item = try \(element.reading(from: "_reader")); return \(element.unpacking("_item")) })"
+        }
         return converting(value, inner: Self.unpacking) { parts in
             let elements = parts.enumerated().map {
                 ($1.label.map { "\($0): " } ?? "") + $1.type.unpacking("\(value).elements.\($0)")
@@ -30,6 +36,9 @@ extension CrossingType {
             return "(\(elements.joined(separator: ", ")))"
         }
     }
+
+    /// An expression, which throws, that reads the carrier.
+    func reading(from reader: String) -> String { "\(reader).next((\(carrier)).self)" }
 
     private func converting(
         _ value: String, inner: (CrossingType) -> (String) -> String,

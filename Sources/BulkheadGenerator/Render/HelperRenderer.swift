@@ -113,10 +113,13 @@ extension CodeWriter {
 
     private mutating func body(of method: Method, isOverloaded: Bool) {
         block("body =") { code in
-            if !method.parameters.isEmpty { code.line("var arguments = try call.arguments()") }
+            if !method.parameters.isEmpty { code.line("var arguments = call.arguments()") }
             for (index, parameter) in method.parameters.enumerated() {
-                code.line("let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next()")
+                code.line(
+                    "let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next { try \(parameter.valueType.reading(from: "$0")) }"
+                )
             }
+            if !method.parameters.isEmpty { code.line("try arguments.finish()") }
             let invocation = "try await " + code.invocation(of: method)
             guard let result = method.result else {
                 code.line(isOverloaded ? "let _: Swift.Void = \(invocation)" : invocation)
@@ -124,7 +127,7 @@ extension CodeWriter {
             }
             if method.neverReturns { return code.line(invocation) }
             code.line("let result: \(result.spelling) = \(invocation)")
-            code.line("return try call.reply(\(result.packing("result")))")
+            code.line("return try call.reply { _writer in try _writer.append(\(result.packing("result"))) }")
         }
     }
 

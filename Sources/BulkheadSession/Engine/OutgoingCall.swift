@@ -12,14 +12,24 @@ package struct OutgoingCall: Sendable {
 
     package init(_ header: CallHeader, body: Bytes) { (self.header, self.body) = (header, body) }
 
-    /// Has the streams that outlast the call keep a lease until they end. Returns false if there are none.
-    @discardableResult
-    package func leaseStreams(after outcome: CallOutcome, _ makeLease: () -> any Sendable) -> Bool {
-        guard case .reply(let reply) = outcome, body.streamCount + reply.streamCount > 0 else { return false }
-        let lease = makeLease()
+    /// Whether some of one of its streams has been read, so that sending it again would send only the rest.
+    package var hasSpentStream: Bool {
+        body.attachments?.streams.contains { ($0 as? StreamSource)?.isSpent == true } ?? false
+    }
+
+    /// Has each of its streams keep the lease until it ends.
+    package func leaseStreams(_ lease: any Sendable) {
         for case let source as StreamSource in body.attachments?.streams ?? [] { source.keep(lease) }
+    }
+}
+
+extension CallOutcome {
+    package var hasStreams: Bool { if case .reply(let reply) = self { reply.streamCount > 0 } else { false } }
+
+    /// Has each stream of the result keep the lease until just before its reader can see its end.
+    package func leaseStreams(_ lease: any Sendable) {
+        guard case .reply(let reply) = self else { return }
         for case let stream as ArrivedStream in reply.attachments?.streams ?? [] { stream.inlet.keep(lease) }
-        return true
     }
 }
 

@@ -150,12 +150,9 @@ struct ConnectionState {
     }
 
     mutating func endStream(_ id: StreamID, failure: FailureHeader?, body: Bytes, now: Instant) {
-        guard let outlet = streams.removeOutlet(id) else { return }
+        guard streams.hasOutlet(id) else { return }
         frames.send(.end(id, failure), body: body)
-        guard !id.isOfReply, let time = outlet.callTime, streams.arguments(of: id.call, in: id.session).isEmpty else {
-            return
-        }
-        limitCall(id.call, in: id.session, to: now + time)
+        if let time = streams.removeOutlet(id) { limitCall(id.call, in: id.session, to: now + time) }
     }
 
     mutating func grant(_ credit: Credit, to stream: StreamID) {
@@ -265,7 +262,9 @@ struct ConnectionState {
             let outcome: CallOutcome = failure.map { .failure($0, frame.body) } ?? .reply(.empty)
             return streams.removeInlet(id).map { .endStream($0, outcome) } ?? .nothing
         case (.open, .credit(let id, let credit)):
-            return streams.outlet(id).map { .grant($0, credit) } ?? .nothing
+            guard let outlet = streams.outlet(id) else { return .nothing }
+            if streams.noteCredit(for: outlet) { sessions[id.session]?.outgoing.liftDeadline(of: id.call) }
+            return .grant(outlet, credit)
         case (.open, .stop(let id)):
             if let outlet = streams.outlet(id) { streams.stopping.append(outlet) }
             return .nothing

@@ -12,6 +12,8 @@ struct OpenStreams {
 
     private var inlets: [StreamID: Incoming] = [:]
     private var outlets: [StreamID: Outlet] = [:]
+    /// The arguments that have been given credit, and that lift their calls' deadlines.
+    private var beingRead: Set<StreamID> = []
     /// Outlets that are to be told to stop, once no lock is held.
     var stopping: [Outlet] = []
 
@@ -65,10 +67,19 @@ struct OpenStreams {
 
     func hasOutlet(_ id: StreamID) -> Bool { outlets.index(forKey: id) != nil }
 
-    mutating func removeOutlet(_ id: StreamID) -> Outlet? { outlets.removeValue(forKey: id) }
+    /// Returns whether its call's deadline is now to be lifted.
+    mutating func noteCredit(for outlet: Outlet) -> Bool {
+        !outlet.id.isOfReply && outlet.callTime != nil && beingRead.insert(outlet.id).inserted
+    }
+
+    /// Returns how long its call now has, if this was the last of the call's streams that was being read.
+    mutating func removeOutlet(_ id: StreamID) -> Duration? {
+        guard let outlet = outlets.removeValue(forKey: id), beingRead.remove(id) != nil else { return nil }
+        return arguments(of: id.call, in: id.session).contains { beingRead.contains($0.id) } ? nil : outlet.callTime
+    }
 
     /// The open streams among the arguments of one of this side's calls.
-    func arguments(of call: CallID, in session: SessionID) -> [Outlet] {
+    private func arguments(of call: CallID, in session: SessionID) -> [Outlet] {
         let first = StreamID(session: session, call: call, isOfReply: false)
         return outlets.isEmpty ? [] : (0..<Limits.mostStreams).compactMap { outlets[first[$0]] }
     }
@@ -80,7 +91,7 @@ struct OpenStreams {
     mutating func removeAll(in session: SessionID) -> (inlets: [Inlet], outlets: [Outlet]) {
         let ended = (inlets.filter { $0.key.session == session }, outlets.filter { $0.key.session == session })
         for id in ended.0.keys { inlets[id] = nil }
-        for id in ended.1.keys { outlets[id] = nil }
+        for id in ended.1.keys { _ = removeOutlet(id) }
         return (ended.0.values.map(\.inlet), Array(ended.1.values))
     }
 }

@@ -163,6 +163,9 @@ struct OutgoingCalls {
         return true
     }
 
+    /// Unless its caller has given up.
+    mutating func liftDeadline(of id: CallID) { if sent[id]?.waiter != nil { sent[id]?.deadline = .never } }
+
     struct Expiry {
         var completions: [Completion] = []
         /// The method of a call that has just become overdue.

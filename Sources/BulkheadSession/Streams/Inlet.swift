@@ -15,7 +15,8 @@ final class Inlet: Sendable {
         var allowance: Credit = Credit()
         /// What has been read, or was never granted, and so can be granted.
         var free: Credit
-        var leases: [any Sendable] = []
+        /// Nil once it is ending.
+        var leases: [any Sendable]? = []
     }
 
     enum Step {
@@ -47,16 +48,17 @@ final class Inlet: Sendable {
 
     /// Items that have arrived can still be read, unless the reader itself has given up.
     func end(_ outcome: CallOutcome) {
-        let (readers, _, _) = state.withLock { state in
+        _ = state.withLock { $0.leases.take() }
+        let (readers, _) = state.withLock { state in
             var dropped = Queue<Bytes>()
             if case .cancelled = outcome { (state.ending, dropped) = (outcome, exchange(&state.items, with: Queue())) }
             if case .none = state.ending { state.ending = outcome }
-            return (exchange(&state.readers, with: []), exchange(&state.leases, with: []), dropped)
+            return (exchange(&state.readers, with: []), dropped)
         }
         for reader in readers { reader.resume() }
     }
 
-    func keep(_ lease: any Sendable) { state.withLock { if case .none = $0.ending { $0.leases.append(lease) } } }
+    func keep(_ lease: any Sendable) { state.withLock { $0.leases?.append(lease) } }
 
     /// Also returns any credit to send. It goes back half a window at a time, and none goes before the first read.
     func take() -> (Step, Credit?) {

@@ -9,14 +9,18 @@ package final class StreamSource: Sendable {
     /// Sends the items. It returns how the stream failed, if it did.
     package typealias Producer = @Sendable (StreamWriter) async -> (failure: FailureHeader, body: Bytes)?
 
-    /// For a stream among a call's arguments, how long the call has to finish once its streams have ended.
+    /// For a stream among a call's arguments, how long the call has to finish once its streams have been read. If
+    /// it is nil, the call's deadline stands meanwhile.
     let callTime: Duration?
     let produce: Producer
+    fileprivate let hasStarted: Atomic<Bool> = Atomic(false)
     private let leases: Mutex<[any Sendable]> = Mutex([])
 
     package init(callTime: Duration?, produce: @escaping Producer) {
         (self.callTime, self.produce) = (callTime, produce)
     }
+
+    var isSpent: Bool { hasStarted.load(ordering: .relaxed) }
 
     func keep(_ lease: any Sendable) { leases.withLock { $0.append(lease) } }
 }
@@ -65,6 +69,7 @@ final class Outlet: Sendable {
     /// The first credit starts the producer.
     func grant(_ credit: Credit, on connection: Connection) {
         guard let source = change({ $0.credit += credit }, takingSource: true) else { return }
+        source.hasStarted.store(true, ordering: .relaxed)
         Task.detached(executorPreference: connection.loop) { [self] in
             var ending: (failure: FailureHeader, body: Bytes)?
             await cancellation.runEvenIfCancelled {

@@ -1,21 +1,21 @@
 internal import BulkheadLinux
 internal import BulkheadWire
+internal import FoundationEssentials
 
 /// Frames on their way to a socket. Small ones are joined, so that they share a write; a large body isn't copied.
-struct Outbox {
+struct Outbox: ~Copyable {
     private enum Chunk {
-        case joined([UInt8])
-        case body(Bytes)
-        /// The start of a frame, which its descriptors must share a write with.
-        case head([UInt8], [OpenFile])
+        /// Any descriptors must share a write with its first byte, which is then that of their frame.
+        case bytes(Bytes, Range<Int>, [OpenFile] = [])
+        case data(Data)
     }
 
     private static let largestJoinedBody: Int = 32 << 10
-    private static let largestJoinedChunk: Int = 256 << 10
+    private static let largestJoinedChunk: Int = 128 << 10
 
     private var sealed: Queue<Chunk> = Queue()
     /// The newest chunk, which is still growing.
-    private var tail: [UInt8] = []
+    private var tail: ByteBuffer = ByteBuffer()
     /// How much of the oldest chunk has been written.
     private var offset: Int = 0
     private var bytesQueued: Int = 0
@@ -25,23 +25,35 @@ struct Outbox {
 
     var isEmpty: Bool { bytesSent == bytesQueued }
     var unsentBytes: Int { bytesQueued - bytesSent }
+    var unsentFrames: Int { frameEnds.count }
 
     mutating func append(_ frame: Frame) {
-        let descriptors = frame.body.attachments?.descriptors ?? []
-        if !descriptors.isEmpty, !tail.isEmpty { sealed.append(.joined(exchange(&tail, with: []))) }
+        let body = frame.body
+        if frame.descriptorCount > 0 { sealTail() }
         let before = tail.count
         frame.appendHead(to: &tail)
-        bytesQueued += tail.count - before + frame.body.count
+        bytesQueued += tail.count - before + body.count
         frameEnds.append(bytesQueued)
         // Letting go of a stream runs its owner's code, which must not happen here, under a lock.
-        let isJoined = frame.body.count <= Self.largestJoinedBody || frame.streamCount > 0
-        if isJoined { frame.body.withUnsafeBytes { tail.append(contentsOf: $0) } }
-        if !descriptors.isEmpty {
-            sealed.append(.head(exchange(&tail, with: []), descriptors))
-        } else if !isJoined || tail.count > Self.largestJoinedChunk {
-            sealed.append(.joined(exchange(&tail, with: [])))
+        let isJoined = body.count <= Self.largestJoinedBody || frame.streamCount > 0
+        if isJoined { body.joined.withOwnBytes { tail.append($0) } }
+        if !isJoined || frame.descriptorCount > 0 || tail.count > Self.largestJoinedChunk {
+            sealTail(attaching: body.attachments?.descriptors ?? [])
         }
-        if !isJoined { sealed.append(.body(frame.body)) }
+        guard !isJoined else { return }
+        var start = 0
+        for insertion in body.insertions {
+            sealed.append(.bytes(body, exchange(&start, with: insertion.offset)..<insertion.offset))
+            sealed.append(.data(insertion.data))
+        }
+        let end = body.withOwnBytes { $0.count }
+        if start < end { sealed.append(.bytes(body, start..<end)) }
+    }
+
+    private mutating func sealTail(attaching descriptors: [OpenFile] = []) {
+        guard !tail.isEmpty else { return }
+        sealed.append(.bytes(Bytes(copying: tail.bytes), 0..<tail.count, descriptors))
+        tail.removeAll(keeping: Self.largestJoinedChunk)
     }
 
     /// Offers the next bytes, and any descriptors that go with them, to `write`, which says how many bytes it took.
@@ -53,16 +65,16 @@ struct Outbox {
         }
         let (taken, size) =
             switch sealed.first {
-            case .joined(let bytes): try bytes.withUnsafeBytes { try offer($0) }
-            case .head(let bytes, let descriptors): try bytes.withUnsafeBytes { try offer($0, descriptors) }
-            case .body(let bytes): try bytes.withUnsafeBytes { try offer($0) }
-            case nil: try tail.withUnsafeBytes { try offer($0) }
+            case .bytes(let bytes, let range, let descriptors):
+                try bytes.withOwnBytes { try offer(UnsafeRawBufferPointer(rebasing: $0[range]), descriptors) }
+            case .data(let data): try data.withUnsafeBytes { try offer($0) }
+            case nil: try offer(tail.bytes)
             }
         offset += taken
         bytesSent += taken
         if offset == size {
             offset = 0
-            if sealed.popFirst() == nil { tail.removeAll(keepingCapacity: true) }
+            if sealed.popFirst() == nil { tail.removeAll() }
         }
         while let end = frameEnds.first, end <= bytesSent {
             _ = frameEnds.popFirst()

@@ -14,7 +14,7 @@ package final class SocketTransport: FrameTransport {
         case firstSender
     }
 
-    private struct Writer {
+    private struct Writer: ~Copyable {
         var outbox: Outbox = Outbox()
         var watch: Poller.Watch?
         var isWaitingForRoom: Bool = false

@@ -123,7 +123,9 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             state.targetQueue?.setSpecific(key: queueMark, value: nil)
             state.targetQueue = targetQueue
             state.queue = DispatchQueue(label: "bulkhead.session", target: targetQueue)
-            for queue in [state.queue, targetQueue] { queue.setSpecific(key: queueMark, value: true) }
+            state.queue.setSpecific(key: queueMark, value: true)
+            // Blocking one thread of a global queue holds up nothing else.
+            if !targetQueue.label.hasPrefix("com.apple.root.") { targetQueue.setSpecific(key: queueMark, value: true) }
             return false
         }
         if isTooLate { CurrentProcess.warn("Ignored setTargetQueue: call it before activate().") }
@@ -153,7 +155,12 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             state.cancellation = state.cancellation ?? error
             return state.unhandledMessages > 0
         }
-        guard mustWait else { return session.close(error) }
+        guard mustWait else {
+            session.close(error)
+            // One that was never activated has a cancellation handler to call too.
+            if !isAccepted { activate(serving: nil) {} }
+            return
+        }
         let timers = session.connection.loop.timers
         timers.set(timers.makeID(), at: .now + Self.cancelGrace) { [session] in session.close(error) }
     }

@@ -46,12 +46,11 @@ enum CallCommand: Command {
             ?? HelperSearch(for: point, host: executable.path).only()
 
         let limits = point.policy.limits
-        let encoder = BodyEncoder(limits: limits)
-        for value in request.values { try encoder.append(value) }
+        let body = try _WireWriter.body(limits: limits) { for value in request.values { try $0.append(value) } }
         let deadline = Instant.now + (timeout ?? point.policy.callTimeout)
         let header = CallHeader(
             method: request.method.name, signature: request.method.signature, deadline: deadline.nanoseconds)
-        switch try await identity.call(header, body: encoder.finish(), under: point.policy) {
+        switch try await identity.call(header, body: body, under: point.policy) {
         case .reply(let body):
             print(try json(BodyDecoder.decode(DynamicValue.self, from: body, limits: limits)))
             return 0

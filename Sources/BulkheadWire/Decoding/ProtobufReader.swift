@@ -33,7 +33,14 @@ struct ProtobufReader {
         return UInt64(Integer(littleEndian: start.loadUnaligned(as: Integer.self)))
     }
 
+    @inline(__always)
     mutating func varint() throws(WireError) -> UInt64 {
+        guard count > 0, let first = position?.load(as: UInt8.self), first < 0x80 else { return try longVarint() }
+        (position, count) = (position.unsafelyUnwrapped + 1, count &- 1)
+        return UInt64(first)
+    }
+
+    private mutating func longVarint() throws(WireError) -> UInt64 {
         var result: UInt64 = 0
         var shift: UInt64 = 0
         while true {
@@ -46,6 +53,7 @@ struct ProtobufReader {
     }
 
     /// Steps over a nested message without looking inside, so no input makes this recurse.
+    @inline(__always)
     mutating func field() throws(WireError) -> Field {
         var field = Field(tag: try varint())
         guard field.tag >> 3 != 0 else { throw .malformed("a field has the number 0") }

@@ -1,7 +1,7 @@
 internal import BulkheadManifest
 internal import FoundationEssentials
 
-/// The values of one message while they are being encoded. Codable lets a type fill its containers in any order, and a
+/// A value while Codable is encoding it. Codable lets a type fill its containers in any order, and a
 /// protocol buffer's lengths come first, so the tree is built flat here and written out afterwards.
 final class ValueTree {
     struct Node {
@@ -23,6 +23,8 @@ final class ValueTree {
         let name: Name
         /// The name that last followed it. Records of one type repeat their order, which spares a search.
         var successor: Int32 = -1
+        /// Its index among the message's names, once it has one.
+        var number: Int32 = -1
         /// While measuring, the record that used it last and the child that has it there.
         var lastUse: (record: Int32, child: Int32) = (-1, -1)
     }
@@ -36,7 +38,7 @@ final class ValueTree {
     static let largeDataBytes: Int = 4096
 
     let limits: Limits
-    let context: AnyObject?
+    private(set) weak var writer: _WireWriter?
     var nodes: [Node] = []
     private(set) var scratch: [UInt8] = []
     private(set) var largeData: [Data] = []
@@ -46,22 +48,23 @@ final class ValueTree {
     var nestedContainers: [Field: Int32] = [:]
     /// What went wrong in a call that Codable doesn't let throw.
     var deferredError: (any Error)?
-    private(set) var attachments: Attachments?
-    var bufferBytes: Int = 0
 
-    var attachmentsForWriting: Attachments {
-        if attachments == nil { attachments = Attachments() }
-        return attachments!
-    }
-
-    init(limits: Limits, context: AnyObject?) {
-        (self.limits, self.context) = (limits, context)
+    init(writer: _WireWriter) {
+        (limits, self.writer) = (writer.limits, writer)
         nodes.reserveCapacity(12)
-        scratch.reserveCapacity(224)
-        nodes.append(Node(kind: .list, isSet: true))
     }
 
-    /// The list of the message's values.
+    func removeAll() {
+        nodes.removeAll(keepingCapacity: true)
+        nodes.append(Node(kind: .list, isSet: true))
+        scratch.removeAll(keepingCapacity: true)
+        if !largeData.isEmpty { largeData = [] }
+        if !nestedContainers.isEmpty { nestedContainers = [:] }
+        for index in names.indices where names.count <= Self.fewNames { names[index].lastUse = (-1, -1) }
+        if names.count > Self.fewNames { (names, nameIndices, lastName) = ([], [:], -1) }
+    }
+
+    /// The list that holds the value.
     static let root: Int32 = 0
 
     subscript(index: Int32) -> Node {

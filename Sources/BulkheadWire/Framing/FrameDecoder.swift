@@ -23,6 +23,10 @@ package struct FrameDecoder: Sendable {
     package mutating func next(from input: inout UnsafeRawBufferPointer) throws(WireError) -> Frame? {
         if partial == nil {
             guard let frame = try nextHead(from: &input) else { return nil }
+            if frame.body.count <= input.count {
+                frame.body.storage.copyMemory(from: input.take(upTo: frame.body.count))
+                return frame
+            }
             partial = PartialFrame(frame: frame, filled: 0)
         }
         return fillBody { space in
@@ -81,15 +85,10 @@ package struct FrameDecoder: Sendable {
     }
 
     private func frame(forHead head: UnsafeRawBufferPointer) throws(WireError) -> Frame {
-        var frame = try Frame(unpacking: UnsafeRawBufferPointer(rebasing: head[Frame.headerBytes...]))
         let count = head.length(at: 4)
-        guard count > 0 || frame.descriptorCount + frame.streamCount == 0 else {
-            throw .malformed("a frame with no body counts descriptors or streams")
+        return try Frame(envelope: UnsafeRawBufferPointer(rebasing: head[Frame.headerBytes...]), hasBody: count > 0) {
+            Bytes(uninitialized: count)
         }
-        guard count > 0 else { return frame }
-        guard frame.envelope.mayHaveBody else { throw .malformed("a control frame has a body") }
-        frame.body = Bytes(uninitialized: count)
-        return frame
     }
 }
 

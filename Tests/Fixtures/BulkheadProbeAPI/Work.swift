@@ -20,6 +20,10 @@ public protocol Work: Sendable {
     func numbers(upTo last: Int, thenThrow failure: FailureKind?) async throws -> AsyncThrowingStream<Int, any Error>
     /// Never yields, and counts its termination in "stopped".
     func silence() async throws -> AsyncThrowingStream<Int, any Error>
+    /// Yields once, counts itself in "held", and then keeps its thread until "go" has been counted.
+    func blockingProducer() async throws -> AsyncThrowingStream<Int, any Error>
+    /// Holds before it reads.
+    func sumLater(_ numbers: AsyncThrowingStream<Int, any Error>) async throws -> Int
     func chunks(count: Int, bytes: Int) async throws -> AsyncThrowingStream<Data, any Error>
     func sum(_ numbers: AsyncThrowingStream<Int, any Error>, atMost count: Int) async throws -> Int
     /// Reads one chunk, and then holds.
@@ -99,6 +103,7 @@ public enum Resource: String, Codable, Sendable {
 public protocol EachCall: Sendable {}
 public protocol Pooled: Sendable {}
 public protocol Solo: Sendable {}
+public protocol Lone: Sendable {}
 public protocol Resized: Sendable {}
 
 extension AppExtensionPoint {
@@ -149,6 +154,14 @@ extension AppExtensionPoint {
         Interface(Solo.self)
         EnhancedSecurity()
         Lifecycle(.pool(size: 1, queue: 2))
+    }
+
+    @Definition public static var lone: AppExtensionPoint {
+        Name("lone")
+        Interface(Lone.self)
+        EnhancedSecurity()
+        Lifecycle(.pool(size: 1))
+        CallTimeout(.milliseconds(200))
     }
 
     @Definition public static var resized: AppExtensionPoint {

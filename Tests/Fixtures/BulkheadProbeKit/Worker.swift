@@ -73,6 +73,19 @@ extension WorkImplementation {
         Flow { continuation in continuation.onTermination = { [counts] _ in counts.add("stopped") } }
     }
 
+    public func blockingProducer() -> Flow<Int> {
+        Flow(sending: { send in
+            try await send(1)
+            counts.add("held")
+            while counts["go"] == 0 { usleep(1000) }
+        })
+    }
+
+    public func sumLater(_ numbers: Flow<Int>) async throws -> Int {
+        try await hold(heedingCancellation: true)
+        return try await numbers.reduce(0, +)
+    }
+
     public func chunks(count: Int, bytes: Int) -> Flow<Data> {
         Flow { counts.add("produced") > count ? nil : Data(repeating: 1, count: bytes) }
     }

@@ -50,7 +50,7 @@ final class Descriptor {
 /// The output folder. It follows no link beneath that, and replaces nothing.
 struct Destination {
     private let root: Descriptor
-    /// Hard links may lead only to these.
+    /// Hard links may lead only to these. Extraction ends if one of them is left unfinished.
     private var files: Set<InnerPath> = []
 
     init(_ path: String) throws(Failure) {

@@ -5,6 +5,7 @@ import FoundationEssentials
 struct Extraction {
     /// What each entry counts as towards the limit, so that it bounds their number too.
     private static let bytesPerEntry: Int = 4096
+    private static let cutShort: Failure = Failure("a file in it has no end")
 
     let folder: String
     let limitMebibytes: Int
@@ -25,7 +26,7 @@ struct Extraction {
             switch piece {
             case .entry(let entry):
                 try use(Self.bytesPerEntry)
-                file = nil
+                if file != nil { throw Self.cutShort }
                 do { file = try destination.create(entry) } catch { skip(entry, error) }
             case .data(let data):
                 try use(data.count)
@@ -36,6 +37,6 @@ struct Extraction {
         }
         // A stream that is read in a cancelled task may just end.
         try Task.checkCancellation()
-        if file != nil { throw Failure("it ends in the middle of a file") }
+        if file != nil { throw Self.cutShort }
     }
 }

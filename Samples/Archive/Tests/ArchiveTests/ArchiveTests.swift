@@ -34,7 +34,7 @@ private struct Liar: Unpacker {
         func file(_ path: String) -> [Piece] {
             [.entry(Entry(path: Data(path.utf8), kind: .file)), .data(Data([1])), .endOfFile]
         }
-        let pieces = file("../a") + file("b\0/c") + file("good") + file("half").dropLast()
+        let pieces = file("../a") + file("b\0/c") + file("good") + file("half").dropLast() + file("after")
         let client = TestHelper(UnpackerPeerHandler(Liar(pieces: pieces))).connect(UnpackerClient())
         var skipped: [String] = []
         await #expect(throws: Failure.self) {

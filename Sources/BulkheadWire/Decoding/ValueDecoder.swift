@@ -1,45 +1,31 @@
 package import BulkheadManifest
 internal import FoundationEssentials
 
-/// Decodes the values of wire.proto's `Body`, in order.
-package struct BodyDecoder {
-    private let root: ValueDecoder
-    private var rest: ProtobufReader
-
-    /// Throws unless the whole body is well formed and within the limits.
-    package init(_ bytes: Bytes, limits: Limits, context: AnyObject? = nil) throws(WireError) {
-        rest = ProtobufReader(UnsafeRawBufferPointer(bytes.storage))
-        root = ValueDecoder(
-            body: CheckedBody(bytes, names: try BodyChecker.check(rest, of: bytes, limits: limits), limits: limits))
-        root.body.context = context
-    }
-
-    /// The first value of a body.
-    package static func decode<Value: Decodable>(
-        _ type: Value.Type, from bytes: Bytes, limits: Limits, context: AnyObject? = nil
-    ) throws -> Value {
-        var decoder = try BodyDecoder(bytes, limits: limits, context: context)
-        return try decoder.next(type)
-    }
-
-    /// A value that the body lacks is nil.
-    package mutating func next<Value: Decodable>(_ type: Value.Type) throws -> Value {
-        try root.decodeChild(type, from: rest.nextValue() ?? RawValue(kind: .null), step: .none)
+package enum BodyDecoder {
+    /// The first value of a body, read through Codable.
+    package static func decode<Value: Decodable>(_ type: Value.Type, from bytes: Bytes, limits: Limits) throws -> Value
+    {
+        let reader = _WireReader.reading(bytes, limits: limits)
+        let value = try reader.next(type)
+        try reader.finish()
+        return value
     }
 }
 
+/// A body that is well formed throughout, and within the limits.
 final class CheckedBody {
     /// Kept for the readers that point into it.
     private let bytes: Bytes
     let names: [String]
     let limits: Limits
-    var context: AnyObject?
+    let context: AnyObject?
     var bufferBytes: Int = 0
 
     var attachments: Attachments? { bytes.attachments }
 
-    init(_ bytes: Bytes, names: [String], limits: Limits) {
-        (self.bytes, self.names, self.limits) = (bytes, names, limits)
+    init(_ bytes: Bytes, limits: Limits, context: AnyObject?) throws(WireError) {
+        names = try BodyChecker.check(ProtobufReader(UnsafeRawBufferPointer(bytes.storage)), of: bytes, limits: limits)
+        (self.bytes, self.limits, self.context) = (bytes, limits, context)
     }
 }
 
@@ -51,7 +37,7 @@ final class ValueDecoder: Decoder {
     private let parent: ValueDecoder?
     private let step: PathStep
 
-    fileprivate init(body: CheckedBody) {
+    init(body: CheckedBody) {
         self.body = body
         (value, steps, parent, step) = (RawValue(kind: .null), 0, nil, .none)
     }
@@ -148,7 +134,7 @@ final class ValueDecoder: Decoder {
 }
 
 extension Array where Element: BinaryFloatingPoint & BitwiseCopyable {
-    fileprivate init(packed bytes: UnsafeRawBufferPointer) {
+    init(packed bytes: UnsafeRawBufferPointer) {
         let count = bytes.count / MemoryLayout<Element>.stride
         self.init(unsafeUninitializedCapacity: count) { storage, initialized in
             UnsafeMutableRawBufferPointer(storage).copyMemory(

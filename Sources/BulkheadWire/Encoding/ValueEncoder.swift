@@ -1,29 +1,10 @@
 package import BulkheadManifest
 internal import FoundationEssentials
 
-/// Encodes Codable values as wire.proto's `Body`.
-package struct BodyEncoder: ~Copyable {
-    private let root: ValueEncoder
-
-    /// `context` is for the streams among the values.
-    package init(limits: Limits, context: AnyObject? = nil) {
-        root = ValueEncoder(tree: ValueTree(limits: limits, context: context))
-    }
-
-    /// A body that holds one value.
-    package static func encode(_ value: some Encodable, limits: Limits, context: AnyObject? = nil) throws -> Bytes {
-        let encoder = BodyEncoder(limits: limits, context: context)
-        try encoder.append(value)
-        return try encoder.finish()
-    }
-
-    package func append(_ value: some Encodable) throws {
-        try root.encodeChild(value, at: root.tree.addChild(to: ValueTree.root), step: .none)
-    }
-
-    package consuming func finish() throws -> Bytes {
-        if let error = root.tree.deferredError { throw error }
-        return try BodyWriter.write(root.tree)
+package enum BodyEncoder {
+    /// A body that holds one value, written through Codable.
+    package static func encode(_ value: some Encodable, limits: Limits) throws -> Bytes {
+        try _WireWriter.body(limits: limits) { try $0.append(value) }
     }
 }
 
@@ -37,9 +18,10 @@ final class ValueEncoder: Encoder {
     private let parent: ValueEncoder?
     private let step: PathStep
 
-    fileprivate init(tree: ValueTree) {
+    /// For the container, at this level, that the tree's value goes in.
+    init(tree: ValueTree, depth: Int) {
         self.tree = tree
-        (node, depth, steps, parent, step) = (ValueTree.root, 0, 0, nil, .none)
+        (node, self.depth, steps, parent, step) = (ValueTree.root, depth, 0, nil, .none)
     }
 
     private init(node: Int32, depth: Int, parent: ValueEncoder, step: PathStep) {

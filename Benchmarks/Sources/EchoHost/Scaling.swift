@@ -1,0 +1,43 @@
+import Bulkhead
+import EchoAPI
+
+/// What each kind of work costs at 1, 10 and 100 times its amount.
+extension EchoHost {
+    static func sizes() async throws {
+        for scale in [1, 10, 100] {
+            let records = Array(repeatElement(Record.table.prefix(100), count: scale).joined())
+            report(
+                "records.\(scale)",
+                try await median {
+                    guard try await client.mirror(records: records) == records else { throw WrongValue() }
+                })
+            let small = Small(payloadBytes: scale * 100_000)
+            report(
+                "data.\(scale)",
+                try await median { guard try await client.echo(small) == small else { throw WrongValue() } })
+        }
+    }
+
+    static func flights() async throws {
+        for scale in [1, 10, 100] as [UInt64] {
+            report("flight.\(scale)", 1e6 / (try await callsPerSecond(inFlight: 8 * scale)))
+        }
+    }
+
+    static func helpers() async throws {
+        for scale in [1, 10, 100] {
+            let count = 2 * scale
+            let clients = (0..<count).map { _ in OwnEchoClient() }
+            var processes: [Int32] = []
+            let start = microseconds()
+            for client in clients { processes.append(try await client.processID()) }
+            report("start.\(scale)", (microseconds() - start) / Double(count))
+            let round = try await median {
+                for client in clients { guard try await client.echo(message) == message else { throw WrongValue() } }
+            }
+            report("round.\(scale)", round / Double(count))
+            report("memory.\(scale)", processes.map(privateMebibytes).reduce(0, +) / Double(count), unit: "MiB")
+            await AppExtensionPoint.ownEcho.helpers.stop()
+        }
+    }
+}

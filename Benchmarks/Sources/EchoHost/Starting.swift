@@ -1,0 +1,101 @@
+import Bulkhead
+import EchoAPI
+import FoundationEssentials
+import Glibc
+
+/// What a helper costs to start and to keep.
+extension EchoHost {
+    /// Each sample finds the helper, builds its sandbox, starts it and makes one call.
+    static func cold() async throws {
+        // Only a new host has found out nothing yet, and has no event loop.
+        let host = CommandLine.arguments[0]
+        var samples: [Double] = []
+        for _ in 0..<41 { samples.append(Double(try output(of: [host, "first"]))!) }
+        report("cold", percentile(50, of: samples))
+
+        await AppExtensionPoint.echo.helpers.stop()
+        report("restart", try await median(after: AppExtensionPoint.echo.helpers.stop) { try await smallCall(id: 1) })
+    }
+
+    static func first() async throws {
+        let message = message
+        let start = microseconds()
+        guard try await EchoClient().echo(message) == message else { throw WrongValue() }
+        print(microseconds() - start, terminator: "")
+    }
+
+    static func spare() async throws {
+        let fresh = FreshEchoClient()
+        var samples: [Double] = []
+        for _ in 0..<41 {
+            let start = microseconds()
+            guard try await fresh.echo(message) == message else { throw WrongValue() }
+            samples.append(microseconds() - start)
+            try await Task.sleep(for: .milliseconds(25))
+        }
+        report("spare", percentile(50, of: samples))
+    }
+
+    static func empty() async throws {
+        let program = URL(filePath: CommandLine.arguments[0]).deletingLastPathComponent().appending(path: "Empty").path
+        report("cold", try await median { _ = try output(of: [program]) }, peer: "empty")
+    }
+
+    /// A helper that has served some calls, and then has none for a second.
+    static func idle() async throws {
+        await AppExtensionPoint.echo.helpers.stop()
+        for id in 1...1000 as ClosedRange<UInt64> { try await smallCall(id: id) }
+        let helper = try await client.processID()
+        func wakeUps() throws -> Int {
+            try [helper, getpid()].flatMap { process in
+                try FileManager.default.contentsOfDirectory(atPath: "/proc/\(process)/task").map {
+                    "/proc/\(process)/task/\($0)"
+                }
+                .filter { process == helper || text(of: $0 + "/comm").hasPrefix("bulkhead") }
+            }.reduce(0) { $0 + number("voluntary_ctxt_switches", in: $1 + "/status") }
+        }
+        try await Task.sleep(for: .milliseconds(200))
+        let before = try wakeUps()
+        try await Task.sleep(for: .seconds(1))
+        report("idle.wakeups", Double(try wakeUps() - before), unit: "wake-ups")
+        report("idle.memory", privateMebibytes(of: helper), unit: "MiB")
+    }
+}
+
+/// What the process has written to. Pages of its executable that only it happens to map are the page cache's.
+func privateMebibytes(of process: pid_t) -> Double {
+    Double(number("Anonymous", in: "/proc/\(process)/smaps_rollup")) / 1024
+}
+
+private func text(of path: String) -> String {
+    let file = open(path, O_RDONLY)
+    defer { close(file) }
+    return text(from: file)
+}
+
+private func text(from descriptor: Int32) -> String {
+    var bytes = [UInt8](repeating: 0, count: 4096)
+    let count = read(descriptor, &bytes, 4096)
+    return String(decoding: bytes.prefix(max(count, 0)), as: UTF8.self)
+}
+
+private func number(_ name: String, in path: String) -> Int {
+    text(of: path).split(separator: "\n").first { $0.hasPrefix(name + ":") }.flatMap { Int($0.filter(\.isNumber)) } ?? 0
+}
+
+/// Runs a program to its end.
+private func output(of words: [String]) throws -> String {
+    var ends: [Int32] = [-1, -1]
+    var actions = posix_spawn_file_actions_t()
+    var (process, status): (pid_t, Int32) = (0, 0)
+    let arguments = words.map { strdup($0) }
+    defer { for argument in arguments { free(argument) } }
+    guard pipe(&ends) == 0, posix_spawn_file_actions_init(&actions) == 0 else { throw WrongValue() }
+    defer { posix_spawn_file_actions_destroy(&actions) }
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)
+    guard posix_spawn(&process, words[0], &actions, nil, arguments + [nil], [nil]) == 0 else { throw WrongValue() }
+    close(ends[1])
+    defer { close(ends[0]) }
+    guard waitpid(process, &status, 0) == process, status == 0 else { throw WrongValue() }
+    return text(from: ends[0])
+}

@@ -1,0 +1,5 @@
+/// What starting any Swift program costs.
+@main
+struct Empty {
+    static func main() async {}
+}

@@ -1,0 +1,6 @@
+import EchoAPI
+
+@main
+struct FreshHelper: FreshEchoExtension {
+    func echo(_ small: Small) -> Small { small }
+}

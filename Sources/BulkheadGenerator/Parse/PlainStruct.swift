@@ -1,0 +1,91 @@
+internal import SwiftSyntax
+
+/// A struct whose conformance to Codable is plainly synthesised, so that code can be generated to do just the same.
+/// Whatever is in doubt is left to Codable.
+struct PlainStruct {
+    /// These can't supply `encode(to:)` or `init(from:)`, unless an extension of them does.
+    private static let harmlessProtocols: Set<String> = [
+        "Codable", "Encodable", "Decodable", "Sendable", "Equatable", "Hashable", "Comparable", "Identifiable", "Error",
+        "LocalizedError", "CustomStringConvertible", "CustomDebugStringConvertible", "BitwiseCopyable",
+    ]
+    /// Each has a bit in a mask.
+    private static let mostFields: Int = 64
+
+    let declaration: TypeDeclaration
+    let access: Access
+    let isNonisolated: Bool
+    private(set) var fields: [String] = []
+
+    /// Those among `types` that `module` declares.
+    static func all(among types: [TypeDeclaration], in module: Module, workspace: Workspace) -> [PlainStruct] {
+        let own = types.filter { workspace.module(of: $0) === module }
+        guard !own.isEmpty, !([module] + workspace.dependencies(of: module)).contains(where: altersSynthesis) else {
+            return []
+        }
+        // Which conformances are then isolated is the compiler's to infer.
+        let hasDefaultIsolation = ["defaultIsolation", "default-isolation"].contains(
+            where: module.package.manifest.mentions)
+        return own.compactMap { PlainStruct($0, workspace: workspace) }.filter {
+            $0.isNonisolated || !hasDefaultIsolation
+        }
+    }
+
+    private init?(_ type: TypeDeclaration, workspace: Workspace) {
+        guard let syntax = type.syntax.as(StructDeclSyntax.self) else { return nil }
+        let (nesting, parts) = (workspace.nesting(of: type), workspace.parts(of: type))
+        (declaration, access) = (type, workspace.effectiveAccess(of: type))
+        isNonisolated = syntax.modifiers.has("nonisolated")
+        let inherited = parts.flatMap { part in
+            part.inherited.map { (name: $0.namePath?.last ?? "", type: $0, part: part) }
+        }
+        let names = Set(inherited.map(\.name))
+        guard access > .private, nesting.count == type.path.count, nesting.allSatisfy({ !$0.isGeneric }),
+            (nesting + parts).allSatisfy(Self.isUnconditional),
+            names.contains("Codable") || names.isSuperset(of: ["Encodable", "Decodable"]),
+            inherited.allSatisfy({
+                Self.harmlessProtocols.contains($0.name) && workspace.resolve($0.type, inheritedBy: $0.part).isEmpty
+                    && ($0.name == "Sendable" || !$0.type.is(AttributedTypeSyntax.self))
+            }),
+            !parts.flatMap(\.members).contains(where: { Self.isCustomCoding($0.declaration) })
+        else { return nil }
+        for (member, condition) in type.members {
+            guard let variable = member.as(VariableDeclSyntax.self), !variable.modifiers.has("static") else { continue }
+            for binding in variable.bindings where binding.isStored {
+                let isConstant = variable.bindingSpecifier.text == "let" && binding.initializer != nil
+                guard let name = binding.pattern.as(IdentifierPatternSyntax.self)?.identifier.plainName, !isConstant,
+                    condition == .always, variable.attributes.isEmpty,
+                    variable.modifiers.allSatisfy({ ["public", "package", "internal"].contains($0.name.text) }),
+                    binding.typeAnnotation?.type.is(ImplicitlyUnwrappedOptionalTypeSyntax.self) != true
+                else { return nil }
+                fields.append(name)
+            }
+        }
+        guard (1...Self.mostFields).contains(fields.count) else { return nil }
+    }
+
+    /// Whether it is always compiled, and has no macro, global actor or availability, nor is inside something that has.
+    private static func isUnconditional(_ type: TypeDeclaration) -> Bool {
+        type.condition == .always
+            && sequence(first: Syntax(type.syntax), next: \.parent).allSatisfy { node in
+                node.asProtocol((any DeclGroupSyntax).self)?.attributes.allSatisfy { $0.singleLine == "@frozen" }
+                    ?? true
+            }
+    }
+
+    private static func isCustomCoding(_ member: DeclSyntax) -> Bool {
+        let name = member.asProtocol((any NamedDeclSyntax).self)?.name.plainName
+        let label = member.as(InitializerDeclSyntax.self)?.signature.parameterClause.parameters.first?.firstName
+            .plainName
+        return name == "encode" || name == "CodingKeys" || label == "from" || member.is(MacroExpansionDeclSyntax.self)
+    }
+
+    /// Synthesised code calls whichever overloads of a container's methods are visible.
+    private static func altersSynthesis(_ module: Module) -> Bool {
+        let containers = ["KeyedDecodingContainer", "KeyedEncodingContainer"].flatMap { [$0, $0 + "Protocol"] }
+        return containers.contains { name in module.files.contains { $0.mayDeclare(name) } }
+            || harmlessProtocols.contains { name in
+                (module.declarations(at: [name]) + module.declarations(at: ["Swift", name])).flatMap(\.members)
+                    .contains { isCustomCoding($0.declaration) }
+            }
+    }
+}

@@ -1,0 +1,192 @@
+public import FoundationEssentials
+
+/// For generated code: a type that can be coded without Codable's containers, to just the same bytes and values.
+///
+/// The build plugin adds this to structs whose conformance to Codable is plainly synthesised.
+public protocol _WireCodable: Codable {
+    /// Writes one value.
+    func _write(to writer: _WireWriter) throws
+    /// Reads one value. It may throw at anything unusual, which Codable then reads.
+    init(_from reader: _WireReader) throws
+
+    static func _write(_ array: [Self], to writer: _WireWriter) throws
+    static func _readArray(from reader: _WireReader) throws -> [Self]
+}
+
+// What is generic here is inlinable, so that it is specialised for the user's types. The work is in what it calls.
+
+extension _WireCodable {
+    @inlinable
+    public static func _write(_ array: [Self], to writer: _WireWriter) throws {
+        let list = try writer.beginList()
+        for index in array.indices {
+            writer.step(toElement: index)
+            try array[index]._write(to: writer)
+        }
+        writer.end(list)
+    }
+
+    @inlinable
+    public static func _readArray(from reader: _WireReader) throws -> [Self] {
+        let list = try reader.beginList()
+        var array: [Self] = []
+        array.reserveCapacity(reader.expectedElements(ofSize: MemoryLayout<Self>.stride))
+        while reader.step(toElement: array.count) { array.append(try Self(_from: reader)) }
+        try reader.end(list)
+        return array
+    }
+}
+
+extension Array: _WireCodable where Element: _WireCodable {
+    @inlinable public func _write(to writer: _WireWriter) throws { try Element._write(self, to: writer) }
+    @inlinable public init(_from reader: _WireReader) throws { self = try Element._readArray(from: reader) }
+}
+
+extension Bool: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(.boolean, varint: self ? 1 : 0) }
+    public init(_from reader: _WireReader) throws { self = try reader.varint(of: .boolean) != 0 }
+}
+
+extension String: _WireCodable {
+    public func _write(to writer: _WireWriter) throws {
+        var text = self
+        try text.withUTF8 { try writer.write(.text, bytes: UnsafeRawBufferPointer($0)) }
+    }
+
+    public init(_from reader: _WireReader) throws {
+        guard let text = String(validatingUTF8Bytes: try reader.bytes(of: .text)) else { throw Unusual() }
+        self = text
+    }
+}
+
+extension Data: _WireCodable {
+    public func _write(to writer: _WireWriter) throws { try writer.write(self) }
+    public init(_from reader: _WireReader) throws { self = try reader.data() }
+}
+
+extension UUID: _WireCodable {
+    public func _write(to writer: _WireWriter) throws { try uuidString._write(to: writer) }
+
+    public init(_from reader: _WireReader) throws {
+        guard let value = UUID(uuidString: try String(_from: reader)) else { throw Unusual() }
+        self = value
+    }
+}
+
+extension Date: _WireCodable {
+    public func _write(to writer: _WireWriter) { timeIntervalSinceReferenceDate._write(to: writer) }
+    public init(_from reader: _WireReader) throws {
+        self.init(timeIntervalSinceReferenceDate: try Double(_from: reader))
+    }
+
+    public static func _write(_ array: [Date], to writer: _WireWriter) throws {
+        try array.map(\.timeIntervalSinceReferenceDate)._write(to: writer)
+    }
+
+    public static func _readArray(from reader: _WireReader) throws -> [Date] {
+        try [Double](_from: reader).map(Date.init(timeIntervalSinceReferenceDate:))
+    }
+}
+
+extension Double: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(.float64, fixed: bitPattern) }
+    public init(_from reader: _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float64)) }
+
+    public static func _write(_ array: [Double], to writer: _WireWriter) throws {
+        try writer.write(.float64s, floats: array)
+    }
+    public static func _readArray(from reader: _WireReader) throws -> [Double] { try reader.floats(of: .float64s) }
+}
+
+extension Float: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(.float32, fixed: bitPattern) }
+    public init(_from reader: _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float32)) }
+
+    public static func _write(_ array: [Float], to writer: _WireWriter) throws {
+        try writer.write(.float32s, floats: array)
+    }
+    public static func _readArray(from reader: _WireReader) throws -> [Float] { try reader.floats(of: .float32s) }
+}
+
+extension UInt8: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [UInt8], to writer: _WireWriter) throws {
+        try array.withUnsafeBytes { try writer.write(.data, bytes: $0) }
+    }
+
+    public static func _readArray(from reader: _WireReader) throws -> [UInt8] { Array(try reader.bytes(of: .data)) }
+}
+
+extension Int: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [Int], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [Int] { try reader.integers() }
+}
+
+extension Int8: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [Int8], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [Int8] { try reader.integers() }
+}
+
+extension Int16: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [Int16], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [Int16] { try reader.integers() }
+}
+
+extension Int32: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [Int32], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [Int32] { try reader.integers() }
+}
+
+extension Int64: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [Int64], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [Int64] { try reader.integers() }
+}
+
+extension UInt: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [UInt], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [UInt] { try reader.integers() }
+}
+
+extension UInt16: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [UInt16], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [UInt16] { try reader.integers() }
+}
+
+extension UInt32: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [UInt32], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [UInt32] { try reader.integers() }
+}
+
+extension UInt64: _WireCodable {
+    public func _write(to writer: _WireWriter) { writer.write(integer: self) }
+    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+
+    public static func _write(_ array: [UInt64], to writer: _WireWriter) throws { try writer.write(integers: array) }
+    public static func _readArray(from reader: _WireReader) throws -> [UInt64] { try reader.integers() }
+}

@@ -1,0 +1,279 @@
+package import BulkheadManifest
+internal import FoundationEssentials
+
+/// For generated code: writes wire.proto's `Body`, in one pass.
+///
+/// A container's length is guessed to fit one byte, and its contents are moved up if it turns out not to.
+public final class _WireWriter {
+    /// A container that has been begun.
+    public struct Mark {
+        fileprivate let offset: Int
+        fileprivate let insertedBytes: Int
+        fileprivate let insertions: Int
+    }
+
+    /// The keys that a struct's record last had, which the next of that type usually repeats.
+    private struct Keys {
+        var shape: UnsafePointer<UInt8>?
+        var absent: UInt64 = 0
+        var range: Range<Int> = 0..<0
+        var nameBytes: Int = 0
+    }
+
+    /// Data of this size is sent from where it is.
+    private static let insertedDataBytes: Int = 32 << 10
+    private static let recycler: Recycler<_WireWriter> = Recycler()
+
+    var output: ByteBuffer = ByteBuffer()
+    var names: NameTable = NameTable()
+    var nameBytesUsed: Int = 0
+    private(set) var limits: Limits = Limits()
+    private(set) var context: AnyObject?
+    var attachments: Attachments?
+    var bufferBytes: Int = 0
+    private var path: DirectPath = DirectPath()
+    private var insertions: [Bytes.Insertion] = []
+    private var insertedBytes: Int = 0
+    private var keyBytes: ByteBuffer = ByteBuffer()
+    private var keys: InlineArray<8, Keys> = InlineArray(repeating: Keys())
+    private var keyCount: Int = 0
+    private var tree: ValueTree?
+
+    private init() {}
+
+    // MARK: A body
+
+    /// The body of the values that `write` appends. `context` is for the streams among them.
+    package static func body(
+        limits: Limits, context: AnyObject? = nil, _ write: (_WireWriter) throws -> Void
+    ) throws -> Bytes {
+        let writer = recycler.take() ?? _WireWriter()
+        (writer.limits, writer.context) = (limits, context)
+        try write(writer)
+        defer { writer.recycle() }
+        return try writer.finish()
+    }
+
+    private func finish() throws(WireError) -> Bytes {
+        let head = names.encoded.count
+        let size = head + output.count + insertedBytes
+        guard size <= limits.messageBytes else { throw .tooLarge(size, limit: limits.messageBytes) }
+        try checkNameBytes(nameBytesUsed, limits: limits)
+        guard size > 0 else { return .empty }
+        for index in insertions.indices { insertions[index].offset += head }
+        let bytes = Bytes(uninitialized: head + output.count, insertions: insertions)
+        bytes.storage.copyMemory(from: names.encoded.bytes)
+        UnsafeMutableRawBufferPointer(rebasing: bytes.storage[head...]).copyMemory(from: output.bytes)
+        bytes.attachments = attachments
+        return bytes
+    }
+
+    private func recycle() {
+        output.removeAll(keeping: 256 << 10)
+        keyBytes.removeAll(keeping: 4096)
+        names.removeAll()
+        if !insertions.isEmpty { insertions = [] }
+        (nameBytesUsed, bufferBytes, insertedBytes, keyCount) = (0, 0, 0, 0)
+        (context, attachments, tree) = (nil, nil, nil)
+        Self.recycler.put(self)
+    }
+
+    // MARK: A message's values. The compiler chooses among these by what it knows of the type.
+
+    @inlinable public func append(_ value: some _WireCodable) throws { try value._write(to: self) }
+
+    @inlinable public func append(_ value: (some _WireCodable)?) throws {
+        if let value { try value._write(to: self) } else { writeNil() }
+    }
+
+    public func append(_ value: some Encodable) throws { try writeCodable(value, isWrapped: false) }
+
+    // MARK: A struct's fields
+
+    /// `bit` if the field is left out, as an optional that is nil is.
+    @inlinable public func absence<Value>(_ value: Value, _ bit: UInt64) -> UInt64 { 0 }
+    @inlinable public func absence<Value>(_ value: Value?, _ bit: UInt64) -> UInt64 { value == nil ? bit : 0 }
+
+    public func beginRecord(_ names: StaticString, absent: UInt64) throws -> Mark {
+        let shape = Shape(names)
+        let mark = try begin(.record, shape: shape)
+        let keys = keys(of: shape, absent: absent)
+        nameBytesUsed &+= keys.nameBytes
+        if !keys.range.isEmpty {
+            output.append(Tag.first)
+            output.append(varint: UInt64(keys.range.count))
+            output.append(UnsafeRawBufferPointer(rebasing: keyBytes.bytes[keys.range]))
+        }
+        return mark
+    }
+
+    @inlinable public func field(_ value: some _WireCodable) throws {
+        stepToField()
+        try value._write(to: self)
+    }
+
+    @inlinable public func field(_ value: (some _WireCodable)?) throws {
+        stepToField()
+        try value?._write(to: self)
+    }
+
+    public func field(_ value: some Encodable) throws {
+        stepToField()
+        try writeCodable(value, isWrapped: false)
+    }
+
+    public func field(_ value: (some Encodable)?) throws {
+        stepToField()
+        if let value { try writeCodable(value, isWrapped: true) }
+    }
+
+    public func end(_ mark: Mark) {
+        path.leave()
+        close(mark)
+    }
+
+    // MARK: Containers
+
+    @usableFromInline func beginList() throws -> Mark { try begin(.list, shape: nil) }
+    @usableFromInline func step(toElement index: Int) { path.index = index }
+    @usableFromInline func stepToField() { path.index &+= 1 }
+
+    @inline(__always)
+    private func begin(_ kind: ValueKind, shape: Shape?) throws(WireError) -> Mark {
+        try checkSize(adding: 0)
+        guard path.enter(shape, limit: limits.nesting) else { throw .tooDeep(limit: limits.nesting) }
+        return open(kind)
+    }
+
+    @inline(__always)
+    private func open(_ kind: ValueKind) -> Mark {
+        defer { output.append(fixed: UInt32(Tag.values) | UInt32(kind.rawValue) << 16) }
+        return Mark(offset: output.count, insertedBytes: insertedBytes, insertions: insertions.count)
+    }
+
+    /// Fills in the two lengths of the four bytes that `open` wrote.
+    @inline(__always)
+    private func close(_ mark: Mark) {
+        let length = output.count &- mark.offset &- 4 &+ insertedBytes &- mark.insertedBytes
+        let header = fieldSize(fieldSize(length)) &- length
+        let kind = output.bytes[mark.offset &+ 2]
+        var next = output.resize(4, at: mark.offset, to: header)
+        next = ByteBuffer.store(varint: UInt64(fieldSize(length)), at: next + 1)
+        next.pointee = kind
+        _ = ByteBuffer.store(varint: UInt64(length), at: next + 1)
+        for index in mark.insertions..<insertions.count { insertions[index].offset += header - 4 }
+    }
+
+    private func keys(of shape: Shape, absent: UInt64) -> Keys {
+        for index in 0..<min(keyCount, keys.count)
+        where keys[index].shape == shape.address && keys[index].absent == absent {
+            return keys[index]
+        }
+        var new = Keys(shape: shape.address, absent: absent)
+        let start = keyBytes.count
+        for (index, name) in shape.enumerated() where absent & 1 &<< UInt64(index) == 0 {
+            keyBytes.append(varint: UInt64(names.index(of: name)))
+            new.nameBytes += name.count
+        }
+        new.range = start..<keyBytes.count
+        keys[keyCount % keys.count] = new
+        keyCount += 1
+        return new
+    }
+
+    // MARK: Single values
+
+    @usableFromInline func writeNil() { output.append(fixed: UInt16(Tag.values)) }
+
+    @inline(__always)
+    func write(_ kind: ValueKind, varint value: UInt64) {
+        let size = varintSize(value)
+        let start = output.extend(by: 3 &+ size)
+        (start[0], start[1], start[2]) = (Tag.values, UInt8(truncatingIfNeeded: size &+ 1), kind.rawValue)
+        _ = ByteBuffer.store(varint: value, at: start + 3)
+    }
+
+    @inline(__always)
+    func write(_ kind: ValueKind, fixed value: some FixedWidthInteger & BitwiseCopyable) {
+        let start = output.extend(by: 3)
+        (start[0], start[1], start[2]) = (Tag.values, UInt8(1 + MemoryLayout.size(ofValue: value)), kind.rawValue)
+        output.append(fixed: value)
+    }
+
+    @inline(__always)
+    func write(integer value: some FixedWidthInteger) {
+        guard let signed = Int64(exactly: value) else { return write(.unsignedInteger, varint: UInt64(value)) }
+        write(.integer, varint: signed.zigZag)
+    }
+
+    @inline(__always)
+    func write(_ kind: ValueKind, bytes: UnsafeRawBufferPointer) throws(WireError) {
+        try startValue(kind, length: bytes.count)
+        output.append(bytes)
+    }
+
+    func write(_ data: Data) throws(WireError) {
+        try startValue(.data, length: data.count)
+        appendContents(of: data)
+    }
+
+    func appendContents(of data: Data) {
+        guard data.count >= Self.insertedDataBytes else { return data.withUnsafeBytes { output.append($0) } }
+        insertions.append(Bytes.Insertion(offset: output.count, data: data))
+        insertedBytes += data.count
+    }
+
+    func write<Integer: FixedWidthInteger>(integers: [Integer]) throws {
+        guard !integers.isEmpty, integers.allSatisfy({ Int64(exactly: $0) != nil }) else {
+            let list = try beginList()
+            for integer in integers { write(integer: integer) }
+            return end(list)
+        }
+        try startPacked(.integers, length: integers.reduce(0) { $0 &+ varintSize(Int64($1).zigZag) })
+        for integer in integers { output.append(varint: Int64(integer).zigZag) }
+    }
+
+    func write<Number: BinaryFloatingPoint>(_ kind: ValueKind, floats: [Number]) throws {
+        if floats.isEmpty { return end(try beginList()) }
+        try startPacked(kind, length: floats.count * MemoryLayout<Number>.stride)
+        floats.withUnsafeBytes { output.append($0) }
+    }
+
+    private func startPacked(_ kind: ValueKind, length: Int) throws(WireError) {
+        guard path.depth < limits.nesting else { throw .tooDeep(limit: limits.nesting) }
+        try startValue(kind, length: fieldSize(length))
+        output.append(Tag.first)
+        output.append(varint: UInt64(length))
+    }
+
+    @inline(__always)
+    private func startValue(_ kind: ValueKind, length: Int) throws(WireError) {
+        try checkSize(adding: length)
+        output.append(Tag.values)
+        output.append(varint: UInt64(truncatingIfNeeded: fieldSize(length)))
+        output.append(kind.rawValue)
+        output.append(varint: UInt64(truncatingIfNeeded: length))
+    }
+
+    /// Stops early once the message is certain to be over the limit.
+    @inline(__always)
+    func checkSize(adding length: Int) throws(WireError) {
+        let size = output.count &+ insertedBytes &+ length
+        guard size <= limits.messageBytes else { throw .tooLarge(atLeast: size, limit: limits.messageBytes) }
+    }
+
+    // MARK: Codable
+
+    /// `isWrapped` says that it came out of an optional, which must not be taken for that optional's being nil.
+    private func writeCodable(_ value: some Encodable, isWrapped: Bool) throws {
+        // One that something else still holds may yet be written to.
+        if !isKnownUniquelyReferenced(&tree) { tree = ValueTree(writer: self) }
+        let tree = tree!
+        tree.removeAll()
+        let node = tree.addChild(to: ValueTree.root)
+        try ValueEncoder(tree: tree, depth: path.depth).encodeChild(value, at: node, step: path.snapshot)
+        if let error = tree.deferredError { throw error }
+        if isWrapped, tree[node].kind == .null { tree[node].bits += 1 }
+        try TreeWriter.write(tree, to: self)
+    }
+}

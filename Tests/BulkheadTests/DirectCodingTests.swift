@@ -1,0 +1,122 @@
+import Bulkhead
+import BulkheadManifest
+import BulkheadShapes
+import Foundation
+import Testing
+
+/// The result of a coder as text, whether that is a value or an error.
+private func outcome(_ body: () throws -> [UInt8]) -> String {
+    do { return Foundation.Data(try body()).base64EncodedString() } catch { return "\(error)" }
+}
+
+private func array(_ bytes: Bytes) -> [UInt8] { bytes.joined.withOwnBytes { Array($0) } }
+
+private func direct(_ value: some _WireCodable, limits: Limits = Limits()) throws -> [UInt8] {
+    array(try _WireWriter.body(limits: limits) { try $0.append(value) })
+}
+
+private func codable(_ value: some Encodable, limits: Limits = Limits()) throws -> [UInt8] {
+    array(try BodyEncoder.encode(value, limits: limits))
+}
+
+/// Values are compared by their encoding, which tells apart all that `==` would confuse.
+private func expectSameReading<Value: _WireCodable>(of bytes: [UInt8], as type: Value.Type, limits: Limits = Limits())
+    -> Bool
+{
+    let body = bytes.withUnsafeBytes(Bytes.init(copying:))
+    var isAccepted = false
+    let first = outcome {
+        let reader = _WireReader.reading(body, limits: limits, isLastReader: true)
+        let value = try reader.next(type)
+        try reader.finish()
+        isAccepted = true
+        return try codable(value)
+    }
+    #expect(first == outcome { try codable(BodyDecoder.decode(type, from: body, limits: limits)) })
+    return isAccepted
+}
+
+@Suite struct DirectCodingTests {
+    @Test(arguments: 0..<8 as Range<UInt64>)
+    func generatedCodersGiveTheSameBytesAndValuesAsCodable(seed: UInt64) throws {
+        var dice = Dice(seed: seed)
+        for _ in 0..<12 {
+            let account = Account(rolling: &dice)
+            let bytes = try codable(account)
+            #expect(try direct(account) == bytes)
+            #expect(expectSameReading(of: bytes, as: Account.self))
+            // With no way back to Codable, this shows that direct reading is what has been compared.
+            let body = bytes.withUnsafeBytes(Bytes.init(copying:))
+            #expect(
+                try codable(Account(_from: .reading(body, limits: Limits())))
+                    == codable(BodyDecoder.decode(Account.self, from: body, limits: Limits())))
+        }
+    }
+
+    @Test(arguments: 0..<8 as Range<UInt64>)
+    func andAcceptJustTheSameDamagedBodies(seed: UInt64) throws {
+        var dice = Dice(seed: seed)
+        var accepted = 0
+        for _ in 0..<400 {
+            var bytes = try codable(Slip(rolling: &dice))
+            let index = dice.below(bytes.count)
+            switch dice.below(5) {
+            case 0: bytes[index] ^= 1 << dice.below(8)
+            case 1: bytes[index] = [0, 0x0A, 0x12, 0x7F, 0x80, 0xFF][dice.below(6)]
+            case 2: bytes[index] &+= 1
+            case 3: bytes.removeLast(bytes.count - index)
+            default: bytes += bytes[index...].prefix(dice.below(9))
+            }
+            if expectSameReading(of: bytes, as: Slip.self) { accepted += 1 }
+        }
+        #expect((20..<380).contains(accepted))
+    }
+
+    @Test(arguments: 1...9)
+    func andHaveTheSameLimits(nesting: Int) throws {
+        var (dice, limits) = (Dice(seed: 1), Limits())
+        limits.nesting = nesting
+        for _ in 0..<10 {
+            let (account, slip) = (Account(rolling: &dice), Slip(rolling: &dice))
+            #expect(outcome { try direct(account, limits: limits) } == outcome { try codable(account, limits: limits) })
+            #expect(outcome { try direct(slip, limits: limits) } == outcome { try codable(slip, limits: limits) })
+            _ = try expectSameReading(of: codable(account), as: Account.self, limits: limits)
+            _ = try expectSameReading(of: codable(slip), as: Slip.self, limits: limits)
+        }
+        let slip = Slip(rolling: &dice)
+        limits = Limits()
+        limits.messageBytes = try codable(slip).count
+        #expect(try direct(slip, limits: limits) == codable(slip))
+        limits.messageBytes -= 1
+        #expect(outcome { try direct(slip, limits: limits) }.contains("over the limit"))
+    }
+
+    @Test func anotherVersionOfAStructIsReadByCodable() throws {
+        struct Newer: Codable {
+            var extra = "new"
+            var slips: [Int] = []
+            var rate = 1
+            var amounts: [UInt8] = [1, 2]
+            var data = Foundation.Data()
+            var number = 5
+        }
+        #expect(try expectSameReading(of: codable(Newer()), as: Slip.self))
+        #expect(try !expectSameReading(of: codable(Newer(number: 1 << 20)), as: Slip.self))
+    }
+
+    @Test func largeDataOutlivesItsMessageAndCanBeChanged() throws {
+        let original = Foundation.Data((0..<100_000).map { UInt8(truncatingIfNeeded: $0) })
+        var data = Foundation.Data()
+        do {
+            let reader = _WireReader.reading(
+                try BodyEncoder.encode(original, limits: Limits()), limits: Limits(), isLastReader: true)
+            data = try reader.next(Foundation.Data.self)
+            try reader.finish()
+        }
+        _ = try direct([UInt8](repeating: 0xFF, count: 100_000))
+        #expect(data == original)
+        data[0] = 9
+        data.append(7)
+        #expect(data == [9] + original.dropFirst() + [7])
+    }
+}
