@@ -11,6 +11,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "supervisor.h"
+#include "system_calls.h"
 
 __attribute__((noreturn)) static void usage(void) {
     fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
@@ -85,6 +86,8 @@ static int activation_socket(void) {
 int main(int count, char **words) {
     if (count > 3 && strcmp(words[1], "--allow-users") == 0) return allow_users(words[2], words + 3, (size_t)count - 3);
     struct options options = parse(count, words);
+    // A confined helper can't read its own quota.
+    if (bulkhead_has_tight_quota()) setenv("BULKHEAD_POLL", "0", true);
     int socket = activation_socket();
     if (socket < 0) usage();
     fcntl(socket, F_SETFL, O_NONBLOCK);

@@ -1,4 +1,5 @@
 package import FoundationEssentials
+internal import Glibc
 
 /// Bytes at a fixed address, which nothing changes once they have been filled.
 ///
@@ -15,15 +16,16 @@ package final class Bytes: @unchecked Sendable {
 
     let storage: UnsafeMutableRawBufferPointer
     /// Only a body that this side has encoded has any.
-    package let insertions: [Insertion]
+    package let insertions: [Insertion]?
     package let count: Int
     /// What a body's values refer to by index. Most have nothing.
     package var attachments: Attachments?
 
-    init(uninitialized count: Int, insertions: [Insertion] = []) {
-        storage = .allocate(byteCount: count, alignment: 1)
+    init(uninitialized count: Int, insertions: [Insertion]? = nil) {
+        guard let memory = malloc(max(count, 1)) else { abort() }
+        storage = UnsafeMutableRawBufferPointer(start: memory, count: count)
         self.insertions = insertions
-        self.count = insertions.reduce(count) { $0 + $1.data.count }
+        self.count = insertions?.reduce(count) { $0 + $1.data.count } ?? count
     }
 
     package convenience init(copying bytes: UnsafeRawBufferPointer) {
@@ -31,7 +33,7 @@ package final class Bytes: @unchecked Sendable {
         storage.copyMemory(from: bytes)
     }
 
-    deinit { storage.deallocate() }
+    deinit { free(storage.baseAddress) }
 
     package var descriptorCount: Int { attachments?.descriptorCount ?? 0 }
     package var streamCount: Int { attachments?.streams.count ?? 0 }
@@ -44,9 +46,14 @@ package final class Bytes: @unchecked Sendable {
         return try body(UnsafeRawBufferPointer(storage))
     }
 
+    package func append(to buffer: inout ByteBuffer) {
+        if insertions == nil { return buffer.append(UnsafeRawBufferPointer(storage)) }
+        joined.withOwnBytes { buffer.append($0) }
+    }
+
     /// The same bytes in one piece, as a receiver has them.
     package var joined: Bytes {
-        guard !insertions.isEmpty else { return self }
+        guard let insertions else { return self }
         let whole = Bytes(uninitialized: count)
         var (from, to) = (0, 0)
         func copy(_ part: UnsafeRawBufferPointer) {
@@ -67,12 +74,14 @@ extension String {
     /// Nil unless the bytes are valid UTF-8. Nothing is repaired or dropped, not even a byte-order mark.
     init?(validatingUTF8Bytes bytes: UnsafeRawBufferPointer) {
         let units = bytes.assumingMemoryBound(to: UInt8.self)
-        // Validation is generic and slow, and ASCII needs none.
-        if bytes.isASCII {
-            self.init(decoding: units, as: UTF8.self)
-        } else {
-            self.init(validating: units, as: UTF8.self)
-        }
+        self.init(decoding: units, as: UTF8.self)
+        // Decoding notes whether it was all ASCII. If not, it may have repaired something.
+        guard
+            utf8Span.isKnownASCII
+                || utf8.span.bytes.withUnsafeBytes({
+                    $0.count == bytes.count && memcmp($0.baseAddress!, bytes.baseAddress!, $0.count) == 0
+                })
+        else { return nil }
     }
 }
 

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <linux/magic.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -82,6 +83,10 @@ int bulkhead_usable_cores(void) {
     cpu_set_t cores;
     long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
     return count > 1 ? (int)count : 1;
+}
+
+bool bulkhead_wait_for_input(int descriptor, int milliseconds) {
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, milliseconds) > 0;
 }
 
 const char *bulkhead_signal_name(int signal) { return sigabbrev_np(signal); }

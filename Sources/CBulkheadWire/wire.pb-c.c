@@ -367,7 +367,7 @@ void   bulkhead__wire__float32s__free_unpacked
   assert(message->base.descriptor == &bulkhead__wire__float32s__descriptor);
   protobuf_c_message_free_unpacked ((ProtobufCMessage*)message, allocator);
 }
-static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[12] =
+static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[13] =
 {
   { "UNSPECIFIED", "BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED", 0 },
   { "HELLO", "BULKHEAD__WIRE__ENVELOPE__KIND__HELLO", 1 },
@@ -381,11 +381,12 @@ static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_n
   { "CREDIT", "BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT", 9 },
   { "END", "BULKHEAD__WIRE__ENVELOPE__KIND__END", 10 },
   { "STOP", "BULKHEAD__WIRE__ENVELOPE__KIND__STOP", 11 },
+  { "MAILBOXES", "BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES", 12 },
 };
 static const ProtobufCIntRange bulkhead__wire__envelope__kind__value_ranges[] = {
-{0, 0},{0, 12}
+{0, 0},{0, 13}
 };
-static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[12] =
+static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[13] =
 {
   { "CALL", 3 },
   { "CANCEL", 6 },
@@ -395,6 +396,7 @@ static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values
   { "GOODBYE", 7 },
   { "HELLO", 1 },
   { "ITEM", 8 },
+  { "MAILBOXES", 12 },
   { "OPEN", 2 },
   { "REPLY", 4 },
   { "STOP", 11 },
@@ -407,9 +409,9 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__kind__descriptor =
   "Kind",
   "Bulkhead__Wire__Envelope__Kind",
   "bulkhead.wire",
-  12,
+  13,
   bulkhead__wire__envelope__kind__enum_values_by_number,
-  12,
+  13,
   bulkhead__wire__envelope__kind__enum_values_by_name,
   1,
   bulkhead__wire__envelope__kind__value_ranges,
@@ -457,7 +459,7 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   bulkhead__wire__envelope__failure__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[31] =
+static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[32] =
 {
   {
     "kind",
@@ -831,6 +833,18 @@ static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptor
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "takes_mailboxes",
+    32,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_BOOL,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, takes_mailboxes),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   8,   /* field[8] = blocking */
@@ -859,6 +873,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   4,   /* field[4] = signature */
   13,   /* field[13] = stream */
   25,   /* field[25] = streams */
+  31,   /* field[31] = takes_mailboxes */
   11,   /* field[11] = text */
   16,   /* field[16] = version */
   21,   /* field[21] = window_bytes */
@@ -868,7 +883,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__envelope__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 31 }
+  { 0, 32 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
 {
@@ -878,7 +893,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
   "Bulkhead__Wire__Envelope",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Envelope),
-  31,
+  32,
   bulkhead__wire__envelope__field_descriptors,
   bulkhead__wire__envelope__field_indices_by_name,
   1,  bulkhead__wire__envelope__number_ranges,

@@ -24,8 +24,7 @@ private final class Side: @unchecked Sendable {
     }
 
     func call(_ name: String, bytes: Int = 0, deadline: Instant = .never) throws {
-        _ = try state.startCall(in: 1, CallHeader(method: name, deadline: deadline.nanoseconds), body: body(bytes)) {
-            outcome in
+        let waiter = Waiter { outcome in
             switch outcome {
             case .reply: self.outcomes.append("\(name) reply")
             case .failure: self.outcomes.append("\(name) failure")
@@ -34,6 +33,8 @@ private final class Side: @unchecked Sendable {
                 self.outcomes.append("\(name) \(error.code) \(error.mayHaveRun ? "maybe" : "unrun")")
             }
         }
+        _ = try state.startCall(
+            in: 1, CallHeader(method: name, deadline: deadline.nanoseconds), body: body(bytes), waiter: waiter)
     }
 
     @discardableResult

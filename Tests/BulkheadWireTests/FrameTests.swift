@@ -44,7 +44,7 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
 @Suite struct FrameTests {
     static let stream = StreamID(session: 1, call: 2, isOfReply: true, index: 3)
     static var nested: CallHeader {
-        var header = CallHeader()
+        let header = CallHeader()
         (header.parent, header.caller, header.callee, header.metadata) = (7, 8, 9, ["k": "v"])
         return header
     }

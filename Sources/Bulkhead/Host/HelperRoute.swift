@@ -67,7 +67,8 @@ final class HelperRoute: CallDestination {
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
         var attemptsLeft = Self.attempts
         while true {
-            let (supply, (helper, session)) = try await claim(for: call)
+            let (supply, (helper, session)) =
+                if let running = claimRunning() { running } else { try await claim(for: call) }
             let outcome = await session.call(call)
             if outcome.hasStreams {
                 outcome.leaseStreams(Lease { supply.release(helper) })
@@ -85,8 +86,12 @@ final class HelperRoute: CallDestination {
         }
     }
 
+    private func claimRunning() -> (any HelperSupply, Claim)? {
+        guard let supply = current.withLock({ $0?.supply }), let claim = supply.claimRunning() else { return nil }
+        return (supply, claim)
+    }
+
     private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
-        if let supply = current.withLock({ $0?.supply }), let claim = supply.claimRunning() { return (supply, claim) }
         let supply = try current.withLock { current throws(BulkheadError) in
             if let supply = current?.supply, supply.isActive { return supply }
             let identity = try choice.find()

@@ -7,6 +7,9 @@ public enum BulkheadStub {
     /// can't cross a session.
     public static func mustBeCodable<Value: Codable>(_ type: Value.Type) {}
 
+    /// The implementation, if it is an actor.
+    public static func actor(_ implementation: any Sendable) -> (any Actor)? { implementation as? any Actor }
+
     /// Carries a tuple, which can't be Codable itself, as a list.
     public struct Tuple<each Element: Codable>: Codable {
         /// The tuple.

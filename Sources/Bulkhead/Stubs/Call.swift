@@ -27,17 +27,10 @@ extension BulkheadStub {
         /// The method's types as the caller spells them, which choose between overloads.
         public var signature: String { incoming.header.signature }
 
-        /// Runs the body, unless the call has been cancelled or has timed out. For an implementation that is an actor,
-        /// that is decided on the actor, since the wait for it may be long.
-        public nonisolated(nonsending) func run(_ body: @escaping Body, of implementation: any Sendable) async throws
-            -> CallResult
+        /// Begins the call and runs the body on the implementation's actor, since the wait for that may be long.
+        public nonisolated(nonsending) func run(_ body: @escaping Body, on actor: any Actor) async throws -> CallResult
         {
-            // Most are structs, which the first test rules out much more quickly than the second.
-            if type(of: implementation) is AnyClass, let actor = implementation as? any Actor {
-                return try await run(LentBody(run: body), on: actor)
-            }
-            try begin()
-            return try await body()
+            try await run(LentBody(run: body), on: actor)
         }
 
         private func run(_ body: LentBody, on _: isolated any Actor) async throws -> CallResult {
@@ -45,13 +38,14 @@ extension BulkheadStub {
             return try await body.run()
         }
 
-        private func begin() throws {
+        /// Throws if the call has been cancelled or has timed out, and so must not start.
+        public func begin() throws {
             guard incoming.cancellation.begin() else { throw Refusal(failure: .cancelledBeforeStart) }
             guard Instant.now < incoming.deadline else {
                 throw Refusal(failure: FailureHeader(.timedOut, text: "'\(method)' timed out before it could start."))
             }
             // A method that has no parameters would not otherwise notice descriptors that nothing stands for.
-            if incoming.body.attachments != nil { try arguments().finish() }
+            if incoming.hasAttachments { try arguments().finish() }
         }
 
         /// The means to decode the arguments.
@@ -62,15 +56,21 @@ extension BulkheadStub {
         }
 
         /// The reply of a method that returns nothing.
-        public func reply() -> CallResult { CallResult(body: .empty) }
+        public func reply() -> CallResult { sending(.empty) }
 
         /// Encodes a result.
         public func reply(_ write: (_WireWriter) throws -> Void) throws -> CallResult {
             do {
-                return CallResult(body: try _WireWriter.body(limits: incoming.sendLimits, context: coding, write))
+                return sending(try _WireWriter.body(limits: incoming.sendLimits, context: coding, write))
             } catch {
                 throw Refusal(failure: FailureHeader(encodingReply: "the result of '\(method)'", cause: error))
             }
+        }
+
+        /// Unless an interceptor is to see it, it goes now, and not after the handler's values have been freed.
+        private func sending(_ body: Bytes) -> CallResult {
+            if !isIntercepted { incoming.reply(body) }
+            return CallResult(body: body)
         }
 
         /// The error to throw when the interface has no such method.
@@ -114,9 +114,4 @@ extension BulkheadStub {
 
         var description: String { failure.text.printable }
     }
-}
-
-extension FailureHeader {
-    static let cancelledBeforeStart: FailureHeader = FailureHeader(
-        .cancelled, text: "The call was cancelled before it started.")
 }

@@ -99,18 +99,24 @@ extension BulkheadStub {
         {
             let body = arguments.body
             let deadline = Debugging.isEnabled ? .never : timeout.map { Instant.now + $0 } ?? .never
-            var header = CallHeader(method: method, signature: signature, deadline: deadline.nanoseconds)
-            header.metadata = metadata
-            if interceptors.isEmpty { return Message(body: try await send(header, body: body)) }
-            let chain = CallChain(interceptors: interceptors[...]) { [header] context in
-                var header = header
-                header.metadata = context.metadata
-                return CallResult(body: try await send(header, body: body))
+            let header = CallHeader(method: method, signature: signature, deadline: deadline.nanoseconds)
+            if !metadata.isEmpty { header.metadata = metadata }
+            guard interceptors.isEmpty else { return try await intercept(header, body: body) }
+            let call = try prepare(header, body: body)
+            return Message(body: try reply(to: call, in: await destination.send(call)))
+        }
+
+        private nonisolated(nonsending) func intercept(_ header: CallHeader, body: Bytes) async throws -> Message {
+            let chain = CallChain(interceptors: interceptors[...]) { context in
+                let attempt = CallHeader(method: header.method, signature: header.signature, deadline: header.deadline)
+                attempt.metadata = context.metadata
+                let call = try prepare(attempt, body: body)
+                return CallResult(body: try reply(to: call, in: await destination.send(call)))
             }
             return Message(body: try await chain(CallContext(header, argumentBytes: body.count)).body)
         }
 
-        private nonisolated(nonsending) func send(_ header: CallHeader, body: Bytes) async throws -> Bytes {
+        private func prepare(_ header: CallHeader, body: Bytes) throws -> OutgoingCall {
             try Task.checkCancellation()
             if let timeout, timeout <= .zero {
                 throw BulkheadError(code: .timedOut, message: "'\(header.method)' timed out before it could be sent.")
@@ -123,13 +129,16 @@ extension BulkheadStub {
             }
             var call = OutgoingCall(header, body: body)
             (call.callee, call.parent) = (callee, Serving.runningCallback)
-            if call.hasSpentStream {
+            guard !call.hasSpentStream else {
                 throw BulkheadError(
                     code: .misuse, message: "'\(header.method)' can't be sent again, since its stream has been read.",
                     mayHaveRun: true)
             }
-            let outcome = try await destination.send(call)
-            if body.streamCount > 0 || outcome.hasStreams {
+            return call
+        }
+
+        private func reply(to call: OutgoingCall, in outcome: CallOutcome) throws -> Bytes {
+            if call.body.streamCount > 0 || outcome.hasStreams {
                 // A stream keeps its client, and so that client's own helper and its host, whose deinit may be slow.
                 let lease = Lease { [self] in try? EventLoop.shared().execute { extendLifetime(self) } }
                 call.leaseStreams(lease)

@@ -31,28 +31,31 @@ final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
 
     func receive(_ call: IncomingCall) {
         let loop = call.session.connection.loop
-        loop.execute {
-            Task.immediateDetached(executorPreference: loop) {
-                await Serving.$call.withValue(call) {
-                    await call.cancellation.run(
-                        answerEarly: { call.fail(.cancelledBeforeStart) }, { await self.answer(call) })
+        // The task's executor makes each `await` that could change threads costly, so there are as few as can be.
+        loop.execute { [self] in
+            Task.immediateDetached(executorPreference: loop) { [self] in
+                call.cancellation.attach(for: call)
+                do {
+                    try await Serving.$call.withValue(call) {
+                        let stub = BulkheadStub.Call(call, coding: coding, isIntercepted: !interceptors.isEmpty)
+                        call.reply(
+                            try await interceptors.isEmpty ? handler.handle(stub).body : intercept(stub, call).body)
+                    }
+                } catch {
+                    fail(call, with: error)
                 }
+                call.cancellation.detach()
             }
         }
     }
 
     func sessionEnded(_ reason: BulkheadError) {}
 
-    private func answer(_ call: IncomingCall) async {
-        do {
-            let stub = BulkheadStub.Call(call, coding: coding, isIntercepted: !interceptors.isEmpty)
-            call.reply(try await interceptors.isEmpty ? handler.handle(stub).body : intercept(stub, call).body)
-        } catch {
-            let (failure, body) = coding.failure(
-                for: error, of: "'\(call.header.method)'", isCancelled: call.cancellation.isCancelled,
-                limits: call.sendLimits)
-            call.fail(failure, body: body)
-        }
+    private func fail(_ call: IncomingCall, with error: any Error) {
+        let (failure, body) = coding.failure(
+            for: error, of: "'\(call.header.method)'", isCancelled: call.cancellation.isCancelled,
+            limits: call.sendLimits)
+        call.fail(failure, body: body)
     }
 
     private func intercept(_ stub: BulkheadStub.Call, _ call: IncomingCall) async throws -> CallResult {

@@ -20,7 +20,8 @@ extension BulkheadStub {
             content = .outgoing { writer in
                 var elements = stream.makeAsyncIterator()
                 let limits = writer.limits
-                while await writer.waitForRoom() {
+                while true {
+                    if !writer.hasRoom, await !writer.waitForRoom() { break }
                     guard let element = try await elements.next(isolation: nil) else { return }
                     do {
                         writer.send(try _WireWriter.body(limits: limits) { try write($0, element) })
@@ -47,7 +48,8 @@ extension BulkheadStub {
                 preconditionFailure("generated code reads only the streams that it has decoded")
             }
             return AsyncThrowingStream {
-                switch await reader.next() {
+                let next = if let ready = reader.nextIfReady() { ready } else { await reader.next() }
+                switch next {
                 case .item(let body):
                     do {
                         let values = _WireReader.reading(body, limits: limits, isLastReader: true)

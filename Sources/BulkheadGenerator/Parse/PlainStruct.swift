@@ -60,7 +60,9 @@ struct PlainStruct {
                 fields.append(name)
             }
         }
-        guard (1...Self.mostFields).contains(fields.count) else { return nil }
+        guard (1...Self.mostFields).contains(fields.count), fields.allSatisfy({ $0.utf8.count < 0x80 }) else {
+            return nil
+        }
     }
 
     /// Whether it is always compiled, and has no macro, global actor or availability, nor is inside something that has.

@@ -10,6 +10,7 @@ extension CodeWriter {
                     "Serves any `\(interface.name)` on a session: `request.accept { _ in \(name)(implementation) }`."))
         block("\(interface.typePrefix)struct \(name): Swift.Sendable") { code in
             code.line("private nonisolated let implementation: \(implementation)")
+            code.line("private nonisolated let actor: (any _Concurrency.Actor)?")
             code.line("/// What each call passes through on its way in, outermost first.")
             code.line("\(access)nonisolated let interceptors: \(interceptors)")
             code.gap()
@@ -17,7 +18,10 @@ extension CodeWriter {
             code.block(
                 "\(access)nonisolated init(_ implementation: \(implementation), interceptors: \(interceptors) = [])"
             ) {
-                $0.lines(["self.implementation = implementation", "self.interceptors = interceptors"])
+                $0.lines([
+                    "self.implementation = implementation", "self.actor = \(stub).actor(implementation)",
+                    "self.interceptors = interceptors",
+                ])
             }
             code.gap()
             code.errorTypes(of: interface)
@@ -39,7 +43,10 @@ extension CodeWriter {
                 code.line("default:")
                 code.indented { $0.line("body = { throw call.unknownMethod(in: \(interface.name.asLiteral)) }") }
                 code.line("}")
-                code.line("return try await call.run(body, of: implementation)")
+                code.lines([
+                    "if let actor { return try await call.run(body, on: actor) }", "try call.begin()",
+                    "return try await body()",
+                ])
             }
         }
         gap()

@@ -5,11 +5,11 @@ internal import Glibc
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
 enum DirectLauncher {
-    /// Variables that say how to present things, where libraries are and whether to poll. No other is passed on.
+    /// Variables that say how to present things and where libraries are. No other is passed on.
     private static let passedVariables: [String] = [
         "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
         "TZ",
-        "LD_LIBRARY_PATH", SpinPolicy.variable,
+        "LD_LIBRARY_PATH",
     ]
 
     static func launch(
@@ -76,6 +76,7 @@ enum DirectLauncher {
         }
         // Swift's backtracer can't run confined, and elsewhere keeps a crashed helper alive while its callers wait.
         environment["SWIFT_BACKTRACE"] = environment["SWIFT_BACKTRACE"] ?? "enable=no"
+        if !SpinPolicy.isAvailable { environment[SpinPolicy.variable] = "0" }
         for (name, value) in helper.handover { environment[name] = value }
         return environment
     }

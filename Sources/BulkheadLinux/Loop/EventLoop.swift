@@ -1,5 +1,13 @@
 internal import Synchronization
 
+/// Input that can arrive without waking the loop, but only between `beginPolling` and `endPolling`.
+package protocol PolledSource: AnyObject, Sendable {
+    func beginPolling()
+    /// Handles what there is, as a poller's callback does. Returns whether there may have been anything.
+    @discardableResult func poll() -> Bool
+    func endPolling()
+}
+
 /// The process's epoll loop, which is also the executor of the tasks that handle calls. `Scheduler` has its rules.
 package final class EventLoop: TaskExecutor {
     private enum Work: Sendable {
@@ -10,6 +18,10 @@ package final class EventLoop: TaskExecutor {
     private struct State {
         var scheduler: Scheduler<Work>
         var endOfTurn: [@Sendable () -> Void] = []
+        var afterJob: [@Sendable () -> Void] = []
+        /// Where the next call most likely comes from, and where the leader has begun polling.
+        var preferred: (any PolledSource)?
+        var polled: (any PolledSource)?
         var hasWatchdog: Bool = false
     }
 
@@ -24,6 +36,7 @@ package final class EventLoop: TaskExecutor {
     package let poller: Poller
     package let timers: Timers
     private let state: Mutex<State>
+    private let hasWorkAfterJob: Atomic<Bool> = Atomic(false)
     private let parkedThreads: Semaphore = Semaphore()
     private let parkedWatchdog: Semaphore = Semaphore()
 
@@ -71,6 +84,15 @@ package final class EventLoop: TaskExecutor {
         }
     }
 
+    /// For code in one of the loop's jobs: runs `body`, which must never wait, no later than when that job ends.
+    package func afterJob(_ body: @escaping @Sendable () -> Void) {
+        state.withLock { $0.afterJob.append(body) }
+        hasWorkAfterJob.store(true, ordering: .releasing)
+    }
+
+    /// For a poller's callback: the leader polls this source in place of its descriptor, until it next sleeps.
+    package func prefer(_ source: any PolledSource) { _ = state.withLock { exchange(&$0.preferred, with: source) } }
+
     private func rouse(_ summons: Scheduler<Work>.Summons) {
         if summons.isEmpty { return }
         if summons.contains(.leader) { poller.wake() }
@@ -104,7 +126,9 @@ package final class EventLoop: TaskExecutor {
     private func lead(as thread: UInt) {
         // The last leader may have left replies unwritten, and the next work may be long.
         finishTurn()
+        _ = endPolling()
         poller.poll(waiting: false) {}
+        var attempts = 0
         var spinning = SpinPolicy()
         var hasWorked = false
         while true {
@@ -117,10 +141,12 @@ package final class EventLoop: TaskExecutor {
                 finishTurn()
                 // A caller that has just been answered often calls again at once.
                 if exchange(&hasWorked, with: false), waiting, spinning.shouldSpin() {
-                    let hit = spin()
+                    let hit = spin(attempts: &attempts)
                     spinning.record(hit: hit)
                     if hit { continue }
                 }
+                // Ending may deliver something, which is then work to do.
+                if endPolling() { continue }
                 poller.poll(waiting: waiting, awake: leaderAwoke)
             case .deposed:
                 return
@@ -129,14 +155,40 @@ package final class EventLoop: TaskExecutor {
     }
 
     /// Returns whether anything happened. The next call most likely comes from where the last did.
-    private func spin() -> Bool {
-        var attempts = 0
+    private func spin(attempts: inout Int) -> Bool {
+        let source = beginPolling()
+        // Leaving another source may have delivered something.
+        if state.withLock({ $0.scheduler.isMidTurn(Thread.current) }) { return true }
         return SpinPolicy.spin {
-            attempts += 1
-            if attempts % 16 == 1 { return poller.poll(waiting: false, awake: leaderAwoke) }
-            poller.retryLast()
+            attempts &+= 1
+            if attempts % (source == nil ? 16 : 64) == 0 { return poller.poll(waiting: false, awake: leaderAwoke) }
+            if let source {
+                guard source.poll() else { return false }
+            } else {
+                poller.retryLast()
+            }
             return state.withLock { $0.scheduler.isMidTurn(Thread.current) }
         }
+    }
+
+    /// It goes on while the leader works, since the watchdog has another take over that stays away.
+    private func beginPolling() -> (any PolledSource)? {
+        let (old, new) = state.withLock { state in
+            let old = state.polled
+            if let preferred = state.preferred.take() { state.polled = preferred }
+            return (old, state.polled)
+        }
+        guard old !== new else { return new }
+        old?.endPolling()
+        new?.beginPolling()
+        return new
+    }
+
+    /// Returns whether it had begun.
+    private func endPolling() -> Bool {
+        let (polled, _) = state.withLock { ($0.polled.take(), $0.preferred.take()) }
+        polled?.endPolling()
+        return polled != nil
     }
 
     private func leaderAwoke() { state.withLock { $0.scheduler.leaderAwoke() } }
@@ -150,6 +202,10 @@ package final class EventLoop: TaskExecutor {
         case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
         case .closure(let body): body()
         }
+        guard hasWorkAfterJob.load(ordering: .relaxed), hasWorkAfterJob.exchange(false, ordering: .acquiring) else {
+            return
+        }
+        for body in state.withLock({ exchange(&$0.afterJob, with: []) }) { body() }
     }
 
     private func wakeWatchdog() {

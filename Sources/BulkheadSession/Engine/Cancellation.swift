@@ -1,12 +1,13 @@
+package import BulkheadWire
 internal import Dispatch
 internal import Synchronization
 
 /// Carries a caller's cancellation to the task that handles its call.
 package final class Cancellation: Sendable {
-    /// Unchecked because the task is used only under the lock, which `run` takes before it lets the task end.
+    /// Unchecked because the task is used only under the lock, which `detach` takes before the task ends.
     private struct RunningTask: @unchecked Sendable {
         let task: UnsafeCurrentTask
-        var answerEarly: (@Sendable () -> Void)?
+        var unstarted: IncomingCall?
     }
 
     /// Cancelling runs the user's cancellation handlers, so it can't happen while polling. A queue of its own gets a
@@ -21,40 +22,38 @@ package final class Cancellation: Sendable {
     func cancel() {
         guard !flag.exchange(true, ordering: .sequentiallyConsistent) else { return }
         Self.queue.async {
-            let answer = self.running.withLock { running in
+            let unstarted = self.running.withLock { running in
                 running?.task.cancel()
-                return running?.answerEarly.take()
+                return running?.unstarted.take()
             }
-            answer?()
+            unstarted?.fail(.cancelledBeforeStart)
         }
     }
 
-    /// Has cancellation reach the current task during `body`. The handle that `Task.immediate` returns would come too
-    /// late for a handler that computes without suspending.
+    /// Has cancellation reach the current task, which must call `detach` before it ends. The handle that
+    /// `Task.immediate` returns would come too late for a handler that computes without suspending.
     ///
-    /// Until `begin`, a cancellation also calls `answerEarly`, so that a call which is only waiting for its turn isn't
-    /// taken for a stuck one.
-    package nonisolated(nonsending) func run(
-        answerEarly: @escaping @Sendable () -> Void, _ body: nonisolated(nonsending) () async -> Void
-    ) async {
-        let current = withUnsafeCurrentTask { $0.map { RunningTask(task: $0, answerEarly: answerEarly) } }
-        running.withLock { $0 = current }
-        defer { running.withLock { $0 = nil } }
-        if isCancelled { answerEarly() } else { await body() }
+    /// Until `begin`, a cancellation also answers `call`, so that one which is only waiting for its turn isn't taken
+    /// for a stuck one.
+    package func attach(for call: IncomingCall? = nil) {
+        withUnsafeCurrentTask { task in
+            guard let task else { return }
+            let current = RunningTask(task: task, unstarted: call)
+            running.withLock { $0 = current }
+            if isCancelled { task.cancel() }
+        }
     }
 
-    /// The same for a body that has to run in any case, in a cancelled task if need be.
-    nonisolated(nonsending) func runEvenIfCancelled(_ body: nonisolated(nonsending) () async -> Void) async {
-        let current = withUnsafeCurrentTask { $0.map { RunningTask(task: $0) } }
-        running.withLock { $0 = current }
-        defer { running.withLock { $0 = nil } }
-        if isCancelled { withUnsafeCurrentTask { $0?.cancel() } }
-        await body()
-    }
+    package func detach() { _ = running.withLock { $0.take() } }
 
     /// Returns whether the handler may start.
     package func begin() -> Bool {
-        running.withLock { $0?.answerEarly = nil }
+        running.withLock { $0?.unstarted = nil }
         return !isCancelled
     }
+}
+
+extension FailureHeader {
+    package static let cancelledBeforeStart: FailureHeader = FailureHeader(
+        .cancelled, text: "The call was cancelled before it started.")
 }

@@ -1,11 +1,11 @@
 package import BulkheadLinux
 package import BulkheadManifest
-package import BulkheadWire
+internal import BulkheadWire
 internal import Synchronization
 
 /// The sessions that share one transport. It puts events to `ConnectionState` under a lock, and acts on the answers
 /// once that is released.
-package final class Connection: FrameReceiver {
+package final class Connection: Sendable {
     package enum Side: Sendable {
         case host
         case helper
@@ -35,25 +35,31 @@ package final class Connection: FrameReceiver {
 
     private struct Guarded {
         var state: ConnectionState
-        var sessions: [SessionID: Session] = [:]
+        var sessions: NumberedTable<SessionID, Session> = NumberedTable()
         var lastAnswer: Instant?
         var owner: (@Sendable (Event) -> Void)?
     }
 
+    private static let callsBeforeMailboxes: Int = 8
+
     package let loop: EventLoop
     /// What this side receives.
     package let limits: Limits
-    let transport: any FrameTransport
+    let transport: SocketTransport
     private let timer: Timers.ID
     private let guarded: Mutex<Guarded>
+    private let callsAlone: Atomic<Int> = Atomic(0)
     private let greeted: Atomic<Bool> = Atomic(false)
 
-    package init(_ side: Side, transport: any FrameTransport, limits: Limits, loop: EventLoop) {
+    package init(_ side: Side, transport: SocketTransport, limits: Limits, loop: EventLoop) {
         self.loop = loop
         self.limits = limits
         self.transport = transport
         timer = loop.timers.makeID()
-        guarded = Mutex(Guarded(state: ConnectionState(side: side, limits: limits)))
+        guarded = Mutex(
+            Guarded(
+                state: ConnectionState(
+                    side: side, limits: limits, takesMailboxes: side == .helper && SpinPolicy.isAvailable)))
     }
 
     /// The connection keeps itself and `owner` until it is closed.
@@ -79,7 +85,7 @@ package final class Connection: FrameReceiver {
         try updateGuarded { guarded throws(BulkheadError) in
             let id = try guarded.state.openSession()
             let session = Session(id: id, connection: self)
-            guarded.sessions[id] = session
+            guarded.sessions.add(session, forKey: id)
             return session
         }
     }
@@ -111,6 +117,19 @@ package final class Connection: FrameReceiver {
         }
     }
 
+    /// Mailboxes pay only for a host that makes one quick call after another, so they aren't made for the first few.
+    func noteCallAlone() {
+        guard callsAlone.load(ordering: .relaxed) < Self.callsBeforeMailboxes, isGreeted,
+            callsAlone.add(1, ordering: .relaxed).newValue == Self.callsBeforeMailboxes, SpinPolicy.isAvailable,
+            guarded.withLock({ $0.state.peerTakesMailboxes }), let file = Mailboxes.makeFile(),
+            let mailboxes = Mailboxes(mapping: file, isMaker: true), transport.adopt(mailboxes)
+        else { return }
+        let body = Bytes(copying: UnsafeRawBufferPointer(start: nil, count: 0))
+        body.attachments = Attachments()
+        body.attachments?.descriptors = [file]
+        update { _ = $0.frames.send(.mailboxes, body: body) }
+    }
+
     /// Returns false if the producer should wait for the transport to drain.
     func sendItem(_ body: Bytes, of stream: StreamID) -> Bool {
         updateGuarded(flushing: false) { $0.state.sendItem(body, of: stream) }
@@ -138,10 +157,14 @@ package final class Connection: FrameReceiver {
 
     // MARK: Driving the state
 
-    func update<Value, Failure>(_ event: (inout ConnectionState) throws(Failure) -> Value) throws(Failure) -> Value {
-        try updateGuarded { guarded throws(Failure) in try event(&guarded.state) }
+    @inline(__always)
+    func update<Value, Failure>(flushing: Bool = true, _ event: (inout ConnectionState) throws(Failure) -> Value)
+        throws(Failure) -> Value
+    {
+        try updateGuarded(flushing: flushing) { guarded throws(Failure) in try event(&guarded.state) }
     }
 
+    @inline(__always)
     private func updateGuarded<Value, Failure>(
         flushing: Bool = true, _ event: (inout Guarded) throws(Failure) -> Value
     ) throws(Failure) -> Value {
@@ -154,27 +177,26 @@ package final class Connection: FrameReceiver {
         return try guarded.withLock { guarded throws(Failure) in
             let alarm = guarded.state.alarm
             defer {
-                // Under the lock, so that frames leave in the order in which they were decided.
                 hasFrames = !guarded.state.frames.pending.isEmpty
-                for frame in guarded.state.frames.pending {
-                    guarded.state.streams.willSend(frame)
-                    transport.enqueue(frame)
-                }
+                if hasFrames { handOver(&guarded.state) }
                 if !guarded.state.streams.stopping.isEmpty { swap(&stopping, &guarded.state.streams.stopping) }
-                guarded.state.frames.pending.removeAll(keepingCapacity: true)
-                if guarded.state.alarm != alarm {
-                    loop.timers.set(timer, at: guarded.state.alarm) { [weak self] in self?.expire() }
-                }
+                if guarded.state.alarm != alarm { setTimer(at: guarded.state.alarm) }
             }
             return try event(&guarded)
         }
     }
 
+    /// It is called under the lock, so that frames leave in the order in which they were decided.
+    private func handOver(_ state: inout ConnectionState) {
+        for index in state.frames.pending.indices { state.streams.willSend(state.frames.pending[index]) }
+        transport.enqueue(state.frames.pending)
+        state.frames.pending.removeAll(keepingCapacity: true)
+    }
+
+    private func setTimer(at alarm: Instant) { loop.timers.set(timer, at: alarm) { [weak self] in self?.expire() } }
+
     func finish(_ ending: ConnectionState.Ending) {
-        let session = guarded.withLock { guarded in
-            defer { guarded.sessions[ending.session] = nil }
-            return guarded.sessions[ending.session]
-        }
+        let session = guarded.withLock { $0.sessions.removeValue(forKey: ending.session) }
         for cancellation in ending.cancellations { cancellation.cancel() }
         for outlet in ending.streams.outlets { outlet.stop(on: self) }
         for inlet in ending.streams.inlets { inlet.end(.error(ending.reason.marked(mayHaveRun: true))) }
@@ -192,22 +214,22 @@ package final class Connection: FrameReceiver {
 
     // MARK: Receiving
 
-    package func received(_ frame: Frame) {
+    func received(_ frame: Frame) {
         let action: ConnectionState.ReceiveAction
         let session: Session?
         if case .hello = frame.envelope {
             // Before the hello lets any call go to a peer that its session would refuse.
             greeted.store(true, ordering: .sequentiallyConsistent)
-            for session in guarded.withLock({ Array($0.sessions.values) }) { session.checkPeer() }
+            for session in guarded.withLock({ $0.sessions.values }) { session.checkPeer() }
         }
         do {
             (action, session) = try updateGuarded { guarded throws(BulkheadError) in
                 let action = try guarded.state.received(frame) { transport.framesSent }
                 if case .offerSession(let id) = action {
-                    guarded.sessions[id] = Session(id: id, connection: self)
+                    guarded.sessions.add(Session(id: id, connection: self), forKey: id)
                     return (action, guarded.sessions[id])
                 }
-                guard case .serve(let id, _, _, _) = action else { return (action, nil) }
+                guard case .serve = action, case .call(let id, _, _) = frame.envelope else { return (action, nil) }
                 return (action, guarded.sessions[id])
             }
         } catch {
@@ -224,11 +246,17 @@ package final class Connection: FrameReceiver {
             tellOwner(.ready)
         case .offerSession:
             if let session { tellOwner(.sessionOpened(session)) }
-        case .serve(_, let id, let header, let cancellation):
+        case .serve(let cancellation):
             // The state and the table of sessions change under one lock, and the table lets go last.
-            let session = session!
+            guard let session, case .call(_, let id, let header) = frame.envelope else {
+                preconditionFailure("a call has a session")
+            }
             session.received(
                 IncomingCall(id, in: session, header: header, body: frame.body, cancellation: cancellation))
+        case .adoptMailboxes:
+            // If they can't be had, the socket carries everything.
+            let mailboxes = frame.body.attachments?.descriptors.first.flatMap { Mailboxes(mapping: $0, isMaker: false) }
+            if let mailboxes { _ = transport.adopt(mailboxes) }
         case .deliverItem(let inlet):
             do { try inlet.receive(frame.body) } catch { transportEnded(.failed(error)) }
         case .grant(let outlet, let credit):
@@ -246,7 +274,7 @@ package final class Connection: FrameReceiver {
         }
     }
 
-    package func transportEnded(_ ending: TransportEnding) {
+    func transportEnded(_ ending: TransportEnding) {
         update { $0.interrupt() }
         switch ending {
         case .failed(let error):

@@ -9,8 +9,9 @@ package final class IncomingCall: Sendable {
     package let cancellation: Cancellation
     package let session: Session
     package let bodyBytes: Int
+    package let hasAttachments: Bool
     let id: CallID
-    private let request: Mutex<Bytes>
+    private let request: Mutex<Bytes?>
     private let trace: Trace?
     private let isAnswered: Atomic<Bool> = Atomic(false)
 
@@ -18,14 +19,14 @@ package final class IncomingCall: Sendable {
         (self.id, self.session) = (id, session)
         (self.header, self.cancellation) = (header, cancellation)
         request = Mutex(body)
-        bodyBytes = body.count
-        trace = Trace("served", header, bytes: body.count)
+        (bodyBytes, hasAttachments) = (body.count, body.attachments != nil)
+        trace = .ifEnabled("served", header, bytes: body.count)
     }
 
-    deinit { fail(FailureHeader(.thrown, text: "The handler finished without replying.")) }
+    deinit { if isRunning { fail(FailureHeader(.thrown, text: "The handler finished without replying.")) } }
 
     /// Empty once the call has been answered, since the window no longer accounts for it.
-    package var body: Bytes { request.withLock { $0 } }
+    package var body: Bytes { request.withLock { $0 } ?? .empty }
     package var deadline: Instant { Instant(nanoseconds: header.deadline) }
     /// What the body must keep within.
     package var receiveLimits: Limits { session.connection.limits }
@@ -44,7 +45,7 @@ package final class IncomingCall: Sendable {
         guard !isAnswered.exchange(true, ordering: .relaxed) else { return false }
         trace?.end(failure.map { "\($0.reason)" } ?? "ok", replyBytes: body.count)
         session.connection.answer(id, in: session.id, failure: failure, body: body)
-        _ = request.withLock { exchange(&$0, with: .empty) }
+        _ = request.withLock { $0.take() }
         return true
     }
 }

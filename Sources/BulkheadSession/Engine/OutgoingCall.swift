@@ -3,7 +3,7 @@ internal import Synchronization
 
 /// A typed call that is ready to be sent on any session.
 package struct OutgoingCall: Sendable {
-    package var header: CallHeader
+    package let header: CallHeader
     package let body: Bytes
     /// Who takes the calls that its handler makes back.
     package var callee: Callee?

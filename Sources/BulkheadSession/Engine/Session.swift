@@ -21,11 +21,6 @@ package final class Session: Sendable {
         var refusal: (@Sendable (Credentials?) -> BulkheadError?)?
     }
 
-    private final class Progress: Sendable {
-        let id: Atomic<CallID> = Atomic(0)
-        let hasEnded: Atomic<Bool> = Atomic(false)
-    }
-
     package let connection: Connection
     let id: SessionID
     private let state: Mutex<State> = Mutex(State())
@@ -80,10 +75,12 @@ package final class Session: Sendable {
         for completion in connection.update({ $0.withdrawUnsentCalls(in: id, with: error) }) { completion.deliver() }
     }
 
-    /// Sends a call, or queues it until the window has room. `waiter` is called exactly once, unless this throws.
-    func start(_ header: CallHeader, body: Bytes, waiter: @escaping Waiter) throws(BulkheadError) -> StartedCall {
-        let waiter = Trace("called", header, bytes: body.count)?.wrapping(waiter) ?? waiter
-        let call = try connection.update { state throws(BulkheadError) in
+    /// Sends a call, or queues it until the window has room. `waiter` is told exactly once, unless this throws.
+    func start(_ header: CallHeader, body: Bytes, flushing: Bool = true, waiter: Waiter) throws(BulkheadError)
+        -> StartedCall
+    {
+        waiter.trace = .ifEnabled("called", header, bytes: body.count)
+        let call = try connection.update(flushing: flushing) { state throws(BulkheadError) in
             try state.startCall(in: id, header, body: body, waiter: waiter)
         }
         if let call { return call }
@@ -93,33 +90,37 @@ package final class Session: Sendable {
     /// Makes a call. Cancelling the task ends it at once, and tells the peer.
     package nonisolated(nonsending) func call(_ call: OutgoingCall) async -> CallOutcome {
         if Task.isCancelled { return .cancelled }
-        var header = call.header
-        let body = call.body
-        if let parent = call.parent { header.parent = parent.session === self ? parent.id : CallHeader.parentElsewhere }
+        let (waiter, id): (Waiter, CallID)
+        do { (waiter, id) = try begin(call) } catch { return .error(error) }
+        if !waiter.hasEnded {
+            await withTaskCancellationHandler {
+                await withUnsafeContinuation { waiter.suspend($0, on: connection.transport) }
+            } onCancel: {
+                cancel(id)
+            }
+            connection.transport.callerHasWoken()
+        }
+        return waiter.takeOutcome()
+    }
+
+    private func begin(_ call: OutgoingCall) throws(BulkheadError) -> (Waiter, CallID) {
+        if let parent = call.parent {
+            call.header.parent = parent.session === self ? parent.id : CallHeader.parentElsewhere
+        }
         if let callee = call.callee {
-            header.caller = callee.id
+            call.header.caller = callee.id
             state.withLock { $0.callees.add(callee) }
         }
-        let progress = Progress()
-        return await withTaskCancellationHandler {
-            await withUnsafeContinuation { continuation in
-                do throws(BulkheadError) {
-                    let call = try start(header, body: body) { outcome in
-                        continuation.resume(returning: outcome)
-                        progress.hasEnded.store(true, ordering: .releasing)
-                    }
-                    progress.id.store(call.id, ordering: .sequentiallyConsistent)
-                    // The cancellation handler may have run before the call had a number.
-                    if Task.isCancelled { cancel(call.id) }
-                    // With other calls in flight, the thread is better spent on their tasks.
-                    if call.isAlone { connection.transport.poll { progress.hasEnded.load(ordering: .acquiring) } }
-                } catch {
-                    continuation.resume(returning: .error(error))
-                }
-            }
-        } onCancel: {
-            cancel(progress.id.load(ordering: .sequentiallyConsistent))
+        let waiter = Waiter()
+        let started = try start(call.header, body: call.body, flushing: false, waiter: waiter)
+        // With other calls in flight, the thread is better spent on their tasks.
+        if started.isAlone {
+            connection.transport.flushAndRead(until: waiter)
+        } else {
+            connection.transport.flushCall()
         }
+        if started.isAlone { connection.noteCallAlone() }
+        return (waiter, started.id)
     }
 
     private func cancel(_ call: CallID) { connection.update { $0.cancelCall(call, in: id, now: .now) }?.deliver() }

@@ -9,8 +9,12 @@ final class Trace: Sendable {
     private let subject: String
     private let start: Instant
 
-    init?(_ verb: StaticString, _ header: CallHeader, bytes: Int) {
-        guard Self.isEnabled else { return nil }
+    @inline(__always)
+    static func ifEnabled(_ verb: StaticString, _ header: CallHeader, bytes: Int) -> Trace? {
+        isEnabled ? Trace(verb, header, bytes: bytes) : nil
+    }
+
+    private init(_ verb: StaticString, _ header: CallHeader, bytes: Int) {
         let method = header.method.isEmpty ? "message" : header.method.split(separator: "\n").joined(separator: " ")
         subject = "\(verb) \(method) request=\(bytes)B"
         start = .now
@@ -21,15 +25,12 @@ final class Trace: Sendable {
         CurrentProcess.warn("\(subject) reply=\(replyBytes)B time=\(microseconds)us outcome=\(outcome)")
     }
 
-    func wrapping(_ waiter: @escaping Waiter) -> Waiter {
-        { [self] outcome in
-            switch outcome {
-            case .reply(let body): end("ok", replyBytes: body.count)
-            case .failure(let failure, let body): end("\(failure.reason)", replyBytes: body.count)
-            case .cancelled: end("cancelled", replyBytes: 0)
-            case .error(let error): end("\(error.code)", replyBytes: 0)
-            }
-            waiter(outcome)
+    func end(_ outcome: CallOutcome) {
+        switch outcome {
+        case .reply(let body): end("ok", replyBytes: body.count)
+        case .failure(let failure, let body): end("\(failure.reason)", replyBytes: body.count)
+        case .cancelled: end("cancelled", replyBytes: 0)
+        case .error(let error): end("\(error.code)", replyBytes: 0)
         }
     }
 }

@@ -19,11 +19,12 @@ struct ConnectionState {
         /// The handshake is done. The completions are of calls that are too large for the peer.
         case ready([Completion])
         case offerSession(SessionID)
-        case serve(SessionID, CallID, CallHeader, Cancellation)
+        case serve(Cancellation)
         case complete(Completion)
         case cancel(Cancellation)
+        case adoptMailboxes
         case deliverItem(Inlet)
-        case grant(Outlet, Credit)
+        indirect case grant(Outlet, Credit)
         indirect case endStream(Inlet, CallOutcome)
         indirect case endSession(Ending)
         indirect case endConnection(BulkheadError)
@@ -52,8 +53,10 @@ struct ConnectionState {
     /// When `expire` must next be called. It is often early, since a call that ends doesn't move it.
     private(set) var alarm: Instant = .never
 
+    private var takesMailboxes: Bool
+    private(set) var peerTakesMailboxes: Bool = false
     private var phase: Phase = .awaitingHello
-    private var sessions: [SessionID: OpenSession] = [:]
+    private var sessions: NumberedTable<SessionID, OpenSession> = NumberedTable()
     /// Ended sessions whose handlers still run. They count as open, or reopening would get round the windows.
     private var draining: [SessionID: IncomingCalls] = [:]
     private var nextOwnSession: SessionID
@@ -63,11 +66,12 @@ struct ConnectionState {
     /// While this is false, new calls are dropped. The goodbye that follows tells the peer to send them elsewhere.
     var isAcceptingCalls: Bool = true
 
-    init(side: Connection.Side, limits: Limits) {
+    init(side: Connection.Side, limits: Limits, takesMailboxes: Bool = false) {
+        self.takesMailboxes = takesMailboxes
         self.limits = limits
         sendLimits = limits
         nextOwnSession = side == .host ? 1 : 2
-        frames.send(.hello(limits))
+        frames.send(.hello(limits, takesMailboxes: takesMailboxes))
     }
 
     /// A stream counts as a call.
@@ -102,21 +106,20 @@ struct ConnectionState {
         }
         let id = nextOwnSession
         nextOwnSession += 2
-        sessions[id] = OpenSession(outgoing: OutgoingCalls(session: id))
+        sessions.add(OpenSession(outgoing: OutgoingCalls(session: id)), forKey: id)
         frames.send(.open(id))
         return id
     }
 
     /// Returns nil if the session has ended.
     mutating func startCall(
-        in session: SessionID, _ header: CallHeader, body: Bytes, waiter: @escaping Waiter
+        in session: SessionID, _ header: CallHeader, body: Bytes, waiter: Waiter
     ) throws(BulkheadError) -> StartedCall? {
         if let error = Self.sizeError(body, limits: sendLimits) { throw error }
         let window = window
-        guard
-            let call = try sessions[session]?.outgoing.start(
-                header, body: body, waiter: waiter, window: window, frames: &frames)
-        else { return nil }
+        guard let index = sessions.index(of: session) else { return nil }
+        let call = try sessions[at: index].outgoing.start(
+            header, body: body, waiter: waiter, window: window, frames: &frames)
         alarm = min(alarm, Instant(nanoseconds: header.deadline))
         return call
     }
@@ -136,9 +139,9 @@ struct ConnectionState {
             let failure = FailureHeader(.replyOverloaded, text: Self.tooManyStreams)
             return answerCall(id, in: session, failure: failure, body: .empty)
         }
-        if let index = sessions.index(forKey: session) {
+        if let index = sessions.index(of: session) {
             let number = frames.send(failure.map { .failure(session, id, $0) } ?? .reply(session, id), body: body)
-            sessions.values[index].incoming.finish(id, frameNumber: number)
+            sessions[at: index].incoming.finish(id, frameNumber: number)
         } else {
             draining[session]?.finish(id, frameNumber: nil)
             if draining[session]?.isEmpty == true { draining[session] = nil }
@@ -169,7 +172,7 @@ struct ConnectionState {
     mutating func expire(at now: Instant) -> OutgoingCalls.Expiry {
         var expiry = OutgoingCalls.Expiry()
         streams.expire(at: now, into: &expiry)
-        for session in Array(sessions.keys) {
+        for session in sessions.keys {
             sessions[session]?.outgoing.expire(at: now, into: &expiry, frames: &frames)
             sendWaiting(in: session)
         }
@@ -218,6 +221,7 @@ struct ConnectionState {
     // MARK: The peer's events
 
     /// It attaches an `Inlet` to the frame's body for each stream that the frame opens.
+    @inline(__always)
     mutating func received(_ frame: Frame, framesSent: () -> Int) throws(BulkheadError) -> ReceiveAction {
         guard frame.descriptorCount <= limits.descriptors else {
             throw .violation(
@@ -226,17 +230,23 @@ struct ConnectionState {
         switch (phase, frame.envelope) {
         case (.interrupted, _), (.closed, _):
             return .nothing
-        case (.awaitingHello, .hello(let granted)):
+        case (.awaitingHello, .hello(let granted, let takesMailboxes)):
+            peerTakesMailboxes = takesMailboxes
             return .ready(helloArrived(granting: granted))
         case (.awaitingHello, _):
             throw .violation("its first frame was not a hello")
         case (.open, .hello):
             throw .violation("it sent a second hello")
+        case (.open, .mailboxes):
+            guard exchange(&takesMailboxes, with: false) else {
+                throw .violation("it sent mailboxes, which were not wanted")
+            }
+            return .adoptMailboxes
         case (.open, .open(let session)):
             return try openArrived(session, unsentFrames: frames.count - framesSent())
         case (.open, .call(let session, let id, let header)):
             guard let index = try index(of: session), isAcceptingCalls else { return .nothing }
-            let cancellation = try sessions.values[index].incoming.accept(
+            let cancellation = try sessions[at: index].incoming.accept(
                 id, load: Load(frame.body), isNested: header.parent != 0, window: limits, framesSent: framesSent)
             guard streams.hasRoom(forIncoming: frame.streamCount) else {
                 answerCall(
@@ -244,10 +254,12 @@ struct ConnectionState {
                 return .nothing
             }
             streams.openInlets(of: frame, window: streamWindow)
-            return .serve(session, id, header, cancellation)
+            return .serve(cancellation)
         case (.open, .reply(let session, let id)):
             let action = try finalFrameArrived(for: id, in: session, .reply(frame.body))
-            if frame.streamCount > 0, sessions[session] != nil { streams.openInlets(of: frame, window: streamWindow) }
+            if frame.streamCount > 0, sessions.index(of: session) != nil {
+                streams.openInlets(of: frame, window: streamWindow)
+            }
             return action
         case (.open, .failure(let session, let id, let failure)):
             streams.stopArguments(of: id, in: session)
@@ -270,7 +282,7 @@ struct ConnectionState {
             return .nothing
         case (.open, .cancel(let session, let id)):
             guard let index = try index(of: session) else { return .nothing }
-            return sessions.values[index].incoming.cancellation(of: id).map { .cancel($0) } ?? .nothing
+            return sessions[at: index].incoming.cancellation(of: id).map { .cancel($0) } ?? .nothing
         case (.open, .goodbye(let session, let lastAccepted, let text, let isClosing)):
             let reason = BulkheadError(
                 code: .sessionClosed, message: "The other side ended the session: \(text.printable)")
@@ -281,7 +293,7 @@ struct ConnectionState {
             guard let index = try index(of: session) else { return .nothing }
             guard !isClosing else {
                 // Its calls end with the connection, when their callers can see that another is needed.
-                sessions.values[index].lastAcceptedByPeer = lastAccepted
+                sessions[at: index].lastAcceptedByPeer = lastAccepted
                 return .nothing
             }
             return end(session, reason: reason) { id, _ in id <= lastAccepted }.map { .endSession($0) } ?? .nothing
@@ -310,11 +322,11 @@ struct ConnectionState {
             throw .violation("it opens sessions and does not read")
         }
         lastPeerSession = id
-        guard (Array(sessions.keys) + draining.keys).count(where: { !isOwn($0) }) < limits.sessions else {
+        guard (sessions.keys + draining.keys).count(where: { !isOwn($0) }) < limits.sessions else {
             frames.send(.goodbye(id, lastAccepted: 0, reason: "It takes at most \(limits.sessions) sessions at once."))
             return .nothing
         }
-        sessions[id] = OpenSession(outgoing: OutgoingCalls(session: id))
+        sessions.add(OpenSession(outgoing: OutgoingCalls(session: id)), forKey: id)
         return .offerSession(id)
     }
 
@@ -322,16 +334,16 @@ struct ConnectionState {
         for id: CallID, in session: SessionID, _ outcome: CallOutcome
     ) throws(BulkheadError) -> ReceiveAction {
         guard let index = try index(of: session) else { return .nothing }
-        let waiter = try sessions.values[index].outgoing.finalFrameArrived(for: id)
-        sessions.values[index].outgoing.sendWaiting(window: sendLimits, frames: &frames)
+        let waiter = try sessions[at: index].outgoing.finalFrameArrived(for: id)
+        sessions[at: index].outgoing.sendWaiting(window: sendLimits, frames: &frames)
         return waiter.map { .complete(Completion(waiter: $0, outcome: outcome)) } ?? .nothing
     }
 
     // MARK: Shared steps
 
     /// Nil for a session that has ended, since frames can cross its goodbye.
-    private func index(of session: SessionID) throws(BulkheadError) -> [SessionID: OpenSession].Index? {
-        if let index = sessions.index(forKey: session) { return index }
+    private func index(of session: SessionID) throws(BulkheadError) -> Int? {
+        if let index = sessions.index(of: session) { return index }
         guard session != 0, isOwn(session) ? session < nextOwnSession : session <= lastPeerSession else {
             throw .violation("it used session \(session), which was never opened")
         }

@@ -4,7 +4,7 @@ internal import BulkheadWire
 
 /// The calls that the peer has made in one session and that this side has not answered.
 struct IncomingCalls {
-    private var running: [CallID: (load: Load, cancellation: Cancellation)] = [:]
+    private var running: NumberedTable<CallID, (load: Load, cancellation: Cancellation)> = NumberedTable()
     private var inFlight: Load = Load()
     /// The numbers of final frames that may not have left yet. The peer can't have seen those, so their calls still
     /// fill its window; otherwise one that never reads could have replies pile up here without end.
@@ -33,7 +33,7 @@ struct IncomingCalls {
             )
         }
         let cancellation = Cancellation()
-        running[id] = (load, cancellation)
+        running.add((load, cancellation), forKey: id)
         inFlight += load
         lastAccepted = id
         return cancellation

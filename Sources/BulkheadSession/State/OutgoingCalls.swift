@@ -11,21 +11,18 @@ package enum CallOutcome: Sendable {
     indirect case error(BulkheadError)
 }
 
-/// Is told a call's outcome, once. It may be called on the event loop, so it must never wait.
-package typealias Waiter = @Sendable (CallOutcome) -> Void
-
 /// A caller to be told, once no lock is held.
 struct Completion {
     let waiter: Waiter
     let outcome: CallOutcome
 
-    func deliver() { waiter(outcome) }
+    func deliver() { waiter.deliver(outcome) }
 }
 
 struct StartedCall {
     /// For cancelling it. It is also its number on the wire, unless a nested call overtakes it.
     let id: CallID
-    /// Whether it has been sent, and is its session's only call in flight.
+    /// Whether it is its session's only call in flight.
     let isAlone: Bool
 }
 
@@ -35,8 +32,8 @@ struct FrameQueue {
     private(set) var count: Int = 0
 
     /// Returns the frame's number.
-    @discardableResult
-    mutating func send(_ envelope: Envelope, body: Bytes = .empty) -> Int {
+    @discardableResult @inline(__always)
+    mutating func send(_ envelope: consuming Envelope, body: consuming Bytes = .empty) -> Int {
         pending.append(Frame(envelope, body: body))
         count += 1
         return count - 1
@@ -52,7 +49,7 @@ struct OutgoingCalls {
     }
 
     private struct Sent {
-        let method: String
+        let header: CallHeader
         var deadline: Instant
         let load: Load
         let frameNumber: Int
@@ -73,7 +70,7 @@ struct OutgoingCalls {
     /// No call up to this one is still unsent.
     private var lastOffered: CallID = 0
     private var unsent: [CallID: Unsent] = [:]
-    private var sent: [CallID: Sent] = [:]
+    private var sent: NumberedTable<CallID, Sent> = NumberedTable()
     private var inFlight: Load = Load()
     private var lastSent: CallID = 0
     /// Numbers rise on the wire, so a call that has been overtaken is sent under a new one.
@@ -85,7 +82,7 @@ struct OutgoingCalls {
 
     /// `window` is nil until the peer has granted one.
     mutating func start(
-        _ header: CallHeader, body: Bytes, waiter: @escaping Waiter, window: Limits?, frames: inout FrameQueue
+        _ header: CallHeader, body: Bytes, waiter: Waiter, window: Limits?, frames: inout FrameQueue
     ) throws(BulkheadError) -> StartedCall {
         lastID += 1
         let (id, call) = (lastID, Unsent(header: header, body: body, waiter: waiter))
@@ -128,10 +125,11 @@ struct OutgoingCalls {
         lastSent = id
         let load = Load(call.body)
         inFlight += load
-        sent[id] = Sent(
-            method: call.header.method, deadline: Instant(nanoseconds: call.header.deadline), load: load,
+        let entry = Sent(
+            header: call.header, deadline: Instant(nanoseconds: call.header.deadline), load: load,
             frameNumber: frames.send(.call(session, id, call.header), body: call.body), waiter: call.waiter,
             formerID: id == original ? nil : original)
+        sent.add(entry, forKey: id)
     }
 
     /// The number on the wire of the call that was started as `id`.
@@ -187,10 +185,10 @@ struct OutgoingCalls {
         }
         for (id, call) in sent where !call.isOverdue {
             let overdue = call.deadline + Self.overdueDelay
-            if call.deadline <= now { timeOut(id, method: call.method, wasSent: true) }
+            if call.deadline <= now { timeOut(id, method: call.header.method, wasSent: true) }
             if overdue <= now {
                 sent[id]?.isOverdue = true
-                expiry.overdueMethod = call.method
+                expiry.overdueMethod = call.header.method
             } else {
                 expiry.next = min(expiry.next, call.deadline <= now ? overdue : call.deadline)
             }
@@ -206,7 +204,7 @@ struct OutgoingCalls {
     }
 
     mutating func failAll(with error: BulkheadError, mayHaveRun: (CallID, _ frameNumber: Int) -> Bool) -> [Completion] {
-        let failed = exchange(&sent, with: [:]).sorted { $0.key < $1.key }.compactMap { id, call in
+        let failed = exchange(&sent, with: NumberedTable()).sorted { $0.key < $1.key }.compactMap { id, call in
             call.waiter.map {
                 Completion(waiter: $0, outcome: .error(error.marked(mayHaveRun: mayHaveRun(id, call.frameNumber))))
             }

@@ -19,12 +19,6 @@ final class Inlet: Sendable {
         var leases: [any Sendable]? = []
     }
 
-    enum Step {
-        case item(Bytes)
-        case ended(CallOutcome)
-        case wait
-    }
-
     let id: StreamID
     private let window: Credit
     private let state: Mutex<State>
@@ -61,12 +55,12 @@ final class Inlet: Sendable {
     func keep(_ lease: any Sendable) { state.withLock { $0.leases?.append(lease) } }
 
     /// Also returns any credit to send. It goes back half a window at a time, and none goes before the first read.
-    func take() -> (Step, Credit?) {
+    func take() -> (StreamReader.Next?, Credit?) {
         state.withLock { state in
             let item = state.items.popFirst()
             if let ending = state.ending { return (item.map { .item($0) } ?? .ended(ending), nil) }
             if let item { state.free += Credit(for: item) }
-            let step: Step = item.map { .item($0) } ?? .wait
+            let step: StreamReader.Next? = item.map { .item($0) }
             guard 2 * state.free.items >= window.items || 2 * state.free.bytes >= window.bytes else {
                 return (step, nil)
             }
@@ -102,19 +96,19 @@ package final class StreamReader: Sendable {
 
     deinit { stop() }
 
+    package func nextIfReady() -> Next? {
+        let (step, credit) = inlet.take()
+        if let credit { connection.update { $0.grant(credit, to: inlet.id) } }
+        return step
+    }
+
     package nonisolated(nonsending) func next() async -> Next {
         while true {
-            let (step, credit) = inlet.take()
-            if let credit { connection.update { $0.grant(credit, to: inlet.id) } }
-            switch step {
-            case .item(let item): return .item(item)
-            case .ended(let outcome): return .ended(outcome)
-            case .wait:
-                await withTaskCancellationHandler {
-                    await inlet.waitForChange()
-                } onCancel: {
-                    stop()
-                }
+            if let next = nextIfReady() { return next }
+            await withTaskCancellationHandler {
+                await inlet.waitForChange()
+            } onCancel: {
+                stop()
             }
         }
     }

@@ -32,6 +32,9 @@ package struct StreamWriter: Sendable {
 
     package var limits: Limits { connection.sendLimits }
 
+    /// Whether an item may be sent now.
+    package var hasRoom: Bool { outlet.hasRoom }
+
     /// Returns once an item may be sent, or returns false if the reader wants no more.
     package nonisolated(nonsending) func waitForRoom() async -> Bool { await outlet.waitForRoom() }
 
@@ -71,10 +74,9 @@ final class Outlet: Sendable {
         guard let source = change({ $0.credit += credit }, takingSource: true) else { return }
         source.hasStarted.store(true, ordering: .relaxed)
         Task.detached(executorPreference: connection.loop) { [self] in
-            var ending: (failure: FailureHeader, body: Bytes)?
-            await cancellation.runEvenIfCancelled {
-                ending = await source.produce(StreamWriter(outlet: self, connection: connection))
-            }
+            cancellation.attach()
+            var ending = await source.produce(StreamWriter(outlet: self, connection: connection))
+            cancellation.detach()
             // A producer that has been cancelled just ends, which must not pass for its having finished.
             if state.withLock({ $0.isStopped }) { ending = (Self.stopped, .empty) }
             connection.endStream(id, failure: ending?.failure, body: ending?.body ?? .empty)
@@ -89,6 +91,8 @@ final class Outlet: Sendable {
         connection.endStream(id, failure: Self.stopped, body: .empty)
         connection.loop.release(consume source)
     }
+
+    fileprivate var hasRoom: Bool { state.withLock { !$0.mustWait && !$0.isStopped } }
 
     fileprivate func charge(for item: Bytes) { state.withLock { $0.credit -= Credit(for: item) } }
 

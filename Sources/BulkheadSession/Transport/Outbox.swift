@@ -36,13 +36,13 @@ struct Outbox: ~Copyable {
         frameEnds.append(bytesQueued)
         // Letting go of a stream runs its owner's code, which must not happen here, under a lock.
         let isJoined = body.count <= Self.largestJoinedBody || frame.streamCount > 0
-        if isJoined { body.joined.withOwnBytes { tail.append($0) } }
+        if isJoined { body.append(to: &tail) }
         if !isJoined || frame.descriptorCount > 0 || tail.count > Self.largestJoinedChunk {
             sealTail(attaching: body.attachments?.descriptors ?? [])
         }
         guard !isJoined else { return }
         var start = 0
-        for insertion in body.insertions {
+        for insertion in body.insertions ?? [] {
             sealed.append(.bytes(body, exchange(&start, with: insertion.offset)..<insertion.offset))
             sealed.append(.data(insertion.data))
         }
@@ -70,6 +70,16 @@ struct Outbox: ~Copyable {
             case .data(let data): try data.withUnsafeBytes { try offer($0) }
             case nil: try offer(tail.bytes)
             }
+        advance(by: taken, of: size)
+        return taken
+    }
+
+    /// Offers all that is unsent to `put`, if that is whole frames in one piece.
+    mutating func sendWhole(_ put: (UnsafeRawBufferPointer) -> Bool) {
+        if sealed.isEmpty, offset == 0, !tail.isEmpty, put(tail.bytes) { advance(by: tail.count, of: tail.count) }
+    }
+
+    private mutating func advance(by taken: Int, of size: Int) {
         offset += taken
         bytesSent += taken
         if offset == size {
@@ -80,7 +90,6 @@ struct Outbox: ~Copyable {
             _ = frameEnds.popFirst()
             framesSent += 1
         }
-        return taken
     }
 
     mutating func discard() {

@@ -1,10 +1,10 @@
 package import BulkheadLinux
-package import BulkheadWire
+internal import BulkheadWire
 internal import Glibc
 internal import Synchronization
 
 /// Frames over a Unix stream socket. Whichever thread has a frame writes it; the event loop reads.
-package final class SocketTransport: FrameTransport {
+package final class SocketTransport: Sendable {
     /// How the kernel can tell who the peer is.
     package enum PeerEvidence {
         /// The peer connected, or made the pair.
@@ -22,17 +22,19 @@ package final class SocketTransport: FrameTransport {
         var isWaitingToRetry: Bool = false
         var isFlushDeferred: Bool = false
         var isFlushScheduled: Bool = false
+        var socketBytes: Int = 0
         var drainObservers: [@Sendable () -> Void] = []
         var isClosed: Bool = false
         /// While a caller reads, the loop is not told of input.
         var isCallerReading: Bool = false
-        var spinning: SpinPolicy = SpinPolicy()
+        var spinning: SpinPolicy = SpinPolicy(isEnabled: true)
         var spinsInARow: Int = 0
+        var isHoldLimited: Bool = false
     }
 
-    private struct Reader {
+    private struct Reader: ~Copyable {
         var inbox: Inbox
-        let receiver: any FrameReceiver
+        let receiver: Connection
     }
 
     /// The most that is moved before the loop gets to look at its other descriptors.
@@ -45,6 +47,13 @@ package final class SocketTransport: FrameTransport {
     /// calls would keep other tasks off its executor.
     private static let mostSpinsInARow: Int = 256
 
+    /// The most calls that wait for others to share their write, and for how long.
+    private static let mostHeldCalls: Int = 24
+    private static let longestHold: Duration = .microseconds(500)
+
+    /// Callers that have been answered and have yet to wake.
+    private let wakingCallers: Atomic<Int> = Atomic(0)
+    private let mailboxes: AtomicLazyReference<Mailboxes> = AtomicLazyReference()
     private let socket: Socket
     private let largestBody: Int
     private let loop: EventLoop
@@ -65,27 +74,64 @@ package final class SocketTransport: FrameTransport {
         socket.disposeOfUnread()
     }
 
-    package var peer: Credentials? { credentials.withLock { $0 } }
+    /// Who is at the other end. It is known, if it can be, before the first frame is delivered.
+    var peer: Credentials? { credentials.withLock { $0 } }
 
-    package func start(delivering receiver: any FrameReceiver) throws {
+    /// It keeps `receiver` until it is closed, and calls it from one thread at a time, usually the event loop's.
+    func start(delivering receiver: Connection) throws {
         reader.withLock { $0 = Reader(inbox: Inbox(largestBody: largestBody), receiver: receiver) }
         try writer.withLock { writer in
             writer.watch = try loop.poller.watch(socket.descriptor) { [self] readiness in
                 if readiness.isWritable { self.writer.withLock { write(&$0) } }
-                if readiness.isReadable { read() }
+                guard readiness.isReadable else { return }
+                read()
+                if mailboxes.load() != nil { loop.prefer(self) }
             }
         }
     }
 
     // MARK: Writing
 
-    package var framesSent: Int { writer.withLock { $0.outbox.framesSent } }
+    /// How many frames have wholly left, so that the peer may have read them.
+    var framesSent: Int { writer.withLock { $0.outbox.framesSent } }
 
-    package func enqueue(_ frame: Frame) {
-        writer.withLock { if !$0.isClosed { $0.outbox.append(frame) } }
+    /// Fixes the frames' place in the order. It neither waits nor calls the receiver, so a lock may be held.
+    func enqueue(_ frames: [Frame]) {
+        writer.withLock { writer in
+            for index in frames.indices where !writer.isClosed { writer.outbox.append(frames[index]) }
+        }
     }
 
-    package func flush() {
+    /// Like `flush`, for a call among others. While answered callers are waking, most likely to call again, it is left
+    /// for the last of them to send, so that the calls share a write.
+    func flushCall() {
+        let isHeld = writer.withLock { writer in
+            guard wakingCallers.load(ordering: .sequentiallyConsistent) > 0,
+                writer.outbox.unsentFrames < Self.mostHeldCalls,
+                writer.outbox.unsentBytes < Self.fullWriteBytes
+            else { return false }
+            // The last may be slow to wake, as on an actor that is busy.
+            if !exchange(&writer.isHoldLimited, with: true) { limitHold() }
+            return true
+        }
+        if !isHeld { flush() }
+    }
+
+    func callerWillWake() { wakingCallers.add(1, ordering: .sequentiallyConsistent) }
+
+    func callerHasWoken() { if wakingCallers.subtract(1, ordering: .sequentiallyConsistent).newValue == 0 { flush() } }
+
+    private func limitHold() {
+        loop.timers.set(loop.timers.makeID(), at: .now + Self.longestHold) { [self] in
+            writer.withLock { writer in
+                writer.isHoldLimited = false
+                write(&writer)
+            }
+        }
+    }
+
+    /// Starts sending what has been queued.
+    func flush() {
         writer.withLock { writer in
             guard !writer.isWaitingForRoom, !writer.isFlushDeferred, !writer.outbox.isEmpty else { return }
             writer.isFlushDeferred = loop.deferToEndOfTurn({ [self] in
@@ -98,23 +144,30 @@ package final class SocketTransport: FrameTransport {
         }
     }
 
-    package func flushSoon() -> Bool {
+    /// Like `flush`, but gives further frames a moment to share the write. Returns false if so much is unsent that the
+    /// caller should wait for `whenDrained`.
+    func flushSoon() -> Bool {
         writer.withLock { writer in
             if writer.outbox.unsentBytes >= Self.fullWriteBytes, !writer.isWaitingForRoom {
                 write(&writer)
-            } else if !writer.isWaitingForRoom, !exchange(&writer.isFlushScheduled, with: true) {
-                loop.execute { [self] in
-                    self.writer.withLock { writer in
-                        writer.isFlushScheduled = false
-                        write(&writer)
+            } else if !writer.isWaitingForRoom {
+                if !exchange(&writer.isFlushScheduled, with: true) {
+                    loop.afterJob { [self] in
+                        self.writer.withLock { writer in
+                            writer.isFlushScheduled = false
+                            write(&writer)
+                        }
                     }
                 }
+                // The job may go on for long without another frame.
+                if !exchange(&writer.isHoldLimited, with: true) { limitHold() }
             }
             return writer.outbox.unsentBytes < Self.congestedBytes
         }
     }
 
-    package func whenDrained(_ body: @escaping @Sendable () -> Void) {
+    /// Calls `body` once little is unsent, or the transport is closed.
+    func whenDrained(_ body: @escaping @Sendable () -> Void) {
         writer.withLock { writer in
             writer.drainObservers.append(body)
             reportDraining(&writer)
@@ -129,7 +182,8 @@ package final class SocketTransport: FrameTransport {
     /// Lets what the peer has sent be read, and then reports a hang-up even if another process holds the peer's end.
     package func hangUp() { socket.shutDown() }
 
-    package func close() {
+    /// Sends what it can without waiting and drops the rest. After this, `framesSent` no longer changes.
+    func close() {
         let watch = writer.withLock { writer in
             write(&writer)
             stopWriting(&writer)
@@ -137,15 +191,27 @@ package final class SocketTransport: FrameTransport {
         }
         if let watch { loop.poller.cancel(watch) }
         // This may be running inside a delivery, so the receiver is let go afterwards.
-        loop.execute { _ = self.reader.withLock { exchange(&$0, with: nil)?.receiver } }
+        loop.execute {
+            _ = self.reader.withLock { reader -> Connection? in
+                let receiver = reader?.receiver
+                reader = nil
+                return receiver
+            }
+        }
     }
 
     /// The lock is held across the system call, which never waits, so that `framesSent` is exact.
     private func write(_ writer: inout Writer) {
+        let mailboxes = mailboxes.load()
+        if let mailboxes, case let sent = writer.socketBytes {
+            writer.outbox.sendWhole { mailboxes.put($0, after: sent) }
+        }
         var budget = Self.bytesPerTurn
         while !writer.outbox.isEmpty, !writer.isWaitingToRetry, budget > 0 {
             do {
                 let count = try writer.outbox.send { try socket.send($0, attaching: $1) ?? 0 }
+                writer.socketBytes += count
+                mailboxes?.noteSent(socketBytes: writer.socketBytes)
                 budget = count == 0 ? 0 : budget - count
             } catch let error as SystemError where error.number == ETOOMANYREFS {
                 retryLater(&writer)
@@ -183,50 +249,106 @@ package final class SocketTransport: FrameTransport {
 
     // MARK: Reading
 
-    package func poll(until isAnswered: () -> Bool) {
-        let maySpin = writer.withLock { writer in
-            guard !writer.isCallerReading, writer.outbox.isEmpty, writer.spinning.shouldSpin() else { return false }
+    /// Returns false if it has them already.
+    func adopt(_ new: Mailboxes) -> Bool { mailboxes.storeIfNil(new) === new }
+
+    /// Like `flush`, for a call that is alone. This thread may then read for a moment, until `waiter` has ended, which
+    /// spares waking the event loop and then the caller.
+    func flushAndRead(until waiter: Waiter) {
+        let hasMailboxes = mailboxes.load() != nil
+        if hasMailboxes { beginPolling() }
+        defer { if hasMailboxes { endPolling() } }
+        let mayRead = writer.withLock { writer in
+            guard !writer.isCallerReading, writer.outbox.unsentBytes <= Self.congestedBytes / 8,
+                writer.spinning.shouldSpin()
+            else { return false }
             writer.spinsInARow = (writer.spinsInARow + 1) % Self.mostSpinsInARow
             guard writer.spinsInARow > 0 else { return false }
-            writer.isCallerReading = true
-            updateInterest(writer)
+            // With a core each, the peer can be at work meanwhile. On one, it may have answered before the write returns.
+            if SpinPolicy.isAvailable { write(&writer) }
+            writer.isCallerReading = !hasMailboxes
+            if writer.isCallerReading { updateInterest(writer) }
+            if !SpinPolicy.isAvailable { write(&writer) }
             return true
         }
-        guard maySpin else { return }
-        let hit = SpinPolicy.spin {
-            read()
-            return isAnswered()
+        guard mayRead else { return flush() }
+        func attempt() -> Bool {
+            if hasMailboxes { poll() } else { read() }
+            return waiter.hasEnded
         }
+        let hit =
+            SpinPolicy.isAvailable
+            ? SpinPolicy.spin(until: attempt) : SpinPolicy.sleep(on: socket.descriptor, until: attempt)
         writer.withLock { writer in
             writer.spinning.record(hit: hit)
+            guard !hasMailboxes else { return }
             writer.isCallerReading = false
             updateInterest(writer)
         }
     }
 
     private func read() {
-        let end = reader.withLock { reader -> (any FrameReceiver, TransportEnding)? in
-            guard reader != nil else { return nil }
-            let ending: TransportEnding?
+        withInbox { try $0.read(from: socket, mailboxes.load(), to: $1, noteSender: note) }
+    }
+
+    /// Does nothing once the connection has ended, and ends it if `body` returns how or throws.
+    @inline(__always)
+    private func withInbox(_ body: (inout Inbox, Connection) throws -> TransportEnding?) {
+        let end = reader.withLock { reader -> (Connection, TransportEnding)? in
+            guard let receiver = reader?.receiver else { return nil }
+            let ending: TransportEnding
             do {
-                let receiver = reader!.receiver
-                ending = try reader!.inbox.read(from: socket, noteSender: note, deliver: receiver.received)
-            } catch let error as BulkheadError {
-                ending = .failed(error)
-            } catch let error as WireError {
-                ending = .failed(.violation(error.description))
+                guard let returned = try body(&reader!.inbox, receiver) else { return nil }
+                ending = returned
             } catch {
-                ending = .failed(BulkheadError(code: .sessionClosed, message: "Can't read: \(error).", cause: error))
+                ending = .failed(Self.explain(error))
             }
-            return ending.map { (reader.take()!.receiver, $0) }
+            reader = nil
+            return (receiver, ending)
         }
         guard let (receiver, ending) = end else { return }
         if let watch = writer.withLock({ $0.watch.take() }) { loop.poller.cancel(watch) }
         receiver.transportEnded(ending)
     }
 
+    private static func explain(_ error: any Error) -> BulkheadError {
+        if let error = error as? WireError { return .violation(error.description) }
+        return error as? BulkheadError
+            ?? BulkheadError(code: .sessionClosed, message: "Can't read: \(error).", cause: error)
+    }
+
     private func note(sender: Credentials) {
         credentials.withLock { $0 = $0 ?? sender }
         socket.reportSender(false)
+    }
+}
+
+extension SocketTransport: PolledSource {
+    package func beginPolling() {
+        guard let mailboxes = mailboxes.load() else { return }
+        reader.withLock { $0?.inbox.open(mailboxes) }
+    }
+
+    @discardableResult
+    package func poll() -> Bool {
+        guard let mailboxes = mailboxes.load() else { return false }
+        switch mailboxes.look() {
+        case .nothing: return false
+        case .seeSocket: read()
+        case .full:
+            withInbox { inbox, receiver in
+                try inbox.take(from: mailboxes, to: receiver)
+                return nil
+            }
+        }
+        return true
+    }
+
+    package func endPolling() {
+        guard let mailboxes = mailboxes.load() else { return }
+        withInbox { inbox, receiver in
+            try inbox.close(mailboxes, to: receiver)
+            return nil
+        }
     }
 }

@@ -79,7 +79,9 @@ extension XPCSession {
         try (sendSync(message) as XPCReceivedMessage).decode()
     }
 
-    private func start(_ message: some Encodable, _ header: CallHeader, waiter: @escaping Waiter) throws(XPCRichError) {
+    private func start(
+        _ message: some Encodable, _ header: CallHeader, action: @escaping @Sendable (CallOutcome) -> Void
+    ) throws(XPCRichError) {
         let body: Bytes
         do {
             body = try BodyEncoder.encode(message, limits: session.connection.sendLimits)
@@ -88,7 +90,7 @@ extension XPCSession {
         }
         do {
             try requireActive()
-            _ = try session.start(header, body: body, waiter: waiter)
+            _ = try session.start(header, body: body, waiter: Waiter(action))
         } catch {
             throw XPCRichError(error)
         }

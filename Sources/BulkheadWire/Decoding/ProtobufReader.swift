@@ -18,12 +18,13 @@ struct ProtobufReader {
     var isEmpty: Bool { count == 0 }
     var bytes: UnsafeRawBufferPointer { UnsafeRawBufferPointer(start: position, count: count) }
 
+    @inline(__always)
     mutating func take(_ length: UInt64) throws(WireError) -> ProtobufReader {
         guard length <= UInt64(count) else { throw .malformed("a field runs past the end of its message") }
         var part = self
-        part.count = Int(length)
+        part.count = Int(truncatingIfNeeded: length)
         position = position.map { $0 + part.count }
-        count -= part.count
+        count &-= part.count
         return part
     }
 

@@ -1,9 +1,15 @@
+// Its overloads differ in the types that their closures return.
+// swift-format-ignore-file: AmbiguousTrailingClosureOverload
+
 package import BulkheadManifest
 internal import FoundationEssentials
 internal import Glibc
 
 /// What direct reading throws at anything but the very bytes that direct writing would give.
-struct Unusual: Error {}
+@usableFromInline
+struct Unusual: Error {
+    @usableFromInline init() {}
+}
 
 /// For generated code: reads the values of wire.proto's `Body`, in order.
 ///
@@ -13,7 +19,10 @@ public final class _WireReader {
     /// A container that has been begun, with what to go back to.
     public struct Mark {
         fileprivate let end: Int
-        fileprivate let present: UInt64
+        /// In a record, a bit for each of the struct's fields that it has.
+        @usableFromInline var present: UInt64 = 0
+
+        @inlinable func has(_ field: Int) -> Bool { present & 1 &<< UInt64(truncatingIfNeeded: field) != 0 }
     }
 
     /// The keys that a struct's record last had, which the next of that type usually repeats.
@@ -32,17 +41,18 @@ public final class _WireReader {
 
     private var body: Bytes?
     /// The body's bytes. Every read is checked against `end`, which is never beyond them.
-    private var start: UnsafePointer<UInt8> = Shape("\n\n").address
+    private var start: UnsafePointer<UInt8> = Shape("--").address
     private var position: Int = 0
     /// Of the innermost container.
     private var end: Int = 0
-    /// In a record, a bit for each of the struct's fields that it has.
-    private var present: UInt64 = 0
     private var path: DirectPath = DirectPath()
     private var limits: Limits = Limits()
     private var context: AnyObject?
     private var mayLend: Bool = false
+    private var namesEnd: Int = 0
+    /// Empty until something needs them one by one.
     private var names: [Range<Int>] = []
+    private var areNamesValid: Bool = false
     private var nameBytesUsed: Int = 0
     private var keys: InlineArray<8, Keys> = InlineArray(repeating: Keys())
     private var keyCount: Int = 0
@@ -58,45 +68,52 @@ public final class _WireReader {
     package static func reading(
         _ bytes: Bytes, limits: Limits, context: AnyObject? = nil, isLastReader: Bool = false
     ) -> _WireReader {
-        let (reader, body) = (recycler.take() ?? _WireReader(), bytes.joined)
+        let (reader, body) = (recycler.take() ?? _WireReader(), bytes.insertions == nil ? bytes : bytes.joined)
         (reader.body, reader.limits, reader.context, reader.mayLend) = (body, limits, context, isLastReader)
         if let start = body.storage.baseAddress {
             reader.start = UnsafePointer(start.assumingMemoryBound(to: UInt8.self))
         }
         (reader.position, reader.end, reader.nameBytesUsed, reader.keyCount) = (0, body.count, 0, 0)
-        reader.mustCheck = !reader.readNames() || body.attachments != nil
+        reader.skipNames()
+        reader.mustCheck = body.attachments != nil
         return reader
     }
 
     /// Checks whatever has not been read. The reader must not be used afterwards.
     package func finish() throws(WireError) {
+        if !areNamesValid, checked == nil { try readNames() }
         if mustCheck || position < end { _ = try check() }
         try checkNameBytes(nameBytesUsed, limits: limits)
         (body, context, checked) = (nil, nil, nil)
-        if names.count > 1024 { names = [] }
+        if !names.isEmpty { names.removeAll(keepingCapacity: names.count <= 1024) }
         Self.recycler.put(self)
     }
 
-    /// Returns whether they are plainly valid.
-    private func readNames() -> Bool {
-        names.removeAll(keepingCapacity: true)
-        while position < end, start[position] == Tag.first, names.count < 4096 {
-            let field = position
-            position &+= 1
-            guard let length = try? length() else {
-                position = field
-                return false
+    @inline(__always)
+    private func skipNames() {
+        while end &- position >= 2, start[position] == Tag.first, start[position &+ 1] < 0x80,
+            Int(start[position &+ 1]) <= end &- position &- 2
+        {
+            position &+= 2 &+ Int(start[position &+ 1])
+        }
+        (namesEnd, areNamesValid) = (position, position == 0)
+    }
+
+    /// Throws unless they are valid.
+    private func readNames() throws(WireError) {
+        var offset = 0
+        while offset < namesEnd, names.count < 4096 {
+            names.append(offset + 2..<offset + 2 + Int(start[offset + 1]))
+            offset = names.last!.upperBound
+        }
+        let arePlain =
+            names.count <= Self.fewNames
+            && names.indices.allSatisfy { index in
+                let name = bytes(in: names[index])
+                return name.isASCII && !names[..<index].contains { isSame($0, name) }
             }
-            names.append(position..<position &+ length)
-            position &+= length
-        }
-        guard names.count <= Self.fewNames else { return false }
-        for index in names.indices {
-            let name = bytes(in: names[index])
-            guard name.isASCII else { return false }
-            for earlier in 0..<index where isSame(names[earlier], name) { return false }
-        }
-        return true
+        if !arePlain { _ = try check() }
+        areNamesValid = true
     }
 
     private func check() throws(WireError) -> CheckedBody {
@@ -145,7 +162,7 @@ public final class _WireReader {
 
     public func beginRecord(_ names: StaticString) throws -> Mark {
         let shape = Shape(names)
-        let mark = try begin(.record, shape: shape)
+        var mark = try begin(.record, shape: shape)
         var range = 0..<0
         if position < end, start[position] == Tag.first {
             position &+= 1
@@ -154,50 +171,68 @@ public final class _WireReader {
             position &+= length
         }
         let keys = try keys(of: shape, in: range)
-        (present, nameBytesUsed) = (keys.present, nameBytesUsed &+ keys.nameBytes)
+        (mark.present, nameBytesUsed) = (keys.present, nameBytesUsed &+ keys.nameBytes)
         return mark
     }
 
-    @inlinable public func field<Owner, Value: _WireCodable>(_: (Owner) -> Value) throws -> Value {
-        try requireField()
+    @inlinable public func field<Owner, Value: _WireCodable>(_ index: Int, of record: Mark, _: (Owner) -> Value) throws
+        -> Value
+    {
+        guard record.has(index) else { throw Unusual() }
+        if !Value._isLeaf { step(toField: index) }
         return try Value(_from: self)
     }
 
-    @inlinable public func field<Owner, Value: _WireCodable>(_: (Owner) -> Value?) throws -> Value? {
-        stepToField() ? try Value(_from: self) : nil
+    @inlinable public func field<Owner, Value: _WireCodable>(_ index: Int, of record: Mark, _: (Owner) -> Value?) throws
+        -> Value?
+    {
+        guard record.has(index) else { return nil }
+        if !Value._isLeaf { step(toField: index) }
+        return try Value(_from: self)
     }
 
-    public func field<Owner, Value: Decodable>(_: (Owner) -> Value) throws -> Value {
-        try requireField()
+    public func field<Owner, Value: Decodable>(_ index: Int, of record: Mark, _: (Owner) -> Value) throws -> Value {
+        guard record.has(index) else { throw Unusual() }
+        step(toField: index)
         return try readCodable(Value.self, nextValue())
     }
 
-    public func field<Owner, Value: Decodable>(_: (Owner) -> Value?) throws -> Value? {
-        guard stepToField() else { return nil }
+    public func field<Owner, Value: Decodable>(_ index: Int, of record: Mark, _: (Owner) -> Value?) throws -> Value? {
+        guard record.has(index) else { return nil }
+        step(toField: index)
         let value = try nextValue()
         return value.kind == .null ? try readCodable(Value?.self, value) : .some(try readCodable(Value.self, value))
     }
 
     public func end(_ mark: Mark) throws {
         guard position == end else { throw Unusual() }
-        (end, present) = (mark.end, mark.present)
+        end = mark.end
         path.leave()
     }
 
-    @usableFromInline func stepToField() -> Bool {
-        path.index &+= 1
-        return present & 1 &<< UInt64(truncatingIfNeeded: path.index) != 0
-    }
-
-    @usableFromInline func requireField() throws { guard stepToField() else { throw Unusual() } }
+    @usableFromInline func step(toField index: Int) { path.index = index }
 
     /// The keys must name fields of the struct, in their order.
+    @inline(__always)
     private func keys(of shape: Shape, in range: Range<Int>) throws -> Keys {
         for index in 0..<min(keyCount, keys.count)
         where keys[index].shape == shape.address && isSame(keys[index].range, bytes(in: range)) {
             return keys[index]
         }
+        return try addKeys(of: shape, in: range)
+    }
+
+    private func addKeys(of shape: Shape, in range: Range<Int>) throws -> Keys {
         var new = Keys(shape: shape.address, range: range)
+        if namesEnd == shape.encoded.count, memcmp(start, shape.address, namesEnd) == 0,
+            range.count == shape.count(where: { _ in true }),
+            range.allSatisfy({ Int(start[$0]) == $0 &- range.lowerBound })
+        {
+            // Most messages have one kind of struct.
+            (new.present, new.nameBytes, areNamesValid) = (.max, namesEnd &- 2 &* range.count, true)
+            return remember(new)
+        }
+        if names.isEmpty { try readNames() }
         var (rest, fields, bit) = (ProtobufReader(bytes(in: range)), shape, 1 as UInt64)
         while !rest.isEmpty {
             let key = try rest.varint()
@@ -210,7 +245,12 @@ public final class _WireReader {
                 break
             }
         }
-        keys[keyCount % keys.count] = new
+        return remember(new)
+    }
+
+    @inline(__always)
+    private func remember(_ new: Keys) -> Keys {
+        keys[keyCount & (keys.count - 1)] = new
         keyCount += 1
         return new
     }
@@ -236,7 +276,7 @@ public final class _WireReader {
         let length = try startValue(kind)
         guard path.enter(shape, limit: limits.nesting) else { throw Unusual() }
         defer { end = position &+ length }
-        return Mark(end: end, present: present)
+        return Mark(end: end)
     }
 
     // MARK: Single values
@@ -388,7 +428,11 @@ public final class _WireReader {
 
     @inline(__always)
     private func isSame(_ range: Range<Int>, _ other: UnsafeRawBufferPointer) -> Bool {
-        range.count == other.count && memcmp(start + range.lowerBound, other.baseAddress!, other.count) == 0
+        guard range.count == other.count else { return false }
+        // These are a few bytes, for which calling memcmp would take longer.
+        let (mine, others) = (start + range.lowerBound, other.assumingMemoryBound(to: UInt8.self).baseAddress!)
+        for index in 0..<other.count where mine[index] != others[index] { return false }
+        return true
     }
 
     // MARK: Codable

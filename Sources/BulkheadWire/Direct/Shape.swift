@@ -1,14 +1,18 @@
-/// The names of a generated struct's fields, in order, each followed by a line feed. Its address identifies it.
+/// The names of a generated struct's fields, in order and as a body has them: each after its tag and a length of one
+/// byte. Its address identifies it.
 struct Shape: Sequence, IteratorProtocol {
     private(set) var address: UnsafePointer<UInt8>
-    private var count: Int
+    private var length: Int
 
-    init(_ names: StaticString) { (address, count) = (names.utf8Start, names.utf8CodeUnitCount) }
+    init(_ names: StaticString) { (address, length) = (names.utf8Start, names.utf8CodeUnitCount) }
 
+    var encoded: UnsafeRawBufferPointer { UnsafeRawBufferPointer(start: address, count: length) }
+
+    @inline(__always)
     mutating func next() -> UnsafeRawBufferPointer? {
-        guard let end = UnsafeBufferPointer(start: address, count: count).firstIndex(of: 0x0A) else { return nil }
-        defer { (address, count) = (address + end + 1, count - end - 1) }
-        return UnsafeRawBufferPointer(start: address, count: end)
+        guard length >= 2, case let count = Int(address[1]), count <= length &- 2 else { return nil }
+        defer { (address, length) = (address + 2 + count, length &- 2 &- count) }
+        return UnsafeRawBufferPointer(start: address + 2, count: count)
     }
 }
 

@@ -7,7 +7,10 @@ public protocol _WireCodable: Codable {
     /// Writes one value.
     func _write(to writer: _WireWriter) throws
     /// Reads one value. It may throw at anything unusual, which Codable then reads.
-    init(_from reader: _WireReader) throws
+    init(_from reader: borrowing _WireReader) throws
+
+    /// Whether it holds no value that Codable might code, and so has no need of its place in the coding path.
+    static var _isLeaf: Bool { get }
 
     static func _write(_ array: [Self], to writer: _WireWriter) throws
     static func _readArray(from reader: _WireReader) throws -> [Self]
@@ -15,12 +18,21 @@ public protocol _WireCodable: Codable {
 
 // What is generic here is inlinable, so that it is specialised for the user's types. The work is in what it calls.
 
+/// For generated code: a type whose values hold no others.
+public protocol _WireLeaf: _WireCodable {}
+
+extension _WireLeaf {
+    @inlinable public static var _isLeaf: Bool { true }
+}
+
 extension _WireCodable {
+    @inlinable public static var _isLeaf: Bool { false }
+
     @inlinable
     public static func _write(_ array: [Self], to writer: _WireWriter) throws {
         let list = try writer.beginList()
         for index in array.indices {
-            writer.step(toElement: index)
+            if !_isLeaf { writer.step(to: index) }
             try array[index]._write(to: writer)
         }
         writer.end(list)
@@ -39,43 +51,42 @@ extension _WireCodable {
 
 extension Array: _WireCodable where Element: _WireCodable {
     @inlinable public func _write(to writer: _WireWriter) throws { try Element._write(self, to: writer) }
-    @inlinable public init(_from reader: _WireReader) throws { self = try Element._readArray(from: reader) }
+    @inlinable public init(_from reader: borrowing _WireReader) throws { self = try Element._readArray(from: reader) }
 }
 
-extension Bool: _WireCodable {
+extension Bool: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(.boolean, varint: self ? 1 : 0) }
-    public init(_from reader: _WireReader) throws { self = try reader.varint(of: .boolean) != 0 }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.varint(of: .boolean) != 0 }
 }
 
-extension String: _WireCodable {
+extension String: _WireLeaf {
     public func _write(to writer: _WireWriter) throws {
-        var text = self
-        try text.withUTF8 { try writer.write(.text, bytes: UnsafeRawBufferPointer($0)) }
+        try utf8.span.bytes.withUnsafeBytes { try writer.write(.text, bytes: $0) }
     }
 
-    public init(_from reader: _WireReader) throws {
+    public init(_from reader: borrowing _WireReader) throws {
         guard let text = String(validatingUTF8Bytes: try reader.bytes(of: .text)) else { throw Unusual() }
         self = text
     }
 }
 
-extension Data: _WireCodable {
+extension Data: _WireLeaf {
     public func _write(to writer: _WireWriter) throws { try writer.write(self) }
-    public init(_from reader: _WireReader) throws { self = try reader.data() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.data() }
 }
 
-extension UUID: _WireCodable {
+extension UUID: _WireLeaf {
     public func _write(to writer: _WireWriter) throws { try uuidString._write(to: writer) }
 
-    public init(_from reader: _WireReader) throws {
+    public init(_from reader: borrowing _WireReader) throws {
         guard let value = UUID(uuidString: try String(_from: reader)) else { throw Unusual() }
         self = value
     }
 }
 
-extension Date: _WireCodable {
+extension Date: _WireLeaf {
     public func _write(to writer: _WireWriter) { timeIntervalSinceReferenceDate._write(to: writer) }
-    public init(_from reader: _WireReader) throws {
+    public init(_from reader: borrowing _WireReader) throws {
         self.init(timeIntervalSinceReferenceDate: try Double(_from: reader))
     }
 
@@ -88,9 +99,9 @@ extension Date: _WireCodable {
     }
 }
 
-extension Double: _WireCodable {
+extension Double: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(.float64, fixed: bitPattern) }
-    public init(_from reader: _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float64)) }
+    public init(_from reader: borrowing _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float64)) }
 
     public static func _write(_ array: [Double], to writer: _WireWriter) throws {
         try writer.write(.float64s, floats: array)
@@ -98,9 +109,9 @@ extension Double: _WireCodable {
     public static func _readArray(from reader: _WireReader) throws -> [Double] { try reader.floats(of: .float64s) }
 }
 
-extension Float: _WireCodable {
+extension Float: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(.float32, fixed: bitPattern) }
-    public init(_from reader: _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float32)) }
+    public init(_from reader: borrowing _WireReader) throws { self.init(bitPattern: try reader.fixed(of: .float32)) }
 
     public static func _write(_ array: [Float], to writer: _WireWriter) throws {
         try writer.write(.float32s, floats: array)
@@ -108,9 +119,9 @@ extension Float: _WireCodable {
     public static func _readArray(from reader: _WireReader) throws -> [Float] { try reader.floats(of: .float32s) }
 }
 
-extension UInt8: _WireCodable {
+extension UInt8: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [UInt8], to writer: _WireWriter) throws {
         try array.withUnsafeBytes { try writer.write(.data, bytes: $0) }
@@ -119,73 +130,73 @@ extension UInt8: _WireCodable {
     public static func _readArray(from reader: _WireReader) throws -> [UInt8] { Array(try reader.bytes(of: .data)) }
 }
 
-extension Int: _WireCodable {
+extension Int: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [Int], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [Int] { try reader.integers() }
 }
 
-extension Int8: _WireCodable {
+extension Int8: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [Int8], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [Int8] { try reader.integers() }
 }
 
-extension Int16: _WireCodable {
+extension Int16: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [Int16], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [Int16] { try reader.integers() }
 }
 
-extension Int32: _WireCodable {
+extension Int32: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [Int32], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [Int32] { try reader.integers() }
 }
 
-extension Int64: _WireCodable {
+extension Int64: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [Int64], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [Int64] { try reader.integers() }
 }
 
-extension UInt: _WireCodable {
+extension UInt: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [UInt], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [UInt] { try reader.integers() }
 }
 
-extension UInt16: _WireCodable {
+extension UInt16: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [UInt16], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [UInt16] { try reader.integers() }
 }
 
-extension UInt32: _WireCodable {
+extension UInt32: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [UInt32], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [UInt32] { try reader.integers() }
 }
 
-extension UInt64: _WireCodable {
+extension UInt64: _WireLeaf {
     public func _write(to writer: _WireWriter) { writer.write(integer: self) }
-    public init(_from reader: _WireReader) throws { self = try reader.integer() }
+    public init(_from reader: borrowing _WireReader) throws { self = try reader.integer() }
 
     public static func _write(_ array: [UInt64], to writer: _WireWriter) throws { try writer.write(integers: array) }
     public static func _readArray(from reader: _WireReader) throws -> [UInt64] { try reader.integers() }

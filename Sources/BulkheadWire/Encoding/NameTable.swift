@@ -16,6 +16,21 @@ struct NameTable: ~Copyable {
         count = 0
     }
 
+    /// If there are no names yet and these are few, adds them all and returns how many.
+    @inline(__always)
+    mutating func start(with shape: Shape) -> Int? {
+        guard count == 0 else { return nil }
+        var added = 0
+        for name in shape {
+            guard added < Self.fewNames else { return nil }
+            few[added] = (name.baseAddress! - UnsafeRawPointer(shape.address), name.count)
+            added &+= 1
+        }
+        encoded.append(shape.encoded)
+        count = added
+        return added
+    }
+
     /// Adds the name if it is new.
     mutating func index(of name: UnsafeRawBufferPointer) -> Int {
         for index in 0..<min(count, Self.fewNames) where few[index].count == name.count {

@@ -16,7 +16,9 @@ public final class _WireWriter {
     private struct Keys {
         var shape: UnsafePointer<UInt8>?
         var absent: UInt64 = 0
-        var range: Range<Int> = 0..<0
+        /// Where their whole field is in `keyBytes`.
+        var offset: Int = 0
+        var count: Int = 0
         var nameBytes: Int = 0
     }
 
@@ -60,8 +62,8 @@ public final class _WireWriter {
         guard size <= limits.messageBytes else { throw .tooLarge(size, limit: limits.messageBytes) }
         try checkNameBytes(nameBytesUsed, limits: limits)
         guard size > 0 else { return .empty }
-        for index in insertions.indices { insertions[index].offset += head }
-        let bytes = Bytes(uninitialized: head + output.count, insertions: insertions)
+        for index in insertions.indices where insertedBytes > 0 { insertions[index].offset += head }
+        let bytes = Bytes(uninitialized: head + output.count, insertions: insertedBytes > 0 ? insertions : nil)
         bytes.storage.copyMemory(from: names.encoded.bytes)
         UnsafeMutableRawBufferPointer(rebasing: bytes.storage[head...]).copyMemory(from: output.bytes)
         bytes.attachments = attachments
@@ -74,7 +76,9 @@ public final class _WireWriter {
         names.removeAll()
         if !insertions.isEmpty { insertions = [] }
         (nameBytesUsed, bufferBytes, insertedBytes, keyCount) = (0, 0, 0, 0)
-        (context, attachments, tree) = (nil, nil, nil)
+        context = nil
+        if attachments != nil { attachments = nil }
+        if tree != nil { tree = nil }
         Self.recycler.put(self)
     }
 
@@ -99,31 +103,26 @@ public final class _WireWriter {
         let mark = try begin(.record, shape: shape)
         let keys = keys(of: shape, absent: absent)
         nameBytesUsed &+= keys.nameBytes
-        if !keys.range.isEmpty {
-            output.append(Tag.first)
-            output.append(varint: UInt64(keys.range.count))
-            output.append(UnsafeRawBufferPointer(rebasing: keyBytes.bytes[keys.range]))
-        }
+        output.append(UnsafeRawBufferPointer(start: keyBytes.bytes.baseAddress! + keys.offset, count: keys.count))
         return mark
     }
 
-    @inlinable public func field(_ value: some _WireCodable) throws {
-        stepToField()
+    @inlinable public func field<Value: _WireCodable>(_ index: Int, _ value: Value) throws {
+        if !Value._isLeaf { step(to: index) }
         try value._write(to: self)
     }
 
-    @inlinable public func field(_ value: (some _WireCodable)?) throws {
-        stepToField()
-        try value?._write(to: self)
+    @inlinable public func field(_ index: Int, _ value: (some _WireCodable)?) throws {
+        if let value { try field(index, value) }
     }
 
-    public func field(_ value: some Encodable) throws {
-        stepToField()
+    public func field(_ index: Int, _ value: some Encodable) throws {
+        step(to: index)
         try writeCodable(value, isWrapped: false)
     }
 
-    public func field(_ value: (some Encodable)?) throws {
-        stepToField()
+    public func field(_ index: Int, _ value: (some Encodable)?) throws {
+        step(to: index)
         if let value { try writeCodable(value, isWrapped: true) }
     }
 
@@ -135,8 +134,7 @@ public final class _WireWriter {
     // MARK: Containers
 
     @usableFromInline func beginList() throws -> Mark { try begin(.list, shape: nil) }
-    @usableFromInline func step(toElement index: Int) { path.index = index }
-    @usableFromInline func stepToField() { path.index &+= 1 }
+    @usableFromInline func step(to index: Int) { path.index = index }
 
     @inline(__always)
     private func begin(_ kind: ValueKind, shape: Shape?) throws(WireError) -> Mark {
@@ -155,6 +153,11 @@ public final class _WireWriter {
     @inline(__always)
     private func close(_ mark: Mark) {
         let length = output.count &- mark.offset &- 4 &+ insertedBytes &- mark.insertedBytes
+        guard length >= 0x7E else {
+            let lengths = output.resize(4, at: mark.offset, to: 4)
+            (lengths[1], lengths[3]) = (UInt8(truncatingIfNeeded: length &+ 2), UInt8(truncatingIfNeeded: length))
+            return
+        }
         let header = fieldSize(fieldSize(length)) &- length
         let kind = output.bytes[mark.offset &+ 2]
         var next = output.resize(4, at: mark.offset, to: header)
@@ -164,19 +167,41 @@ public final class _WireWriter {
         for index in mark.insertions..<insertions.count { insertions[index].offset += header - 4 }
     }
 
+    @inline(__always)
     private func keys(of shape: Shape, absent: UInt64) -> Keys {
         for index in 0..<min(keyCount, keys.count)
         where keys[index].shape == shape.address && keys[index].absent == absent {
             return keys[index]
         }
-        var new = Keys(shape: shape.address, absent: absent)
-        let start = keyBytes.count
+        return addKeys(of: shape, absent: absent)
+    }
+
+    private func addKeys(of shape: Shape, absent: UInt64) -> Keys {
+        var new = Keys(shape: shape.address, absent: absent, offset: keyBytes.count)
+        if absent == 0, let count = names.start(with: shape) {
+            // Most messages have one kind of struct, or begin with one.
+            let field = keyBytes.extend(by: count &+ 2)
+            (field[0], field[1]) = (Tag.first, UInt8(truncatingIfNeeded: count))
+            for index in 0..<count { field[index &+ 2] = UInt8(truncatingIfNeeded: index) }
+            (new.count, new.nameBytes) = (count &+ 2, shape.encoded.count &- 2 &* count)
+            return remember(new)
+        }
         for (index, name) in shape.enumerated() where absent & 1 &<< UInt64(index) == 0 {
             keyBytes.append(varint: UInt64(names.index(of: name)))
             new.nameBytes += name.count
         }
-        new.range = start..<keyBytes.count
-        keys[keyCount % keys.count] = new
+        if case let length = keyBytes.count - new.offset, length > 0 {
+            let header = keyBytes.resize(0, at: new.offset, to: fieldSize(length) - length)
+            header.pointee = Tag.first
+            _ = ByteBuffer.store(varint: UInt64(length), at: header + 1)
+        }
+        new.count = keyBytes.count - new.offset
+        return remember(new)
+    }
+
+    @inline(__always)
+    private func remember(_ new: Keys) -> Keys {
+        keys[keyCount & (keys.count - 1)] = new
         keyCount += 1
         return new
     }
@@ -249,6 +274,11 @@ public final class _WireWriter {
     @inline(__always)
     private func startValue(_ kind: ValueKind, length: Int) throws(WireError) {
         try checkSize(adding: length)
+        guard length >= 0x7E else {
+            let small = UInt32(truncatingIfNeeded: length)
+            return output.append(
+                fixed: UInt32(Tag.values) | (small &+ 2) << 8 | UInt32(kind.rawValue) << 16 | small << 24)
+        }
         output.append(Tag.values)
         output.append(varint: UInt64(truncatingIfNeeded: fieldSize(length)))
         output.append(kind.rawValue)

@@ -2,7 +2,7 @@ internal import BulkheadManifest
 
 /// An envelope's fields as they were sent. As in any Protocol Buffers library, the last of a repeated one counts.
 private struct RawEnvelope {
-    private var numbers: InlineArray<32, UInt64> = InlineArray(repeating: 0)
+    private var numbers: InlineArray<33, UInt64> = InlineArray(repeating: 0)
     private(set) var method: ProtobufReader = ProtobufReader()
     private(set) var signature: ProtobufReader = ProtobufReader()
     private(set) var errorType: ProtobufReader = ProtobufReader()
@@ -44,7 +44,7 @@ private struct RawEnvelope {
     }
 
     func callHeader(in bytes: UnsafeRawBufferPointer) throws(WireError) -> CallHeader {
-        var header = CallHeader(
+        let header = CallHeader(
             method: try method.asText(), signature: try signature.asText(),
             deadline: self[.deadline] == 0 ? .max : Int64(clamping: self[.deadline]), isOneWay: self[.oneWay] != 0,
             isBlocking: self[.blocking] != 0)
@@ -83,13 +83,15 @@ extension ProtobufReader {
 }
 
 extension Frame {
-    /// `body` is called only once the envelope has passed its checks, and only if the frame has one.
+    /// `body` is called only once the envelope has passed its checks, and only if the frame has a body or
+    /// descriptors to attach to one.
     init(envelope bytes: UnsafeRawBufferPointer, hasBody: Bool, body: () -> Bytes) throws(WireError) {
         var raw = RawEnvelope()
         do { try raw.read(bytes) } catch { throw .malformed("an envelope is not a valid protocol buffer") }
         let envelope: Envelope =
             switch EnvelopeKind(rawValue: raw[.kind]) {
-            case .hello: .hello(try raw.limits())
+            case .hello: .hello(try raw.limits(), takesMailboxes: raw[.takesMailboxes] != 0)
+            case .mailboxes: .mailboxes
             case .open: .open(raw.session)
             case .call: .call(raw.session, raw[.call], try raw.callHeader(in: bytes))
             case .reply: .reply(raw.session, raw[.call])
@@ -109,11 +111,12 @@ extension Frame {
         guard streams == 0 || (streams <= Limits.mostStreams && envelope.firstStream != nil) else {
             throw .malformed("a frame opens \(streams) streams, which it may not")
         }
-        guard hasBody || descriptors + streams == 0 else {
+        let isMailboxes = raw[.kind] == EnvelopeKind.mailboxes.rawValue
+        guard hasBody || descriptors + streams == (isMailboxes ? 1 : 0) else {
             throw .malformed("a frame with no body counts descriptors or streams")
         }
         guard !hasBody || envelope.mayHaveBody else { throw .malformed("a control frame has a body") }
-        self.init(envelope, body: hasBody ? body() : .empty)
+        self.init(envelope, body: hasBody || isMailboxes ? body() : .empty)
         (descriptorCount, streamCount) = (descriptors, streams)
     }
 }

@@ -6,12 +6,13 @@ enum EnvelopeField: UInt64 {
     case session, call, method, signature, deadline, parent, oneWay, blocking, failure, errorType, text
     case descriptors, stream, creditItems, creditBytes, version, maxMessageBytes, maxNesting, maxSessions, windowCalls
     case windowBytes, windowDescriptors, closing, maxDescriptors, streams, ofReply, failed, metadata, caller, callee
+    case takesMailboxes
 }
 
 /// wire.proto's `Envelope.Kind`.
 enum EnvelopeKind: UInt64 {
     case hello = 1
-    case open, call, reply, failure, cancel, goodbye, item, credit, end, stop
+    case open, call, reply, failure, cancel, goodbye, item, credit, end, stop, mailboxes
 }
 
 extension Frame {
@@ -21,7 +22,10 @@ extension Frame {
         let start = output.count
         output.append(fixed: UInt64(body.count) << 32)
         switch envelope {
-        case .hello(let limits):
+        case .mailboxes:
+            output.begin(.mailboxes, 0, 0)
+            output.put(.descriptors, descriptorCount)
+        case .hello(let limits, let takesMailboxes):
             output.begin(.hello, 0, 0)
             output.put(.version, Envelope.protocolVersion)
             output.put(.maxMessageBytes, UInt32(clamping: limits.messageBytes))
@@ -31,6 +35,7 @@ extension Frame {
             output.put(.windowBytes, limits.windowBytes)
             output.put(.windowDescriptors, UInt32(clamping: limits.windowDescriptors))
             output.put(.maxDescriptors, UInt32(clamping: limits.descriptors))
+            output.put(.takesMailboxes, flag: takesMailboxes)
         case .open(let session):
             output.begin(.open, session, 0)
         case .call(let session, let call, let header):
@@ -81,8 +86,7 @@ extension ByteBuffer {
     /// Long text is cut between characters.
     fileprivate mutating func put(_ field: EnvelopeField, text: String) {
         guard !text.isEmpty || field == .metadata else { return }
-        var text = text
-        text.withUTF8 { text in
+        text.utf8.span.withUnsafeBufferPointer { text in
             var count = min(text.count, Self.longestText)
             while count < text.count, UTF8.isContinuation(text[count]) { count -= 1 }
             append(varint: field.rawValue << 3 | 2)

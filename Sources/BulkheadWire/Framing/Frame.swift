@@ -14,25 +14,27 @@ package struct Frame: Sendable {
     package var descriptorCount: Int
     package var streamCount: Int
 
-    package init(_ envelope: Envelope, body: Bytes = .empty) {
+    @inline(__always)
+    package init(_ envelope: consuming Envelope, body: consuming Bytes = .empty) {
         self.envelope = envelope
-        self.body = body
         (descriptorCount, streamCount) = (body.descriptorCount, body.streamCount)
+        self.body = body
     }
 }
 
 /// `Envelope` of wire.proto, with only the fields that each kind uses.
 package enum Envelope: Equatable, Sendable {
-    indirect case hello(Limits)
+    indirect case hello(Limits, takesMailboxes: Bool = false)
+    case mailboxes
     case open(SessionID)
     case call(SessionID, CallID, CallHeader)
     case reply(SessionID, CallID)
     indirect case failure(SessionID, CallID, FailureHeader)
     case cancel(SessionID, CallID)
     /// Session 0 stands for the whole connection. `isClosing` says that the goodbye for that follows.
-    case goodbye(SessionID, lastAccepted: CallID, reason: String, isClosing: Bool = false)
+    indirect case goodbye(SessionID, lastAccepted: CallID, reason: String, isClosing: Bool = false)
     case item(StreamID)
-    case credit(StreamID, Credit)
+    indirect case credit(StreamID, Credit)
     indirect case end(StreamID, FailureHeader?)
     case stop(StreamID)
 
@@ -41,7 +43,7 @@ package enum Envelope: Equatable, Sendable {
     var mayHaveBody: Bool {
         switch self {
         case .call, .reply, .failure, .item, .end: true
-        case .hello, .open, .cancel, .goodbye, .credit, .stop: false
+        case .hello, .mailboxes, .open, .cancel, .goodbye, .credit, .stop: false
         }
     }
 
@@ -64,6 +66,11 @@ package struct StreamID: Hashable, Sendable {
 
     package init(session: SessionID, call: CallID, isOfReply: Bool, index: UInt32 = 0) {
         (self.session, self.call, self.isOfReply, self.index) = (session, call, isOfReply, index)
+    }
+
+    /// One word is much quicker to hash than four.
+    package func hash(into hasher: inout Hasher) {
+        hasher.combine(call &* 128 &+ UInt64(index) &* 2 &+ (isOfReply ? 1 : 0) ^ UInt64(session) &<< 40)
     }
 
     /// Another stream of the same message.
@@ -100,14 +107,15 @@ package struct Credit: Equatable, Sendable {
     }
 }
 
-package struct CallHeader: Equatable, Sendable {
+/// It is a class so that passing it on copies no text. Unchecked because only its maker changes it, before sending it.
+package final class CallHeader: Equatable, @unchecked Sendable {
     /// Empty for an XPC message.
-    package var method: String
-    package var signature: String
+    package let method: String
+    package let signature: String
     /// Nanoseconds of `CLOCK_MONOTONIC`; `Int64.max` for none.
-    package var deadline: Int64
-    package var isOneWay: Bool
-    package var isBlocking: Bool
+    package let deadline: Int64
+    package let isOneWay: Bool
+    package let isBlocking: Bool
     /// The receiver's call that this one is nested in, or 0.
     package var parent: CallID = 0
     /// What callbacks to this caller give as their `callee`, or 0 if it takes none.
@@ -131,6 +139,14 @@ package struct CallHeader: Equatable, Sendable {
         self.deadline = deadline
         self.isOneWay = isOneWay
         self.isBlocking = isBlocking
+    }
+
+    package static func == (left: CallHeader, right: CallHeader) -> Bool {
+        (left.method, left.signature, left.deadline, left.isOneWay, left.isBlocking)
+            == (right.method, right.signature, right.deadline, right.isOneWay, right.isBlocking)
+            && (left.parent, left.caller, left.callee, left.metadata) == (
+                right.parent, right.caller, right.callee, right.metadata
+            )
     }
 }
 

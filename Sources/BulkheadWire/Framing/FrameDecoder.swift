@@ -57,6 +57,7 @@ package struct FrameDecoder: Sendable {
         if !head.isEmpty { throw .malformed("the last frame was cut off in its envelope") }
     }
 
+    @inline(__always)
     private mutating func nextHead(from input: inout UnsafeRawBufferPointer) throws(WireError) -> Frame? {
         if head.isEmpty {
             let length = try headLength(input)
@@ -84,6 +85,7 @@ package struct FrameDecoder: Sendable {
         return Frame.headerBytes + envelope
     }
 
+    @inline(__always)
     private func frame(forHead head: UnsafeRawBufferPointer) throws(WireError) -> Frame {
         let count = head.length(at: 4)
         return try Frame(envelope: UnsafeRawBufferPointer(rebasing: head[Frame.headerBytes...]), hasBody: count > 0) {
@@ -94,8 +96,9 @@ package struct FrameDecoder: Sendable {
 
 extension UnsafeRawBufferPointer {
     fileprivate mutating func take(upTo count: Int) -> UnsafeRawBufferPointer {
-        defer { self = UnsafeRawBufferPointer(rebasing: dropFirst(count)) }
-        return UnsafeRawBufferPointer(rebasing: prefix(count))
+        let taken = Swift.min(count, self.count)
+        defer { self = UnsafeRawBufferPointer(start: baseAddress?.advanced(by: taken), count: self.count - taken) }
+        return UnsafeRawBufferPointer(start: baseAddress, count: taken)
     }
 
     fileprivate func length(at offset: Int) -> Int {

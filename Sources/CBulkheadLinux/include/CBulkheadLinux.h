@@ -9,6 +9,7 @@
 #include "events.h"
 #include "extra_filters.h"
 #include "landlock.h"
+#include "mailbox.h"
 #include "passing.h"
 #include "spawn_confined.h"
 #include "system_calls.h"

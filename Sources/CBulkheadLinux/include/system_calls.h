@@ -41,6 +41,12 @@ bool bulkhead_contains(const void *_Nullable bytes, size_t count, const char *_N
 /// How many cores this thread may run on; at least 1.
 int bulkhead_usable_cores(void);
 
+/// Whether a control group holds this process to less than two cores' time.
+bool bulkhead_has_tight_quota(void);
+
+/// `poll`. Returns whether there is input, or its end.
+bool bulkhead_wait_for_input(int descriptor, int milliseconds);
+
 /// A signal's name without "SIG", or null.
 const char *_Nullable bulkhead_signal_name(int signal);
 

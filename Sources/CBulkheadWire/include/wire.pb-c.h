@@ -72,7 +72,11 @@ typedef enum _Bulkhead__Wire__Envelope__Kind {
   /*
    * The reader wants no more of `stream`.
    */
-  BULKHEAD__WIRE__ENVELOPE__KIND__STOP = 11
+  BULKHEAD__WIRE__ENVELOPE__KIND__STOP = 11,
+  /*
+   * From the host, once: its one descriptor is memory that later frames may pass through.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES = 12
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__KIND)
 } Bulkhead__Wire__Envelope__Kind;
 typedef enum _Bulkhead__Wire__Envelope__Failure {
@@ -207,10 +211,14 @@ struct  Bulkhead__Wire__Envelope
    * In a callback, whom it is for.
    */
   uint64_t callee;
+  /*
+   * HELLO
+   */
+  protobuf_c_boolean takes_mailboxes;
 };
 #define BULKHEAD__WIRE__ENVELOPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&bulkhead__wire__envelope__descriptor) \
-    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0 }
+    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0, 0 }
 
 
 /*

@@ -58,6 +58,7 @@ public struct Account: Codable, Sendable {
     struct Sparse: Codable, Sendable {
         var first: Int?
         var `self`: String?
+        // swift-format-ignore: IdentifiersMustBeASCII
         var naïve: [Sparse]?
     }
 

@@ -1,0 +1,52 @@
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "system_calls.h"
+
+static bool read_text(const char *path, char *text, size_t size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    ssize_t count = read(file, text, size - 1);
+    close(file);
+    text[count > 0 ? count : 0] = '\0';
+    return count > 0;
+}
+
+static bool read_setting(const char *root, const char *group, const char *name, char text[static 64]) {
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s%s/%s", root, group, name) < (int)sizeof path && read_text(path, text, 64);
+}
+
+/// No quota reads as "max" in version 2 of control groups, and as -1 in version 1.
+static bool is_tight(const char *group, bool is_version_2) {
+    char quota[64], period[64], *rest = period;
+    const char *root = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
+    if (!read_setting(root, group, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us", quota)) return false;
+    long allowed = strtol(quota, is_version_2 ? &rest : NULL, 10);
+    if (allowed <= 0 || (!is_version_2 && !read_setting(root, group, "cpu.cfs_period_us", period))) return false;
+    return allowed / 2 < strtol(rest, NULL, 10);
+}
+
+bool bulkhead_has_tight_quota(void) {
+    char groups[4096], *rest = groups;
+    if (!read_text("/proc/self/cgroup", groups, sizeof groups)) return false;
+    // Each line is "number:controllers:path".
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        if (!line) continue;
+        bool is_version_2 = !*controllers, has_cpu = is_version_2;
+        for (char *name; (name = strsep(&controllers, ","));) has_cpu |= strcmp(name, "cpu") == 0;
+        // A group is bound by those above it. In a container, only the top one may be there to read.
+        for (char *slash = line + strlen(line); has_cpu && slash; slash = strrchr(line, '/')) {
+            *slash = '\0';
+            if (is_tight(line, is_version_2)) return true;
+        }
+    }
+    return false;
+}
