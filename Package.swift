@@ -102,7 +102,7 @@ package.targets += [
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
     .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire", "CBulkheadWire"]),
-    .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession"]),
+    .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession", "CBulkheadLinux"]),
     .testTarget(
         name: "BulkheadGeneratorTests", dependencies: ["BulkheadGenerator"], exclude: ["Golden"],
         swiftSettings: swiftSyntax),

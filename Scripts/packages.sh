@@ -17,7 +17,7 @@ show_help() { exec sed -n '2,/^set/s/^# \?//p' "$0"; }
 
 # What building Bulkhead and its tool needs.
 # shellcheck disable=SC2034
-bulkhead_packages=(libprotobuf-c-dev libseccomp-dev libsystemd-dev pkg-config)
+bulkhead_packages=(libseccomp-dev libsystemd-dev pkg-config)
 
 # Succeeds if what a Debian package provides is here, however it was installed.
 has_package() {

@@ -87,7 +87,7 @@ int main(int count, char **words) {
     if (count > 3 && strcmp(words[1], "--allow-users") == 0) return allow_users(words[2], words + 3, (size_t)count - 3);
     struct options options = parse(count, words);
     // A confined helper can't read its own quota.
-    if (bulkhead_has_tight_quota()) setenv("BULKHEAD_POLL", "0", true);
+    if (bulkhead_has_tight_quota("")) setenv("BULKHEAD_POLL", "0", true);
     int socket = activation_socket();
     if (socket < 0) usage();
     fcntl(socket, F_SETFL, O_NONBLOCK);

@@ -17,24 +17,26 @@ static bool read_text(const char *path, char *text, size_t size) {
     return count > 0;
 }
 
-static bool read_setting(const char *root, const char *group, const char *name, char text[static 64]) {
+static bool read_setting(const char *folder, const char *name, char *text, size_t size) {
     char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s%s/%s", root, group, name) < (int)sizeof path && read_text(path, text, 64);
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path && read_text(path, text, size);
 }
 
 /// No quota reads as "max" in version 2 of control groups, and as -1 in version 1.
-static bool is_tight(const char *group, bool is_version_2) {
-    char quota[64], period[64], *rest = period;
-    const char *root = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    if (!read_setting(root, group, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us", quota)) return false;
+static bool is_tight(const char *root, const char *group, bool is_version_2) {
+    char folder[PATH_MAX], quota[64], period[64], *rest = period;
+    int length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s%s", root, is_version_2 ? "" : "/cpu", group);
+    if (length >= (int)sizeof folder) return false;
+    if (!read_setting(folder, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us", quota, sizeof quota)) return false;
     long allowed = strtol(quota, is_version_2 ? &rest : NULL, 10);
-    if (allowed <= 0 || (!is_version_2 && !read_setting(root, group, "cpu.cfs_period_us", period))) return false;
+    if (allowed <= 0) return false;
+    if (!is_version_2 && !read_setting(folder, "cpu.cfs_period_us", period, sizeof period)) return false;
     return allowed / 2 < strtol(rest, NULL, 10);
 }
 
-bool bulkhead_has_tight_quota(void) {
+bool bulkhead_has_tight_quota(const char *root) {
     char groups[4096], *rest = groups;
-    if (!read_text("/proc/self/cgroup", groups, sizeof groups)) return false;
+    if (!read_setting(root, "proc/self/cgroup", groups, sizeof groups)) return false;
     // Each line is "number:controllers:path".
     for (char *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
@@ -45,7 +47,7 @@ bool bulkhead_has_tight_quota(void) {
         // A group is bound by those above it. In a container, only the top one may be there to read.
         for (char *slash = line + strlen(line); has_cpu && slash; slash = strrchr(line, '/')) {
             *slash = '\0';
-            if (is_tight(line, is_version_2)) return true;
+            if (is_tight(root, line, is_version_2)) return true;
         }
     }
     return false;

@@ -112,6 +112,7 @@ import Testing
 
     @Test(arguments: [
         "struct S: Codable, Hashable, @unchecked Sendable { let a: Int; var b = 1 { didSet {} }; static let c = 1 }",
+        "struct S: Codable { var a: Int }\ntypealias A = S",
         "@frozen public struct S { public internal(set) var a: URL?; var b: Int { 1 } }\nextension S: Encodable, Decodable {}",
     ])
     func aPlainlySynthesisedStructGetsACoder(source: String) { #expect(isDirect(source) == true) }
@@ -127,6 +128,7 @@ import Testing
         "struct S: Codable { var a: Int; enum CodingKeys: String, CodingKey { case a = \"b\" } }",
         "struct S: Codable { var a: Int }\nextension S { init(from decoder: any Decoder) { a = 1 } }",
         "struct S: Codable { var a: Int }\nextension S { func encode(to encoder: any Encoder) {} }",
+        "struct S: Codable { var a: Int }\ntypealias A = S\ntypealias B = A\nextension B { func encode(to encoder: any Encoder) {} }",
         "struct S: Codable, RawRepresentable { var rawValue: Int }",
         "struct S: Codable, Mine { var a: Int }\nprotocol Mine {}",
         "struct S: @MainActor Codable { var a: Int }", "struct S { var a: Int }",

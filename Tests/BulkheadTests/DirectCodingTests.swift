@@ -104,6 +104,25 @@ private func expectSameReading<Value: _WireCodable>(of bytes: [UInt8], as type: 
         #expect(try !expectSameReading(of: codable(Newer(number: 1 << 20)), as: Slip.self))
     }
 
+    @Test func largeDataDoesNotKeepItsMessagesFilesOpen() async throws {
+        let (reading, writing) = try SharedFile.pipe()
+        func cross() throws -> Foundation.Data {
+            let body = try _WireWriter.body(limits: Limits()) {
+                try $0.append(Foundation.Data(count: 100_000))
+                try $0.append(writing)
+            }
+            let reader = _WireReader.reading(body.joined, limits: Limits(), isLastReader: true)
+            let data = try reader.next(Foundation.Data.self)
+            _ = try reader.next(SharedFile.self)
+            try reader.finish()
+            return data
+        }
+        let data = try cross()
+        writing.close()
+        try await eventually { reading.hasHungUp }
+        #expect(data.count == 100_000)
+    }
+
     @Test func largeDataOutlivesItsMessageAndCanBeChanged() throws {
         let original = Foundation.Data((0..<100_000).map { UInt8(truncatingIfNeeded: $0) })
         var data = Foundation.Data()

@@ -167,6 +167,36 @@ private func body(_ value: some Encodable) throws -> Bytes { try BodyEncoder.enc
         }
     }
 
+    @Test func mailboxesComeOnlyOnce() async throws {
+        let peer = try RawPeer()
+        let file = try #require(Mailboxes.makeFile())
+        for _ in 1...2 { try? peer.send(Frame(.mailboxes), counting: 1, attaching: [file]) }
+        #expect(try await peer.ending().contains("mailboxes, which were not wanted"))
+    }
+
+    @Test(.enabled(if: SpinPolicy.isAvailable)) func whatIsNotMailboxesIsClosedAndTheSocketServes() async throws {
+        try await expectingNoLeak { peer, pipe in
+            try peer.send(Frame(.mailboxes), counting: 1, attaching: [pipe])
+            try peer.call("increment(_:)", body("a"))
+            #expect(try await peer.answer() == "ok")
+        }
+    }
+
+    @Test(.enabled(if: SpinPolicy.isAvailable)) func nonsenseInAMailboxEndsOnlyItsConnection() async throws {
+        let (peer, other) = (try RawPeer(), try RawPeer())
+        let file = try #require(Mailboxes.makeFile())
+        try peer.send(Frame(.mailboxes), counting: 1, attaching: [file])
+        try peer.call("increment(_:)", body("a"))
+        #expect(try await peer.answer() == "ok")
+        // It is full, and every count is as large as can be.
+        let nonsense: [UInt8] = [2, 0, 0, 0] + Array(repeating: 0xFF, count: 16380)
+        try #require(pwrite(file.number, nonsense, nonsense.count, 0) == nonsense.count)
+        try? peer.call("increment(_:)", body("a"), id: 2)
+        #expect(try await peer.ending().contains("envelope"))
+        try other.call("increment(_:)", body("a"))
+        #expect(try await other.answer() == "ok")
+    }
+
     @Test func aFolderIsNotAFile() async throws {
         let peer = try RawPeer()
         try peer.call("throwFile(_:)", body(Forged(file: OpenFile(path: "/", flags: O_RDONLY), role: .file)))

@@ -34,7 +34,11 @@ final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
         // The task's executor makes each `await` that could change threads costly, so there are as few as can be.
         loop.execute { [self] in
             Task.immediateDetached(executorPreference: loop) { [self] in
-                call.cancellation.attach(for: call)
+                defer { call.cancellation.detach() }
+                guard call.cancellation.attach(for: call) else {
+                    call.fail(.cancelledBeforeStart)
+                    return
+                }
                 do {
                     try await Serving.$call.withValue(call) {
                         let stub = BulkheadStub.Call(call, coding: coding, isIntercepted: !interceptors.isEmpty)
@@ -44,7 +48,6 @@ final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
                 } catch {
                     fail(call, with: error)
                 }
-                call.cancellation.detach()
             }
         }
     }

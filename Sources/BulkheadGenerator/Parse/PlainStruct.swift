@@ -46,7 +46,8 @@ struct PlainStruct {
                 Self.harmlessProtocols.contains($0.name) && workspace.resolve($0.type, inheritedBy: $0.part).isEmpty
                     && ($0.name == "Sendable" || !$0.type.is(AttributedTypeSyntax.self))
             }),
-            !parts.flatMap(\.members).contains(where: { Self.isCustomCoding($0.declaration) })
+            !parts.flatMap(\.members).contains(where: { Self.isCustomCoding($0.declaration) }),
+            !Self.mayBeExtendedThroughAlias(type, in: workspace.module(of: type))
         else { return nil }
         for (member, condition) in type.members {
             guard let variable = member.as(VariableDeclSyntax.self), !variable.modifiers.has("static") else { continue }
@@ -72,6 +73,20 @@ struct PlainStruct {
                 node.asProtocol((any DeclGroupSyntax).self)?.attributes.allSatisfy { $0.singleLine == "@frozen" }
                     ?? true
             }
+    }
+
+    private static func mayBeExtendedThroughAlias(_ type: TypeDeclaration, in module: Module) -> Bool {
+        let aliases = module.files.filter { $0.mentions("typealias") }.flatMap(\.declarations.types)
+        var (names, unvisited) = (Set(type.path), type.path)
+        while let name = unvisited.popLast() {
+            for alias in aliases where alias.aliasedType?.namePath?.last == name && names.insert(alias.name).inserted {
+                unvisited.append(alias.name)
+            }
+        }
+        return names.subtracting(type.path).contains { name in
+            module.files.filter { $0.mayDeclare(name) }.flatMap(\.declarations.types)
+                .contains { $0.isExtension && $0.path.contains(name) }
+        }
     }
 
     private static func isCustomCoding(_ member: DeclSyntax) -> Bool {

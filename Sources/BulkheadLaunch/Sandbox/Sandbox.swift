@@ -12,7 +12,7 @@ struct Sandbox: ~Copyable {
     /// Throws `BulkheadError` if the kernel can't enforce it.
     init(for helper: HelperDescription, libraryPath: String?, temporaryFolder: String?) throws {
         let version = try Self.landlockVersion(helperName: helper.name)
-        let filter = try SeccompFilter.program(for: helper.policy.sandbox, landlockVersion: version)
+        SeccompFilter.prepare(for: helper.policy.sandbox, landlockVersion: version)
         let libraries = try SharedLibraries(of: helper.executable, libraryPath: libraryPath)
         var rules = try FilePolicy(
             for: helper, loader: libraries.loader, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0
@@ -27,8 +27,8 @@ struct Sandbox: ~Copyable {
                 bulkhead_landlock_allow(ruleset.number, version, path, rule.access, rule.followsLink)
             }
         }
+        filter = try SeccompFilter.program(for: helper.policy.sandbox, landlockVersion: version)
         self.ruleset = ruleset
-        self.filter = filter
     }
 
     private static func landlockVersion(helperName: String) throws(BulkheadError) -> Int32 {

@@ -31,6 +31,8 @@ package final class EventLoop: TaskExecutor {
         init(_ object: consuming any Sendable) { self.object = Mutex(object) }
     }
 
+    /// While one peer is polled, the others are heard this often, however busy it is.
+    private static let timeBetweenLooks: Duration = .microseconds(30)
     private static let instance: Mutex<EventLoop?> = Mutex(nil)
 
     package let poller: Poller
@@ -128,7 +130,7 @@ package final class EventLoop: TaskExecutor {
         finishTurn()
         _ = endPolling()
         poller.poll(waiting: false) {}
-        var attempts = 0
+        var nextLook = Instant.now
         var spinning = SpinPolicy()
         var hasWorked = false
         while true {
@@ -141,7 +143,7 @@ package final class EventLoop: TaskExecutor {
                 finishTurn()
                 // A caller that has just been answered often calls again at once.
                 if exchange(&hasWorked, with: false), waiting, spinning.shouldSpin() {
-                    let hit = spin(attempts: &attempts)
+                    let hit = spin(nextLook: &nextLook)
                     spinning.record(hit: hit)
                     if hit { continue }
                 }
@@ -155,13 +157,15 @@ package final class EventLoop: TaskExecutor {
     }
 
     /// Returns whether anything happened. The next call most likely comes from where the last did.
-    private func spin(attempts: inout Int) -> Bool {
+    private func spin(nextLook: inout Instant) -> Bool {
         let source = beginPolling()
         // Leaving another source may have delivered something.
         if state.withLock({ $0.scheduler.isMidTurn(Thread.current) }) { return true }
         return SpinPolicy.spin {
-            attempts &+= 1
-            if attempts % (source == nil ? 16 : 64) == 0 { return poller.poll(waiting: false, awake: leaderAwoke) }
+            if case let now = Instant.now, nextLook <= now {
+                nextLook = now + Self.timeBetweenLooks
+                if poller.poll(waiting: false, awake: leaderAwoke) { return true }
+            }
             if let source {
                 guard source.poll() else { return false }
             } else {

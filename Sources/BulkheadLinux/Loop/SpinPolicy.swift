@@ -12,7 +12,7 @@ package struct SpinPolicy: Sendable {
     /// helper's launcher looks at the quota for it.
     package static let isAvailable: Bool =
         CurrentProcess.usableCores > 1 && CurrentProcess.environmentValue(variable) != "0"
-        && (Thread.takeSignals.load(ordering: .relaxed) || !bulkhead_has_tight_quota())
+        && (Thread.takeSignals.load(ordering: .relaxed) || !bulkhead_has_tight_quota(""))
 
     private static let budget: Duration = .microseconds(100)
     private static let longestPause: Int = 512

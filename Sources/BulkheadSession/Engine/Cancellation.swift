@@ -34,13 +34,16 @@ package final class Cancellation: Sendable {
     /// `Task.immediate` returns would come too late for a handler that computes without suspending.
     ///
     /// Until `begin`, a cancellation also answers `call`, so that one which is only waiting for its turn isn't taken
-    /// for a stuck one.
-    package func attach(for call: IncomingCall? = nil) {
+    /// for a stuck one. Returns false if it has been cancelled already, and then the caller must answer.
+    @discardableResult
+    package func attach(for call: IncomingCall? = nil) -> Bool {
         withUnsafeCurrentTask { task in
-            guard let task else { return }
+            guard let task else { return !isCancelled }
             let current = RunningTask(task: task, unstarted: call)
             running.withLock { $0 = current }
-            if isCancelled { task.cancel() }
+            guard isCancelled else { return true }
+            task.cancel()
+            return false
         }
     }
 

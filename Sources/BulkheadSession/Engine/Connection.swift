@@ -121,13 +121,9 @@ package final class Connection: Sendable {
     func noteCallAlone() {
         guard callsAlone.load(ordering: .relaxed) < Self.callsBeforeMailboxes, isGreeted,
             callsAlone.add(1, ordering: .relaxed).newValue == Self.callsBeforeMailboxes, SpinPolicy.isAvailable,
-            guarded.withLock({ $0.state.peerTakesMailboxes }), let file = Mailboxes.makeFile(),
-            let mailboxes = Mailboxes(mapping: file, isMaker: true), transport.adopt(mailboxes)
+            guarded.withLock({ $0.state.peerTakesMailboxes }), !transport.offerMailboxes()
         else { return }
-        let body = Bytes(copying: UnsafeRawBufferPointer(start: nil, count: 0))
-        body.attachments = Attachments()
-        body.attachments?.descriptors = [file]
-        update { _ = $0.frames.send(.mailboxes, body: body) }
+        callsAlone.store(0, ordering: .relaxed)
     }
 
     /// Returns false if the producer should wait for the transport to drain.
@@ -256,7 +252,7 @@ package final class Connection: Sendable {
         case .adoptMailboxes:
             // If they can't be had, the socket carries everything.
             let mailboxes = frame.body.attachments?.descriptors.first.flatMap { Mailboxes(mapping: $0, isMaker: false) }
-            if let mailboxes { _ = transport.adopt(mailboxes) }
+            if let mailboxes { transport.adopt(mailboxes) }
         case .deliverItem(let inlet):
             do { try inlet.receive(frame.body) } catch { transportEnded(.failed(error)) }
         case .grant(let outlet, let credit):

@@ -249,8 +249,26 @@ package final class SocketTransport: Sendable {
 
     // MARK: Reading
 
-    /// Returns false if it has them already.
-    func adopt(_ new: Mailboxes) -> Bool { mailboxes.storeIfNil(new) === new }
+    func adopt(_ new: Mailboxes) { _ = mailboxes.storeIfNil(new) }
+
+    /// Returns false if it is worth trying again later. The frame goes at once or not at all, so that no call ever
+    /// waits behind it, and it isn't among `framesSent`.
+    func offerMailboxes() -> Bool {
+        writer.withLock { writer in
+            guard writer.outbox.isEmpty else { return false }
+            guard !writer.isClosed, let file = Mailboxes.makeFile(), let new = Mailboxes(mapping: file, isMaker: true)
+            else { return true }
+            var frame = Frame(.mailboxes)
+            var bytes = ByteBuffer()
+            frame.descriptorCount = 1
+            frame.appendHead(to: &bytes)
+            // A Unix socket doesn't split so few bytes.
+            guard let count = try? socket.send(bytes.bytes, attaching: [file]), count > 0 else { return true }
+            writer.socketBytes += count
+            adopt(new)
+            return true
+        }
+    }
 
     /// Like `flush`, for a call that is alone. This thread may then read for a moment, until `waiter` has ended, which
     /// spares waking the event loop and then the caller.

@@ -312,7 +312,10 @@ public final class _WireReader {
 
     func data() throws -> Data {
         let bytes = try bytes(of: .data)
-        guard mayLend, bytes.count >= Self.lentDataBytes, let body, bytes.count > body.count / 2 else {
+        // The data would keep the message's files and streams open too.
+        guard mayLend, bytes.count >= Self.lentDataBytes, let body, bytes.count > body.count / 2,
+            body.attachments == nil
+        else {
             return Data(bytes)
         }
         return Data(

@@ -42,7 +42,8 @@ bool bulkhead_contains(const void *_Nullable bytes, size_t count, const char *_N
 int bulkhead_usable_cores(void);
 
 /// Whether a control group holds this process to less than two cores' time.
-bool bulkhead_has_tight_quota(void);
+/// `root` goes before each path that it reads.
+bool bulkhead_has_tight_quota(const char *_Nonnull root);
 
 /// `poll`. Returns whether there is input, or its end.
 bool bulkhead_wait_for_input(int descriptor, int milliseconds);

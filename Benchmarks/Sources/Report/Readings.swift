@@ -1,0 +1,62 @@
+import FoundationEssentials
+
+/// The median of each peer's readings of each case.
+struct Readings {
+    private struct Reading: Decodable {
+        let peer: String
+        let `case`: String
+        let value: Double
+    }
+
+    static let subject: String = "bulkhead"
+    static let libraries: [String] = ["sdbus", "capnp", "grpc"]
+    private static let peerNames: KeyValuePairs<String, String> = [
+        subject: "Bulkhead", "floor": "bare socket", "floor-epoll": "socket in epoll",
+        "floor-shm": "bare shared memory",
+        "floor-memfd": "bare memfd", "sdbus": "sd-bus", "capnp": "Cap'n Proto", "grpc": "gRPC",
+        "empty": "empty program",
+    ]
+    private static let sharedCases: KeyValuePairs<String, String> = [
+        "small.p50": "small call, median, µs", "small.p99": "small call, p99, µs", "small.cpu": "small call, CPU, µs",
+        "one-core.p50": "on one core, µs", "pipelined": "64 in flight, calls/s", "records": "1,000 records, µs",
+        "bulk": "16 MiB, µs", "cold": "first call, µs",
+    ]
+    private static let scaledCases: KeyValuePairs<String, String> = [
+        "records": "echo of 100 records, µs", "data": "echo of 100 kB of `Data`, µs",
+        "flight": "8 calls in flight, µs for each", "start": "2 helpers, µs to start each",
+        "round": "2 helpers called in turn, µs for each", "memory": "2 helpers, MiB for each",
+    ]
+
+    private let medians: [[String]: Double]
+
+    init(lines: some Sequence<String>) throws {
+        var values: [[String]: [Double]] = [:]
+        for line in lines {
+            let reading = try JSONDecoder().decode(Reading.self, from: Data(line.utf8))
+            values[[reading.peer, reading.case], default: []].append(reading.value)
+        }
+        medians = values.mapValues { values in
+            let sorted = values.sorted()
+            return (sorted[(sorted.count - 1) / 2] + sorted[sorted.count / 2]) / 2
+        }
+    }
+
+    static func name(of peer: String) -> String { peerNames.first { $0.key == peer }?.value ?? peer }
+
+    subscript(name: String, of peer: String = subject) -> Double? { medians[[peer, name]] }
+
+    var peerRows: [[String]] {
+        let peers = Self.peerNames.filter { peer in
+            ![Self.subject, "empty"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
+        }
+        return [["Peer"] + peers.map(\.value)]
+            + Self.sharedCases.map { name, title in [title] + peers.map { self[name, of: $0.key].map(format) ?? "" } }
+    }
+
+    var scalingRows: [[String]] {
+        [["Work at 1×", "1×", "10×", "100×"]]
+            + Self.scaledCases.map { name, title in
+                [title] + [1, 10, 100].map { self["\(name).\($0)"].map(format) ?? "" }
+            }
+    }
+}
