@@ -58,6 +58,17 @@ extension Scheduler<String>.Role {
         #expect(scheduler.tick(50) == .parkedThread)
     }
 
+    @Test func theWatchdogLingersOnlyAfterSteadyWork() {
+        var scheduler = Scheduler.idle()
+        func call(at time: Double) {
+            _ = (scheduler.addUrgent("quick", from: 9), scheduler.step(1, time), scheduler.step(1, time + 0.1))
+        }
+        call(at: 0)
+        #expect(scheduler.tick(1) == nil)
+        call(at: 2)
+        #expect([scheduler.tick(3), scheduler.tick(9.5), scheduler.tick(10.5)] == [[], [], nil])
+    }
+
     @Test func aLeaderThatCameBackInTimeKeepsItsPlace() {
         var scheduler = Scheduler.idle()
         _ = (scheduler.addUrgent("busy", from: 9), scheduler.step(1, 0), scheduler.tick(1))
@@ -107,12 +118,6 @@ extension Scheduler<String>.Role {
             scheduler.threadFailedToStart()
         )
         #expect(scheduler.tick(2) == .newThread)
-    }
-
-    @Test func theWatchdogParksWhenThereIsNothingToWatch() {
-        var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("call", from: 9), scheduler.step(1, 0), scheduler.step(1, 0))
-        #expect([scheduler.tick(7), scheduler.tick(8)] == [[], nil])
     }
 
     @Test func pollingBacksOffWhileItMisses() {

@@ -36,7 +36,14 @@ extension EchoHost {
                 for client in clients { guard try await client.echo(message) == message else { throw WrongValue() } }
             }
             report("round.\(scale)", round / Double(count))
+            // The control: one helper that is left as long between its calls.
+            func pause() async throws { try await Task.sleep(for: .microseconds(round)) }
+            let paused = try await median(after: pause) {
+                guard try await clients[0].echo(message) == message else { throw WrongValue() }
+            }
+            report("paused.\(scale)", paused)
             report("memory.\(scale)", processes.map(privateMebibytes).reduce(0, +) / Double(count), unit: "MiB")
+            extendLifetime(clients)
             await AppExtensionPoint.ownEcho.helpers.stop()
         }
     }

@@ -5,16 +5,26 @@ import Glibc
 
 /// What a helper costs to start and to keep.
 extension EchoHost {
-    /// Each sample finds the helper, builds its sandbox, starts it and makes one call.
+    /// The three take turns, since the machine's speed drifts.
     static func cold() async throws {
-        // Only a new host has found out nothing yet, and has no event loop.
         let host = CommandLine.arguments[0]
-        var samples: [Double] = []
-        for _ in 0..<41 { samples.append(Double(try output(of: [host, "first"]))!) }
-        report("cold", percentile(50, of: samples))
-
+        let program = URL(filePath: host).deletingLastPathComponent().appending(path: "Empty").path
+        var (first, restart, empty): ([Double], [Double], [Double]) = ([], [], [])
         await AppExtensionPoint.echo.helpers.stop()
-        report("restart", try await median(after: AppExtensionPoint.echo.helpers.stop) { try await smallCall(id: 1) })
+        for _ in 0..<41 {
+            // Only a new host has found out nothing yet, and has no event loop.
+            first.append(Double(try output(of: [host, "first"]))!)
+            var start = microseconds()
+            try await smallCall(id: 1)
+            restart.append(microseconds() - start)
+            await AppExtensionPoint.echo.helpers.stop()
+            start = microseconds()
+            _ = try output(of: [program])
+            empty.append(microseconds() - start)
+        }
+        report("cold", percentile(50, of: first))
+        report("restart", percentile(50, of: restart))
+        report("cold", percentile(50, of: empty), peer: "empty")
     }
 
     static func first() async throws {
@@ -34,11 +44,6 @@ extension EchoHost {
             try await Task.sleep(for: .milliseconds(25))
         }
         report("spare", percentile(50, of: samples))
-    }
-
-    static func empty() async throws {
-        let program = URL(filePath: CommandLine.arguments[0]).deletingLastPathComponent().appending(path: "Empty").path
-        report("cold", try await median { _ = try output(of: [program]) }, peer: "empty")
     }
 
     /// A helper that has served some calls, and then has none for a second.

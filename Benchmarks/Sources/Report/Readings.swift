@@ -24,7 +24,8 @@ struct Readings {
     private static let scaledCases: KeyValuePairs<String, String> = [
         "records": "echo of 100 records, µs", "data": "echo of 100 kB of `Data`, µs",
         "flight": "8 calls in flight, µs for each", "start": "2 helpers, µs to start each",
-        "round": "2 helpers called in turn, µs for each", "memory": "2 helpers, MiB for each",
+        "round": "2 helpers called in turn, µs for each", "paused": "one helper called as seldom, µs",
+        "memory": "2 helpers, MiB for each",
     ]
 
     private let medians: [[String]: Double]

@@ -43,7 +43,7 @@ package struct Scheduler<Work> {
     package static var takeoverDelay: Duration { .milliseconds(1) }
     /// How long jobs wait behind busy workers before there are more workers than cores.
     package static var starvationDelay: Duration { .milliseconds(5) }
-    /// How long the watchdog keeps ticking after the last work, so that steady calls don't each have to wake it.
+    /// How long the watchdog keeps ticking after steady work, so that calls don't each have to wake it.
     package static var watchdogLinger: Duration { .milliseconds(8) }
     /// How much work the leader runs between polls.
     private static var turnLength: Int { 256 }
@@ -69,6 +69,7 @@ package struct Scheduler<Work> {
 
     private var watchdogIsAwake: Bool = false
     private var lastActivity: Instant = Instant(nanoseconds: 0)
+    private var isWorkSteady: Bool = false
     private var sharedStalledSince: Instant?
     private var sharedIsStarved: Bool = false
 
@@ -181,7 +182,8 @@ package struct Scheduler<Work> {
         if mayRun, turnRemaining > 0, let work = urgent.popFirst() {
             turnRemaining -= 1
             if activity == .polling {
-                lastActivity = now()
+                let previous = exchange(&lastActivity, with: now())
+                isWorkSteady = lastActivity < previous + Self.watchdogLinger
                 activity = .running(since: lastActivity)
             }
             return .run(work, wakeWatchdog())
@@ -210,7 +212,7 @@ package struct Scheduler<Work> {
             sharedStalledSince = since
             sharedIsStarved = hasWorkersToSpare && since + Self.starvationDelay <= now
         }
-        guard now < lastActivity + Self.watchdogLinger else {
+        guard now == lastActivity || isWorkSteady && now < lastActivity + Self.watchdogLinger else {
             watchdogIsAwake = false
             return .park
         }
