@@ -204,6 +204,19 @@ private func blocking<Value: Sendable>(_ body: @escaping @Sendable () throws -> 
         }
     }
 
+    @Test func aSessionKnowsWhyItEndedByTheTimeItsCallFails() async throws {
+        try await blocking {
+            let listener = shouter()
+            defer { listener.cancel() }
+            for _ in 0..<200 {
+                let session = try XPCSession(endpoint: listener.endpoint)
+                session.setPeerRequirement(.isUser(getuid() + 1))
+                let error = #expect(throws: XPCRichError.self) { try session.sendSync("a") as String }
+                #expect(error?.underlyingError.code == .peerRefused && session.debugDescription.contains("ended"))
+            }
+        }
+    }
+
     @Test func aNamedListenerIsFoundByOtherProcessesAndItsNameIsTakenOnlyWhileItLives() async throws {
         let scratch = try Scratch()
         let environment = ["XDG_RUNTIME_DIR": scratch.path]

@@ -176,6 +176,7 @@ package final class Connection: Sendable {
                 hasFrames = !guarded.state.frames.pending.isEmpty
                 if hasFrames { handOver(&guarded.state) }
                 if !guarded.state.streams.stopping.isEmpty { swap(&stopping, &guarded.state.streams.stopping) }
+                while let end = guarded.state.justEnded.popLast() { guarded.sessions[end.session]?.noteEnd(end.reason) }
                 if guarded.state.alarm != alarm { setTimer(at: guarded.state.alarm) }
             }
             return try event(&guarded)

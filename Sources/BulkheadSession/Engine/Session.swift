@@ -15,14 +15,22 @@ package final class Session: Sendable {
         var handler: (any SessionHandler)?
         /// Calls that came before there was a handler. The window bounds them.
         var early: [IncomingCall] = []
+        /// Set when the handler is told.
         var endReason: BulkheadError?
         var ownsConnection: Bool = false
         var callees: Callees = Callees()
         var refusal: (@Sendable (Credentials?) -> BulkheadError?)?
     }
 
+    private final class End: Sendable {
+        let reason: BulkheadError
+
+        init(_ reason: BulkheadError) { self.reason = reason }
+    }
+
     package let connection: Connection
     let id: SessionID
+    private let end: AtomicLazyReference<End> = AtomicLazyReference()
     private let state: Mutex<State> = Mutex(State())
 
     init(id: SessionID, connection: Connection) {
@@ -30,10 +38,13 @@ package final class Session: Sendable {
         self.connection = connection
     }
 
-    /// Why the session ended, if it has.
-    package var endReason: BulkheadError? { state.withLock { $0.endReason } }
+    /// Why the session ended, if it has. It is known before any call fails for that reason.
+    package var endReason: BulkheadError? { end.load()?.reason }
 
-    package var hasEnded: Bool { state.withLock { if case .some = $0.endReason { true } else { false } } }
+    package var hasEnded: Bool { end.load() != nil }
+
+    /// It takes no lock, so the connection's may be held. `ended` follows.
+    func noteEnd(_ reason: BulkheadError) { _ = end.storeIfNil(End(reason)) }
 
     /// Starts delivering calls. The session keeps `handler` until it ends.
     package func serve(with handler: any SessionHandler) {

@@ -53,6 +53,9 @@ struct ConnectionState {
     /// When `expire` must next be called. It is often early, since a call that ends doesn't move it.
     private(set) var alarm: Instant = .never
 
+    /// The owner empties this after each event.
+    var justEnded: [(session: SessionID, reason: BulkheadError)] = []
+
     private var takesMailboxes: Bool
     private(set) var peerTakesMailboxes: Bool = false
     private var phase: Phase = .awaitingHello
@@ -369,6 +372,7 @@ struct ConnectionState {
     ) -> Ending? {
         guard var session = sessions.removeValue(forKey: id) else { return nil }
         if !session.incoming.isEmpty { draining[id] = session.incoming }
+        justEnded.append((id, reason))
         return Ending(
             session: id, reason: reason, completions: session.outgoing.failAll(with: reason, mayHaveRun: mayHaveRun),
             cancellations: session.incoming.cancellations, streams: streams.removeAll(in: id))
