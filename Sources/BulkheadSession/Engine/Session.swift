@@ -127,10 +127,10 @@ package final class Session: Sendable {
         // With other calls in flight, the thread is better spent on their tasks.
         if started.isAlone {
             connection.transport.flushAndRead(until: waiter)
+            connection.noteCallAlone()
         } else {
             connection.transport.flushCall()
         }
-        if started.isAlone { connection.noteCallAlone() }
         return (waiter, started.id)
     }
 
