@@ -16,6 +16,16 @@ struct BulkheadPlugin: BuildToolPlugin {
         let needed = Set(([target] + target.recursiveTargetDependencies).map(\.id))
         for package in packages(from: context.package) {
             let manifest = package.directoryURL.appending(path: "Package.swift")
+            for linker in package.targets where needed.contains(linker.id) {
+                // What pkg-config has found is there, in whatever folder.
+                if let library = linker as? SystemLibraryTarget, library.linkerFlags.isEmpty {
+                    let map = library.directoryURL.appending(path: "module.modulemap")
+                    arguments += ["--module-map", manifest.path, map.path]
+                    inputs.append(map)
+                }
+                arguments +=
+                    linker.sourceModule?.linkedLibraries.flatMap { ["--linked-library", manifest.path, $0] } ?? []
+            }
             let modules = package.targets.compactMap { $0 as? SwiftSourceModuleTarget }.filter { !isRuntime($0) }
             guard modules.contains(where: { needed.contains($0.id) }) else { continue }
             // A definition in the manifest goes to whichever target declares its interface, so all must be seen.
