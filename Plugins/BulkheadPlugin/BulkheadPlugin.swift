@@ -1,7 +1,8 @@
 import Foundation
 import PackagePlugin
 
-/// Generates a target's stubs and embedded manifest. It only names the generator's inputs and its output.
+/// Generates a target's stubs and embedded manifest. It names the generator's inputs and its output, and warns of
+/// missing C libraries.
 @main
 struct BulkheadPlugin: BuildToolPlugin {
     func createBuildCommands(context: PluginContext, target: any Target) throws -> [Command] {
@@ -14,17 +15,11 @@ struct BulkheadPlugin: BuildToolPlugin {
         var inputs: [URL] = []
 
         let needed = Set(([target] + target.recursiveTargetDependencies).map(\.id))
+        let libraries = LinkedLibraries(context: context)
         for package in packages(from: context.package) {
             let manifest = package.directoryURL.appending(path: "Package.swift")
             for linker in package.targets where needed.contains(linker.id) {
-                // What pkg-config has found is there, in whatever folder.
-                if let library = linker as? SystemLibraryTarget, library.linkerFlags.isEmpty {
-                    let map = library.directoryURL.appending(path: "module.modulemap")
-                    arguments += ["--module-map", manifest.path, map.path]
-                    inputs.append(map)
-                }
-                arguments +=
-                    linker.sourceModule?.linkedLibraries.flatMap { ["--linked-library", manifest.path, $0] } ?? []
+                try libraries.warn(about: linker, manifest: manifest)
             }
             let modules = package.targets.compactMap { $0 as? SwiftSourceModuleTarget }.filter { !isRuntime($0) }
             guard modules.contains(where: { needed.contains($0.id) }) else { continue }

@@ -37,27 +37,9 @@ package struct Plan: Sendable {
         }
     }
 
-    /// Where the module, or something that it depends on, names C libraries to link.
-    package struct Link: Sendable {
-        package enum Source: Sendable {
-            case moduleMap(path: String)
-            case setting(library: String)
-        }
-
-        /// That of the package which has the source.
-        package var manifest: String
-        package var source: Source
-
-        package init(manifest: String, source: Source) {
-            self.manifest = manifest
-            self.source = source
-        }
-    }
-
     /// The module to generate for.
     package var module: String
     package var packages: [Package]
-    package var links: [Link] = []
 
     package init(module: String, packages: [Package]) {
         self.module = module

@@ -1,7 +1,6 @@
 // Run by BulkheadPlugin, as:
 //
 //     BulkheadGeneratorTool OUTPUT MODULE
-//         { --module-map MANIFEST PATH | --linked-library MANIFEST NAME }
 //         { --package NAME MANIFEST
 //             { --target NAME MODULE KIND { --source PATH | --dependency MODULE | --resources FOLDER } } }
 
@@ -25,10 +24,6 @@ func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Pla
         let package = plan.packages.indices.last
         let target = plan.packages.last?.targets.indices.last
         switch (option, package, target) {
-        case ("--module-map", _, _):
-            plan.links.append(Plan.Link(manifest: try next(), source: .moduleMap(path: try next())))
-        case ("--linked-library", _, _):
-            plan.links.append(Plan.Link(manifest: try next(), source: .setting(library: try next())))
         case ("--package", _, _):
             plan.packages.append(Plan.Package(name: try next(), manifest: try next()))
         case ("--target", let package?, _):
@@ -50,15 +45,12 @@ func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Pla
     return (output, plan)
 }
 
-func contents(of path: String) throws -> [UInt8] { Array(try Data(contentsOf: URL(filePath: path))) }
-
 func report(_ line: String) { _ = write(STDERR_FILENO, line + "\n", line.utf8.count + 1) }
 
 do {
     let (path, plan) = try parsePlan(CommandLine.arguments.dropFirst())
-    let output = try Generator.generate(plan, read: contents)
-    let missing = try LinkedLibraries(folders: LinkedLibraries.systemFolders).problems(in: plan.links, read: contents)
-    for problem in missing + output.problems { report(problem.description) }
+    let output = try Generator.generate(plan) { Array(try Data(contentsOf: URL(filePath: $0))) }
+    for problem in output.problems { report(problem.description) }
     guard let source = output.source.map({ Data($0.utf8) }) else { exit(1) }
     // An unchanged file keeps its date, so nothing is compiled again.
     let file = URL(filePath: path)

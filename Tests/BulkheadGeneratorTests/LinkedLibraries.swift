@@ -1,0 +1,1 @@
+../../Plugins/BulkheadPlugin/LinkedLibraries.swift
