@@ -5,6 +5,7 @@ root=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 export root
 # shellcheck source=Scripts/packages.sh
 source "$root/Scripts/packages.sh"
+umask 022
 scratch=$(mktemp -d)
 cd "$scratch" || exit
 passed=0

@@ -81,9 +81,16 @@ package enum Files {
         return String(cString: resolved)
     }
 
-    /// `mkdir(2)`, unless it exists.
+    /// `mkdir(2)`, unless it exists. A mode that lets others in holds whatever the umask, since their sockets or
+    /// files may go there too.
     package static func makeDirectory(_ path: String, mode: UInt32) throws(SystemError) {
-        do { try systemCall("mkdir \(path)") { mkdir(path, mode) } } catch { if error.number != EEXIST { throw error } }
+        do {
+            try systemCall("mkdir \(path)") { mkdir(path, mode) }
+        } catch {
+            guard error.number == EEXIST else { throw error }
+            return
+        }
+        if mode & 0o077 != 0 { try systemCall("chmod \(path)") { chmod(path, mode) } }
     }
 
     /// The same, with any folders above it that are missing.

@@ -14,7 +14,8 @@ printf x | dd of=app/altered bs=1 seek=9 conv=notrunc status=none
 
 listeners=(listen=any "listen=mine,user:$EUID" 'listen=anothers,user:12345' 'listen=team,team' 'listen=mate,team:mate')
 mkfifo input
-"$program" plugin "${listeners[@]}" 'shell=touch ready' pause <input &>listener.log &
+# This makes the folder that all sockets share, which a strict umask must not close to other users.
+(umask 077 && exec "$program" plugin "${listeners[@]}" 'shell=touch ready' pause) <input &>listener.log &
 exec 9>input
 eventually test -e ready
 
