@@ -90,6 +90,27 @@ build_package() { swiftpm build --disable-build-manifest-caching --package-path 
 samples_build=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")/.build/samples
 build_sample() { build_package "$1" --scratch-path "$samples_build" "${@:2}"; }
 
+# The tests, optimised as users' programs are. They have a folder of their own, so that both builds can run at once.
+release_build=${samples_build%/*}/optimised
+build_release_tests() {
+    swiftpm build --package-path "${samples_build%/.build/*}" --scratch-path "$release_build" --build-tests \
+        --configuration release -Xswiftc -enable-testing "$@"
+}
+
+# The release that today's programs must work with.
+# shellcheck disable=SC2034
+last_release=188ba7d
+
+# Prints the folder of a copy of this commit, which is kept with what has been built in it.
+copy_of_commit() {
+    local checkout=${samples_build%/.build/*} copy=${samples_build%/*}/commits/$1/bulkhead
+    if [[ ! -d $copy ]]; then
+        mkdir -p "$copy.partial" && git -C "$checkout" archive "$1" | tar -x -C "$copy.partial" || return
+        mv "$copy.partial" "$copy"
+    fi
+    echo "$copy"
+}
+
 # Prints, a line each, the compiler's options for importing the modules of a checkout that has been built.
 import_options() {
     local map products=$1/.build/debug

@@ -11,7 +11,6 @@ build_sanitized() {
         swiftc -swift-version 6 -package-name bulkhead -whole-module-optimization -parse-as-library -g
         "-sanitize=$sanitizers" -I "$folder" "${@:2}"
     )
-    [[ $sanitizers != thread ]] || swift+=("${root:?}/Tests/Sanitized/VisibleMutex.swift")
     mkdir -p "$folder/c"
     ln -sfn "${root:?}/Sources/CBulkheadLinux/include" "$folder/include"
     echo 'module CBulkheadLinux { umbrella header "include/CBulkheadLinux.h" export * }' >"$folder/module.modulemap"

@@ -8,6 +8,8 @@ package struct Handouts {
     package var broker: Int32?
     /// A sealed memfd with a `Brief`.
     package var brief: Int32?
+    /// The text of a `Signers`.
+    package var signers: String?
 
     package init(socket: Int32) { self.socket = socket }
 }
@@ -23,6 +25,8 @@ package enum Handover {
     /// These have systemd's names, whichever the launcher.
     package static let stateVariable: String = "STATE_DIRECTORY"
     package static let credentialsVariable: String = "CREDENTIALS_DIRECTORY"
+    /// Says who has signed the helper and its client.
+    package static let signersVariable: String = "BULKHEAD_SIGNERS"
     /// Holds the limits of the host's definition, and marks the process as a launched helper.
     package static let limitsVariable: String = "BULKHEAD_LIMITS"
     /// Set if the helper should give up mapping files as code, now that its libraries are loaded.

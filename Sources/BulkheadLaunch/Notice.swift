@@ -1,9 +1,8 @@
 package import BulkheadLinux
-internal import Synchronization
 
 /// Brings a fact about a process together with its observers, whichever comes first. Only the first posting counts.
 package final class Notice<Value: Sendable>: Sendable {
-    private let state: Mutex<(value: Value?, observers: [@Sendable (Value) -> Void])> = Mutex((nil, []))
+    private let state: Lock<(value: Value?, observers: [@Sendable (Value) -> Void])> = Lock((nil, []))
 
     package init() {}
 

@@ -1,5 +1,4 @@
-internal import BulkheadLinux
-package import Synchronization
+package import BulkheadLinux
 
 /// One line of a helper's output, with its control characters escaped.
 package struct OutputLine: Sendable {
@@ -7,7 +6,7 @@ package struct OutputLine: Sendable {
     private static let levelNames: [String] = ["fault", "error", "warning", "notice", "info", "debug"]
 
     /// Takes the lines in place of standard error.
-    package static let handler: Mutex<(@Sendable (OutputLine) -> Void)?> = Mutex(nil)
+    package static let handler: Lock<(@Sendable (OutputLine) -> Void)?> = Lock(nil)
 
     /// Whether this process's standard error is the journal, which reads levels.
     private static let isToJournal: Bool = {

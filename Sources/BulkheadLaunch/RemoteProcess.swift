@@ -1,7 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
-internal import Synchronization
 
 /// A helper that another process starts and owns: a unit's supervisor or, if this process is a helper, its host's broker.
 /// Hanging up the control socket ends it, and a report of its end comes the other way. docs/wire.md has the messages.
@@ -13,7 +12,7 @@ final class RemoteProcess: LaunchedProcess {
     private let loop: EventLoop
     /// What starts the message of a refusal, and the message if there is no report.
     private let messages: (refusal: String, silence: String)
-    private let report: Mutex<(bytes: [UInt8], watch: Poller.Watch?)> = Mutex(([], nil))
+    private let report: Lock<(bytes: [UInt8], watch: Poller.Watch?)> = Lock(([], nil))
     private let exit: Notice<ProcessEnding> = Notice()
     private let layers: Notice<Int> = Notice()
 

@@ -73,6 +73,16 @@ private func explain(_ error: any Error) -> String {
     case EncodingError.invalidValue(_, let context):
         return sentence(context.debugDescription, at: context.codingPath)
     default:
-        return "\(error)."
+        let text = error.words
+        return text.hasSuffix(".") ? text : text + "."
+    }
+}
+
+extension Error {
+    /// What it says to a person, if it is a `LocalizedError` that says anything, and otherwise its description.
+    package var words: String {
+        guard let error = self as? any LocalizedError else { return "\(self)" }
+        let parts = [error.errorDescription ?? "\(self)", error.failureReason, error.recoverySuggestion]
+        return parts.compactMap(\.self).joined(separator: " ")
     }
 }

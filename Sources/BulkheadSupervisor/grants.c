@@ -75,6 +75,12 @@ static void grant_variables(struct grants *grants, const struct options *options
     free(entries);
 }
 
+static void grant_signers(struct grants *grants, int from_host) {
+    char signers[4096] = {0};
+    if (!bulkhead_is_sealed(from_host) || pread(from_host, signers, sizeof signers - 1, 0) <= 0) return;
+    set(grants, text("BULKHEAD_SIGNERS=%s", signers));
+}
+
 /// Takes over `path`, which a system unit's manager has made already.
 static bool grant_folder(struct grants *grants, const char *variable, char *path, struct report *report) {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -117,6 +123,7 @@ bool grants_make(struct grants *grants, const struct options *options, const str
                  struct report *report) {
     *grants = (struct grants){.environment = checked(calloc(1, sizeof(char *))), .folder = -1};
     grant_variables(grants, options, request->variables);
+    grant_signers(grants, request->signers);
     if (options->temporary_folder) {
         set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
         set(grants, text("TMPDIR=%s", options->temporary_folder));

@@ -24,11 +24,13 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, false, options->limits, "-"};
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-"};
 }
 
 void request_close(struct request *request) {
-    int *const all[] = {&request->socket, &request->broker, &request->brief, &request->variables, &request->folder};
+    int *const all[] = {
+        &request->socket, &request->broker, &request->brief, &request->variables, &request->folder, &request->signers,
+    };
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
         if (*all[index] >= 0) close(*all[index]);
         *all[index] = -1;
@@ -49,6 +51,7 @@ static int *place_for(struct request *request, char role) {
     case 'b': return &request->broker;
     case 'r': return &request->brief;
     case 'e': return &request->variables;
+    case 'v': return &request->signers;
     case 'f':
     case 'w': return &request->folder;
     default: return NULL;

@@ -12,6 +12,7 @@
 
 #include "passing.h"
 #include "supervisor.h"
+#include "system_calls.h"
 
 enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5 };
 
@@ -110,7 +111,7 @@ static void read_request(struct client *client) {
     }
 }
 
-static void tell_helper(char message, int descriptor) { bulkhead_send_descriptor(s.channel, &message, 1, descriptor); }
+static void tell_helper(char message) { bulkhead_send(s.channel, &message, 1, NULL, 0); }
 
 /// A host says nothing after its request, so this is a hang-up: it wants the helper gone.
 static void host_let_go(struct client *client) {
@@ -123,7 +124,7 @@ static void host_let_go(struct client *client) {
     }
     // No host may end a shared helper. But it may have let go because the helper is frozen, so that is looked into.
     if (s.channel < 0 || s.ping_deadline || !s.helper_has_served) return;
-    tell_helper('p', -1);
+    tell_helper('p');
     s.ping_deadline = now() + PING_SECONDS + 1;
 }
 
@@ -156,7 +157,8 @@ static void place_next_client(void) {
         client = find(QUEUED);
     }
     if (!client || s.awaiting_receipt || s.channel < 0) return;
-    tell_helper('c', client->request.socket);
+    int attached[] = {client->request.socket, client->request.signers};
+    bulkhead_send(s.channel, "c", 1, attached, bulkhead_is_sealed(attached[1]) ? 2 : 1);
     client->state = OFFERED;
     s.awaiting_receipt = true;
 }
@@ -199,7 +201,7 @@ static void helper_ended(void) {
 static void continue_stopping(void) {
     if (!s.shared) return helper_kill(&s.helper);
     if (s.channel < 0 || s.drain_requested || find(SILENT) || find(QUEUED) || find(OFFERED)) return;
-    tell_helper('d', -1);
+    tell_helper('d');
     s.drain_requested = true;
 }
 

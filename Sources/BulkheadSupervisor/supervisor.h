@@ -38,7 +38,7 @@ struct options {
 
 /// What a host sends with its request. Each descriptor is -1 if it sent none.
 struct request {
-    int socket, broker, brief, variables, folder;
+    int socket, broker, brief, variables, folder, signers;
     bool folder_is_writable;
     /// For a helper of its own: the unit's, lowered by any that the host asks for.
     struct bulkhead_resource_limits limits;

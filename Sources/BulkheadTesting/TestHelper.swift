@@ -2,7 +2,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadWire
-internal import Synchronization
 
 /// Stands in for a helper's process, inside the test's own.
 ///
@@ -43,9 +42,9 @@ public final class TestHelper: Sendable {
     }
 
     private let makeHandler: @Sendable () throws -> any InterfaceHandler
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
     /// Held while launching, which runs the test's code.
-    private let launching: Mutex<Void> = Mutex(())
+    private let launching: Lock<Void> = Lock(())
 
     /// `handler` is a generated peer handler. It is evaluated for the first call, and again for the first after each
     /// crash or dropped connection, so an implementation that it makes starts afresh as a real helper would.

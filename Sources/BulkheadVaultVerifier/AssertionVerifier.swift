@@ -1,7 +1,7 @@
 internal import BulkheadCrypto
+internal import BulkheadLinux
 @_exported public import BulkheadVault
 public import FoundationEssentials
-internal import Synchronization
 
 /// The server's side of attestation: it hands out challenges, and checks the assertions that answer them.
 public final class AssertionVerifier: Sendable {
@@ -36,7 +36,7 @@ public final class AssertionVerifier: Sendable {
 
     private let app: String
     private let lifetime: Duration
-    private let challenges: Mutex<(new: [Data: ContinuousClock.Instant], old: [Data: ContinuousClock.Instant])> = Mutex(
+    private let challenges: Lock<(new: [Data: ContinuousClock.Instant], old: [Data: ContinuousClock.Instant])> = Lock(
         ([:], [:]))
 
     /// Accepts only the app with this identifier. Its challenges are in memory, and last for `challengeLifetime`.

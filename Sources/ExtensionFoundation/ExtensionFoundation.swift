@@ -1,1 +1,2 @@
 @_exported import Bulkhead
+@_exported import Dispatch

@@ -95,7 +95,7 @@ import Testing
     @Test func aCallPastItsDeadlineNeverStarts() async throws {
         let helper = try await probe.processID()
         kill(helper, SIGSTOP)
-        try await eventually { try String(contentsOfFile: "/proc/\(helper)/stat", encoding: .utf8).contains(") T ") }
+        try await eventually { try isStopped(helper) }
         let error = try await failure { try await probe.with(timeout: .milliseconds(50)).increment("ran") }
         kill(helper, SIGCONT)
         #expect(error.code == .timedOut)
@@ -105,12 +105,19 @@ import Testing
         #expect(try await probe.count(of: "ran") == 1)
     }
 
-    @Test @MainActor func aLoopOfCallsLetsItsActorDoOtherWork() async throws {
-        var isDone = false
-        _ = try await probe.processID()
-        let other = Task { isDone = true }
-        while !isDone { _ = try await probe.processID() }
-        await other.value
+    /// With no polling, a caller waits a millisecond for its reply, and so nearly never has another reason to suspend.
+    @Test func aLoopOfCallsLetsItsActorDoOtherWork() async throws {
+        let lines = try await runHost("strain", "longest-turn", environment: ["BULKHEAD_POLL": "0"])
+        #expect(try #require(Int(lines[0])) <= 256)
+    }
+
+    @Test func errorsKeepTheirWordsForAPerson() async throws {
+        let error: any Error = try await failure { try await probe.fail(.localized) }
+        #expect(error.localizedDescription == "'fail(_:)' threw: It is locked. It has a password. Ask its owner.")
+        let rich = try #require(throws: (any Error).self) { try XPCSession(xpcService: "no.such") }
+        #expect(rich is XPCRichError && rich.localizedDescription.contains("'no.such' is neither"))
+        let point = try #require(throws: (any Error).self) { try AppExtensionPoint(identifier: "no.such") }
+        #expect(point is AppExtensionPoint.Error && point.localizedDescription == "\(point)")
     }
 
     @Test func limitsFailOnlyTheCallThatBreaksThem() async throws {

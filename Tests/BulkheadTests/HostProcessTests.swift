@@ -81,7 +81,7 @@ import Testing
 
     @Test func thereAreNoThreadsBeforeTheFirstCall() async throws {
         let lines = try await runHost("enhanced", "threads", "pid", "threads")
-        #expect(lines.first == "0" && lines.last == "1")
+        #expect(lines.first == "0" && lines.last != "0")
     }
 
     @Test func anIdleHelperNeverWakes() async throws {

@@ -5,6 +5,8 @@ import Foundation
 import Synchronization
 import Testing
 
+@testable import BulkheadSession
+
 private func refusal(_ body: () throws -> Any) throws -> BulkheadError {
     try #require(throws: XPCRichError.self) { try body() }.underlyingError
 }
@@ -202,6 +204,65 @@ private func blocking<Value: Sendable>(_ body: @escaping @Sendable () throws -> 
                 try XPCSession(xpcService: "bulkhead.listener", requirement: .isSameUser()).sendSync(message: .init())
                     .isEmpty)
         }
+    }
+
+    /// The requirement stands for one that hashes a large file.
+    @Test(arguments: [true, false])
+    func aSlowRequirementHoldsUpItsOwnMessagesAndNoOthers(isMet: Bool) async throws {
+        let (counts, verdict) = (Counts(), DispatchSemaphore(value: 0))
+        let listener = XPCListener(options: .inactive) { request in
+            let (decision, session): (XPCListener.IncomingSessionRequest.Decision, XPCSession) = request.accept {
+                (text: String) in counts.add(text)
+            }
+            try? session.send("to the client")
+            return decision
+        }
+        defer { listener.cancel() }
+        let session = try XPCSession(
+            endpoint: listener.endpoint, options: .inactive,
+            incomingMessageHandler: { (text: String) in counts.add(text) },
+            cancellationHandler: { counts.add("\($0.underlyingError.code)") })
+        session.setPeerRequirement(
+            XPCPeerRequirement("be slow") { _ in
+                counts.add("checking")
+                if verdict.wait(timeout: .now() + 60) == .timedOut { counts.add("held up") }
+                return isMet
+            })
+        try session.activate()
+        try session.send("to the listener")
+        try listener.activate()
+        try await eventually { counts["checking"] == 1 }
+        _ = try await makeProbe().processID()
+        #expect(["held up", "to the client", "to the listener"].map { counts[$0] } == [0, 0, 0])
+        verdict.signal()
+        try await eventually { counts["peerRefused"] > 0 || counts["to the client"] + counts["to the listener"] == 2 }
+        #expect(
+            ["to the client", "to the listener", "peerRefused"].map { counts[$0] } == (isMet ? [1, 1, 0] : [0, 0, 1]))
+        extendLifetime(session)
+    }
+
+    @Test func aSessionForEachMessageReusesItsHelper() async throws {
+        let step = "ask-helper=bulkhead.listener"
+        #expect(try await runHost("service", step, step, step) == Array(repeating: "answered by [1]", count: 3))
+    }
+
+    @Test(
+        arguments: [
+            ("team", "team", "answered"), ("other", "team", "must be signed with the key"),
+            (nil, "team", "must be signed with the key"), ("team", nil, "this program, which has no valid signature"),
+        ] as [(String?, String?, String)])
+    func aConfinedListenerCanRequireItsOwnTeam(hostKey: String?, helperKey: String?, outcome: String) async throws {
+        let (scratch, tool) = (try Scratch(), products.appending(path: "bulkhead").path)
+        let host = try await scratch.install("BulkheadProbeHost", as: "host")
+        let helper = try await scratch.install("BulkheadListenerHelper", as: "choosy")
+        for key in ["team", "other"] {
+            try #require(await Program(tool, "keygen", "\(scratch.path)/\(key)").finish() == 0)
+        }
+        for case (let key?, let path) in [(hostKey, host), (helperKey, helper)] {
+            try #require(await Program(tool, "sign", "--key", "\(scratch.path)/\(key)", path).finish() == 0)
+        }
+        let lines = try await runHost("service", "ask-helper=bulkhead.listener", at: host)
+        #expect(lines.joined().contains(outcome), "\(lines)")
     }
 
     @Test func aSessionKnowsWhyItEndedByTheTimeItsCallFails() async throws {

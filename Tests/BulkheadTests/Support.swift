@@ -31,9 +31,16 @@ extension AsyncSequence {
     func all() async throws -> [Element] { try await reduce(into: []) { $0.append($1) } }
 }
 
-/// Waits for something that is bound to happen. The suite's time limit ends a wait for something that doesn't.
-func eventually(_ condition: () async throws -> Bool) async throws {
-    while try await !condition() { try await Task.sleep(for: .milliseconds(5)) }
+/// Waits for something that is bound to happen, and fails the test if it doesn't. The limit allows for a busy machine.
+func eventually(
+    _ message: @autoclosure () -> String = "the condition", sourceLocation: SourceLocation = #_sourceLocation,
+    _ condition: () async throws -> Bool
+) async throws {
+    let limit = ContinuousClock.now + .seconds(120)
+    while try await !condition() {
+        try #require(.now < limit, "Waited two minutes for \(message()).", sourceLocation: sourceLocation)
+        try await Task.sleep(for: .milliseconds(5))
+    }
 }
 
 func failure(sourceLocation: SourceLocation = #_sourceLocation, _ body: () async throws -> Any) async throws
@@ -49,6 +56,10 @@ func exists(_ process: Int32) -> Bool { kill(process, 0) == 0 }
 func isRunning(_ process: Int32) -> Bool {
     guard let status = try? FileHandle(forReadingAtPath: "/proc/\(process)/stat")?.readToEnd() else { return false }
     return !String(decoding: status, as: UTF8.self).contains(") Z ")
+}
+
+func isStopped(_ process: Int32) throws -> Bool {
+    try String(contentsOfFile: "/proc/\(process)/stat", encoding: .utf8).contains(") T ")
 }
 
 /// As they are numbered here, which may not be as the parent's namespace numbers them.
@@ -124,12 +135,17 @@ final class Program {
     var lines: [String] { text(1).split(separator: "\n").map(String.init) }
     var errors: String { text(2) }
 
-    /// Ends its input, waits for it to exit, and returns its status.
-    func finish() async throws -> Int32 {
+    /// Ends its input, waits for it to exit, and returns its status as a shell would: 128 more than a fatal signal.
+    func finish(sourceLocation: SourceLocation = #_sourceLocation) async throws -> Int32 {
         close(exchange(&input, with: -1))
-        var status: Int32 = 0
-        try await eventually { waitpid(id, &status, WNOHANG) != 0 }
-        return status >> 8
+        var (status, reaped): (Int32, pid_t) = (0, 0)
+        defer { if reaped == 0 { kill(id, SIGKILL) } }
+        try await eventually("a program to exit, after \(lines) \(errors)", sourceLocation: sourceLocation) {
+            reaped = waitpid(id, &status, WNOHANG)
+            return reaped != 0
+        }
+        try #require(reaped == id, sourceLocation: sourceLocation)
+        return status & 0x7F == 0 ? status >> 8 : 128 + status & 0x7F
     }
 
     private func text(_ descriptor: Int) -> String {
@@ -144,6 +160,6 @@ func runHost(_ steps: String..., at path: String = probeHost, environment: [Stri
     -> [String]
 {
     let host = try Program([path] + steps, environment: environment)
-    #expect(try await host.finish() == 0, "\(host.errors)")
+    #expect(try await host.finish() == 0, "\(steps): \(host.errors.suffix(4000))")
     return host.lines
 }

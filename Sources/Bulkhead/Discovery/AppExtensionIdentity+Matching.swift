@@ -1,5 +1,5 @@
+internal import BulkheadLinux
 internal import BulkheadManifest
-internal import Synchronization
 
 /// What Apple's systems had before ``AppExtensionPoint/Monitor``.
 extension AppExtensionIdentity {
@@ -78,7 +78,7 @@ private final class Tally<Element: Equatable & Sendable>: Sendable {
         var last: Element?
     }
 
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
     func update(
         _ summary: (AppExtensionPoint.Monitor.State) -> Element, into continuation: AsyncStream<Element>.Continuation,

@@ -1,7 +1,7 @@
+internal import BulkheadLinux
 internal import BulkheadManifest
 internal import Dispatch
 public import Observation
-internal import Synchronization
 
 extension AppExtensionPoint {
     /// Lists the helpers that serve some of this program's extension points. For a point that is open to others, it
@@ -20,8 +20,8 @@ extension AppExtensionPoint {
             public var disabledCount: Int { installedExtensions.count { $0.status == .disabled } }
         }
 
-        private let found: Mutex<[String: State]> = Mutex([:])
-        private let subscriptions: Mutex<[String: PointWatcher.Subscription]> = Mutex([:])
+        private let found: Lock<[String: State]> = Lock([:])
+        private let subscriptions: Lock<[String: PointWatcher.Subscription]> = Lock([:])
         private let registrar: ObservationRegistrar = ObservationRegistrar()
 
         /// Monitors nothing yet.

@@ -3,7 +3,6 @@ internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
 internal import Dispatch
-internal import Synchronization
 
 /// Follows the extensions of the open points that this process monitors or runs. It tells monitors of each change, and
 /// stops the helpers of an extension that may no longer run.
@@ -13,16 +12,16 @@ final class PointWatcher: Sendable {
 
     /// Its observer is told of changes for as long as this is kept.
     final class Subscription: Sendable {
-        private let observer: Mutex<Observer?>
+        private let observer: Lock<Observer?>
         fileprivate let point: String
 
         fileprivate init(point: String, observer: @escaping Observer) {
             self.point = point
-            self.observer = Mutex(observer)
+            self.observer = Lock(observer)
         }
 
         /// After this, the observer is not called again.
-        func cancel() { shared.inTurn { observer.withLock { $0 = nil } } }
+        func cancel() { shared.inTurn { _ = observer.withLock { $0.take() } } }
 
         fileprivate func tell(_ state: State) { observer.withLock { $0 }?(state) }
     }
@@ -39,7 +38,7 @@ final class PointWatcher: Sendable {
 
     private static let shared: PointWatcher = PointWatcher()
 
-    private let watched: Mutex<Watched> = Mutex(Watched())
+    private let watched: Lock<Watched> = Lock(Watched())
     /// Looking and telling take turns, so that no observer hears of an older state after a newer one.
     private let queue: DispatchQueue = DispatchQueue(label: "bulkhead.extensions")
     private let key: DispatchSpecificKey<Bool> = DispatchSpecificKey()

@@ -69,6 +69,13 @@ package struct ExtensionInstaller {
             id: id, name: UnitName(point: point.identifier, extension: id), scope: scope, stagingRoot: stagingRoot)
     }
 
+    /// Whether any process is changing the extensions among which this executable is, or has only just finished.
+    static func isAtWork(on executable: String) -> Bool {
+        let folder = Files.parent(of: executable)
+        return (try? Descriptor(reading: Files.parent(of: folder)).tryLock()) == false
+            || FileSnapshot(of: folder).isRecent
+    }
+
     /// Changes to one point's folder take turns.
     private func changing(_ parent: String, _ action: String, _ body: () throws -> Void) throws {
         defer { PointWatcher.noteChange() }

@@ -80,7 +80,12 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
         for (folder, scope) in ExtensionFolders.searched(for: point.identifier) {
             for name in (try? Files.names(in: folder)) ?? []
             where found[name] == nil && name == wanted ?? name && !HelperManifest.isCopy(name) {
-                found[name] = Self(name, in: folder, scope: scope, point: point, isTaken: taken.contains(name))
+                // An upgrade exchanges the whole folder. Files that were read on both sides of that don't belong together.
+                for _ in 0..<5 {
+                    let before = try? FileStatus(path: "\(folder)/\(name)")
+                    found[name] = Self(name, in: folder, scope: scope, point: point, isTaken: taken.contains(name))
+                    if before == (try? FileStatus(path: "\(folder)/\(name)")) { break }
+                }
             }
         }
         return found.values.sorted { $0.id < $1.id }

@@ -2,6 +2,7 @@ internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
+internal import BulkheadTrust
 internal import Dispatch
 internal import Synchronization
 
@@ -12,8 +13,9 @@ final class HelperProcess: Sendable {
 
     private let limits: Limits
     private let loop: EventLoop
-    private let socket: Mutex<Socket?>
+    private let socket: Lock<Socket?>
     private let servicePolicy: SharedService.Policy?
+    private let signers: Signers?
     private static let isTaken: Atomic<Bool> = Atomic(false)
 
     /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
@@ -31,9 +33,11 @@ final class HelperProcess: Sendable {
         self.limits = limits
         _ = Inheritance.isHelper
         servicePolicy = SharedService.Policy.fromEnvironment()
+        signers = CurrentProcess.environmentValue(Handover.signersVariable).flatMap(Signers.init)
         let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
         for name in [
             Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
+            Handover.signersVariable,
         ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
@@ -44,7 +48,7 @@ final class HelperProcess: Sendable {
         do {
             if forbidsNewCode { try CurrentProcess.forbidNewCode() }
             loop = try EventLoop.shared()
-            socket = Mutex(try Socket(inherited: Handover.socket))
+            socket = Lock(try Socket(inherited: Handover.socket))
         } catch {
             Self.fail("Can't set up the helper: \(error).")
         }
@@ -60,7 +64,7 @@ final class HelperProcess: Sendable {
             if let servicePolicy {
                 try SharedService(channel: socket, policy: servicePolicy, loop: loop, offers: offers).start()
             } else {
-                _ = try offers.connect(socket) {
+                _ = try offers.connect(socket, signers: signers) {
                     Self.exit(after: offers, failure: $0.code == .protocolViolation ? $0.message : nil)
                 }
             }

@@ -1,4 +1,5 @@
 internal import BulkheadLaunch
+internal import BulkheadSession
 internal import FoundationEssentials
 
 /// To a helper, a path that its sandbox denies looks missing or forbidden, and its error says nothing of the sandbox.
@@ -10,7 +11,7 @@ enum SandboxAdvice {
 
     /// Describes an error for the other side. In a helper, one that the sandbox could have caused says how to find out.
     static func describe(_ error: any Error) -> String {
-        let text = "\(error)"
+        let text = error.words
         guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { text.firstRange(of: $0) != nil })
         else { return text }
         return text + " (If the helper's sandbox is the cause, `bulkhead explain HOST` says what to allow.)"

@@ -1,7 +1,7 @@
 internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadSession
-internal import Synchronization
+internal import BulkheadTrust
 
 /// A helper that serves every host. Its supervisor hands it their sockets, and it alone decides when to exit.
 ///
@@ -51,7 +51,7 @@ final class SharedService: Sendable {
     private let timer: Timers.ID
     private let offers: SessionOffers
     /// Only the event loop's callbacks take this, one at a time, so it can be held while acting.
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
     init(channel: consuming Socket, policy: Policy, loop: EventLoop, offers: SessionOffers) {
         self.channel = channel
@@ -75,8 +75,8 @@ final class SharedService: Sendable {
     private func readChannel(_ state: inout State) {
         guard state.watch != nil else { return }
         var message: UInt8 = 0
-        var attached: OpenFile?
-        switch (try? channel.receive(byte: &message, attached: &attached)) ?? .end {
+        var extras: Socket.Extras?
+        switch withUnsafeMutableBytes(of: &message, { try? channel.receive(into: $0, extras: &extras) }) ?? .end {
         case .nothingYet:
             return
         case .end:
@@ -87,13 +87,17 @@ final class SharedService: Sendable {
         case .bytes:
             // A new host is acknowledged, and a ping answered, with the same letter.
             try? channel.send(String(UnicodeScalar(message)))
-            if let attached, let socket = try? Socket(received: attached) { admit(socket, to: &state) }
+            admit(extras?.descriptors ?? [], to: &state)
         }
         review(&state)
     }
 
-    private func admit(_ socket: consuming Socket, to state: inout State) {
-        let connection = try? offers.connect(socket) { [self] _ in review(at: .now) }
+    /// The first is a new host's socket. The second, if there is one, says who has signed that host.
+    private func admit(_ files: [OpenFile], to state: inout State) {
+        guard let first = files.first, let socket = try? Socket(received: first) else { return }
+        let bytes = files.dropFirst().first.flatMap { try? Descriptor(owning: $0.duplicate()).read(4096, at: 0) }
+        let signers = bytes.flatMap { Signers(String(decoding: $0, as: UTF8.self)) }
+        let connection = try? offers.connect(socket, signers: signers) { [self] _ in review(at: .now) }
         if let connection { state.hosts.append((connection, .now)) }
     }
 

@@ -1,6 +1,6 @@
+internal import BulkheadLinux
 internal import BulkheadManifest
 public import BulkheadSession
-internal import Synchronization
 
 /// A hold on a running helper, for talking to it through ``XPCSession``.
 ///
@@ -30,13 +30,23 @@ public struct AppExtensionProcess: Sendable {
 
     /// Starts the helper if need be, and waits until it is ready.
     public nonisolated(nonsending) init(configuration: Configuration) async throws {
-        hold = try Hold(configuration)
+        let (slot, interruption) = (try Hold.slot(for: configuration.appExtensionIdentity), Interruption(configuration))
+        // The error is the report of a failed start.
+        interruption.isEnabled = false
+        hold = try await slot.claimInQueue(for: nil) {
+            try Hold(on: slot, interruption: interruption)
+        } undo: {
+            $0.release()
+        }
         try await hold.waitUntilReady()
     }
 
     /// Starts the helper if need be, without waiting. Messages are queued until it is ready.
     @_disfavoredOverload
-    public init(configuration: Configuration) throws { hold = try Hold(configuration) }
+    public init(configuration: Configuration) throws {
+        hold = try Hold(
+            on: Hold.slot(for: configuration.appExtensionIdentity), interruption: Interruption(configuration))
+    }
 
     /// Opens a session with the helper. Set its handlers, then call ``XPCSession/activate()``.
     public func makeXPCSession() throws -> XPCSession {
@@ -52,13 +62,19 @@ extension AppExtensionProcess {
     public func makeXPCConnection() throws -> XPCSession { fatalError() }
 }
 
+extension Interruption {
+    fileprivate convenience init(_ configuration: AppExtensionProcess.Configuration) {
+        self.init(configuration.onInterruption, on: configuration.isolation)
+    }
+}
+
 extension XPCSession {
-    /// A session with a helper, which runs for as long as the session is kept.
+    /// A session with a helper, which runs for as long as the session is kept, and then until it is idle.
     convenience init(toHelper name: String) throws(XPCRichError) {
         let (hold, session): (Hold, Session)
         do {
-            hold = try Hold(
-                AppExtensionProcess.Configuration(appExtensionIdentity: try HelperSearch.helper(named: name)))
+            let identity = try Upgrade.waitOutOwn { () throws(BulkheadError) in try HelperSearch.helper(named: name) }
+            hold = try Hold(on: Hold.slot(for: identity), interruption: Interruption({}, on: nil), staysUntilIdle: true)
             session = try hold.openSession()
         } catch {
             throw XPCRichError(error)
@@ -78,12 +94,9 @@ private final class Hold: Sendable {
     private let number: UInt64
     private let interruption: Interruption
     /// Nil once released.
-    private let sessions: Mutex<[WeakSession]?> = Mutex([])
+    private let sessions: Lock<[WeakSession]?> = Lock([])
 
-    init(_ configuration: AppExtensionProcess.Configuration) throws(BulkheadError) {
-        let interruption = Interruption(configuration.onInterruption, on: configuration.isolation)
-        self.interruption = interruption
-        let identity = configuration.appExtensionIdentity
+    static func slot(for identity: AppExtensionIdentity) throws(BulkheadError) -> HelperSlot {
         let point = try OwnManifest.point(identity.extensionPointIdentifier)
         guard let slot = HelperStarter.of(identity, point: point).supply() as? HelperSlot else {
             throw BulkheadError(
@@ -92,15 +105,19 @@ private final class Hold: Sendable {
                     "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it."
             )
         }
+        return slot
+    }
+
+    /// It blocks while a helper is launched.
+    init(on slot: HelperSlot, interruption: Interruption, staysUntilIdle: Bool = false) throws(BulkheadError) {
         self.slot = slot
-        (helper, number) = try slot.claim { $0.hold { _ in interruption.deliver() } }
+        self.interruption = interruption
+        (helper, number) = try slot.claim { $0.hold(staysUntilIdle: staysUntilIdle) { _ in interruption.deliver() } }
     }
 
     deinit { release() }
 
     func waitUntilReady() async throws {
-        // The error is the report of a failed start.
-        interruption.isEnabled = false
         try await withTaskCancellationHandler {
             try await withCheckedThrowingContinuation { helper.notifyWhenReady($0, holder: number) }
         } onCancel: {

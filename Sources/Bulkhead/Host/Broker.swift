@@ -15,7 +15,7 @@ final class Broker: Sendable {
 
     private final class Callee: Sendable {
         let control: Socket
-        let watch: Mutex<Poller.Watch?> = Mutex(nil)
+        let watch: Lock<Poller.Watch?> = Lock(nil)
 
         init(control: consuming Socket) { self.control = control }
 
@@ -48,28 +48,30 @@ final class Broker: Sendable {
     }
 
     /// For a program that calls helpers in a host's place: that host, whose points and helpers are then the ones on offer.
-    static let standIn: Mutex<(path: String, points: [PointRecord])?> = Mutex(nil)
+    static let standIn: Lock<(path: String, points: [PointRecord])?> = Lock(nil)
 
     private let client: HelperDescription
-    /// For the vault: what it was started from, which an upgrade may since have replaced.
+    /// What it was started from, which an upgrade may since have replaced.
     private let clientFile: OpenFile?
     private let socket: Socket
     private let budget: Budget
     private let loop: EventLoop
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
-    /// Launches any helper, with a broker if its permissions call for one.
+    /// Launches any helper for a client with this signer, with a broker if its permissions call for one.
     static func launch(
-        _ helper: HelperDescription, by launcher: Launcher, with handouts: Handouts, budget: Budget? = nil,
-        loop: EventLoop
+        _ helper: HelperDescription, for signer: Signer?, by launcher: Launcher, with handouts: Handouts,
+        budget: Budget? = nil, loop: EventLoop
     ) throws(BulkheadError) -> any LaunchedProcess {
+        var handouts = handouts
+        let helperKey = helper.signingKey ?? (try? Signature.beside(helper.executable))?.key
+        handouts.signers = Signers(helperKey: helperKey, client: signer).description
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
             return try launcher.launch(helper, with: handouts, loop: loop)
         }
         do {
             var ends = try DescriptorPair.sockets()
-            var handouts = handouts
             handouts.broker = ends.numbers.second
             let broker = try Broker(
                 for: helper, socket: Socket(ends.takeFirst()), budget: budget ?? Budget(), loop: loop)
@@ -84,7 +86,7 @@ final class Broker: Sendable {
         throws(SystemError)
     {
         self.socket = socket
-        clientFile = client.policy.allows(.vaultGroup) ? try? OpenFile(Descriptor(reading: client.executable)) : nil
+        clientFile = try? OpenFile(Descriptor(reading: client.executable))
         (self.client, self.budget, self.loop) = (client, budget, loop)
         try state.withLock { state throws(SystemError) in
             state.watch = try loop.poller.watch(self.socket.descriptor) { _ in self.read() }
@@ -110,7 +112,7 @@ final class Broker: Sendable {
         }
         let point = String(decoding: bytes.prefix(count), as: UTF8.self)
         setReading(false)
-        loop.execute { [self] in
+        LaunchQueue().add(or: loop) { [self] in
             serve(point, control: files[0], socket: files[1])
             setReading(true)
         }
@@ -202,16 +204,20 @@ final class Broker: Sendable {
             throw BulkheadError(
                 code: .helperNotFound, message: "Its target must depend on the products \(stock.products).")
         }
-        var helper = try identity.admit(to: point)
         let brief = try brief(for: identifier)
-        helper.tenant = brief.app
-        helper.tighterLimits = Roster.of(point: identifier).limits
         let file = try OpenFile.holding(canonicalJSON(brief))
         defer { extendLifetime((file, socket)) }
         var handouts = Handouts(socket: socket.number)
         handouts.brief = file.number
-        let process = try Self.launch(helper, by: .choose(for: helper), with: handouts, budget: budget, loop: loop)
-        guard helper.isSeparate else { return process }
+        let signer = clientFile.flatMap { try? Signer(of: $0, at: client.executable, key: client.signingKey) }
+        let process = try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate) { _ in
+            var helper = try identity.admit(to: point)
+            helper.tenant = brief.app
+            helper.tighterLimits = Roster.of(point: identifier).limits
+            return try Self.launch(
+                helper, for: signer, by: .choose(for: helper), with: handouts, budget: budget, loop: loop)
+        }
+        guard identity.isSeparate else { return process }
         let subscription = try? PointWatcher.subscribe(to: point) { state in
             if !state.identities.contains(where: { $0.bundleIdentifier == identity.bundleIdentifier }) {
                 process.kill()

@@ -22,7 +22,7 @@ public struct HelperControl: Sendable {
 
     /// Stops all that are running, and returns when they have exited. The next call starts another.
     public func stop() async {
-        roster.forbidSpares()
+        await roster.finishLaunches()
         let running = running
         for instance in running { instance.helper?.stop(instance.stopped) }
         for instance in running { await instance.stop() }

@@ -44,6 +44,7 @@ struct HelperLifetime {
     private var phase: Phase
     private var calls: Int = 0
     private var holders: Int = 0
+    private var staysUntilIdle: Bool = false
     private(set) var callsBegun: Int = 0
     private var lastUse: Instant
     /// By the host's own code.
@@ -79,6 +80,7 @@ struct HelperLifetime {
         guard acceptsCalls else { return false }
         calls += 1
         callsBegun += 1
+        staysUntilIdle = true
         return true
     }
 
@@ -88,18 +90,19 @@ struct HelperLifetime {
         return endIfRetiredAndUnused()
     }
 
-    mutating func hold() -> Bool {
+    mutating func hold(staysUntilIdle: Bool) -> Bool {
         guard acceptsCalls else { return false }
+        if staysUntilIdle { self.staysUntilIdle = true }
         holders += 1
         return true
     }
 
-    /// The last holder ends the helper, unless typed clients use it too. Then it stays until it is idle.
+    /// The last holder ends the helper, unless typed clients or sessions made by name have used it too.
     mutating func release(now: Instant) -> Action {
         holders -= 1
         lastUse = now
         guard acceptsCalls else { return endIfRetiredAndUnused() }
-        return holders == 0 && callsBegun == 0 ? stop(reason("was invalidated"), now: now) : .nothing
+        return holders == 0 && !staysUntilIdle ? stop(reason("was invalidated"), now: now) : .nothing
     }
 
     mutating func stop(_ reason: BulkheadError, now: Instant) -> Action {
@@ -177,12 +180,20 @@ struct HelperLifetime {
     mutating func timePassed(now: Instant, hasUnansweredCalls: Bool) -> Action {
         guard alarm <= now else { return .nothing }
         switch phase {
-        case .starting:
+        case .starting(var until):
+            guard until.endsGrace(at: now) else {
+                phase = .starting(until: until)
+                return .nothing
+            }
             return end(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start."))
         case .serving:
             lastUse = now
             return hasUnansweredCalls ? .nothing : stop(reason("was idle"), now: now)
-        case .retiring(_, let reason):
+        case .retiring(var until, let reason):
+            guard until.endsGrace(at: now) else {
+                phase = .retiring(until: until, reason)
+                return .nothing
+            }
             return end(reason)
         case .hungUp(_, let error):
             return connectionFailed(error)

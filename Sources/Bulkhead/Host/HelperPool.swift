@@ -2,7 +2,6 @@ internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
 internal import BulkheadWire
-internal import Synchronization
 
 /// Processes that each take one call at a time. It does what `PoolState` decides.
 final class HelperPool: HelperSupply {
@@ -22,12 +21,12 @@ final class HelperPool: HelperSupply {
 
     private let starter: HelperStarter
     private let pool: Pool
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     init(_ starter: HelperStarter, pool: Pool) {
         (self.starter, self.pool) = (starter, pool)
         let size = pool.size ?? max(CurrentProcess.usableCores, 2)
-        state = Mutex(State(rules: Rules(size: size, queueLimit: pool.queue)))
+        state = Lock(State(rules: Rules(size: size, queueLimit: pool.queue)))
         starter.roster.observePoolSize { [weak self] size in
             if let size { self?.update { $0.rules.size = size } }
             return self != nil
@@ -39,8 +38,7 @@ final class HelperPool: HelperSupply {
     func claimRunning() -> Claim? { nil }
 
     nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim {
-        let loop: EventLoop
-        do { loop = try EventLoop.shared() } catch { throw BulkheadError(failedTo: "start a helper", cause: error) }
+        let loop = try EventLoop.forLaunching()
         starter.roster.allowSpares()
         while true {
             let claim: Claim?
@@ -48,10 +46,7 @@ final class HelperPool: HelperSupply {
             case .member(let helper):
                 claim = helper.beginCall().map { (helper, $0) }
             case .start:
-                do { claim = try start { $0.beginCall() } } catch {
-                    update { $0.rules.endLease() }
-                    throw error
-                }
+                claim = try await startInQueue(for: call.header)
             }
             guard let claim else {
                 update { $0.rules.endLease() }
@@ -89,6 +84,19 @@ final class HelperPool: HelperSupply {
         }
     }
 
+    private nonisolated(nonsending) func startInQueue(for call: CallHeader) async throws -> Claim {
+        let launch = starter.roster.beginLaunch()
+        return try await LaunchQueue().run(for: call) { [self] in
+            defer { starter.roster.endLaunch(launch) }
+            do { return try start { $0.beginCall() } } catch {
+                update { $0.rules.endLease() }
+                throw error
+            }
+        } undo: {
+            self.release($0.helper)
+        }
+    }
+
     private func start<Value>(_ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
         do {
             return try starter.start(onExit: processEnded, claim: claim)
@@ -107,10 +115,11 @@ final class HelperPool: HelperSupply {
 
     /// If it fails, the next call finds out why.
     private func startSpare() {
-        var helper: RunningHelper?
-        let wasTried = starter.roster.ifSparesAreAllowed { helper = try? start { _ in () }.0 }
+        let launch = starter.roster.beginSpare()
+        let helper = launch.flatMap { _ in try? start { _ in () }.0 }
+        launch.map(starter.roster.endLaunch)
         update { state in
-            if !wasTried { state.rules.processEnded(nil) }
+            if launch == nil { state.rules.processEnded(nil) }
             state.rules.spareStarted()
             if let helper, helper.acceptsCalls { state.rules.becameIdle(helper) }
         }
@@ -178,6 +187,6 @@ final class HelperPool: HelperSupply {
         for member in surplus { member.dismiss("was not needed in a smaller pool") }
         for (waiter, grant) in grants { waiter.resume(returning: grant) }
         // A spare is wanted only after a call, so the loop is running.
-        if startsSpare { try? EventLoop.shared().execute { self.startSpare() } }
+        if startsSpare, let loop = try? EventLoop.shared() { LaunchQueue().add(or: loop) { self.startSpare() } }
     }
 }

@@ -1,8 +1,8 @@
 internal import BulkheadLaunch
+internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
 internal import BulkheadWire
-internal import Synchronization
 
 /// A helper that has been claimed for one call.
 typealias Claim = (helper: RunningHelper, session: Session)
@@ -42,12 +42,19 @@ final class HelperRoute: CallDestination {
         }
     }
 
+    private struct Found {
+        let identity: AppExtensionIdentity
+        let supply: any HelperSupply
+        let foundAt: Instant
+    }
+
     private static let attempts: Int = 5
-    private static let shared: Mutex<[Choice: HelperRoute]> = Mutex([:])
+    private static let shared: Lock<[Choice: HelperRoute]> = Lock([:])
 
     private let choice: Choice
     private let point: PointRecord
-    private let current: Mutex<(identity: AppExtensionIdentity, supply: any HelperSupply)?> = Mutex(nil)
+    private let searches: LaunchQueue = LaunchQueue()
+    private let current: Lock<Found?> = Lock(nil)
 
     init(_ choice: Choice, point: PointRecord) { (self.choice, self.point) = (choice, point) }
 
@@ -99,14 +106,38 @@ final class HelperRoute: CallDestination {
     }
 
     private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
-        let supply = try current.withLock { current throws(BulkheadError) in
-            if let supply = current?.supply, supply.isActive { return supply }
-            let identity = try choice.find()
-            if identity != current?.identity {
-                current = (identity, HelperStarter.of(identity, point: point).supply())
+        let asked = Instant.now
+        var supply = current.withLock { $0?.supply }
+        if supply?.isActive != true { supply = try await findSupply(for: call.header, since: asked) }
+        do {
+            return (supply!, try await supply!.claim(for: call))
+        } catch  where Upgrade.canCause(error) {
+            // It may have been moved while other processes of it were running.
+            guard let other = try? await findSupply(for: call.header, since: .now), other !== supply else {
+                throw error
             }
-            return current!.supply
+            return (other, try await other.claim(for: call))
         }
-        return (supply, try await supply.claim(for: call))
+    }
+
+    private nonisolated(nonsending) func findSupply(for call: CallHeader, since asked: Instant) async throws
+        -> any HelperSupply
+    {
+        // There is nothing to look for.
+        if case .identity(let identity) = choice { return supply(of: identity, foundAt: asked) }
+        return try await searches.run(for: call) { [self] in
+            // Callers who arrive together share one search.
+            if let known = current.withLock({ $0 }), asked <= known.foundAt { return known.supply }
+            let began = Instant.now
+            return supply(of: try Upgrade.waitOutOwn(choice.find), foundAt: began)
+        }
+    }
+
+    private func supply(of identity: AppExtensionIdentity, foundAt: Instant) -> any HelperSupply {
+        current.withLock { current in
+            let supply =
+                identity == current?.identity ? current!.supply : HelperStarter.of(identity, point: point).supply()
+            return (supply, exchange(&current, with: Found(identity: identity, supply: supply, foundAt: foundAt)))
+        }.0
     }
 }

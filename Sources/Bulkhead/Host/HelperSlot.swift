@@ -1,4 +1,6 @@
+internal import BulkheadLinux
 internal import BulkheadSession
+internal import BulkheadWire
 internal import Synchronization
 
 /// One process at a time, which takes any number of calls, and is replaced by the first call after it has gone.
@@ -9,9 +11,11 @@ final class HelperSlot: HelperSupply {
     }
 
     private let starter: HelperStarter
-    private let occupant: Mutex<Occupant> = Mutex(Occupant())
-    /// Held while launching, so that callers who arrive together start one process.
-    private let launching: Mutex<Void> = Mutex(())
+    private let occupant: Lock<Occupant> = Lock(Occupant())
+    private let launches: LaunchQueue = LaunchQueue()
+    private let queuedClaims: Atomic<Int> = Atomic(0)
+    /// Held while launching, so that a caller who isn't async, and so can't use the queue, starts no second process.
+    private let launching: Lock<Void> = Lock(())
 
     init(_ starter: HelperStarter) { self.starter = starter }
 
@@ -20,15 +24,40 @@ final class HelperSlot: HelperSupply {
 
     private var helper: RunningHelper? { occupant.withLock { $0.helper } }
 
-    var isActive: Bool { helper?.acceptsCalls == true }
+    var isActive: Bool { helper?.acceptsCalls == true || queuedClaims.load(ordering: .relaxed) > 0 }
 
     func claimRunning() -> Claim? { helper.flatMap { helper in helper.beginCall().map { (helper, $0) } } }
 
-    func claim(for call: OutgoingCall) throws -> Claim { try claim { $0.beginCall() } }
+    nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim {
+        if let claim = claimRunning() { return claim }
+        return try await claimInQueue(for: call.header) {
+            try self.claim { $0.beginCall() }
+        } undo: {
+            $0.helper.endCall()
+        }
+    }
+
+    /// For an async caller: runs `work`, which calls `claim`, where it may block.
+    nonisolated(nonsending) func claimInQueue<Value: Sendable>(
+        for call: CallHeader?, _ work: @escaping @Sendable () throws -> Value, undo: @escaping @Sendable (Value) -> Void
+    ) async throws -> Value {
+        _ = try EventLoop.forLaunching()
+        let launch = starter.roster.beginLaunch()
+        queuedClaims.add(1, ordering: .relaxed)
+        return try await launches.run(
+            for: call,
+            {
+                defer {
+                    self.queuedClaims.subtract(1, ordering: .relaxed)
+                    self.starter.roster.endLaunch(launch)
+                }
+                return try work()
+            }, undo: undo)
+    }
 
     func release(_ helper: RunningHelper) { helper.endCall() }
 
-    /// Applies `claim` to the running helper, or to a new one if there is none or it returns nil.
+    /// Applies `claim` to the running helper, or to a new one if there is none or it returns nil. It blocks.
     func claim<Value>(_ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
         var result: (RunningHelper, Value)?
         try launching.withLock { _ throws(BulkheadError) in

@@ -2,17 +2,16 @@ internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
-internal import Synchronization
 
 /// Starts the processes of one extension, and holds off while they keep dying at start.
 final class HelperStarter: Sendable {
-    private static let all: Mutex<[AppExtensionIdentity: HelperStarter]> = Mutex([:])
+    private static let all: Lock<[AppExtensionIdentity: HelperStarter]> = Lock([:])
 
     private let point: PointRecord
     let roster: Roster
     private let identity: AppExtensionIdentity
-    private let backoff: Mutex<Backoff> = Mutex(Backoff())
-    private let sharedSupply: Mutex<(any HelperSupply)?> = Mutex(nil)
+    private let backoff: Lock<Backoff> = Lock(Backoff())
+    private let sharedSupply: Lock<(any HelperSupply)?> = Lock(nil)
 
     static func of(_ identity: AppExtensionIdentity, point: PointRecord) -> HelperStarter {
         // A folder is granted to one client, and not to every client of the extension.
@@ -38,22 +37,31 @@ final class HelperStarter: Sendable {
         }
     }
 
-    /// `onExit` is called on the event loop when the process has gone, unless this throws.
+    /// It blocks. `onExit` is called on the event loop when the process has gone, unless this throws.
     func start<Claim>(
         onExit: @escaping @Sendable (RunningHelper) -> Void = { _ in }, claim: (RunningHelper) -> Claim?
     ) throws(BulkheadError) -> (RunningHelper, Claim) {
+        if let refusal = backoff.withLock({ $0.refusal(at: .now) }) { throw refusal }
+        return try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate) {
+            files throws(BulkheadError) in try launch(from: files, onExit: onExit, claim: claim)
+        }
+    }
+
+    private func launch<Claim>(
+        from files: FileSnapshot, onExit: @escaping @Sendable (RunningHelper) -> Void, claim: (RunningHelper) -> Claim?
+    ) throws(BulkheadError) -> (RunningHelper, Claim) {
         let began = Instant.now
-        if let refusal = backoff.withLock({ $0.refusal(at: began) }) { throw refusal }
         var description = try identity.admit(to: point)
         description.tighterLimits = roster.limits
-        let (helper, claimed) = try RunningHelper.launch(description, claim: claim) { [self] helper, milestone in
+        let (helper, claimed) = try RunningHelper.launch(description, files: files, claim: claim) {
+            [self] helper, milestone in
             switch milestone {
             case .started:
                 roster.add(helper, identity: identity)
             case .ready:
                 backoff.withLock { $0 = Backoff() }
             case .failedToStart(let error):
-                backoff.withLock { $0.noteFailure(error, ofStartAt: began, now: .now) }
+                if !files.hasChanged { backoff.withLock { $0.noteFailure(error, ofStartAt: began, now: .now) } }
             case .exited(let reason, let exit):
                 onExit(helper)
                 roster.remove(helper, reason: reason, exit: exit)

@@ -1,11 +1,11 @@
-internal import Synchronization
+internal import BulkheadLinux
 
 /// A user's callback, which is not Sendable. Unchecked because it is called at most once, and on the actor that
 /// supplied it if there was one.
 final class Interruption: @unchecked Sendable {
     private let callback: () -> Void
     private let isolation: (any Actor)?
-    private let state: Mutex<(isEnabled: Bool, isPending: Bool)> = Mutex((true, false))
+    private let state: Lock<(isEnabled: Bool, isPending: Bool)> = Lock((true, false))
 
     init(_ callback: @escaping () -> Void, on isolation: (any Actor)?) {
         self.callback = callback

@@ -1,6 +1,6 @@
+internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
-internal import Synchronization
 
 /// The running helpers of one point, who is watching them, and what the host has set for them.
 final class Roster: Sendable {
@@ -9,6 +9,16 @@ final class Roster: Sendable {
         var watchers: [UInt64: AsyncStream<HelperEvent>.Continuation] = [:]
         var lastNumber: UInt64 = 0
         var limits: Resources = Resources()
+        var allowsSpares: Bool = true
+        /// The launches that have been asked for and have not ended, each with those who wait for its end.
+        var launches: [UInt64: [UnsafeContinuation<Void, Never>]] = [:]
+        var lastLaunch: UInt64 = 0
+
+        mutating func beginLaunch() -> UInt64 {
+            lastLaunch += 1
+            launches[lastLaunch] = []
+            return lastLaunch
+        }
     }
 
     private struct PoolSize {
@@ -16,13 +26,11 @@ final class Roster: Sendable {
         var observers: [@Sendable (Int?) -> Bool] = []
     }
 
-    private static let all: Mutex<[String: Roster]> = Mutex([:])
+    private static let all: Lock<[String: Roster]> = Lock([:])
     private static let bufferedEvents: Int = 4096
 
-    private let state: Mutex<State> = Mutex(State())
-    private let poolSize: Mutex<PoolSize> = Mutex(PoolSize())
-    private let allowsSpares: Atomic<Bool> = Atomic(true)
-    private let startingSpare: Mutex<Void> = Mutex(())
+    private let state: Lock<State> = Lock(State())
+    private let poolSize: Lock<PoolSize> = Lock(PoolSize())
 
     static func of(point: String) -> Roster {
         all.withLock { all in
@@ -55,22 +63,31 @@ final class Roster: Sendable {
         }
     }
 
-    /// When this returns, each spare is either among those running or will not be started, until `allowSpares`.
-    func forbidSpares() {
-        allowsSpares.store(false, ordering: .sequentiallyConsistent)
-        startingSpare.withLock { _ in }
+    /// `endLaunch` must follow.
+    func beginLaunch() -> UInt64 { state.withLock { $0.beginLaunch() } }
+
+    /// The same, unless spares are forbidden.
+    func beginSpare() -> UInt64? { state.withLock { $0.allowsSpares ? $0.beginLaunch() : nil } }
+
+    func endLaunch(_ launch: UInt64) {
+        for waiter in state.withLock({ $0.launches.removeValue(forKey: launch) }) ?? [] { waiter.resume() }
     }
 
-    func allowSpares() { allowsSpares.store(true, ordering: .sequentiallyConsistent) }
-
-    /// Returns whether `start` was run.
-    func ifSparesAreAllowed(_ start: () -> Void) -> Bool {
-        startingSpare.withLock { _ in
-            guard allowsSpares.load(ordering: .sequentiallyConsistent) else { return false }
-            start()
-            return true
+    /// Returns when each helper that has been asked for is among those running, or has failed. No spare is started after
+    /// that, until `allowSpares`.
+    func finishLaunches() async {
+        let launches = state.withLock { state in
+            state.allowsSpares = false
+            return Array(state.launches.keys)
+        }
+        for launch in launches {
+            await withUnsafeContinuation { waiter in
+                if state.withLock({ $0.launches[launch]?.append(waiter) }) == nil { waiter.resume() }
+            }
         }
     }
+
+    func allowSpares() { state.withLock { $0.allowsSpares = true } }
 
     func add(_ helper: RunningHelper, identity: AppExtensionIdentity) {
         state.withLock { state in

@@ -2,7 +2,7 @@ internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadSession
-internal import Synchronization
+internal import BulkheadTrust
 
 /// The owner of one helper process and of the connection to it. It does what `HelperLifetime` decides.
 final class RunningHelper: Sendable {
@@ -39,14 +39,16 @@ final class RunningHelper: Sendable {
     let poolTimer: Timers.ID
     private let report: @Sendable (RunningHelper, Milestone) -> Void
     private let process: any LaunchedProcess
+    /// Its executable, as that was before the launch.
+    private let files: FileSnapshot?
     private let connection: Connection
     private let timer: Timers.ID
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     /// Starts a helper and claims it. The claim comes before anything is heard from the process, so it can't be refused,
     /// and the claimant learns the reason if the helper dies at once.
     static func launch<Claim>(
-        _ description: HelperDescription, claim: (RunningHelper) -> Claim?,
+        _ description: HelperDescription, files: FileSnapshot? = nil, claim: (RunningHelper) -> Claim?,
         report: @escaping @Sendable (RunningHelper, Milestone) -> Void
     ) throws(BulkheadError) -> (RunningHelper, Claim) {
         let loop: EventLoop
@@ -57,12 +59,13 @@ final class RunningHelper: Sendable {
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
         let process = try Broker.launch(
-            description, by: launcher, with: Handouts(socket: sockets.numbers.second), loop: loop)
+            description, for: .own, by: launcher, with: Handouts(socket: sockets.numbers.second), loop: loop)
         _ = consume sockets
         let transport = SocketTransport(
             socket, peer: .firstSender, limits: description.policy.limits, loop: loop)
         let helper = RunningHelper(
-            description, launcher: launcher, process: process, transport: transport, loop: loop, report: report)
+            description, files: files, launcher: launcher, process: process, transport: transport, loop: loop,
+            report: report)
         guard let claimed = claim(helper) else { preconditionFailure("a new helper takes calls") }
         do {
             try helper.connection.start { helper.handle($0) }
@@ -81,7 +84,8 @@ final class RunningHelper: Sendable {
     }
 
     private init(
-        _ description: HelperDescription, launcher: Launcher, process: any LaunchedProcess, transport: SocketTransport,
+        _ description: HelperDescription, files: FileSnapshot?, launcher: Launcher, process: any LaunchedProcess,
+        transport: SocketTransport,
         loop: EventLoop, report: @escaping @Sendable (RunningHelper, Milestone) -> Void
     ) {
         var limits = description.policy.limits
@@ -97,13 +101,17 @@ final class RunningHelper: Sendable {
         (self.launcher, self.report, poolTimer) = (launcher, report, loop.timers.makeID())
         (self.loop, verifiedFiles) = (loop, description.verifiedFiles)
         self.process = process
+        self.files = files
         connection = Connection(.host, transport: transport, limits: limits, loop: loop)
         timer = loop.timers.makeID()
-        state = Mutex(State(lifetime: HelperLifetime(name: description.name, policy: policy, now: .now)))
+        state = Lock(State(lifetime: HelperLifetime(name: description.name, policy: policy, now: .now)))
     }
 
-    /// Whether it went away after a good start, so that another is worth trying for a call that it never saw.
-    var isWorthReplacing: Bool { state.withLock { $0.lifetime.hasBeenReady && !$0.lifetime.acceptsCalls } }
+    /// Whether another is worth trying for a call that it never saw: it has gone after a good start, or its files were
+    /// replaced while it was starting.
+    var isWorthReplacing: Bool {
+        !acceptsCalls && (state.withLock { $0.lifetime.hasBeenReady } || files?.hasChanged == true)
+    }
 
     /// Why a call has had to wait, if the helper has yet to start.
     var startDelay: String? {
@@ -157,10 +165,10 @@ final class RunningHelper: Sendable {
     // MARK: Holders
 
     /// Keeps the helper from idling until `release`, and tells `observer` if it ends before that. Returns nil if it
-    /// takes no more calls.
-    func hold(observer: @escaping Observer) -> UInt64? {
+    /// takes no more calls. With `staysUntilIdle`, the helper doesn't end with its last holder.
+    func hold(staysUntilIdle: Bool, observer: @escaping Observer) -> UInt64? {
         state.withLock { state in
-            guard state.lifetime.hold() else { return nil }
+            guard state.lifetime.hold(staysUntilIdle: staysUntilIdle) else { return nil }
             state.lastHolder += 1
             state.observers[state.lastHolder] = observer
             return state.lastHolder

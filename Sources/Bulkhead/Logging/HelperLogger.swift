@@ -54,11 +54,10 @@ public struct HelperLogger: Sendable {
     /// For a host: has `handler` take the output of the helpers that it launches directly, in place of its standard
     /// error. It may be called on several threads at once. While it runs, only that helper's output waits.
     public static func setHandler(_ handler: (@Sendable (Entry) -> Void)?) {
-        OutputLine.handler.withLock { current in
-            current = handler.map { handler in
-                { @Sendable in handler(Entry(helper: $0.helper, level: $0.level.flatMap(Level.init), text: $0.text)) }
-            }
+        let new = handler.map { handler -> @Sendable (OutputLine) -> Void in
+            { @Sendable in handler(Entry(helper: $0.helper, level: $0.level.flatMap(Level.init), text: $0.text)) }
         }
+        _ = OutputLine.handler.withLock { exchange(&$0, with: new) }
     }
 
     /// Logs a message.

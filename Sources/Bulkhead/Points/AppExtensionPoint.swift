@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+public import FoundationEssentials
 
 /// A type that declares extension points.
 public protocol ExtensionPointDefining {}
@@ -100,4 +101,9 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
         guard let record = try? OwnManifest.point(id) else { throw .hostMustDefineAppExtensionPoint(id) }
         return record
     }
+}
+
+extension AppExtensionPoint.Error: LocalizedError {
+    /// What is wrong, for a person.
+    public var errorDescription: String? { description }
 }

@@ -1,6 +1,5 @@
 internal import BulkheadLinux
 internal import BulkheadSession
-internal import Synchronization
 
 extension AsyncThrowingStream where Failure == any Error, Element: Sendable {
     /// A stream whose producer waits for its reader, unlike one made from a continuation, which buffers all that it is
@@ -26,7 +25,7 @@ public struct StreamSender<Element: Sendable>: Sendable {
 final class Production: Sendable {
     @TaskLocal static var current: Production?
 
-    private let cancelled: Mutex<[Task<Void, Never>]> = Mutex([])
+    private let cancelled: Lock<[Task<Void, Never>]> = Lock([])
 
     fileprivate func waitLater(for task: Task<Void, Never>) { cancelled.withLock { $0.append(task) } }
 
@@ -40,7 +39,7 @@ private final class Rendezvous<Element: Sendable>: Sendable {
     final class Reader: Sendable {
         private let rendezvous: Rendezvous = Rendezvous()
         private let produce: @Sendable (StreamSender<Element>) async throws -> Void
-        private let task: Mutex<(task: Task<Void, Never>, production: Production?)?> = Mutex(nil)
+        private let task: Lock<(task: Task<Void, Never>, production: Production?)?> = Lock(nil)
 
         init(_ produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) { self.produce = produce }
 
@@ -82,7 +81,7 @@ private final class Rendezvous<Element: Sendable>: Sendable {
         var ending: Result<Element?, any Error>?
     }
 
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
     private var hasEnded: Bool { state.withLock { $0.ending != nil } }
 

@@ -30,10 +30,9 @@ final class InterfaceServer<Handler: InterfaceHandler>: SessionHandler {
     init(handler: Handler) { (self.handler, interceptors) = (handler, handler.interceptors) }
 
     func receive(_ call: IncomingCall) {
-        let loop = call.session.connection.loop
         // The task's executor makes each `await` that could change threads costly, so there are as few as can be.
-        loop.execute { [self] in
-            Task.immediateDetached(executorPreference: loop) { [self] in
+        call.session.connection.loop.execute { [self] in
+            Task.immediateDetached(executorPreference: call.session.connection.handlerExecutor) { [self] in
                 if call.session.connection.isBacklogged { await call.session.connection.waitForPeer() }
                 defer { call.cancellation.detach() }
                 guard call.cancellation.attach(for: call) else {

@@ -3,12 +3,11 @@ internal import BulkheadManifest
 internal import BulkheadSession
 internal import CBulkheadLinux
 internal import Glibc
-internal import Synchronization
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
 enum DirectLauncher {
     /// The helpers that have been reported as only partly confined.
-    private static let warned: Mutex<Set<String>> = Mutex([])
+    private static let warned: Lock<Set<String>> = Lock([])
 
     static func launch(_ helper: HelperDescription, with handouts: Handouts, loop: EventLoop) throws(BulkheadError)
         -> DirectProcess
@@ -46,6 +45,7 @@ enum DirectLauncher {
         request.extraDescriptors = (handouts.broker ?? -1, handouts.brief ?? -1, -1)
         request.environment[Handover.broker.variable] = handouts.broker.map { _ in "1" }
         request.environment[Handover.brief.variable] = handouts.brief.map { _ in "1" }
+        request.environment[Handover.signersVariable] = handouts.signers
         let rules =
             try grantFolders(to: helper, environment: &request.environment)
             + (temporaryFolder.map { [FilePolicy.Rule(path: $0.path, access: .write)] } ?? [])

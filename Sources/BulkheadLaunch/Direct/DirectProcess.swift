@@ -1,5 +1,4 @@
 internal import BulkheadLinux
-internal import Synchronization
 
 /// A helper that is this process's child. The event loop keeps it until it has been reaped.
 final class DirectProcess: LaunchedProcess {
@@ -8,8 +7,8 @@ final class DirectProcess: LaunchedProcess {
     private let errors: OutputRelay
     private let temporaryFolder: TemporaryFolder?
     private let loop: EventLoop
-    private let watch: Mutex<Poller.Watch?> = Mutex(nil)
-    private let gateWatch: Mutex<Poller.Watch?> = Mutex(nil)
+    private let watch: Lock<Poller.Watch?> = Lock(nil)
+    private let gateWatch: Lock<Poller.Watch?> = Lock(nil)
     private let exit: Notice<ProcessEnding> = Notice()
 
     init(

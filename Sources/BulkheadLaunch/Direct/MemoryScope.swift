@@ -2,7 +2,6 @@ internal import BulkheadLinux
 internal import CBulkheadLinux
 internal import Dispatch
 internal import Glibc
-internal import Synchronization
 
 /// Has systemd put a helper in a transient scope of its own, whose control group makes its memory limit a hard one.
 ///
@@ -11,7 +10,7 @@ struct MemoryScope: ~Copyable {
     /// How long the manager has to start the scope.
     private static let patience: Duration = .seconds(5)
     /// After a failure, launches don't wait for another until this.
-    private static let nextTry: Mutex<Instant> = Mutex(.now)
+    private static let nextTry: Lock<Instant> = Lock(.now)
 
     /// For the child.
     let socket: Descriptor

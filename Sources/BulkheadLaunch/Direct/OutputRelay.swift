@@ -1,6 +1,5 @@
 internal import BulkheadLinux
 internal import BulkheadSession
-internal import Synchronization
 
 /// Copies one of a helper's output streams to the host's standard error or log handler, and remembers how it ends.
 ///
@@ -12,19 +11,20 @@ final class OutputRelay: Sendable {
         /// What follows the last line feed.
         var partialLine: [UInt8] = []
         var tail: [UInt8] = []
-        var unwritten: [OutputLine] = []
         var isWriting: Bool = false
     }
 
     private static let longestLine: Int = 8 << 10
     private static let tailBytes: Int = 32 << 10
-    /// What a pipe holds.
     private static let readBytes: Int = 64 << 10
+    /// A pipe holds 16 pages, which may be of 64 KiB.
+    private static let mostLastReads: Int = 16
 
     private let pipe: Descriptor
     private let name: String
     private let loop: EventLoop
-    private let state: Mutex<State> = Mutex(State())
+    private let writer: OutputWriter = OutputWriter()
+    private let state: Lock<State> = Lock(State())
 
     init(_ pipe: consuming Descriptor, name: String, loop: EventLoop) {
         self.pipe = pipe
@@ -52,10 +52,12 @@ final class OutputRelay: Sendable {
 
     private func read(_ state: inout State, isLast: Bool) {
         guard let watch = state.watch else { return }
-        var count: Int? = 0
-        let bytes = [UInt8](unsafeUninitializedCapacity: Self.readBytes) { buffer, filled in
-            do { count = try pipe.read(into: UnsafeMutableRawBufferPointer(buffer)) } catch { count = 0 }
-            filled = count ?? 0
+        var (bytes, count): ([UInt8], Int?) = ([], 1)
+        for _ in 0..<(isLast ? Self.mostLastReads : 1) where count ?? 0 > 0 {
+            bytes += [UInt8](unsafeUninitializedCapacity: Self.readBytes) { buffer, filled in
+                do { count = try pipe.read(into: UnsafeMutableRawBufferPointer(buffer)) } catch { count = 0 }
+                filled = count ?? 0
+            }
         }
         let hasEnded = isLast || count == 0
         state.tail = (state.tail + bytes).suffix(Self.tailBytes)
@@ -64,28 +66,23 @@ final class OutputRelay: Sendable {
         let isAll = hasEnded || state.partialLine.count > Self.longestLine && !bytes.contains(HelperOutput.lineFeed)
         let end =
             isAll ? state.partialLine.count : state.partialLine.lastIndex(of: HelperOutput.lineFeed).map { $0 + 1 } ?? 0
-        state.unwritten += HelperOutput.lines(in: state.partialLine[..<end]).map { OutputLine($0, from: name) }
+        let lines = HelperOutput.lines(in: state.partialLine[..<end]).map { OutputLine($0, from: name) }
         state.partialLine.removeFirst(end)
 
         if hasEnded {
             state.watch = nil
             loop.poller.cancel(watch)
         }
-        guard !state.unwritten.isEmpty, !state.isWriting else { return }
+        // The writer must not keep the pipe open, since it may be stalled for longer than any number of helpers live.
+        guard !lines.isEmpty, writer.write(lines, loop: loop, then: { [weak self] in self?.readOn() }) else { return }
         state.isWriting = true
         if !hasEnded { loop.poller.change(watch, reading: false) }
-        loop.execute { self.write() }
     }
 
-    private func write() {
-        while true {
-            let lines = state.withLock { state in
-                state.isWriting = !state.unwritten.isEmpty
-                if !state.isWriting, let watch = state.watch { loop.poller.change(watch, reading: true) }
-                return exchange(&state.unwritten, with: [])
-            }
-            if lines.isEmpty { return }
-            OutputLine.deliver(lines)
+    private func readOn() {
+        state.withLock { state in
+            state.isWriting = false
+            if let watch = state.watch { loop.poller.change(watch, reading: true) }
         }
     }
 }

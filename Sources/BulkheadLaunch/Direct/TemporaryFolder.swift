@@ -1,12 +1,11 @@
 internal import BulkheadLinux
 internal import Glibc
-internal import Synchronization
 
 /// A helper's private folder. It is removed when the helper ends or the host exits; if the host is killed, the next
 /// host of the same user removes it, on finding it unlocked.
 final class TemporaryFolder: Sendable {
     private static let prefix: String = "bulkhead-helper-"
-    private static let live: Mutex<Set<String>> = Mutex([])
+    private static let live: Lock<Set<String>> = Lock([])
 
     /// Runs once, before the first folder is made.
     private static let preparation: Void = {

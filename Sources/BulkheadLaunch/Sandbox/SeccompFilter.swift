@@ -2,11 +2,10 @@ internal import BulkheadLinux
 internal import CBulkheadFilter
 internal import Dispatch
 internal import Glibc
-internal import Synchronization
 
 /// One of the few kinds of BPF program, each compiled once.
 struct SeccompFilter: Hashable {
-    private static let compiled: Mutex<[SeccompFilter: [UInt8]]> = Mutex([:])
+    private static let compiled: Lock<[SeccompFilter: [UInt8]]> = Lock([:])
 
     let isEnhanced: Bool
     let hasNetwork: Bool
@@ -15,7 +14,7 @@ struct SeccompFilter: Hashable {
 
     /// Has another thread make a start on it, while this one works out the rest of the sandbox.
     func prepare() {
-        guard Self.compiled.withLockIfAvailable({ $0[self] == nil }) == true else { return }
+        guard Self.compiled.withLock({ $0[self] == nil }) else { return }
         DispatchQueue.global().async { _ = try? program() }
     }
 

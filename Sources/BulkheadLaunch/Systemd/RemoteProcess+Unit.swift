@@ -16,10 +16,11 @@ extension RemoteProcess {
             }
             let values = variables.isEmpty ? nil : try OpenFile.holding(variables.joined())
             let folder = try helper.chosenFolder?.open()
-            defer { extendLifetime((values, folder)) }
+            let signers = try handouts.signers.map(OpenFile.holding)
+            defer { extendLifetime((values, folder, signers)) }
             let attached = [
                 ("s", handouts.socket), ("b", handouts.broker), ("r", handouts.brief), ("e", values?.number),
-                (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number),
+                (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
             ].compactMap { role, number in number.map { (role: role, number: $0) } }
 
             let control = try Socket(connectingTo: unit.socketPath)

@@ -12,6 +12,7 @@ package protocol PolledSource: AnyObject, Sendable {
 package final class EventLoop: TaskExecutor {
     private enum Work: Sendable {
         case job(UnownedJob)
+        case pausableJob(UnownedJob, PausableExecutor)
         case closure(@Sendable () -> Void)
     }
 
@@ -26,18 +27,18 @@ package final class EventLoop: TaskExecutor {
     }
 
     private final class Held: Sendable {
-        let object: Mutex<(any Sendable)?>
+        let object: Lock<(any Sendable)?>
 
-        init(_ object: consuming any Sendable) { self.object = Mutex(object) }
+        init(_ object: consuming any Sendable) { self.object = Lock(object) }
     }
 
     /// While one peer is polled, the others are heard this often, however busy it is.
     private static let timeBetweenLooks: Duration = .microseconds(30)
-    private static let instance: Mutex<EventLoop?> = Mutex(nil)
+    private static let instance: Lock<EventLoop?> = Lock(nil)
 
     package let poller: Poller
     package let timers: Timers
-    private let state: Mutex<State>
+    private let state: Lock<State>
     private let hasWorkAfterJob: Atomic<Bool> = Atomic(false)
     private let parkedThreads: Semaphore = Semaphore()
     private let parkedWatchdog: Semaphore = Semaphore()
@@ -57,13 +58,14 @@ package final class EventLoop: TaskExecutor {
         poller = try Poller()
         timers = try Timers(poller: poller)
         let cores = CurrentProcess.usableCores
-        state = Mutex(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
+        state = Lock(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
     }
 
-    package func enqueue(_ job: consuming ExecutorJob) {
-        let work = Work.job(UnownedJob(job))
-        rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) })
-    }
+    package func enqueue(_ job: consuming ExecutorJob) { addJob(.job(UnownedJob(job))) }
+
+    func enqueue(_ job: UnownedJob, for executor: PausableExecutor) { addJob(.pausableJob(job, executor)) }
+
+    private func addJob(_ work: Work) { rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) }) }
 
     /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
     package func execute(_ body: @escaping @Sendable () -> Void) {
@@ -204,6 +206,7 @@ package final class EventLoop: TaskExecutor {
     private func run(_ work: Work) {
         switch work {
         case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
+        case .pausableJob(let job, let executor): executor.run(job)
         case .closure(let body): body()
         }
         guard hasWorkAfterJob.load(ordering: .relaxed), hasWorkAfterJob.exchange(false, ordering: .acquiring) else {

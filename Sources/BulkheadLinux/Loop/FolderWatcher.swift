@@ -7,7 +7,7 @@ package final class FolderWatcher: Sendable {
     private static let delay: Duration = .milliseconds(30)
 
     private let inotify: Descriptor
-    private let watches: Mutex<Set<Int32>> = Mutex([])
+    private let watches: Lock<Set<Int32>> = Lock([])
     private let isPending: Atomic<Bool> = Atomic(false)
 
     /// It lasts as long as the process. `onChange` runs on the loop, and may take its time.

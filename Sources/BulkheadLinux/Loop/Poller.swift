@@ -1,6 +1,5 @@
 internal import CBulkheadLinux
 internal import Glibc
-internal import Synchronization
 
 /// What a descriptor is ready for.
 package struct Readiness: Sendable {
@@ -28,7 +27,7 @@ package final class Poller: Sendable {
     private static let wakeToken: UInt64 = 0
     private let epoll: Descriptor
     private let waker: Descriptor
-    private let registry: Mutex<Registry> = Mutex(Registry())
+    private let registry: Lock<Registry> = Lock(Registry())
 
     init() throws(SystemError) {
         let epoll = Descriptor(owning: try systemCall("epoll_create1") { bulkhead_epoll_create() })

@@ -1,5 +1,4 @@
 internal import CBulkheadLinux
-internal import Synchronization
 
 /// Alarms that share one timerfd. They are few: a connection has one for all of its calls.
 package final class Timers: Sendable {
@@ -19,7 +18,7 @@ package final class Timers: Sendable {
     }
 
     private let timer: Descriptor
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
     init(poller: Poller) throws(SystemError) {
         timer = Descriptor(owning: try systemCall("timerfd_create") { bulkhead_timerfd_create() })

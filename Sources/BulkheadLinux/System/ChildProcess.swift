@@ -1,6 +1,5 @@
 internal import CBulkheadLinux
 internal import Glibc
-internal import Synchronization
 
 /// How a process ended.
 package enum ExitStatus: Equatable, Sendable, CustomStringConvertible {
@@ -64,9 +63,9 @@ package final class ChildProcess: Sendable {
     package let handle: Descriptor
     /// Set if its threads are limited.
     package let threadGate: ThreadGate?
-    private let lifeline: Mutex<DescriptorPair?>
+    private let lifeline: Lock<DescriptorPair?>
     /// The keeper runs on this memory, so only reaping may free it.
-    private let keeper: Mutex<OpaquePointer?>
+    private let keeper: Lock<OpaquePointer?>
 
     /// Returns once the program has been executed. It throws `SystemError` or `Unconfinable`.
     package init(_ request: Request) throws {
@@ -95,11 +94,11 @@ package final class ChildProcess: Sendable {
             throw result.lacks_sandbox ? Unconfinable(cause: error) : error
         }
         (id, layers) = (result.pid, Int(result.layers))
-        keeper = Mutex(OpaquePointer(bitPattern: UInt(bitPattern: result.keeper)))
+        keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: result.keeper)))
         handle = Descriptor(owning: result.pidfd)
         threadGate =
             result.thread_gate < 0 ? nil : ThreadGate(Descriptor(owning: result.thread_gate), limit: limits.threads)
-        self.lifeline = Mutex(lifeline)
+        self.lifeline = Lock(lifeline)
     }
 
     /// Runs a program of the system's to its end, and returns all that it wrote.

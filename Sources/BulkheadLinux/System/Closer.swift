@@ -1,5 +1,4 @@
 internal import Glibc
-internal import Synchronization
 
 /// Closes descriptors on threads of its own. `close` waits for a lingering socket or a stalled file system, and a peer
 /// can send either.
@@ -15,7 +14,7 @@ enum Closer {
     private static let mostThreads: Int = 64
     /// How long descriptors wait behind one that won't close, before another thread is started for them.
     private static let patience: Duration = .milliseconds(20)
-    private static let state: Mutex<State> = Mutex(State())
+    private static let state: Lock<State> = Lock(State())
     private static let arrivals: Semaphore = Semaphore()
 
     static func close(_ number: Int32) {

@@ -1,16 +1,22 @@
 internal import CBulkheadLinux
 internal import Glibc
+internal import Synchronization
 
 /// Facts about this process, and its standard streams.
 package enum CurrentProcess {
     package static var id: Int32 { getpid() }
     package static var user: UInt32 { geteuid() }
+    /// Whether a launcher started it, and it has begun to serve.
+    package static var isHelper: Bool { Thread.takeSignals.load(ordering: .relaxed) }
     package static var usableCores: Int { Int(bulkhead_usable_cores()) }
     /// The steps of its path in systemd's hierarchy.
     package static var controlGroup: [Substring]? { PeerProcess.controlGroup(inProc: "/proc/self") }
 
-    /// Where the executable was when it started, even if it has been replaced since.
+    /// Where the executable was when it started, even if it or its whole folder has been replaced since. If that folder is
+    /// gone, it is where the executable has been moved to.
     package static func executablePath() throws(SystemError) -> String {
+        let first = String(cString: bulkhead_first_path())
+        if !first.isEmpty, (try? FileStatus(path: Files.parent(of: first))) != nil { return first }
         var bytes = [UInt8](repeating: 0, count: Int(PATH_MAX))
         let count = try systemCall("readlink /proc/self/exe") { readlink("/proc/self/exe", &bytes, Int(PATH_MAX)) }
         let path = String(decoding: bytes.prefix(count), as: UTF8.self)

@@ -1,5 +1,4 @@
 internal import Glibc
-internal import Synchronization
 
 /// Remembers what has been worked out from files, for as long as each stays the same file with the same contents.
 package final class FileMemo<Value: Sendable>: Sendable {
@@ -7,7 +6,7 @@ package final class FileMemo<Value: Sendable>: Sendable {
     private static var settlingNanoseconds: Int64 { 2_000_000_000 }
     private static var capacity: Int { 4096 }
 
-    private let values: Mutex<[FileStatus: Value]> = Mutex([:])
+    private let values: Lock<[FileStatus: Value]> = Lock([:])
 
     package init() {}
 

@@ -22,5 +22,12 @@ package struct Instant: Comparable, Sendable {
         return Instant(nanoseconds: Int64(clamping: sum))
     }
 
+    /// For the end of the time that another process has been given: whether it is over. A process that comes to look long
+    /// afterwards has itself been stopped, perhaps with the other, which then gets one more second.
+    package mutating func endsGrace(at now: Instant) -> Bool {
+        if self + .milliseconds(500) < now { self = now + .seconds(1) }
+        return self <= now
+    }
+
     @inlinable package static func < (left: Instant, right: Instant) -> Bool { left.nanoseconds < right.nanoseconds }
 }

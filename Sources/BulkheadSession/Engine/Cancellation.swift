@@ -1,3 +1,4 @@
+internal import BulkheadLinux
 package import BulkheadWire
 internal import Dispatch
 internal import Synchronization
@@ -15,7 +16,7 @@ package final class Cancellation: Sendable {
     private static let queue: DispatchQueue = DispatchQueue(label: "bulkhead.cancel")
 
     private let flag: Atomic<Bool> = Atomic(false)
-    private let running: Mutex<RunningTask?> = Mutex(nil)
+    private let running: Lock<RunningTask?> = Lock(nil)
 
     package var isCancelled: Bool { flag.load(ordering: .sequentiallyConsistent) }
 

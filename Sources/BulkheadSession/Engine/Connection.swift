@@ -47,7 +47,7 @@ package final class Connection: Sendable {
     package let limits: Limits
     let transport: SocketTransport
     private let timer: Timers.ID
-    private let guarded: Mutex<Guarded>
+    private let guarded: Lock<Guarded>
     private let callsAlone: Atomic<Int> = Atomic(0)
     private let excessBytes: Atomic<Int> = Atomic(0)
     private let greeted: Atomic<Bool> = Atomic(false)
@@ -57,7 +57,7 @@ package final class Connection: Sendable {
         self.limits = limits
         self.transport = transport
         timer = loop.timers.makeID()
-        guarded = Mutex(
+        guarded = Lock(
             Guarded(
                 state: ConnectionState(
                     side: side, limits: limits, takesMailboxes: side == .helper && SpinPolicy.isAvailable)))
@@ -112,6 +112,9 @@ package final class Connection: Sendable {
     /// Whether the peer is so far behind with its reading that no more of its calls should start.
     package var isBacklogged: Bool { transport.unsentWindows > 0 }
 
+    /// For the tasks that handle the peer's calls. They wait while it is behind, so that their results don't pile up.
+    package var handlerExecutor: PausableExecutor { transport.handlerExecutor }
+
     /// Returns once the peer has caught up, or the connection has ended.
     package func waitForPeer() async {
         while isBacklogged { await withUnsafeContinuation { waiter in transport.whenCaughtUp { waiter.resume() } } }
@@ -127,7 +130,7 @@ package final class Connection: Sendable {
     }
 
     func answer(_ call: CallID, in session: SessionID, failure: FailureHeader?, body: Bytes) {
-        guard body.count == 0 || transport.unsentWindows < Limits.windowsOfAnswers else {
+        guard body.count == 0 || transport.unsentWindows < Limits.windowsOfAnswers || !transport.isPeerStalled else {
             let text =
                 "More than \(Limits.windowsOfAnswers) call windows of answers are waiting for the caller to read."
             return answer(call, in: session, failure: FailureHeader(.replyOverloaded, text: text), body: .empty)
@@ -239,7 +242,7 @@ package final class Connection: Sendable {
         if case .hello = frame.envelope {
             // Before the hello lets any call go to a peer that its session would refuse.
             greeted.store(true, ordering: .sequentiallyConsistent)
-            for session in guarded.withLock({ $0.sessions.values }) { session.checkPeer() }
+            for session in guarded.withLock({ $0.sessions.values }) { session.holdUntilPeerIsChecked() }
         }
         do {
             (action, session) = try updateGuarded { guarded throws(BulkheadError) in

@@ -11,7 +11,7 @@ package final class IncomingCall: Sendable {
     package let bodyBytes: Int
     package let hasAttachments: Bool
     let id: CallID
-    private let request: Mutex<Bytes?>
+    private let request: Lock<Bytes?>
     private let trace: Trace?
     private let isAnswered: Atomic<Bool> = Atomic(false)
     private let excessBytes: Atomic<Int> = Atomic(0)
@@ -19,7 +19,7 @@ package final class IncomingCall: Sendable {
     init(_ id: CallID, in session: Session, header: CallHeader, body: Bytes, cancellation: Cancellation) {
         (self.id, self.session) = (id, session)
         (self.header, self.cancellation) = (header, cancellation)
-        request = Mutex(body)
+        request = Lock(body)
         (bodyBytes, hasAttachments) = (body.count, body.attachments != nil)
         trace = .ifEnabled("served", header, bytes: body.count)
     }

@@ -54,11 +54,14 @@ struct Callees {
 
     subscript(id: UInt64) -> Callee? { entries[id]?.callee }
 
-    mutating func add(_ callee: Callee) {
+    /// Returns any that it has looked at, since this may be the last reference to one, and a lock may be held.
+    mutating func add(_ callee: Callee) -> [Callee] {
         guard entries.updateValue(Entry(callee: callee), forKey: callee.id) == nil, entries.count >= nextSweep else {
-            return
+            return []
         }
-        entries = entries.filter { $0.value.callee != nil }
+        let living = entries.values.compactMap(\.callee)
+        entries = Dictionary(uniqueKeysWithValues: living.map { ($0.id, Entry(callee: $0)) })
         nextSweep = 2 * entries.count + 16
+        return living
     }
 }

@@ -13,9 +13,10 @@ package protocol SessionHandler: Sendable {
 package final class Session: Sendable {
     private struct State {
         var handler: (any SessionHandler)?
-        /// Calls that came before there was a handler. The window bounds them.
+        /// How many things the handler's calls and its end are waiting for: the handler itself, and a check of the peer.
+        var holds: Int = 1
+        /// Calls that came during a hold. The window bounds them.
         var early: [IncomingCall] = []
-        /// Set when the handler is told.
         var endReason: BulkheadError?
         var ownsConnection: Bool = false
         var callees: Callees = Callees()
@@ -31,7 +32,7 @@ package final class Session: Sendable {
     package let connection: Connection
     let id: SessionID
     private let end: AtomicLazyReference<End> = AtomicLazyReference()
-    private let state: Mutex<State> = Mutex(State())
+    private let state: Lock<State> = Lock(State())
 
     init(id: SessionID, connection: Connection) {
         self.id = id
@@ -46,14 +47,30 @@ package final class Session: Sendable {
     /// It takes no lock, so the connection's may be held. `ended` follows.
     func noteEnd(_ reason: BulkheadError) { _ = end.storeIfNil(End(reason)) }
 
-    /// Starts delivering calls. The session keeps `handler` until it ends.
+    /// Whether it has ended with nothing in it for a handler.
+    var isAbandoned: Bool { hasEnded && state.withLock { $0.early.isEmpty } }
+
+    /// Starts delivering calls. It must be called at most once. The session keeps `handler` until it ends.
     package func serve(with handler: any SessionHandler) {
-        let endReason = state.withLock { state in
-            for call in exchange(&state.early, with: []) { handler.receive(call) }
-            if state.endReason == nil { state.handler = handler }
-            return state.endReason
+        state.withLock { $0.handler = handler }
+        liftHold()
+    }
+
+    /// The last hold stays until the calls that it has kept are delivered, so that no later one overtakes them.
+    private func liftHold() {
+        while true {
+            let (handler, calls, endReason) = state.withLock {
+                state -> ((any SessionHandler)?, [IncomingCall], BulkheadError?) in
+                if state.holds == 1, !state.early.isEmpty {
+                    return (state.handler, exchange(&state.early, with: []), nil)
+                }
+                state.holds -= 1
+                return (state.holds == 0 && state.endReason != nil ? state.handler.take() : nil, [], state.endReason)
+            }
+            for call in calls { handler?.receive(call) }
+            if let endReason { handler?.sessionEnded(endReason) }
+            if calls.isEmpty { return }
         }
-        if let endReason { handler.sessionEnded(endReason) }
     }
 
     /// Ends the session, before any call passes in it, unless the peer meets the requirement.
@@ -64,7 +81,23 @@ package final class Session: Sendable {
 
     var isRefused: Bool { endReason?.code == .peerRefused }
 
-    func checkPeer() {
+    /// For the poller, at the peer's hello. A check can take long, as when it hashes a file, so it is made elsewhere,
+    /// and no call passes in either direction meanwhile.
+    func holdUntilPeerIsChecked() {
+        let hasRequirement = state.withLock { state in
+            if state.requirement != nil { state.holds += 1 }
+            return state.requirement != nil
+        }
+        guard hasRequirement else { return }
+        connection.update { $0.setHeld(true, session: id) }
+        connection.loop.execute { [self] in
+            checkPeer()
+            connection.update { $0.setHeld(false, session: id) }
+            liftHold()
+        }
+    }
+
+    private func checkPeer() {
         if let reason = state.withLock({ $0.requirement })?.refusal(ofPeerOn: connection) { close(reason) }
     }
 
@@ -122,7 +155,7 @@ package final class Session: Sendable {
         }
         if let callee = call.callee {
             call.header.caller = callee.id
-            state.withLock { $0.callees.add(callee) }
+            _ = state.withLock { $0.callees.add(callee) }
         }
         let waiter = Waiter()
         let started = try start(call.header, body: call.body, flushing: false, waiter: waiter)
@@ -140,13 +173,16 @@ package final class Session: Sendable {
 
     func received(_ call: IncomingCall) {
         guard call.header.callee == 0 else {
-            if let callee = state.withLock({ $0.callees[call.header.callee] }) { return callee.handler.receive(call) }
+            let callee = state.withLock {
+                $0.holds == 0 || $0.requirement == nil ? $0.callees[call.header.callee] : nil
+            }
+            if let callee { return callee.handler.receive(call) }
             call.fail(
                 FailureHeader(.thrown, text: "The client that '\(call.header.method)' calls back has been released."))
             return
         }
         let handler = state.withLock { state -> (any SessionHandler)? in
-            if let handler = state.handler { return handler }
+            if state.holds == 0 { return state.handler }
             if state.endReason == nil { state.early.append(call) }
             return nil
         }
@@ -156,7 +192,7 @@ package final class Session: Sendable {
     func ended(_ reason: BulkheadError) {
         let (handler, ownsConnection) = state.withLock { state in
             state.endReason = reason
-            return (state.handler.take(), state.ownsConnection)
+            return (state.holds == 0 ? state.handler.take() : nil, state.ownsConnection)
         }
         if ownsConnection { connection.close(reason) }
         handler?.sessionEnded(reason)

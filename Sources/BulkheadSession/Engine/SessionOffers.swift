@@ -1,13 +1,24 @@
 package import BulkheadLinux
 package import BulkheadManifest
+package import BulkheadTrust
 package import Dispatch
-internal import Synchronization
 
 package typealias RequestHandler =
     @Sendable (XPCListener.IncomingSessionRequest) -> XPCListener.IncomingSessionRequest.Decision
 
 /// The side of connections that is offered sessions. It puts each to the user's handler, one at a time.
 package final class SessionOffers: Sendable {
+    private struct Offer {
+        let session: Session
+        let client: ClientRecord
+    }
+
+    private struct State {
+        var waiting: Queue<Offer> = Queue()
+        var isDeciding: Bool = false
+        var nextSweep: Int = 64
+    }
+
     /// Entered for each session until its handlers have all run.
     package let unfinished: DispatchGroup = DispatchGroup()
 
@@ -18,8 +29,7 @@ package final class SessionOffers: Sendable {
     private let loop: EventLoop
     private let queue: DispatchQueue?
     private let requestHandler: RequestHandler
-    /// Sessions that wait for the user's decision. The first is being decided.
-    private let offers: Mutex<Queue<Session>> = Mutex(Queue())
+    private let state: Lock<State> = Lock(State())
 
     /// With no queue, the handler runs on the event loop's threads.
     /// `frameTime` keeps a peer from holding a place by sending slowly, and is nil if there is only one peer.
@@ -33,42 +43,76 @@ package final class SessionOffers: Sendable {
 
     /// Says hello to a peer. `onEnd` is called on the event loop if the peer goes or breaks the protocol.
     package func connect(
-        _ socket: consuming Socket, onEnd: @escaping @Sendable (BulkheadError) -> Void
+        _ socket: consuming Socket, client: ClientRecord = ClientRecord(), signers: Signers? = nil,
+        onEnd: @escaping @Sendable (BulkheadError) -> Void
     ) throws -> Connection {
-        let transport = SocketTransport(socket, peer: .creator, limits: limits, frameTime: frameTime, loop: loop)
+        let transport = SocketTransport(
+            socket, peer: .creator, signers: signers, limits: limits, frameTime: frameTime,
+            isOnlyPeer: frameTime == nil, loop: loop)
         let connection = Connection(.helper, transport: transport, limits: limits, loop: loop)
+        client.connect(connection)
         try connection.start { event in
             switch event {
             case .ready, .overdue:
                 break
             case .sessionOpened(let session):
-                self.offer(session)
+                self.add(Offer(session: session, client: client))
             case .hungUp(let reason), .failed(let reason):
-                connection.close(reason)
+                client.disconnect(reason)
                 onEnd(reason)
             }
         }
         return connection
     }
 
-    private func offer(_ session: Session) {
+    private func add(_ offer: Offer) {
         unfinished.enter()
-        let isFirst = offers.withLock { offers in
-            offers.append(session)
-            return offers.count == 1
+        offer.client.sessionOffered()
+        let (wasDeciding, abandoned) = state.withLock { state in
+            state.waiting.append(offer)
+            return (exchange(&state.isDeciding, with: true), Self.sweep(&state))
         }
-        guard isFirst else { return }
+        for offer in abandoned {
+            offer.client.sessionDecided(isAccepted: false)
+            unfinished.leave()
+        }
+        guard !wasDeciding else { return }
         if let queue { queue.async { self.decide() } } else { loop.execute { self.decide() } }
     }
 
+    /// A connection limits the sessions that are open or have calls. Those that have ended empty could pile up without
+    /// limit behind a slow handler, so they are taken out, and returned.
+    private static func sweep(_ state: inout State) -> [Offer] {
+        guard state.waiting.count >= state.nextSweep else { return [] }
+        var abandoned: [Offer] = []
+        for _ in 0..<state.waiting.count {
+            let offer = state.waiting.popFirst()!
+            if offer.session.isAbandoned { abandoned.append(offer) } else { state.waiting.append(offer) }
+        }
+        state.nextSweep = 2 * state.waiting.count + 64
+        return abandoned
+    }
+
     private func decide() {
-        var next = offers.withLock { $0.first }
-        while let session = next {
-            XPCListener.IncomingSessionRequest.offer(session, to: requestHandler) { self.unfinished.leave() }
-            next = offers.withLock { offers in
-                _ = offers.popFirst()
-                return offers.first
+        while let offer = nextOffer() {
+            // Sessions that have ended are unfinished until their queues, which may be slow, have run their handlers.
+            let isOverloaded = offer.client.unfinishedSessions >= 2 * limits.sessions
+            let refuse: RequestHandler = { $0.reject(reason: "Too many earlier sessions have yet to finish.") }
+            let isAccepted = XPCListener.IncomingSessionRequest.offer(
+                offer.session, to: isOverloaded ? refuse : requestHandler
+            ) { [client = offer.client] in
+                client.sessionFinished()
+                self.unfinished.leave()
             }
+            offer.client.sessionDecided(isAccepted: isAccepted)
+            if !isAccepted { unfinished.leave() }
+        }
+    }
+
+    private func nextOffer() -> Offer? {
+        state.withLock { state in
+            state.isDeciding = !state.waiting.isEmpty
+            return state.waiting.popFirst()
         }
     }
 }

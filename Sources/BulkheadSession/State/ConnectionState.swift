@@ -34,6 +34,8 @@ struct ConnectionState {
         var outgoing: OutgoingCalls
         var incoming: IncomingCalls = IncomingCalls()
         var lastAcceptedByPeer: CallID?
+        /// While this is set, its calls wait unsent.
+        var isHeld: Bool = false
     }
 
     private enum Phase {
@@ -124,12 +126,17 @@ struct ConnectionState {
         in session: SessionID, _ header: CallHeader, body: Bytes, waiter: Waiter
     ) throws(BulkheadError) -> StartedCall? {
         if let error = Self.sizeError(body, limits: sendLimits) { throw error }
-        let window = window
         guard let index = sessions.index(of: session) else { return nil }
+        let window = sessions[at: index].isHeld ? nil : window
         let call = try sessions[at: index].outgoing.start(
             header, body: body, waiter: waiter, window: window, frames: &frames)
         alarm = min(alarm, Instant(nanoseconds: header.deadline))
         return call
+    }
+
+    mutating func setHeld(_ isHeld: Bool, session: SessionID) {
+        sessions[session]?.isHeld = isHeld
+        sendWaiting(in: session)
     }
 
     mutating func cancelCall(_ started: CallID, in session: SessionID, now: Instant) -> Completion? {
@@ -271,6 +278,15 @@ struct ConnectionState {
             }
             streams.openInlets(of: frame, window: streamWindow)
             return .serve(cancellation)
+        case (.open, .reply(let session, let id)) where !streams.hasRoom(forIncoming: frame.streamCount):
+            let outcome = CallOutcome.failure(FailureHeader(.replyOverloaded, text: Self.tooManyStreams), .empty)
+            let action = try finalFrameArrived(for: id, in: session, outcome, framesSent: framesSent)
+            // They get no credit, so no item can come.
+            let first = StreamID(session: session, call: id, isOfReply: true)
+            for index in 0..<frame.streamCount where sessions.index(of: session) != nil {
+                frames.send(.stop(first[index]))
+            }
+            return action
         case (.open, .reply(let session, let id)):
             let action = try finalFrameArrived(for: id, in: session, .reply(frame.body), framesSent: framesSent)
             if frame.streamCount > 0, sessions.index(of: session) != nil {
@@ -385,7 +401,8 @@ struct ConnectionState {
     }
 
     private mutating func sendWaiting(in session: SessionID) {
-        if let window { sessions[session]?.outgoing.sendWaiting(window: window, frames: &frames) }
+        guard let window, let index = sessions.index(of: session), !sessions[at: index].isHeld else { return }
+        sessions[at: index].outgoing.sendWaiting(window: window, frames: &frames)
     }
 
     private mutating func end(

@@ -43,10 +43,13 @@ struct OpenStreams {
         return true
     }
 
-    func expire(at now: Instant, into expiry: inout OutgoingCalls.Expiry) {
-        for stream in inlets.values {
-            if stream.overdue <= now { expiry.overdueMethod = "a stream" }
-            if stream.overdue > now { expiry.next = min(expiry.next, stream.overdue) }
+    mutating func expire(at now: Instant, into expiry: inout OutgoingCalls.Expiry) {
+        for id in inlets.keys {
+            if inlets[id]!.overdue.endsGrace(at: now) {
+                expiry.overdueMethod = "a stream"
+            } else {
+                expiry.next = min(expiry.next, inlets[id]!.overdue)
+            }
         }
     }
 

@@ -58,11 +58,13 @@ struct OutgoingCalls {
         let frameNumber: Int
         /// Nil once the caller has given up. The call keeps its place in the window until its final frame.
         var waiter: Waiter?
+        /// Set when its deadline is seen to have passed, which is when its handler is told.
+        var graceEnd: Instant?
         var isOverdue: Bool = false
         var formerID: CallID?
     }
 
-    /// How long past its deadline a call may run before its handler counts as stuck.
+    /// How long a call that has timed out may run on before its handler counts as stuck.
     static let overdueDelay: Duration = .seconds(1)
 
     /// How long the handler of a cancelled call with no deadline has to finish.
@@ -192,13 +194,18 @@ struct OutgoingCalls {
             if deadline > now { expiry.next = min(expiry.next, deadline) }
         }
         for (id, call) in sent where !call.isOverdue {
-            let overdue = call.deadline + Self.overdueDelay
-            if call.deadline <= now { timeOut(id, method: call.header.method, wasSent: true) }
-            if overdue <= now {
+            guard call.deadline <= now else {
+                expiry.next = min(expiry.next, call.deadline)
+                continue
+            }
+            timeOut(id, method: call.header.method, wasSent: true)
+            var graceEnd = call.graceEnd ?? now + Self.overdueDelay
+            if graceEnd.endsGrace(at: now) {
                 sent[id]?.isOverdue = true
                 expiry.overdueMethod = call.header.method
             } else {
-                expiry.next = min(expiry.next, call.deadline <= now ? overdue : call.deadline)
+                sent[id]?.graceEnd = graceEnd
+                expiry.next = min(expiry.next, graceEnd)
             }
         }
     }

@@ -1,6 +1,5 @@
 internal import BulkheadLinux
 package import BulkheadWire
-internal import Synchronization
 
 /// Holds the items of a stream that the peer produces until they are read. The credit that it gives bounds them.
 final class Inlet: Sendable {
@@ -21,11 +20,11 @@ final class Inlet: Sendable {
 
     let id: StreamID
     private let window: Credit
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     init(_ id: StreamID, window: Credit) {
         (self.id, self.window) = (id, window)
-        state = Mutex(State(free: window))
+        state = Lock(State(free: window))
     }
 
     func receive(_ item: Bytes) throws(BulkheadError) {
@@ -122,11 +121,11 @@ package final class StreamReader: Sendable {
 /// A stream in a message that has arrived. If nobody takes it before the message goes, its producer is stopped.
 package final class ArrivedStream: Sendable {
     let inlet: Inlet
-    private let reader: Mutex<StreamReader?>
+    private let reader: Lock<StreamReader?>
 
     init(_ inlet: Inlet, connection: Connection) {
         self.inlet = inlet
-        reader = Mutex(StreamReader(inlet, connection: connection))
+        reader = Lock(StreamReader(inlet, connection: connection))
     }
 
     /// Nil if it has been taken.

@@ -14,7 +14,7 @@ package final class StreamSource: Sendable {
     let callTime: Duration?
     let produce: Producer
     fileprivate let hasStarted: Atomic<Bool> = Atomic(false)
-    private let leases: Mutex<[any Sendable]> = Mutex([])
+    private let leases: Lock<[any Sendable]> = Lock([])
 
     package init(callTime: Duration?, produce: @escaping Producer) {
         (self.callTime, self.produce) = (callTime, produce)
@@ -61,11 +61,11 @@ final class Outlet: Sendable {
     let id: StreamID
     let callTime: Duration?
     let cancellation: Cancellation = Cancellation()
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     init(_ id: StreamID, source: StreamSource) {
         (self.id, callTime) = (id, source.callTime)
-        state = Mutex(State(source: source))
+        state = Lock(State(source: source))
     }
 
     /// The first credit starts the producer.

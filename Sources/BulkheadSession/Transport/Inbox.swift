@@ -16,6 +16,8 @@ struct Inbox: ~Copyable {
     private var frames: Int = 0
     /// How many threads have opened the mailbox, and will look in it before they close it.
     private var pollers: Int = 0
+    /// The newest descriptor that has come other than in a call, until the owner takes it.
+    var resultDescriptor: Int32?
 
     init(largestBody: Int) { decoder = FrameDecoder(largestBody: largestBody) }
 
@@ -86,7 +88,11 @@ struct Inbox: ~Copyable {
     }
 
     private mutating func deliver(_ frame: borrowing Frame, to receiver: Connection) throws(BulkheadError) {
-        if frame.descriptorCount > 0 { try attach(batches.popFirst(), to: frame) }
+        if frame.descriptorCount > 0 {
+            let batch = batches.popFirst()
+            try attach(batch, to: frame)
+            if case .call = frame.envelope {} else { resultDescriptor = batch?.descriptors.last?.number }
+        }
         frames &+= 1
         receiver.received(frame)
     }

@@ -19,7 +19,8 @@ struct Outbox: ~Copyable {
     /// How much of the oldest chunk has been written.
     private var offset: Int = 0
     private var bytesQueued: Int = 0
-    private var bytesSent: Int = 0
+    private(set) var bytesSent: Int = 0
+    private(set) var descriptorsSent: Int = 0
     private var frameEnds: Queue<Int> = Queue()
     private(set) var framesSent: Int = 0
     private(set) var unsentDescriptors: Int = 0
@@ -87,7 +88,9 @@ struct Outbox: ~Copyable {
         if offset == size {
             offset = 0
             switch sealed.popFirst() {
-            case .bytes(_, _, let descriptors): unsentDescriptors -= descriptors.count
+            case .bytes(_, _, let descriptors):
+                unsentDescriptors -= descriptors.count
+                descriptorsSent += descriptors.count
             case .data: break
             case nil: tail.removeAll()
             }

@@ -64,7 +64,15 @@ extension SocketTransport {
     }
 
     func read() {
-        withInbox { try $0.read(from: socket, mailboxes.load(), to: $1, noteSender: note) }
+        if !isWaitingForDescriptors.load(ordering: .relaxed) { readNow() }
+    }
+
+    private func readNow() {
+        withInbox { inbox, receiver in
+            let ending = try inbox.read(from: socket, mailboxes.load(), to: receiver, noteSender: note)
+            if let number = inbox.resultDescriptor.take() { waitIfOutOfDescriptors(after: number) }
+            return ending
+        }
     }
 
     /// Does nothing once the connection has ended, and ends it if `body` returns how or throws.
@@ -101,7 +109,7 @@ extension SocketTransport {
 
     private func checkFrame(_ number: Int) {
         // This side may be the one that was held up, as by being stopped.
-        for _ in 0..<4 { read() }
+        for _ in 0..<4 { readNow() }
         reader.withLock { $0?.timedFrame = nil }
         withInbox { inbox, _ in
             inbox.unfinishedFrame?.number == number ? .failed(.violation("it took too long to send a frame")) : nil

@@ -1,5 +1,4 @@
 internal import BulkheadLinux
-internal import BulkheadManifest
 internal import BulkheadWire
 internal import Glibc
 internal import Synchronization
@@ -22,21 +21,8 @@ extension SocketTransport {
     func enqueue(_ frames: [Frame]) {
         writer.withLock { writer in
             for index in frames.indices where !writer.isClosed { writer.outbox.append(frames[index]) }
-            measureBacklog(writer)
+            measureBacklog(&writer)
         }
-    }
-
-    var unsentWindows: Int { backlog.load(ordering: .relaxed) }
-
-    @inline(__always)
-    private func measureBacklog(_ writer: borrowing Writer) {
-        let (bytes, descriptors) = (writer.outbox.unsentBytes, writer.outbox.unsentDescriptors)
-        guard bytes >= Self.congestedBytes || descriptors > 0 else { return backlog.store(0, ordering: .relaxed) }
-        let windows = (
-            bytes / max(limits.windowBytes, limits.messageBytes, Self.congestedBytes),
-            descriptors / max(limits.windowDescriptors, limits.descriptors)
-        )
-        backlog.store(max(windows.0, windows.1), ordering: .relaxed)
     }
 
     /// Like `flush`, for a call among others. While answered callers are waking, most likely to call again, it is left
@@ -121,7 +107,7 @@ extension SocketTransport {
     }
 
     private func reportDraining(_ writer: inout Writer) {
-        measureBacklog(writer)
+        measureBacklog(&writer)
         if !writer.backlogObservers.isEmpty, unsentWindows == 0 {
             for observer in exchange(&writer.backlogObservers, with: []) { loop.execute(observer) }
         }
@@ -188,7 +174,8 @@ extension SocketTransport {
 
     func updateInterest(_ writer: borrowing Writer) {
         guard let watch = writer.watch else { return }
-        loop.poller.change(watch, reading: !writer.isCallerReading, writing: writer.isWaitingForRoom)
+        let isReading = !writer.isCallerReading && !isWaitingForDescriptors.load(ordering: .relaxed)
+        loop.poller.change(watch, reading: isReading, writing: writer.isWaitingForRoom)
     }
 
     private func stopWriting(_ writer: inout Writer) {

@@ -1,5 +1,6 @@
 package import BulkheadLinux
 package import BulkheadManifest
+package import BulkheadTrust
 internal import Synchronization
 
 /// Frames over a Unix stream socket. Whichever thread has a frame writes it; the event loop reads.
@@ -30,6 +31,10 @@ package final class SocketTransport: Sendable {
         var spinning: SpinPolicy = SpinPolicy(isEnabled: true)
         var spinsInARow: Int = 0
         var isHoldLimited: Bool = false
+        var isTimingBacklog: Bool = false
+        var isPeerStalled: Bool = false
+        /// Before this, reading doesn't wait for descriptors to be freed.
+        var nextWaitForDescriptors: Instant = Instant(nanoseconds: 0)
     }
 
     struct Reader: ~Copyable {
@@ -47,17 +52,28 @@ package final class SocketTransport: Sendable {
     let frameTime: Duration?
     /// How many whole windows of bytes or descriptors are unsent.
     let backlog: Atomic<Int> = Atomic(0)
+    let handlerExecutor: PausableExecutor
+    /// Whether this process is there only to serve this peer, and so can wait for it for ever.
+    let isOnlyPeer: Bool
+    /// Set while reading waits for this process to close some descriptors.
+    let isWaitingForDescriptors: Atomic<Bool> = Atomic(false)
+    /// For a helper, what its launcher has said of the peer.
+    let signers: Signers?
     let loop: EventLoop
-    let writer: Mutex<Writer> = Mutex(Writer())
+    let writer: Lock<Writer> = Lock(Writer())
     /// Nil before the start and after the end. It is held while delivering, which keeps frames in order.
-    let reader: Mutex<Reader?> = Mutex(nil)
+    let reader: Lock<Reader?> = Lock(nil)
     private let evidence: PeerEvidence
-    let sender: Mutex<(credentials: Credentials, process: PeerProcess?)?> = Mutex(nil)
+    let sender: Lock<(credentials: Credentials, process: PeerProcess?)?> = Lock(nil)
 
     /// With `frameTime`, a peer has that long to finish a frame, and as long again for each 10 MiB of it.
     package init(
-        _ socket: consuming Socket, peer: PeerEvidence, limits: Limits, frameTime: Duration? = nil, loop: EventLoop
+        _ socket: consuming Socket, peer: PeerEvidence, signers: Signers? = nil, limits: Limits,
+        frameTime: Duration? = nil, isOnlyPeer: Bool = false, loop: EventLoop
     ) {
+        handlerExecutor = PausableExecutor(loop: loop)
+        self.signers = signers
+        self.isOnlyPeer = isOnlyPeer
         evidence = peer
         self.socket = socket
         self.loop = loop

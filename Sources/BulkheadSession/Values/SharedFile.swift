@@ -1,7 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadWire
 internal import Glibc
-internal import Synchronization
 
 /// An open file, pipe or socket, which can be anywhere inside a call's arguments, result or error.
 ///
@@ -9,9 +8,9 @@ internal import Synchronization
 /// It closes when its last copy goes, or earlier with ``close()``. A call keeps its files open until it ends.
 public struct SharedFile: Codable, Sendable {
     private final class Holder: Sendable {
-        let file: Mutex<OpenFile?>
+        let file: Lock<OpenFile?>
 
-        init(_ file: OpenFile) { self.file = Mutex(file) }
+        init(_ file: OpenFile) { self.file = Lock(file) }
     }
 
     private let holder: Holder

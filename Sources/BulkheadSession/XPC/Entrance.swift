@@ -1,5 +1,4 @@
 internal import BulkheadLinux
-internal import Synchronization
 
 /// The end of an endpoint that its listener reads.
 final class EndpointSocket: Sendable {
@@ -28,8 +27,9 @@ final class Entrance: Sendable {
     private static let pause: Duration = .milliseconds(50)
 
     private let kind: Kind
-    private let opening: Mutex<Opening?> = Mutex(nil)
-    private let connections: Atomic<Int> = Atomic(0)
+    private let opening: Lock<Opening?> = Lock(nil)
+    /// Oldest first.
+    private let clients: Lock<[ClientRecord]> = Lock([])
 
     init(_ kind: Kind) { self.kind = kind }
 
@@ -62,14 +62,32 @@ final class Entrance: Sendable {
 
     private func admit(to offers: SessionOffers) {
         guard opening.withLock({ $0 != nil }) else { return }
-        guard connections.load(ordering: .relaxed) < Self.mostConnections else { return wait() }
+        if !hasRoom { dismissIdleClient() }
+        guard hasRoom else { return wait() }
         do {
             guard let socket = try nextSocket() else { return }
-            _ = try offers.connect(socket) { [self] _ in connections.subtract(1, ordering: .relaxed) }
-            connections.add(1, ordering: .relaxed)
+            let client = ClientRecord()
+            _ = try offers.connect(socket, client: client) { _ in }
+            clients.withLock { $0.append(client) }
         } catch {
+            if (error as? SystemError)?.isExhaustion == true { dismissIdleClient() }
             wait()
         }
+    }
+
+    private var hasRoom: Bool {
+        clients.withLock { clients in
+            if clients.count >= Self.mostConnections { clients.removeAll(where: \.isGone) }
+            return clients.count < Self.mostConnections
+        }
+    }
+
+    /// Otherwise whoever can connect could keep all others out, with no need to meet the listener's requirement.
+    private func dismissIdleClient() {
+        clients.withLock { $0.first(where: \.isIdle) }?.disconnect(
+            BulkheadError(
+                code: .sessionClosed, message: "The connection had no session, and was closed to make room for another."
+            ))
     }
 
     private func nextSocket() throws(SystemError) -> Socket? {

@@ -18,21 +18,22 @@ extension XPCListener {
 
         private init(_ session: Session) { self.session = XPCSession(session, isAccepted: true) }
 
-        /// Asks `handler` about a session that the peer has opened, and carries out its decision. `whenFinished` is
-        /// called once the session has ended and its last handler has returned.
+        /// Asks `handler` about a session that the peer has opened, and carries out its decision. Returns whether it was
+        /// accepted. If so, `whenFinished` is called once the session has ended and its last handler has returned.
         static func offer(
             _ session: Session, to handler: (IncomingSessionRequest) -> Decision,
             whenFinished: @escaping @Sendable () -> Void
-        ) {
+        ) -> Bool {
             let request = IncomingSessionRequest(session)
+            defer { extendLifetime(request) }
             switch handler(request).verdict {
             case .accept(let accepted, let server):
                 accepted.activate(serving: server, whenFinished: whenFinished)
+                return true
             case .reject(let reason):
                 session.close(BulkheadError(code: .sessionClosed, message: "The session was rejected: \(reason)"))
-                whenFinished()
+                return false
             }
-            extendLifetime(request)
         }
 
         /// Refuses the session unless its peer meets the requirement.

@@ -2,7 +2,6 @@
 // swift-format-ignore-file: AmbiguousTrailingClosureOverload
 
 internal import BulkheadLinux
-internal import Synchronization
 
 /// Values in order, of the kinds that an ``XPCDictionary`` holds. Copies of an array share its contents.
 ///
@@ -12,9 +11,9 @@ public struct XPCArray: Hashable, Sendable, CustomDebugStringConvertible {
     public typealias IndexValuePair = (index: Int, value: XPCValue)
 
     private final class Storage: Sendable {
-        let elements: Mutex<[XPCValue]>
+        let elements: Lock<[XPCValue]>
 
-        init(_ elements: [XPCValue]) { self.elements = Mutex(elements) }
+        init(_ elements: [XPCValue]) { self.elements = Lock(elements) }
     }
 
     private let storage: Storage

@@ -2,7 +2,6 @@
 // swift-format-ignore-file: AmbiguousTrailingClosureOverload
 
 internal import BulkheadLinux
-internal import Synchronization
 
 /// An untyped message: values by name. As on Apple's systems, copies of a dictionary share its contents.
 ///
@@ -12,11 +11,11 @@ public struct XPCDictionary: Hashable, Sendable, CustomDebugStringConvertible {
     public typealias KeyValuePair = (key: String, value: XPCValue)
 
     private final class Storage: Sendable {
-        let entries: Mutex<[String: XPCValue]>
+        let entries: Lock<[String: XPCValue]>
         let message: XPCReceivedMessage?
 
         init(_ entries: [String: XPCValue], message: XPCReceivedMessage?) {
-            self.entries = Mutex(entries)
+            self.entries = Lock(entries)
             self.message = message
         }
     }

@@ -1,7 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
 public import Dispatch
-internal import Synchronization
 
 /// Takes sessions from other processes, under a name or through an ``XPCEndpoint``.
 ///
@@ -39,7 +38,7 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
     private let handler: RequestHandler
     /// For a launched helper, starts serving its host.
     private let serveHost: (@Sendable (DispatchQueue, @escaping RequestHandler) -> Void)?
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     /// An anonymous listener, which is reached only through its ``endpoint``.
     ///
@@ -73,7 +72,7 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
     ) {
         (self.name, self.serveHost, self.handler) = (name, serveHost, handler)
         self.queue = DispatchQueue(label: "bulkhead.listener", target: queue)
-        state = Mutex(State(entrances: entrances))
+        state = Lock(State(entrances: entrances))
     }
 
     deinit { cancel() }

@@ -3,17 +3,27 @@ internal import BulkheadTrust
 
 /// Something that must be true of the other side of a session.
 ///
-/// It is judged by what the kernel reports, never by what the peer says. A peer about whom the kernel can't tell is
-/// refused. Anything beyond the user and the primary group needs Linux 6.5, and a view of the peer in /proc.
+/// It is judged by what the kernel reports, and a peer about whom the kernel can't tell is refused. Anything beyond the
+/// user and the primary group needs Linux 6.5, and a view of the peer in /proc. A confined helper has no such view, so its
+/// launcher tells it who has signed its host.
 public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
     /// Nil if the fact can't be established.
     private let test: @Sendable (SocketTransport) -> Bool?
 
-    /// What the peer must do, as in "run as user 1000".
-    public let debugDescription: String
+    /// What the peer on a connection, if there is one, must do.
+    private let demand: @Sendable (SocketTransport?) -> String
 
-    private init(_ description: String, _ test: @escaping @Sendable (SocketTransport) -> Bool?) {
-        (debugDescription, self.test) = (description, test)
+    /// What the peer must do, as in "run as user 1000".
+    public var debugDescription: String { demand(nil) }
+
+    init(_ description: String, _ test: @escaping @Sendable (SocketTransport) -> Bool?) {
+        self.init(demand: { _ in description }, test: test)
+    }
+
+    private init(
+        demand: @escaping @Sendable (SocketTransport?) -> String, test: @escaping @Sendable (SocketTransport) -> Bool?
+    ) {
+        (self.demand, self.test) = (demand, test)
     }
 
     /// The peer runs as the user with this ID. 65534 never matches, since it also stands for any unknown user.
@@ -60,31 +70,38 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
 
     /// The peer's executable has been signed with this key, given as `bulkhead keygen` prints it, and is unaltered.
     public static func isSigned(by key: String, identifier: String? = nil) -> XPCPeerRequirement {
-        XPCPeerRequirement("be signed with the key \(key)" + (identifier.map { " as '\($0)'" } ?? "")) { transport in
-            transport.peerProcess?.executable.flatMap { isSigned($0, by: key, identifier: identifier) }
-        }
+        XPCPeerRequirement(demand(key: key, identifier: identifier)) { isSigned($0, by: key, identifier: identifier) }
     }
 
     /// The peer's executable and this process's have been signed with the same key, and are unaltered.
     public static func isFromSameTeam(andMatchesSigningIdentifier identifier: String? = nil) -> XPCPeerRequirement {
-        guard let key = ownKey else {
-            return XPCPeerRequirement("share a signing key with this program, which has no valid signature") { _ in
-                false
+        let ownKey = Signer.own?.key
+        return XPCPeerRequirement { transport in
+            if let key = ownKey ?? transport?.signers?.helperKey { return demand(key: key, identifier: identifier) }
+            let isKnown = transport?.signers != nil || !CurrentProcess.isHelper
+            return "share a signing key with this program" + (isKnown ? ", which has no valid signature" : "")
+        } test: { transport in
+            guard let key = ownKey ?? transport.signers?.helperKey else {
+                return transport.signers == nil && CurrentProcess.isHelper ? nil : false
             }
+            return isSigned(transport, by: key, identifier: identifier)
         }
-        return isSigned(by: key, identifier: identifier)
     }
 
     /// The peer meets both.
     public static func && (first: XPCPeerRequirement, second: XPCPeerRequirement) -> XPCPeerRequirement {
-        XPCPeerRequirement("\(first.debugDescription) and \(second.debugDescription)") { transport in
+        XPCPeerRequirement {
+            "\(first.demand($0)) and \(second.demand($0))"
+        } test: { transport in
             first.test(transport).flatMap { $0 ? second.test(transport) : false }
         }
     }
 
     /// The peer meets either.
     public static func || (first: XPCPeerRequirement, second: XPCPeerRequirement) -> XPCPeerRequirement {
-        XPCPeerRequirement("either \(first.debugDescription) or \(second.debugDescription)") { transport in
+        XPCPeerRequirement {
+            "either \(first.demand($0)) or \(second.demand($0))"
+        } test: { transport in
             let result = first.test(transport)
             return result == true ? true : second.test(transport).flatMap { $0 ? true : result }
         }
@@ -94,7 +111,7 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         let result = test(connection.transport)
         guard result != true else { return nil }
         let doubt = result == nil ? ", and that can't be established" : ""
-        return BulkheadError(code: .peerRefused, message: "The peer must \(debugDescription)\(doubt).")
+        return BulkheadError(code: .peerRefused, message: "The peer must \(demand(connection.transport))\(doubt).")
     }
 
     /// What is below a unit is that unit's to name, so only the first step that isn't a slice counts.
@@ -108,30 +125,18 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         return unit == name || unit[...at] + unit[dot...] == name
     }
 
-    /// Settled once, since an upgrade replaces the files of a program that is still running.
-    private static let ownKey: String? = {
-        guard let path = try? CurrentProcess.executablePath(), let key = try? Signature.beside(path)?.key,
-            let file = try? OpenFile(Descriptor(reading: "/proc/self/exe"))
-        else { return nil }
-        return isSigned((file, path), by: key, identifier: nil) == true ? key : nil
-    }()
+    private static func demand(key: String, identifier: String?) -> String {
+        "be signed with the key \(key)" + (identifier.map { " as '\($0)'" } ?? "")
+    }
 
-    /// The name only leads to the signature. What is hashed is the file that the kernel says the process runs.
-    private static func isSigned(_ executable: (file: OpenFile, path: String?), by key: String, identifier: String?)
-        -> Bool?
-    {
-        do {
-            guard let path = executable.path else { return nil }
-            let status = try executable.file.status()
-            guard let signature = try Signature.beside(path), signature.key == key,
-                identifier ?? signature.identifier == signature.identifier,
-                let signed = signature.files.first(where: { $0.name == FileDigest.executable }),
-                signed.size == status.size
-            else { return false }
-            let file = Descriptor(owning: try executable.file.duplicate())
-            return try FileDigest(name: signed.name, of: file, status: status) == signed
-        } catch {
-            return nil
+    /// The launcher's word counts only where the kernel won't say which file the peer runs.
+    private static func isSigned(_ transport: SocketTransport, by key: String, identifier: String?) -> Bool? {
+        func matches(_ signer: Signer?) -> Bool {
+            signer?.key == key && identifier ?? signer?.identifier == signer?.identifier
         }
+        guard let executable = transport.peerProcess?.executable else {
+            return transport.signers.map { matches($0.client) }
+        }
+        return executable.path.flatMap { try? matches(Signer(of: executable.file, at: $0, key: key)) }
     }
 }

@@ -1,3 +1,5 @@
+public import FoundationEssentials
+
 /// Why a message failed or a session ended.
 public struct XPCRichError: Error, Sendable, CustomDebugStringConvertible {
     /// The failure in Bulkhead's terms, with its code and, after a crash, how the helper ended.
@@ -11,4 +13,9 @@ public struct XPCRichError: Error, Sendable, CustomDebugStringConvertible {
 
     /// The reason, for a person.
     public var debugDescription: String { underlyingError.message }
+}
+
+extension XPCRichError: LocalizedError {
+    /// The reason, for a person.
+    public var errorDescription: String? { underlyingError.message }
 }

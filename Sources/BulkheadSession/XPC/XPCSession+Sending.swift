@@ -1,6 +1,5 @@
 internal import BulkheadLinux
 internal import BulkheadWire
-internal import Synchronization
 
 /// Each of these throws ``XPCRichError`` if the session is inactive or has ended, or the message can't be encoded.
 /// A message has no deadline.
@@ -107,7 +106,7 @@ extension XPCSession {
 }
 
 private final class Mailbox: Sendable {
-    private let outcome: Mutex<CallOutcome?> = Mutex(nil)
+    private let outcome: Lock<CallOutcome?> = Lock(nil)
     private let arrival: Semaphore = Semaphore()
 
     func put(_ value: CallOutcome) {

@@ -1,7 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadWire
 public import Dispatch
-internal import Synchronization
 
 /// A conversation with another process, in Apple's terms.
 ///
@@ -60,7 +59,7 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
     private let isAccepted: Bool
     /// Keeps the peer's process from being stopped while this session exists.
     private let lease: (any Sendable)?
-    private let state: Mutex<State> = Mutex(State(queue: DispatchQueue(label: "bulkhead.session")))
+    private let state: Lock<State> = Lock(State(queue: DispatchQueue(label: "bulkhead.session")))
     private let queueMark: QueueMark = QueueMark()
 
     package init(_ session: Session, isAccepted: Bool, lease: (any Sendable)? = nil) {
@@ -201,12 +200,21 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         }
         guard !session.isRefused else { return }
         let message = XPCReceivedMessage(call.body, on: session.connection, call: call)
+        defer { pauseWhileBacklogged() }
         let reply = handler(message)
         if call.header.isOneWay {
             call.reply(.empty)
         } else if let reply {
             message.reply(reply)
         }
+    }
+
+    /// Further messages wait until the peer has read the replies to these.
+    private func pauseWhileBacklogged() {
+        guard session.connection.isBacklogged else { return }
+        let queue = state.withLock { $0.queue }
+        queue.suspend()
+        session.connection.transport.whenCaughtUp { queue.resume() }
     }
 
     private func handleEnd(_ reason: BulkheadError) {

@@ -5,7 +5,6 @@ internal import CBulkheadLinux
 internal import CBulkheadSeccomp
 internal import CBulkheadTracer
 internal import Glibc
-internal import Synchronization
 
 enum ExplainCommand: Command {
     static let help: Help = Help(
@@ -15,9 +14,9 @@ enum ExplainCommand: Command {
             "The helpers are launched directly, without namespaces, and run more slowly. The status is the host's.",
         operands: 1...Int.max, passesRestOn: true, examples: ["Notes draft.txt"])
 
-    private static let reported: Mutex<Set<String>> = Mutex([])
+    private static let reported: Lock<Set<String>> = Lock([])
     /// The files that have been denied, by their folder.
-    private static let unread: Mutex<[String: Set<String>]> = Mutex([:])
+    private static let unread: Lock<[String: Set<String>]> = Lock([:])
     private static let mostFilesNamed: Int = 2
     /// Swift's runtime tries these, and does without.
     private static let harmless: Set<String> = ["setpriority", "sched_setscheduler"]

@@ -9,6 +9,7 @@
 #include "confinement.h"
 #include "events.h"
 #include "extra_filters.h"
+#include "first_path.h"
 #include "mailbox.h"
 #include "passing.h"
 #include "spawn_confined.h"

@@ -124,6 +124,31 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         #expect(try await peer.ending().contains("mailboxes, which were not wanted"))
     }
 
+    @Test(.enabled(if: SpinPolicy.isAvailable)) func aCallAndItsReplyPassThroughMailboxesAlone() async throws {
+        let (peer, file) = (try ServedPeer(), try #require(Mailboxes.makeFile()))
+        let boxes = try #require(Mailboxes(mapping: file, isMaker: true))
+        try peer.send(Frame(.mailboxes), counting: 1, attaching: [file])
+        try peer.call("increment(_:)", body("by socket"))
+        #expect(try await peer.answer() == "ok")
+
+        boxes.noteRead(socketBytes: peer.bytesRead)
+        boxes.open()
+        // The box is filled by hand, since it is open only for microseconds. Any byte on the socket has it emptied.
+        let call = RawPeer.bytes(of: Frame(.call(1, 2, CallHeader(method: "increment(_:)")), body: try body("by box")))
+        try #require(pwrite(file.number, call, call.count, 128) == call.count)
+        try await Task.sleep(for: .milliseconds(10))
+        try #require(pwrite(file.number, [2, UInt32(call.count)], 8, 0) == 8)
+        try peer.send(Frame(.cancel(1, 1)))
+        try await eventually("a reply in the mailbox") { boxes.look() == .full }
+
+        var space = [UInt8](repeating: 0, count: Mailboxes.capacity)
+        let count = space.withUnsafeMutableBytes { boxes.take(into: $0, stayingOpen: false) }
+        #expect(Array(space.prefix(count)) == RawPeer.bytes(of: Frame(.reply(1, 2))))
+        #expect(peer.worker.counts["by box"] == 1)
+        var (byte, attached): (UInt8, OpenFile?) = (0, nil)
+        #expect(try peer.socket.receive(byte: &byte, attached: &attached) == .nothingYet)
+    }
+
     @Test(.enabled(if: SpinPolicy.isAvailable)) func whatIsNotMailboxesIsClosedAndTheSocketServes() async throws {
         try await expectingNoLeak { peer, pipe in
             try peer.send(Frame(.mailboxes), counting: 1, attaching: [pipe])

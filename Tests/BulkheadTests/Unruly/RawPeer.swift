@@ -13,6 +13,7 @@ class RawPeer: @unchecked Sendable {
     private var unread: [Frame] = []
     private var lastCall: CallID = 1
     private var lastBody: Bytes = .empty
+    private(set) var bytesRead = 0
 
     init(_ socket: consuming Socket) { self.socket = socket }
 
@@ -76,21 +77,42 @@ class RawPeer: @unchecked Sendable {
 
     /// Reads until `choose` returns something, or returns nil at the end.
     func next<Value>(_ choose: (Envelope) -> Value?) async throws -> Value? {
-        var bytes = [UInt8](repeating: 0, count: 1 << 16)
         while true {
             while !unread.isEmpty {
                 lastBody = unread[0].body
                 if let value = choose(unread.removeFirst().envelope) { return value }
             }
-            var extras: Socket.Extras?
-            switch try bytes.withUnsafeMutableBytes({ try socket.receive(into: $0, extras: &extras) }) {
+            switch try read() {
             case .end: return nil
             case .nothingYet: try await Task.sleep(for: .milliseconds(2))
-            case .bytes(let count):
-                try bytes.prefix(count).withUnsafeBytes { space in
-                    var input = space
-                    while !input.isEmpty, let frame = try decoder.next(from: &input) { unread.append(frame) }
+            case .bytes: break
+            }
+        }
+    }
+
+    private func read() throws -> Socket.Received {
+        var bytes = [UInt8](repeating: 0, count: 1 << 16)
+        var extras: Socket.Extras?
+        let received = try bytes.withUnsafeMutableBytes { try socket.receive(into: $0, extras: &extras) }
+        guard case .bytes(let count) = received else { return received }
+        bytesRead += count
+        try bytes.prefix(count).withUnsafeBytes { space in
+            var input = space
+            while !input.isEmpty, let frame = try decoder.next(from: &input) { unread.append(frame) }
+        }
+        return received
+    }
+
+    /// The texts of so many answers. It reads on a thread of its own, so that other tests can't make it seem stalled.
+    func answers(_ count: Int) async throws -> Set<String> {
+        await withCheckedContinuation { waiter in
+            Foundation.Thread.detachNewThread { [self] in
+                var texts: [String] = []
+                var readiness = pollfd(fd: socket.descriptor.number, events: Int16(POLLIN), revents: 0)
+                while texts.count < count, poll(&readiness, 1, -1) != 0, let received = try? read(), received != .end {
+                    texts += exchange(&unread, with: []).compactMap { Self.text(ofAnswer: $0.envelope) }
                 }
+                waiter.resume(returning: Set(texts + (texts.count < count ? ["the connection ended"] : [])))
             }
         }
     }
@@ -101,12 +123,12 @@ class RawPeer: @unchecked Sendable {
     }
 
     /// The text of the next answer, which is "ok" for a reply.
-    func answer() async throws -> String {
-        try await next { envelope in
-            if case .failure(_, _, let failure) = envelope { return failure.text }
-            if case .reply = envelope { return "ok" }
-            return nil
-        } ?? "the connection ended"
+    func answer() async throws -> String { try await next(Self.text(ofAnswer:)) ?? "the connection ended" }
+
+    private static func text(ofAnswer envelope: Envelope) -> String? {
+        if case .failure(_, _, let failure) = envelope { return failure.text }
+        if case .reply = envelope { return "ok" }
+        return nil
     }
 
     func waitForCount(of name: String, toReach goal: Int) async throws {

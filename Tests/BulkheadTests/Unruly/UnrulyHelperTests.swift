@@ -78,6 +78,17 @@ import Testing
         #expect(line.hasPrefix("protocolViolation") && line.contains("than it had credit for"), "\(line)")
     }
 
+    /// The streams are no part of the result's type, and are never ended.
+    @Test func openingStreamsWithoutEndInReplies() async throws {
+        let line = try await outcome(of: "twenty") { helper in
+            let stream = BulkheadStub.Stream<Int>(Flow<Int> { _ in }, writing: { try $0.append($1) })
+            for _ in 0..<20 {
+                try await helper.write(.reply(1, helper.nextCall()), body(Array(repeating: stream, count: 64)))
+            }
+        }
+        #expect(line.split(separator: " ") == (0..<20).map { $0 < 16 ? "decodingFailed" : "overloaded" })
+    }
+
     /// Each callback asks for 900 kB, so that answering a window of them would take 230 MB.
     private func callBack(_ count: CallID, on helper: RawPeer) async throws {
         let found = try await helper.next { if case .call(_, _, let header) = $0 { header } else { nil } }

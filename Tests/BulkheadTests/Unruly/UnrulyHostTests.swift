@@ -164,6 +164,25 @@ private func start(_ name: String, asService: Bool) throws -> (program: Program,
         }
     }
 
+    /// They come to ten times as much as may wait for a host that doesn't read.
+    @Test(arguments: [true, false]) func answersThatComeAllAtOnceWaitForAHostThatReads(isShared: Bool) async throws {
+        func ask(_ host: RawPeer) async throws {
+            let header = CallHeader(method: "zeros(count:)")
+            header.metadata["hold"] = "yes"
+            for id in 1...200 as ClosedRange<CallID> { try await host.write(.call(1, id, header), body(900_000)) }
+            try host.call("increment(_:)", body("go"), id: 201)
+            // A helper with one host waits for as long as that host takes.
+            if !isShared { try await Task.sleep(for: .seconds(5)) }
+            #expect(try await host.answers(201) == ["ok"])
+        }
+        guard !isShared else { return try await withService(ask) }
+        let (helper, host) = try start("BulkheadWorkHelper", asService: false)
+        try host.greet()
+        try await ask(host)
+        host.socket.shutDown()
+        #expect(try await helper.finish() == 0)
+    }
+
     @Test func aByteASecond() async throws {
         try await withService { host in
             for byte in RawPeer.bytes(of: Frame(.call(1, 1, count), body: ForgedRows.honest.body)) {

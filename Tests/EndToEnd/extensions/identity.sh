@@ -52,8 +52,17 @@ check "and not another" fails "$kind:client.service" in_unit impostor
 check "nor one of that name under the other manager" fails "$opposite:client.service" in_unit client
 check "a template takes its instances" passes "$kind:client@.service" in_unit client@a
 
-ship_helpers
+cp "$products/BulkheadPluginHelper" app && bulkhead sign --key team.key app/BulkheadPluginHelper >log
+mv app/BulkheadPluginHelper.signature . && ship_helpers && mv BulkheadPluginHelper.signature app
 for launch in direct systemd; do
+    launched() { BULKHEAD_LAUNCH=$launch "$@"; }
+    check "a $launch helper takes a host of its own team" prints allowed launched app/mate plugin check-caller=team:mate
+    for name in stranger unsigned altered; do
+        check "and refuses: $name" says "^peerRefused.*must be signed with the key $key\.$" launched "app/$name" plugin check-caller=team
+    done
+    check "a helper that calls another is judged as itself" says "^inner peerRefused.*as 'mate'" \
+        launched app/mate plugin 'relay=check-caller team:mate'
+    check "and is of the team" prints allowed launched app/stranger plugin 'relay=check-caller team'
     caller=user:$EUID
     check "a $launch helper takes the right user" prints allowed env BULKHEAD_LAUNCH=$launch "$program" plugin "check-caller=$caller"
     check "and not a wrong one" says '^peerRefused' env BULKHEAD_LAUNCH=$launch "$program" plugin check-caller=user:12345

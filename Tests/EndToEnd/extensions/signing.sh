@@ -31,6 +31,11 @@ check "the right key is accepted" exits 0 add tool
 check "and still needs approval" says '^notApproved' host signed echo=hi
 check "with which it runs" prints hi host signed enable=org.test.tool echo=hi
 
+cp app/BulkheadPluginHost app/mate && bulkhead sign --key right.key app/mate >log
+check "a shared helper knows a host of its own team" prints allowed app/mate signed check-caller=team
+check "from another" says "^peerRefused.*must be signed with the key $required" host signed check-caller=team
+rm app/mate
+
 approved caller "$(may extensionPoint bulkhead.signed)"
 check "an extension that another helper calls is ended when it is turned off" says '^inner notApproved' \
     on caller 'relay-elsewhere=echo hi' 'relay-elsewhere-until-refused=echo hi' pause \
@@ -74,6 +79,9 @@ upgrade() { sign "$1" free && add free &>log; }
 write_extension open free && upgrade other && tool enable free &>log
 echo >>free/free && upgrade other
 check "a signed upgrade keeps its approval" prints hi on free echo=hi
+mkdir next && cp -R free next && (cd next && echo >>free/free && bulkhead sign --key ../other.key free/free >/dev/null)
+upgrades="for from in {,,,}{next/,}free; do bulkhead add app/BulkheadPluginHost ${placement[*]} \$from >/dev/null; done"
+check "and upgrades fail no call of a running host" prints hi on free "call-during=$upgrades" echo=hi
 write_extension open free "$(may stateFolder)" && upgrade other
 check "unless its permissions change" says '^notApproved.*its permissions have changed' host open echo=hi
 check "which the user can approve" prints allowed host open enable=org.test.free write=STATE/mine

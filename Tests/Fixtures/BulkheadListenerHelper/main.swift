@@ -1,5 +1,3 @@
-import Dispatch
-import ExtensionFoundation
 import XPC
 
 /// A helper in the style of an XPC service, which only says which point it serves.
@@ -20,5 +18,9 @@ struct Peer: XPCPeerHandler {
     }
 }
 
-_ = try XPCListener(service: "bulkhead.listener") { $0.accept { _ in Peer() } }
+if CommandLine.arguments[0].hasSuffix("/choosy") {
+    _ = try XPCListener(service: "bulkhead.listener", requirement: .isFromSameTeam()) { $0.accept { _ in Peer() } }
+} else {
+    _ = try XPCListener(service: "bulkhead.listener") { $0.accept { _ in Peer() } }
+}
 dispatchMain()

@@ -1,5 +1,6 @@
 import BulkheadFetch
 import BulkheadPluginAPI
+import Dispatch
 import FoundationEssentials
 import Glibc
 import Observation
@@ -52,6 +53,7 @@ struct Host {
         case "handle-log": HelperLogger.setHandler { say("\($0.helper)|\($0.level.map { "\($0)" } ?? "-")|\($0.text)") }
         case "pause": _ = await Task.detached { readLine() }.value
         case "shell": shell(argument)
+        case "call-during": try await call(during: argument)
         case "listen", "listen-late", "open", "send": try await runIdentityStep(step, argument)
         default:
             client = client ?? makeClient(identity)
@@ -81,6 +83,22 @@ struct Host {
     mutating func awaitCounts(_ expected: String) async throws {
         let monitor = try await watch()
         for await counts in Observations({ Self.counts(in: monitor) }) where counts == expected { return say(counts) }
+    }
+
+    /// Makes one call after another while a command runs, and prints each failure.
+    func call(during command: String) async throws {
+        let client = makeClient(identity)
+        let calls = Task {
+            while !Task.isCancelled {
+                do { _ = try await client.perform("echo", "") } catch is CancellationError {} catch { say(error) }
+                try await Task.sleep(for: .milliseconds(1))
+            }
+        }
+        await withCheckedContinuation { waiter in
+            DispatchQueue(label: "shell").async { waiter.resume(returning: shell(command)) }
+        }
+        calls.cancel()
+        _ = await calls.result
     }
 
     /// Prints the counts before and after a command that changes them.

@@ -60,6 +60,7 @@ public enum FailureKind: Codable, Sendable {
     case declared
     case nested
     case undeclared(String)
+    case localized
     case reading(String)
 }
 

@@ -13,6 +13,7 @@ public protocol Work: Sendable {
     /// Returns its process ID and the most calls of this kind that have been in it at once.
     func occupy(milliseconds: Int) async throws -> (process: Int32, most: Int)
     func crash() async throws
+    func log(_ text: String) async throws
     func metadata() async throws -> [String: String]
     func peakKibibytes() async throws -> Int
     func zeros(count: Int) async throws -> Data
@@ -42,6 +43,8 @@ public protocol Work: Sendable {
     func inverted(_ buffer: SharedBuffer) async throws -> SharedBuffer
     func throwFile(_ file: SharedFile) async throws
     func openDescriptorCount() async throws -> Int
+    /// Opens them after the delay.
+    func files(count: Int, afterMilliseconds delay: Int) async throws -> [SharedFile]
 
     func askName(from place: Place) async throws -> String
     /// Calls `Office.descend` with one less, unless it is 0.
@@ -109,6 +112,7 @@ public protocol Pooled: Sendable {}
 public protocol Solo: Sendable {}
 public protocol Lone: Sendable {}
 public protocol Resized: Sendable {}
+public protocol LoosePool: Sendable {}
 
 // On a busy machine a test can wait long for its turn, and its helper must not stop meanwhile. Hence the idle timeouts.
 extension AppExtensionPoint {
@@ -183,6 +187,21 @@ extension AppExtensionPoint {
         EnhancedSecurity()
         Lifecycle(.pool(size: 1))
         IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var loosePool: AppExtensionPoint {
+        Name("loose-pool")
+        Interface(LoosePool.self)
+        Unconfined(reason: "so that nothing opens its executable before the kernel does")
+        Lifecycle(.pool(size: 2))
+        IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var common: AppExtensionPoint {
+        Name("common")
+        EnhancedSecurity()
+        Lifecycle(.shared)
+        IdleTimeout(.seconds(10))
     }
 
     @Definition public static var limited: AppExtensionPoint {

@@ -21,6 +21,7 @@ struct Host {
             do {
                 switch CommandLine.arguments[1] {
                 case "work": try await runWork(name, argument)
+                case "strain": try await runStrain(name, argument)
                 case "puppet" where name != "pause": try await runPuppet(name, argument)
                 case "soak": try await soak(calls: Int(name)!, seed: UInt64(argument) ?? 1)
                 case "service" where name != "pause": try await runService(name, argument)

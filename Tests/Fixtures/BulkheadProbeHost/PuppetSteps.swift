@@ -49,6 +49,14 @@ extension Host {
             let numbers = try await puppet.mirror(stream(of: [1]))
             _ = try await puppet.processID()
             say("ok \(try await numbers.reduce(0, +))")
+        case "twenty":
+            var codes: [String] = []
+            for _ in 0..<20 {
+                do { _ = try await puppet.mirror([Sparse()]) } catch let error as BulkheadError {
+                    codes.append("\(error.code)")
+                }
+            }
+            say(codes.joined(separator: " "))
         case "two":
             let calls = (0..<2).map { _ in Task { try await puppet.mirror([Sparse()]).count } }
             var total = 0

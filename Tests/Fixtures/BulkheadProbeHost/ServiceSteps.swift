@@ -1,5 +1,10 @@
+import BulkheadProbeAPI
 import Foundation
 import XPC
+
+private struct Greeter: XPCPeerHandler {
+    func handleIncomingRequest(_ text: String) -> (any Encodable)? { "\(text) from \(getuid())" }
+}
 
 extension Host {
     /// A listener answers with its user's ID.
@@ -14,6 +19,24 @@ extension Host {
         case "listen-for-root":
             _ = try XPCListener(service: name, requirement: .isUser(0), incomingSessionHandler: accept)
             say("listening")
+        case "listen-for-itself":
+            let requirement = XPCPeerRequirement.isExecutable("/proc/self/exe")
+            _ = try XPCListener(service: name, requirement: requirement, incomingSessionHandler: accept)
+            say("listening")
+        case "listen-slowly", "listen-with-slow-sessions":
+            // Either the decisions or the accepted sessions' handlers wait for a line of input.
+            let (stalled, stallsSessions) = (DispatchQueue(label: "stalled"), step != "listen-slowly")
+            stalled.async { _ = readLine() }
+            _ = try XPCListener(service: name, targetQueue: stallsSessions ? nil : stalled) { request in
+                request.accept { session in
+                    if stallsSessions { session.setTargetQueue(stalled) }
+                    return Greeter()
+                }
+            }
+            say("listening")
+        case "ask-helper":
+            _ = try XPCSession(xpcService: name).sendSync(message: XPCDictionary())
+            say("answered by \(AppExtensionPoint.listener.helpers.running.map(\.id))")
         case "linger":
             try await Task.sleep(for: .seconds(600))
         case "ask":

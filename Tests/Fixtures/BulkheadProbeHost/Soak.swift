@@ -17,12 +17,46 @@ private struct Dice: RandomNumberGenerator {
     mutating func roll(_ sides: Int) -> Int { Int.random(in: 0..<sides, using: &self) }
 }
 
+/// What one call does. It returns whether its answer was right.
+private enum Errand: CaseIterable {
+    case plain, callback, wholeStream, streamLeftEarly, streamNeverRead, streamOfCallbacks, argumentLeftEarly
+
+    func run(_ client: WorkClient, token: Int, delay: Int) async throws -> Bool {
+        switch self {
+        case .plain:
+            return try await client.successor(of: token, afterMilliseconds: delay) == token + 1
+        case .callback:
+            return try await client.askName(from: .handler) == "\(token)"
+        case .wholeStream:
+            let sum = try await client.numbers(upTo: 10, thenThrow: nil).reduce(0, +)
+            try Task.checkCancellation()
+            return sum == 55
+        case .streamLeftEarly:
+            for try await number in try await client.numbers(upTo: 2000, thenThrow: nil) { return number == 1 }
+        case .streamNeverRead:
+            _ = try await client.silence()
+            return true
+        case .streamOfCallbacks:
+            for try await name in try await client.names(count: 3) { return name == "\(token)" }
+        case .argumentLeftEarly:
+            return try await client.sum(stream(of: 1...50), atMost: 3) == 6
+        }
+        try Task.checkCancellation()
+        return false
+    }
+}
+
 private final class Soak: Sendable {
     static let tasks = 64
     static let expected: Set<String> = [
-        "answered", "cancelled", "timedOut", "helperExited", "helperStopped", "helperRetired",
+        "answered", "cancelled", "timedOut", "overloaded", "helperExited", "helperStopped", "helperRetired",
     ]
-    static let points: [AppExtensionPoint] = [.work, .pooled]
+    /// A point of each lifecycle, with its share of each thousand calls. Those that launch most often get fewest.
+    static let shares: KeyValuePairs<AppExtensionPoint, Int> = [
+        .work: 780, .common: 200, .pooled: 12, .eachCall: 4, .eachClient: 4,
+    ]
+    static let points = shares.map(\.key)
+    static let draw = shares.flatMap { Array(repeating: $0, count: $1) }
 
     let seed: UInt64
     let next = Atomic(0)
@@ -30,6 +64,8 @@ private final class Soak: Sendable {
     let endings: Mutex<[UInt8]>
     let outcomes = Mutex<[String: Int]>([:])
     let mishaps = Mutex<[String: Int]>([:])
+    /// The pairs of a lifecycle and an errand that have had an answer.
+    let covered = Mutex<Set<String>>([])
 
     init(calls: Int, seed: UInt64) {
         self.seed = seed
@@ -55,18 +91,30 @@ private final class Soak: Sendable {
     }
 
     private func call(_ token: Int, _ dice: inout Dice) async -> String {
-        let point: AppExtensionPoint = dice.roll(200) == 0 ? .pooled : .work
-        let timeout: Duration = dice.roll(100) == 0 ? .microseconds(dice.roll(5000)) : .milliseconds(300)
-        let (client, delay) = (WorkClient(at: point).with(timeout: timeout), dice.roll(100) == 0 ? dice.roll(10) : 0)
+        let point = Self.draw[dice.roll(Self.draw.count)]
+        let isCommon = point == .work || point == .common
+        let errand = isCommon && dice.roll(10) > 0 ? .plain : Errand.allCases[dice.roll(Errand.allCases.count)]
+        let patience: Duration = isCommon ? .milliseconds(300) : .seconds(2)
+        let timeout = dice.roll(100) == 0 ? .microseconds(dice.roll(5000)) : patience
+        let client = WorkClient(at: point, host: errand == .plain ? nil : Desk("\(token)")).with(timeout: timeout)
+        let delay = dice.roll(100) == 0 ? dice.roll(10) : 0
         do {
-            guard dice.roll(100) == 0 else {
-                return try await client.successor(of: token, afterMilliseconds: delay) == token + 1
-                    ? "answered" : "wrong"
+            let isRight: Bool
+            if errand == .plain, isCommon, dice.roll(100) > 0 {
+                isRight = try await errand.run(client, token: token, delay: delay)
+            } else {
+                // A stream has no deadline, so a reader whose helper is frozen has to give up by itself.
+                let pause = errand == .plain || dice.roll(5) == 0 ? .microseconds(dice.roll(8000)) : patience
+                let call = Task { try await errand.run(client, token: token, delay: delay) }
+                let canceller = Task {
+                    try await Task.sleep(for: pause)
+                    call.cancel()
+                }
+                defer { canceller.cancel() }
+                isRight = try await call.value
+                covered.withLock { _ = $0.insert("\(point.id) \(errand)") }
             }
-            let call = Task { try await client.successor(of: token, afterMilliseconds: delay) }
-            await Task.yield()
-            call.cancel()
-            return try await call.value == token + 1 ? "answered" : "wrong"
+            return isRight ? "answered" : "wrong in \(errand)"
         } catch is CancellationError {
             return "cancelled"
         } catch {
@@ -76,12 +124,13 @@ private final class Soak: Sendable {
     }
 
     private func makeTrouble(_ dice: inout Dice) {
-        let running = Self.points[dice.roll(4) == 0 ? 1 : 0].helpers.running
-        guard let helper = running.randomElement(using: &dice), let process = helper.processID else { return }
-        let kind = [
+        let running = Self.points[dice.roll(2) == 0 ? dice.roll(Self.points.count) : 0].helpers.running
+        guard let helper = running.randomElement(using: &dice) else { return }
+        let kinds = [
             "killed", "killed", "killed", "killed", "stopped", "stopped", "paused", "paused", "paused", "frozen",
-        ][
-            dice.roll(10)]
+        ]
+        // A unit's process is not the host's to signal.
+        let (kind, process) = helper.processID.map { (kinds[dice.roll(10)], $0) } ?? ("stopped", 0)
         mishaps.withLock { $0[kind, default: 0] += 1 }
         if kind == "stopped" {
             Task { await helper.stop() }
@@ -126,7 +175,11 @@ extension Host {
         let faults = [
             "a call did not end exactly once": soak.endings.withLock { $0.contains { $0 != 2 } },
             "a call ended as none should": !Soak.expected.isSuperset(of: outcomes.keys),
-            "no call was answered": outcomes["answered"] == nil,
+            "a lifecycle never answered some kind of call": soak.covered.withLock { covered in
+                Soak.points.contains { point in
+                    Errand.allCases.dropFirst().contains { !covered.contains("\(point.id) \($0)") }
+                }
+            },
             "no helper came to grief": mishaps.isEmpty,
             "memory grew": last.kibibytes > warm.kibibytes + 4096,
             "threads grew": last.threads > warm.threads + 8,

@@ -11,6 +11,12 @@ private struct Undeclared: Error, CustomStringConvertible {
     let description: String
 }
 
+private struct Locked: LocalizedError {
+    var errorDescription: String? { "It is locked." }
+    var failureReason: String? { "It has a password." }
+    var recoverySuggestion: String? { "Ask its owner." }
+}
+
 extension ProbeImplementation {
     public func processID() -> Int32 { getpid() }
     public func echo(_ data: Data) -> Data { data }
@@ -27,6 +33,7 @@ extension ProbeImplementation {
         case .declared: throw ProbeError.refused(reason: "asked to")
         case .nested: throw ProbeError.Detail()
         case .undeclared(let text): throw Undeclared(description: text)
+        case .localized: throw Locked()
         case .reading(let path): _ = try Data(contentsOf: URL(filePath: path))
         }
     }

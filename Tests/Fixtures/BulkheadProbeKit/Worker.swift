@@ -38,6 +38,7 @@ extension WorkImplementation {
     public func count(of name: String) -> Int { counts[name] }
     public func increment(_ name: String) { counts.add(name) }
     public func crash() { abort() }
+    public func log(_ text: String) { print(text) }
     public func metadata() -> [String: String] { CallContext.current?.metadata ?? [:] }
     public func peakKibibytes() -> Int { ownPeakKibibytes() }
 
@@ -140,6 +141,11 @@ extension WorkImplementation {
     public func echo(_ parcel: Parcel) -> Parcel { parcel }
     public func throwFile(_ file: SharedFile) throws { throw FileError(file: file) }
     public func openDescriptorCount() -> Int { (0..<2048).count { fcntl($0, F_GETFD) >= 0 } }
+
+    public func files(count: Int, afterMilliseconds delay: Int) async throws -> [SharedFile] {
+        try await Task.sleep(for: .milliseconds(delay))
+        return try (0..<count).map { _ in try SharedFile(reading: "/dev/zero") }
+    }
 
     public func use(_ file: SharedFile, by use: FileUse) -> Int32 {
         file.withDescriptor { descriptor in

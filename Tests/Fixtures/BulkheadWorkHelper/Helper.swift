@@ -9,6 +9,8 @@ struct Helper: WorkExtension, WorkImplementation {
     let counts = Counts()
 
     @AppExtensionPoint.Bind var eachCall: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.each-call") }
+    @AppExtensionPoint.Bind var eachClient: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.each-client") }
+    @AppExtensionPoint.Bind var common: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.common") }
     @AppExtensionPoint.Bind var pooled: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.pooled") }
     @AppExtensionPoint.Bind var limited: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.limited") }
 }

@@ -1,0 +1,28 @@
+internal import Glibc
+
+/// How a file and its folder stood at one moment, to tell whether someone has been replacing them.
+package struct FileSnapshot: Sendable {
+    private let path: String
+    /// Those of the file, if it exists, and of the nearest folder above it that does.
+    private let statuses: [FileStatus]
+
+    package init(of path: String) {
+        var (folder, above) = (path, nil as FileStatus?)
+        while above == nil, Files.parent(of: folder) != folder {
+            folder = Files.parent(of: folder)
+            above = try? FileStatus(path: folder)
+        }
+        self.path = path
+        statuses = [try? FileStatus(path: path), above].compactMap(\.self)
+    }
+
+    package var hasChanged: Bool { FileSnapshot(of: path).statuses != statuses }
+
+    /// Whether the last change before it was taken is less than a second ago.
+    package var isRecent: Bool {
+        var time = timespec()
+        clock_gettime(CLOCK_REALTIME, &time)
+        let now = Int64(time.tv_sec) * 1_000_000_000 + Int64(time.tv_nsec)
+        return statuses.contains { (now - 1_000_000_000...now).contains($0.changeTime) }
+    }
+}
