@@ -148,13 +148,19 @@ package.targets += [
     fixture("BulkheadVaultAPI", ["BulkheadVault"], isLibrary: true),
     fixture("BulkheadVaultCompanion", ["BulkheadVaultAPI"]),
     fixture("BulkheadVaultApp", ["BulkheadVaultAPI", "BulkheadVaultVerifier"]),
+]
 
-    .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire", "CBulkheadWire"], exclude: ["frames.txt"]),
-    .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession", "CBulkheadLinux"]),
+/// In a release build it is what they test that must be optimised. Optimising the tests too would take minutes.
+func tests(_ name: String, _ dependencies: [Target.Dependency], exclude: [String] = []) -> Target {
     .testTarget(
-        name: "BulkheadGeneratorTests", dependencies: ["BulkheadGenerator", "BulkheadTool"], exclude: ["Golden"],
-        swiftSettings: swiftSyntax),
-    .testTarget(
-        name: "BulkheadFormatTests", dependencies: ["BulkheadTool", "BulkheadVaultVerifier"], exclude: ["Format1"]),
-    .testTarget(name: "BulkheadTests", dependencies: ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting"]),
+        name: name, dependencies: dependencies, exclude: exclude,
+        swiftSettings: swiftSyntax + [.unsafeFlags(["-Onone"], .when(configuration: .release))])
+}
+
+package.targets += [
+    tests("BulkheadWireTests", ["BulkheadWire", "CBulkheadWire"], exclude: ["frames.txt"]),
+    tests("BulkheadSessionTests", ["BulkheadSession", "CBulkheadLinux"]),
+    tests("BulkheadGeneratorTests", ["BulkheadGenerator", "BulkheadTool"], exclude: ["Golden"]),
+    tests("BulkheadFormatTests", ["BulkheadTool", "BulkheadVaultVerifier"], exclude: ["Format1"]),
+    tests("BulkheadTests", ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting"]),
 ]
