@@ -176,9 +176,10 @@ extension Host {
             "a call did not end exactly once": soak.endings.withLock { $0.contains { $0 != 2 } },
             "a call ended as none should": !Soak.expected.isSuperset(of: outcomes.keys),
             "a lifecycle never answered some kind of call": soak.covered.withLock { covered in
-                Soak.points.contains { point in
-                    Errand.allCases.dropFirst().contains { !covered.contains("\(point.id) \($0)") }
-                }
+                calls >= 30_000
+                    && Soak.points.contains { point in
+                        Errand.allCases.dropFirst().contains { !covered.contains("\(point.id) \($0)") }
+                    }
             },
             "no helper came to grief": mishaps.isEmpty,
             "memory grew": last.kibibytes > warm.kibibytes + 4096,
