@@ -29,6 +29,8 @@ package final class Session: Sendable {
         init(_ reason: BulkheadError) { self.reason = reason }
     }
 
+    private static let callsBetweenYields: CallID = 256
+
     package let connection: Connection
     let id: SessionID
     private let end: AtomicLazyReference<End> = AtomicLazyReference()
@@ -146,6 +148,8 @@ package final class Session: Sendable {
             }
             connection.transport.callerHasWoken()
         }
+        // A call that is answered quickly never suspends, so a loop of them could keep other tasks off its actor.
+        if id.isMultiple(of: Self.callsBetweenYields) { await Task.yield() }
         return waiter.takeOutcome()
     }
 

@@ -3,10 +3,6 @@ internal import BulkheadWire
 internal import Synchronization
 
 extension SocketTransport {
-    /// A call that is answered while its caller polls never suspends, so now and then one is made to, or a loop of
-    /// calls would keep other tasks off its executor.
-    private static let mostSpinsInARow: Int = 256
-
     func adopt(_ new: Mailboxes) { _ = mailboxes.storeIfNil(new) }
 
     /// Returns false if it is worth trying again later. The frame goes at once or not at all, so that no call ever
@@ -38,8 +34,6 @@ extension SocketTransport {
             guard !writer.isCallerReading, writer.outbox.unsentBytes <= Self.congestedBytes / 8,
                 writer.spinning.shouldSpin()
             else { return false }
-            writer.spinsInARow = (writer.spinsInARow + 1) % Self.mostSpinsInARow
-            guard writer.spinsInARow > 0 else { return false }
             // With a core each, the peer can be at work meanwhile. On one, it may have answered before the write returns.
             if SpinPolicy.isAvailable { write(&writer) }
             writer.isCallerReading = !hasMailboxes

@@ -29,7 +29,6 @@ package final class SocketTransport: Sendable {
         /// While a caller reads, the loop is not told of input.
         var isCallerReading: Bool = false
         var spinning: SpinPolicy = SpinPolicy(isEnabled: true)
-        var spinsInARow: Int = 0
         var isHoldLimited: Bool = false
         var isTimingBacklog: Bool = false
         var isPeerStalled: Bool = false

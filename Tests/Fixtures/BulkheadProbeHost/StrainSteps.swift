@@ -31,14 +31,16 @@ extension Host {
         }
     }
 
-    /// The most calls that were made on the main actor while another of its tasks was waiting.
+    /// The most calls that were made on the main actor while another of its tasks was waiting. They are made as
+    /// generated code makes them under `NonisolatedNonsendingByDefault`, without which each call leaves the actor anyway.
     @MainActor private static func longestTurn() async throws -> Int {
-        let work = WorkClient()
+        let caller = WorkClient()._caller
+        let arguments = try caller.encode(for: "processID()") { _ in }
         var (turn, longest) = (0, 0)
         for _ in 0..<3000 {
             if turn == 0 { Task { turn = 0 } }
             turn += 1
-            _ = try await work.processID()
+            _ = try await caller.call("processID()", signature: "()->Int32", arguments)
             longest = max(longest, turn)
         }
         return longest
