@@ -4,33 +4,43 @@ package import BulkheadManifest
 extension Encoder {
     /// Encodes `value` as a descriptor. `bytes` is the size of a buffer.
     package func attach(_ file: OpenFile, as role: Attachments.Role, bytes: Int = 0, for value: Any) throws {
-        let (encoder, writer, attachments) = try own(for: value, called: role.rawValue)
-        let tree = encoder.tree
-        guard attachments.descriptors.count < tree.limits.descriptors else {
-            throw WireError.tooManyDescriptors(limit: tree.limits.descriptors)
-        }
-        try tree.limits.addBuffer(bytes, to: &writer.bufferBytes)
-        tree.set(encoder.node, role.kind, bits: UInt64(attachments.descriptors.count))
-        attachments.descriptors.append(file)
+        let encoder = try own(for: value, called: role.rawValue)
+        encoder.tree.set(encoder.node, role.kind, attaching: .descriptor(file, bufferBytes: bytes))
     }
 
     /// `makeStream` is given the encoder's context.
     package func attachStream(_ makeStream: (AnyObject?) -> any Sendable) throws {
-        let (encoder, writer, attachments) = try own(for: (), called: "stream")
-        guard attachments.streams.count < Limits.mostStreams else {
-            throw WireError(kind: .tooLarge, description: "a message has more than \(Limits.mostStreams) streams")
-        }
-        encoder.tree.set(encoder.node, .stream, bits: UInt64(attachments.streams.count))
-        attachments.streams.append(makeStream(writer.context))
+        let encoder = try own(for: (), called: "stream")
+        encoder.tree.set(encoder.node, .stream, attaching: .stream(makeStream(encoder.tree.writer?.context)))
     }
 
-    private func own(for value: Any, called name: String) throws -> (ValueEncoder, _WireWriter, Attachments) {
-        if let encoder = self as? ValueEncoder, let writer = encoder.tree.writer {
-            if writer.attachments == nil { writer.attachments = Attachments() }
-            return (encoder, writer, writer.attachments!)
-        }
+    private func own(for value: Any, called name: String) throws -> ValueEncoder {
+        if let encoder = self as? ValueEncoder { return encoder }
         let text = "A \(name) can only be sent in a Bulkhead message. It can't be encoded by \(type(of: self))."
         throw EncodingError.invalidValue(value, .init(codingPath: codingPath, debugDescription: text))
+    }
+}
+
+extension _WireWriter {
+    /// Returns its index among the message's descriptors, or among its streams.
+    func add(_ attachment: ValueTree.Attachment) throws(WireError) -> Int {
+        let all = attachments ?? Attachments()
+        attachments = all
+        switch attachment {
+        case .descriptor(let file, let bytes):
+            guard all.descriptors.count < limits.descriptors else {
+                throw .tooManyDescriptors(limit: limits.descriptors)
+            }
+            try limits.addBuffer(bytes, to: &bufferBytes)
+            all.descriptors.append(file)
+            return all.descriptors.count - 1
+        case .stream(let stream):
+            guard all.streams.count < Limits.mostStreams else {
+                throw WireError(kind: .tooLarge, description: "a message has more than \(Limits.mostStreams) streams")
+            }
+            all.streams.append(stream)
+            return all.streams.count - 1
+        }
     }
 }
 

@@ -53,6 +53,9 @@ enum ValueKind: UInt8 {
     /// Whether it counts towards the nesting limit.
     var isLevel: Bool { self == .list || self == .record || element != nil }
 
+    /// The kind of container that can add to it. Data may have been a `[UInt8]`.
+    var container: ValueKind? { self == .record ? .record : isLevel || self == .data ? .list : nil }
+
     /// The kind of a packed array of these.
     var packed: ValueKind? {
         switch self {

@@ -1,5 +1,7 @@
+package import FoundationEssentials
+
 /// Bytes or a value that the wire format can't carry.
-package struct WireError: Error, Equatable, CustomStringConvertible {
+package struct WireError: LocalizedError, Equatable, CustomStringConvertible {
     package enum Kind: Sendable {
         case malformed
         case tooLarge
@@ -9,6 +11,8 @@ package struct WireError: Error, Equatable, CustomStringConvertible {
 
     package var kind: Kind
     package var description: String
+
+    package var errorDescription: String? { description }
 
     static func malformed(_ description: String) -> WireError { WireError(kind: .malformed, description: description) }
 

@@ -22,14 +22,11 @@ struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
     func encode(_ value: UInt64, forKey key: Key) throws { tree.set(try add(key), integer: value) }
     func encode(_ value: UInt128, forKey key: Key) throws { tree.set(try add(key), integer: value) }
 
-    func encode<Value: Encodable>(_ value: Value, forKey key: Key) throws {
-        try encoder.encodeChild(value, at: add(key), step: .key(key))
-    }
+    func encode<Value: Encodable>(_ value: Value, forKey key: Key) throws { try add(value, forKey: key) }
 
     func encodeIfPresent<Value: Encodable>(_ value: Value?, forKey key: Key) throws {
         guard let value else { return }
-        let node = try add(key)
-        try encoder.encodeChild(value, at: node, step: .key(key))
+        let node = try add(value, forKey: key)
         if tree[node].kind == .null { tree[node].bits += 1 }
     }
 
@@ -48,22 +45,28 @@ struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
     private func add(_ key: Key) throws(WireError) -> Int32 {
         try tree.checkSize()
-        return tree.addChild(to: encoder.node, named: key.stringValue)
+        return tree.add(tree.makeNode(), toRecord: encoder.node, named: key.stringValue)
+    }
+
+    /// The value joins the record only once it is whole, since a caller may catch its error and go on.
+    @discardableResult
+    private func add(_ value: some Encodable, forKey key: Key) throws -> Int32 {
+        try tree.checkSize()
+        let node = tree.makeNode()
+        try encoder.encodeChild(value, at: node, step: .key(key))
+        return tree.add(node, toRecord: encoder.node, named: key.stringValue)
     }
 
     private func child(_ key: any CodingKey) -> ValueEncoder {
-        encoder.child(tree.addChild(to: encoder.node, named: key.stringValue), step: .key(key))
+        encoder.child(tree.add(tree.makeNode(), toRecord: encoder.node, named: key.stringValue), step: .key(key))
     }
 
-    /// Asking twice for the nested container under one key gives the same container.
+    /// A key that holds a container of this kind, however that was encoded, gives it again to be added to.
     private func reopen(_ key: Key, as kind: ValueKind) -> ValueEncoder {
-        let field = ValueTree.Field(record: encoder.node, name: Name(text: key.stringValue))
-        if let node = tree.nestedContainers[field], tree[node].kind == kind {
-            return encoder.child(node, step: .key(key))
+        guard let node = tree.field(named: key.stringValue, of: encoder.node), tree[node].kind.container == kind else {
+            return child(key)
         }
-        let nested = child(key)
-        tree.nestedContainers[field] = nested.node
-        return nested
+        return encoder.child(node, step: .key(key))
     }
 }
 
@@ -94,7 +97,10 @@ struct ListEncoder: UnkeyedEncodingContainer {
     func encode(_ value: UInt128) throws { tree.set(try add(), integer: value) }
 
     func encode<Value: Encodable>(_ value: Value) throws {
-        try encoder.encodeChild(value, at: add(), step: .index(count - 1))
+        try tree.checkSize()
+        let node = tree.makeNode()
+        try encoder.encodeChild(value, at: node, step: .index(count))
+        tree.add(node, toList: encoder.node)
     }
 
     func nestedContainer<Nested: CodingKey>(keyedBy type: Nested.Type) -> KeyedEncodingContainer<Nested> {
@@ -110,10 +116,7 @@ struct ListEncoder: UnkeyedEncodingContainer {
         return append()
     }
 
-    private func append() -> Int32 {
-        tree[encoder.node].count += 1
-        return tree.addChild(to: encoder.node)
-    }
+    private func append() -> Int32 { tree.add(tree.makeNode(), toList: encoder.node) }
 }
 
 extension ValueEncoder: SingleValueEncodingContainer {
@@ -135,5 +138,11 @@ extension ValueEncoder: SingleValueEncodingContainer {
     func encode(_ value: UInt64) { tree.set(node, integer: value) }
     func encode(_ value: UInt128) { tree.set(node, integer: value) }
 
-    func encode<Value: Encodable>(_ value: Value) throws { try encode(value, at: node, step: .none, depth: depth) }
+    func encode<Value: Encodable>(_ value: Value) throws {
+        let before = tree[node]
+        do { try encode(value, at: node, step: .none, depth: depth) } catch {
+            tree.restore(node, to: before)
+            throw error
+        }
+    }
 }

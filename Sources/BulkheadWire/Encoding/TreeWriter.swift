@@ -1,6 +1,6 @@
 internal import FoundationEssentials
 
-/// Writes a finished tree: one pass to measure it and to number its names, and one to write.
+/// Writes a finished tree: one pass to measure it and to number its names and attachments, and one to write.
 struct TreeWriter {
     private let tree: ValueTree
     private let writer: _WireWriter
@@ -13,23 +13,23 @@ struct TreeWriter {
 
     // MARK: Measuring
 
-    private func measureValues(of parent: Int32) -> Int {
+    private func measureValues(of parent: Int32) throws(WireError) -> Int {
         var total = 0
         for child in children(of: parent) {
-            measure(child)
+            try measure(child)
             total += fieldSize(size(of: tree[child]))
         }
         return total
     }
 
     /// Leaves the length of a container's contents in its `count`, and of its packed part in its `bits`.
-    private func measure(_ index: Int32) {
+    private func measure(_ index: Int32) throws(WireError) {
         switch tree[index].kind {
         case .list:
             if let (kind, length) = packing(ofList: index) {
                 (tree[index].kind, tree[index].count) = (kind, length)
             } else {
-                tree[index].count = measureValues(of: index)
+                tree[index].count = try measureValues(of: index)
             }
         case .record:
             dropOverwrittenFields(of: index)
@@ -39,7 +39,9 @@ struct TreeWriter {
                 keys += varintSize(UInt64(tree[child].key))
             }
             tree[index].bits = UInt64(keys)
-            tree[index].count = (keys > 0 ? fieldSize(keys) : 0) + measureValues(of: index)
+            tree[index].count = try (keys > 0 ? fieldSize(keys) : 0) + measureValues(of: index)
+        case .file, .buffer, .endpoint, .stream:
+            tree[index].bits = UInt64(try writer.add(tree.attachments[Int(tree[index].bits)]))
         default:
             break
         }

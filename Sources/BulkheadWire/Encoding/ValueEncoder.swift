@@ -17,6 +17,8 @@ final class ValueEncoder: Encoder {
     private let steps: Int
     private let parent: ValueEncoder?
     private let step: PathStep
+    /// The keys of the container that was last asked for.
+    private(set) var keyType: (any CodingKey.Type)?
 
     /// For the container, at this level, that the tree's value goes in.
     init(tree: ValueTree, depth: Int) {
@@ -33,7 +35,8 @@ final class ValueEncoder: Encoder {
     var userInfo: [CodingUserInfoKey: Any] { [:] }
 
     func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
-        KeyedEncodingContainer(RecordEncoder(encoder: open(as: .record)))
+        keyType = type
+        return KeyedEncodingContainer(RecordEncoder(encoder: open(as: .record)))
     }
 
     func unkeyedContainer() -> any UnkeyedEncodingContainer { ListEncoder(encoder: open(as: .list)) }
@@ -54,13 +57,13 @@ final class ValueEncoder: Encoder {
         if !encodeDirectly(value, at: node) {
             // Stopping here, not at the end, keeps a cycle of classes from overflowing the stack.
             if let error = tree.deferredError { throw error }
-            guard steps < (tree.limits.nesting + 4) * codingStepsPerLevel else { throw tooDeep }
+            guard steps < (tree.limits.nesting + 4) * codingStepsPerLevel else { throw tree.fail(tooDeep) }
             try value.encode(to: ValueEncoder(node: node, depth: depth, parent: self, step: step()))
             if tree[node].kind == .null, Value.self is any OptionalLayer.Type, !(value as! any OptionalLayer).isNil {
                 tree[node].bits += 1
             }
         }
-        if depth > tree.limits.nesting, tree[node].kind.isLevel { throw tooDeep }
+        if depth > tree.limits.nesting, tree[node].kind.isLevel { throw tree.fail(tooDeep) }
     }
 
     private var tooDeep: WireError { .tooDeep(limit: tree.limits.nesting) }
@@ -91,6 +94,7 @@ final class ValueEncoder: Encoder {
     private func open(as kind: ValueKind) -> ValueEncoder {
         if depth > tree.limits.nesting { tree.deferredError = tooDeep }
         if !tree[node].isSet { tree.set(node, kind) }
+        if tree[node].kind != kind, tree[node].kind.container == kind { tree.unpack(node) }
         if tree[node].kind == kind { return self }
         let description = "A value that was encoded as \(tree[node].kind.name) can't also be \(kind.name)."
         tree.deferredError = EncodingError.invalidValue(

@@ -1,3 +1,4 @@
+internal import BulkheadLinux
 internal import BulkheadManifest
 internal import FoundationEssentials
 
@@ -13,7 +14,8 @@ final class ValueTree {
         var firstChild: Int32 = -1
         var lastChild: Int32 = -1
         var next: Int32 = -1
-        /// A scalar as it is written; otherwise where the payload starts in `scratch`, or its index in `largeData`.
+        /// A scalar as it is written; otherwise its payload's start in `scratch`, or its index in `largeData` or
+        /// `attachments`.
         var bits: UInt64 = 0
         /// The length of the payload.
         var count: Int = 0
@@ -29,9 +31,16 @@ final class ValueTree {
         var lastUse: (record: Int32, child: Int32) = (-1, -1)
     }
 
-    struct Field: Hashable {
-        var record: Int32
-        var name: Name
+    /// It joins the message only if its value is still in the tree at the end.
+    enum Attachment {
+        case descriptor(OpenFile, bufferBytes: Int)
+        case stream(any Sendable)
+    }
+
+    /// A record's children by their names, as far as one of them.
+    private struct FieldIndex {
+        var children: [Int32: Int32] = [:]
+        var last: Int32 = -1
     }
 
     /// Data of this size is written from where it is, not through `scratch`.
@@ -45,8 +54,10 @@ final class ValueTree {
     var names: [NameEntry] = []
     private var nameIndices: [Name: Int32] = [:]
     private var lastName: Int32 = -1
-    var nestedContainers: [Field: Int32] = [:]
-    /// What went wrong in a call that Codable doesn't let throw.
+    private(set) var attachments: [Attachment] = []
+    /// Only for the records that have been searched.
+    private var fieldIndices: [Int32: FieldIndex] = [:]
+    /// What fails the message even if the call that met it couldn't throw, or had its error caught.
     var deferredError: (any Error)?
 
     init(writer: _WireWriter) {
@@ -59,7 +70,8 @@ final class ValueTree {
         nodes.append(Node(kind: .list, isSet: true))
         scratch.removeAll(keepingCapacity: true)
         if !largeData.isEmpty { largeData = [] }
-        if !nestedContainers.isEmpty { nestedContainers = [:] }
+        if !attachments.isEmpty { attachments = [] }
+        if !fieldIndices.isEmpty { fieldIndices = [:] }
         for index in names.indices where names.count <= Self.fewNames { names[index].lastUse = (-1, -1) }
         if names.count > Self.fewNames { (names, nameIndices, lastName) = ([], [:], -1) }
     }
@@ -75,21 +87,99 @@ final class ValueTree {
     /// Stops early once the message is certain to be over the limit. Each value takes at least one byte.
     func checkSize() throws(WireError) {
         guard nodes.count - 1 + scratch.count > limits.messageBytes else { return }
-        throw WireError(kind: .tooLarge, description: "a message is over the limit of \(limits.messageBytes) bytes")
+        throw fail(
+            WireError(kind: .tooLarge, description: "a message is over the limit of \(limits.messageBytes) bytes"))
     }
 
-    func addChild(to parent: Int32, named name: String? = nil) -> Int32 {
-        let child = Int32(truncatingIfNeeded: nodes.count)
-        nodes.append(Node(key: name.map(index(ofName:)) ?? 0))
-        let last = self[parent].lastChild
-        if last < 0 { self[parent].firstChild = child } else { self[last].next = child }
-        self[parent].lastChild = child
+    /// For a limit, which must not pass for a value's own failure: that would have the value left out in silence.
+    func fail(_ error: WireError) -> WireError {
+        deferredError = error
+        return error
+    }
+
+    // MARK: Containers
+
+    /// A value that is in no container yet.
+    func makeNode() -> Int32 {
+        nodes.append(Node())
+        return Int32(truncatingIfNeeded: nodes.count - 1)
+    }
+
+    /// Returns the child.
+    @discardableResult
+    func add(_ child: Int32, toList list: Int32) -> Int32 {
+        link(child, to: list, as: .list)
+        self[list].count += 1
         return child
     }
 
+    /// Returns the child.
+    func add(_ child: Int32, toRecord record: Int32, named name: String) -> Int32 {
+        self[child].key = index(ofName: name)
+        link(child, to: record, as: .record)
+        return child
+    }
+
+    private func link(_ child: Int32, to parent: Int32, as kind: ValueKind) {
+        // A single value may have taken the place of the container while that was empty.
+        if self[parent].kind != kind { set(parent, kind) }
+        let last = self[parent].lastChild
+        if last < 0 { self[parent].firstChild = child } else { self[last].next = child }
+        self[parent].lastChild = child
+    }
+
+    /// The last value that a record was given under this name. Each child is indexed only once.
+    func field(named name: String, of record: Int32) -> Int32? {
+        guard self[record].firstChild >= 0, let key = find(Name(text: name)) else { return nil }
+        var index = fieldIndices.removeValue(forKey: record) ?? FieldIndex()
+        while index.last != self[record].lastChild {
+            index.last = index.last < 0 ? self[record].firstChild : self[index.last].next
+            index.children[self[index.last].key] = index.last
+        }
+        fieldIndices[record] = index
+        return index.children[key]
+    }
+
+    /// Turns packed numbers or bytes into a list that can be added to.
+    func unpack(_ index: Int32) {
+        let node = self[index]
+        let isLarge = node.kind == .data && node.count >= Self.largeDataBytes
+        let bytes = isLarge ? Array(largeData[Int(node.bits)]) : Array(scratch[Int(node.bits)...].prefix(node.count))
+        set(index, .list)
+        func append() -> Int32 { add(makeNode(), toList: index) }
+        bytes.withUnsafeBytes { bytes in
+            switch node.kind {
+            case .integers:
+                var rest = ProtobufReader(bytes)
+                while !rest.isEmpty, let bits = try? rest.varint() { set(append(), .integer, bits: bits) }
+            case .float64s: for number in [Double](packed: bytes) { set(append(), .float64, bits: number.bitPattern) }
+            case .float32s: for number in [Float](packed: bytes) { set(append(), float: number) }
+            default: for byte in bytes { set(append(), integer: byte) }
+            }
+        }
+    }
+
+    /// Undoes all that has been put in a value since it was `old`.
+    func restore(_ index: Int32, to old: Node) {
+        let next = self[index].next
+        self[index] = old
+        self[index].next = next
+        if old.lastChild >= 0 { self[old.lastChild].next = -1 }
+        fieldIndices[index] = nil
+    }
+
+    // MARK: Single values
+
+    /// As in JSONEncoder, a container's contents count for more than a single value from the same encoder.
     func set(_ index: Int32, _ kind: ValueKind, bits: UInt64 = 0, count: Int = 0) {
         let old = self[index]
+        guard old.firstChild < 0 else { return }
         self[index] = Node(kind: kind, isSet: true, key: old.key, next: old.next, bits: bits, count: count)
+    }
+
+    func set(_ index: Int32, _ kind: ValueKind, attaching attachment: Attachment) {
+        set(index, kind, bits: UInt64(attachments.count))
+        attachments.append(attachment)
     }
 
     func set(_ index: Int32, integer value: some FixedWidthInteger) {
@@ -135,6 +225,8 @@ final class ValueTree {
         set(index, kind, bits: UInt64(scratch.count), count: bytes.count)
         scratch.append(contentsOf: bytes)
     }
+
+    // MARK: Names
 
     private func index(ofName text: String) -> Int32 {
         let name = Name(text: text)

@@ -295,12 +295,12 @@ public final class _WireWriter {
     // MARK: Codable
 
     /// `isWrapped` says that it came out of an optional, which must not be taken for that optional's being nil.
-    private func writeCodable(_ value: some Encodable, isWrapped: Bool) throws {
+    func writeCodable(_ value: some Encodable, isWrapped: Bool) throws {
         // One that something else still holds may yet be written to.
         if !isKnownUniquelyReferenced(&tree) { tree = ValueTree(writer: self) }
         let tree = tree!
         tree.removeAll()
-        let node = tree.addChild(to: ValueTree.root)
+        let node = tree.add(tree.makeNode(), toList: ValueTree.root)
         try ValueEncoder(tree: tree, depth: path.depth).encodeChild(value, at: node, step: path.snapshot)
         if let error = tree.deferredError { throw error }
         if isWrapped, tree[node].kind == .null { tree[node].bits += 1 }
