@@ -113,6 +113,8 @@ package struct MessageTypeRecord: Record, Equatable {
     package var alias: String?
     /// For an enum that is coded as its cases' raw values, if those are all known.
     package var rawType: String?
+    /// For a generic type or alias, the names that `fields`, `cases` and `alias` use for its arguments.
+    package var parameters: [String]?
 
     package init(point: String, name: String) {
         self.point = point
