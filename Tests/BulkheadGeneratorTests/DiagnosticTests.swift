@@ -11,6 +11,12 @@ import Testing
         ("func f(_ t: some Codable) async throws", "generic; use a concrete Codable type"),
         ("func f(_ t: any Codable) async throws", "use a Codable type"),
         ("func f(_ t: [Any]) async throws", "use a Codable type"),
+        ("func f(_ t: Array<Any>) async throws", "use a Codable type"),
+        ("func f(_ t: Swift.Optional<AsyncStream<Int>>) async throws", "use AsyncThrowingStream<Element, any Error>"),
+        ("func f(_ t: Dictionary<(Int, Int), Int>) async throws", "use a Codable struct"),
+        ("func f(_ t: Maker<Int>) async throws", "is a closure"),
+        ("func f(_ t: Void) async throws", "needs a value of Void"),
+        ("func f() async throws -> [()]", "needs a value of Void"),
         ("func f(_ t: P) async throws", "is a protocol"),
         ("func f(_ done: @escaping () -> Void) async throws", "is a closure"),
         ("func f() async throws -> [(() -> Void)?]", "is a closure"),
@@ -39,7 +45,7 @@ import Testing
     @Test(arguments: requirements)
     func aRequirementThatCannotWorkIsAnErrorAtItsLine(requirement: String, advice: String) {
         let source = """
-            typealias Callback = (Int) -> Void; private struct Hidden: Codable {}
+            typealias Callback = (Int) -> Void; private struct Hidden: Codable {}; typealias Maker<T> = () -> T
             protocol P {
                 \(requirement)
             }

@@ -47,6 +47,16 @@ private struct Implementation: Shapes {
     func streams(_ all: [Numbers], _ files: AsyncThrowingStream<(SharedFile, BulkheadShapes.Span), any Swift.Error>?)
         -> (Int, Numbers)
     { (all.count, all[1]) }
+    func restated(_ numbers: [Int]?) {}
+    func aliasOfVoid() {}
+    func genericAliases(_ pairs: [String: (Int, Int)], _ names: [Int: String]) -> Feed<Pair<String>> {
+        stream(of: pairs.map { ($0.key, names[$0.value.1] ?? "") })
+    }
+    func longForms(_ spans: [BulkheadShapes.Span], _ numbers: Numbers?, _ plain: Int?) async throws
+        -> [String: (Int, Int)?]
+    {
+        ["sum": (spans[0].last, try await numbers?.reduce(plain ?? 0, +) ?? 0), "none": nil]
+    }
     func never() throws -> Never { throw BulkheadShapes.Error.bad(6) }
     func deprecated() {}
     func conditional() -> String { "Linux" }
@@ -65,6 +75,14 @@ private struct Implementation: Shapes {
     @Test func streamsInArraysAndTuples() async throws {
         let (count, second) = try await client.streams([stream(of: [1]), stream(of: [2, 3])], nil)
         #expect(try await second.all() == [count, 3])
+    }
+
+    @Test func aliasesAndLongForms() async throws {
+        try await client.aliasOfVoid()
+        try await client.restated([1])
+        #expect(try await client.genericAliases(["a": (1, 2)], [2: "b"]).all().map { $0 + $1 } == ["ab"])
+        let result = try await client.longForms([(first: 1, last: 2)], stream(of: [3, 4]), 10)
+        #expect(result.mapValues { $0.map { [$0, $1] } } == ["sum": [2, 17], "none": nil])
     }
 
     @Test func parametersAndNames() async throws {

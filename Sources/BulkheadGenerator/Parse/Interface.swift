@@ -53,21 +53,28 @@ struct Method {
     var condition: Condition
     var location: Location
 
-    var neverReturns: Bool { ["Never", "Swift.Never"].contains(result?.spelling) }
+    var neverReturns: Bool { ["Never", "Swift.Never"].contains(result?.meaning) }
 
     /// What identifies it on the wire, as in `wordCount(in:limit:)`.
     var selector: String { "\(name)(\(parameters.map { "\($0.label ?? "_"):" }.joined()))" }
 
     /// What tells it from its overloads, as in `(String,Int?)->Int`.
-    var signature: String {
-        let types = parameters.map { $0.type.plainSpelling + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
-        return "(\(types))->\(result?.plainSpelling ?? "Void")".filter { $0 != " " }
+    var signature: String { types(as: \.plainSpelling) }
+
+    /// Its signature in a form that doesn't depend on how the types are spelled.
+    var meaning: String { types(as: \.meaning) }
+
+    private func types(as spell: (CrossingType) -> String) -> String {
+        let types = parameters.map { spell($0.type) + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
+        return "(\(types))->\(result.map(spell) ?? "Void")".filter { $0 != " " }
     }
 }
 
 /// A parameter's or result's type, taken apart as far as is needed to find the tuples and streams in it.
 indirect enum CrossingType {
-    case plain(String)
+    /// It is Codable, and keeps the user's spelling, which signatures carry. `meaning` is the short form of that.
+    case plain(String, meaning: String? = nil)
+    /// With no parts, it is `Void`.
     case tuple([(label: String?, type: CrossingType)])
     /// `mark` is `?` or `!`.
     case optional(CrossingType, mark: String = "?")
@@ -75,15 +82,21 @@ indirect enum CrossingType {
     case dictionary(key: String, CrossingType)
     case stream(of: CrossingType)
 
-    var spelling: String {
-        switch self {
-        case .plain(let text): text
+    var spelling: String { spelling(isShort: false) }
+
+    /// With aliases replaced, and with `?` and brackets for `Optional`, `Array` and `Dictionary`.
+    var meaning: String { spelling(isShort: true) }
+
+    private func spelling(isShort: Bool) -> String {
+        func spell(_ type: CrossingType) -> String { type.spelling(isShort: isShort) }
+        return switch self {
+        case .plain(let text, let meaning): isShort ? meaning ?? text : text
         case .tuple(let parts):
-            "(" + parts.map { ($0.label.map { "\($0): " } ?? "") + $0.type.spelling }.joined(separator: ", ") + ")"
-        case .optional(let wrapped, _): "\(wrapped.spelling)?"
-        case .array(let element): "[\(element.spelling)]"
-        case .dictionary(let key, let value): "[\(key): \(value.spelling)]"
-        case .stream(let element): "_Concurrency.AsyncThrowingStream<\(element.spelling), any Swift.Error>"
+            "(" + parts.map { ($0.label.map { "\($0): " } ?? "") + spell($0.type) }.joined(separator: ", ") + ")"
+        case .optional(let wrapped, _): "\(spell(wrapped))?"
+        case .array(let element): "[\(spell(element))]"
+        case .dictionary(let key, let value): "[\(key): \(spell(value))]"
+        case .stream(let element): "_Concurrency.AsyncThrowingStream<\(spell(element)), any Swift.Error>"
         }
     }
 
@@ -110,6 +123,16 @@ indirect enum CrossingType {
         }
     }
 
+    var isVoid: Bool { if case .tuple(let parts) = self { parts.isEmpty } else { false } }
+
+    var hasVoid: Bool {
+        switch self {
+        case .plain: false
+        case .tuple(let parts): parts.isEmpty || parts.contains { $0.type.hasVoid }
+        case .optional(let inner, _), .array(let inner), .dictionary(_, let inner), .stream(let inner): inner.hasVoid
+        }
+    }
+
     /// As signatures and records have it.
     var plainSpelling: String {
         spelling.replacing("_Concurrency.AsyncThrowingStream<", with: "AsyncThrowingStream<").replacing(
@@ -122,4 +145,9 @@ struct TypeUses {
     var declared: [TypeDeclaration] = []
     /// The first names of those whose source isn't at hand.
     var undeclared: Set<String> = []
+
+    mutating func add(_ other: TypeUses) {
+        declared += other.declared
+        undeclared.formUnion(other.undeclared)
+    }
 }

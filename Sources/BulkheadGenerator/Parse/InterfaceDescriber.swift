@@ -52,7 +52,9 @@ struct InterfaceDescriber {
                 !variable.modifiers.has("class")
             {
                 record.fields += variable.bindings.filter(\.isStored).map {
-                    field($0.pattern.singleLine.filter { $0 != "`" }, $0.typeAnnotation?.type)
+                    field(
+                        $0.pattern.singleLine.filter { $0 != "`" },
+                        $0.typeAnnotation?.type ?? initializedType(of: $0, in: type))
                 }
             }
             for element in member.as(EnumCaseDeclSyntax.self)?.elements ?? [] {
@@ -64,15 +66,46 @@ struct InterfaceDescriber {
                 record.cases.append(MessageTypeRecord.Case(name: element.name.plainName, fields: fields))
             }
         }
-        record.isOpaque = !hasPlainCoding(type)
-        if !type.isGeneric { record.alias = type.aliasedType?.singleLine }
-        if let raw = rawType(of: type), hasNoCodingOfItsOwn(type),
+        let keyed = keyedFields(of: type, among: record.fields)
+        record.isOpaque = !hasPlainCoding(type, allowingKeys: keyed != nil)
+        if !record.isOpaque, let keyed { record.fields = keyed }
+        record.alias = type.aliasedType?.singleLine
+        if type.isGeneric { record.parameters = type.genericParameters.map(\.name.plainName) }
+        if let raw = rawType(of: type), hasNoCodingOfItsOwn(type, allowingKeys: false),
             let values = rawValues(of: type, areText: raw == "String")
         {
             record.rawType = raw
             for (index, value) in values.enumerated() { record.cases[index].rawValue = value }
         }
         return (record, held)
+    }
+
+    /// The `Options` of `var options = Options()`, if that is a struct of the user's whose initializers can't fail.
+    private func initializedType(of binding: PatternBindingSyntax, in owner: TypeDeclaration) -> TypeSyntax? {
+        guard let path = binding.initializer?.value.as(FunctionCallExprSyntax.self)?.calledExpression.namePath,
+            let type = workspace.resolve(path, in: owner.path, file: owner.file, of: workspace.module(of: owner)).first,
+            type.syntax.is(StructDeclSyntax.self), !type.isGeneric,
+            workspace.parts(of: type).flatMap(\.members).allSatisfy({
+                $0.declaration.as(InitializerDeclSyntax.self)?.optionalMark == nil
+            })
+        else { return nil }
+        var parser = Parser(path.map(\.asTypeName).joined(separator: "."))
+        return TypeSyntax.parse(from: &parser)
+    }
+
+    /// The fields that a struct's `CodingKeys` choose, under their names on the wire. Nil unless those are only cases.
+    private func keyedFields(of type: TypeDeclaration, among fields: [Field]) -> [Field]? {
+        let parts = workspace.module(of: type).declarations(at: type.path + ["CodingKeys"])
+        guard type.syntax.is(StructDeclSyntax.self), parts.count == 1, let keys = parts.first,
+            keys.syntax.is(EnumDeclSyntax.self), keys.condition == type.condition,
+            keys.inherited.allSatisfy({ ["String", "CodingKey", "CaseIterable"].contains($0.singleLine) }),
+            keys.members.allSatisfy({ $0.condition == .always && $0.declaration.is(EnumCaseDeclSyntax.self) }),
+            let names = rawValues(of: keys, areText: true)
+        else { return nil }
+        let cases = keys.members.flatMap { $0.declaration.as(EnumCaseDeclSyntax.self)?.elements ?? [] }
+        return zip(cases, names).map { key, name in
+            Field(name: name, type: fields.first { $0.name == key.name.plainName }?.type)
+        }
     }
 
     private func rawType(of type: TypeDeclaration) -> String? {
@@ -100,17 +133,16 @@ struct InterfaceDescriber {
     }
 
     /// Whether its conformance is synthesised from exactly the members that are listed.
-    private func hasPlainCoding(_ type: TypeDeclaration) -> Bool {
-        guard type.syntax.is(StructDeclSyntax.self) || type.syntax.is(EnumDeclSyntax.self), !type.isGeneric,
-            rawType(of: type) == nil,
+    private func hasPlainCoding(_ type: TypeDeclaration, allowingKeys: Bool) -> Bool {
+        guard type.syntax.is(StructDeclSyntax.self) || type.syntax.is(EnumDeclSyntax.self), rawType(of: type) == nil,
             !workspace.conformances(of: type).contains(where: {
                 $0.name == "RawRepresentable" || $0.name == "OptionSet"
             })
         else { return false }
-        return hasNoCodingOfItsOwn(type)
+        return hasNoCodingOfItsOwn(type, allowingKeys: allowingKeys)
     }
 
-    private func hasNoCodingOfItsOwn(_ type: TypeDeclaration) -> Bool {
+    private func hasNoCodingOfItsOwn(_ type: TypeDeclaration, allowingKeys: Bool) -> Bool {
         workspace.parts(of: type).flatMap(\.members).allSatisfy { member, condition in
             let name = member.asProtocol((any NamedDeclSyntax).self)?.name.plainName ?? ""
             let label = member.as(InitializerDeclSyntax.self)?.signature.parameterClause.parameters.first?.firstName
@@ -119,7 +151,8 @@ struct InterfaceDescriber {
                 $0.bindings.contains(where: \.isStored) ? $0 : nil
             }
             let isConditional = condition != .always && (variable != nil || member.is(EnumCaseDeclSyntax.self))
-            return name != "encode" && !name.hasSuffix("CodingKeys") && label != "from" && !isConditional
+            return name != "encode" && (allowingKeys || !name.hasSuffix("CodingKeys")) && label != "from"
+                && !isConditional
                 && variable?.attributes.isEmpty != false
         }
     }

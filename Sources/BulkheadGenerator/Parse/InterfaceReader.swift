@@ -25,6 +25,7 @@ struct InterfaceReader {
         let speller = TypeReader(owner: declaration, target: target, workspace: workspace, uses: TypeUses())
         var interface = Interface(declaration: declaration, access: access, spelling: speller.spelling(of: declaration))
         add(declaration, under: .always, to: &interface)
+        interface.methods = withoutRepeats(interface.methods)
         interface.errors = errors(beside: interface.protocols, speller: speller)
         return interface
     }
@@ -40,13 +41,7 @@ struct InterfaceReader {
             let method = problems.catching { () throws(Problem) in
                 try Method(requirement: member, in: type.file, condition: outer + condition, types: reader)
             }
-            guard let method = method ?? nil else { continue }
-            // A protocol may restate what it inherits.
-            let isRepeat = interface.methods.contains {
-                $0.selector == method.selector && $0.signature == method.signature
-                    && $0.condition.overlaps(method.condition)
-            }
-            if !isRepeat { interface.methods.append(method) }
+            if let method = method ?? nil { interface.methods.append(method) }
         }
         interface.uses = reader.uses
 
@@ -69,6 +64,17 @@ struct InterfaceReader {
         }
     }
 
+    /// A protocol may restate what it inherits, and spell its types in another way.
+    private func withoutRepeats(_ methods: [Method]) -> [Method] {
+        var conditions: [String: [Condition]] = [:]
+        return methods.filter { method in
+            let key = method.selector + method.meaning
+            if conditions[key]?.contains(where: method.condition.overlaps) == true { return false }
+            conditions[key, default: []].append(method.condition)
+            return true
+        }
+    }
+
     /// What `where Self: Other` inherits.
     private func selfConstraints(of type: TypeDeclaration) -> [TypeSyntax] {
         (type.group?.genericWhereClause?.requirements ?? []).compactMap {
@@ -87,6 +93,7 @@ struct InterfaceReader {
         }
         var seen: Set<String> = []
         var errors: [Interface.TypedError] = []
+        var conditions: [String: [Condition]] = [:]
         for module in homes where seen.insert(module.name).inserted {
             let least: Access = module === target ? .internal : module.package === target.package ? .package : .public
             for type in module.files.flatMap(\.declarations.types)
@@ -101,13 +108,15 @@ struct InterfaceReader {
                     }
                     continue
                 }
-                let isTaken = errors.contains { $0.name == type.qualifiedName && $0.condition.overlaps(type.condition) }
+                let isTaken = conditions[type.qualifiedName]?.contains(where: type.condition.overlaps) == true
+                let condition = nesting.reduce(.always) { $0 + $1.condition }
+                if !isTaken { conditions[type.qualifiedName, default: []].append(condition) }
                 errors.append(
                     Interface.TypedError(
                         name: (isTaken ? "\(module.name)." : "") + type.qualifiedName,
                         spelling: (module === target ? "" : "\(module.name).")
                             + type.path.map(\.asTypeName).joined(separator: "."),
-                        condition: nesting.reduce(.always) { $0 + $1.condition }, declaration: type))
+                        condition: condition, declaration: type))
             }
         }
         return errors

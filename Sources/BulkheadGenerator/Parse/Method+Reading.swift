@@ -19,13 +19,10 @@ extension Method {
                 Parameter(
                     label: parameter.firstName.text == "_" ? nil : parameter.firstName.plainName,
                     name: isUnusable ? "argument\(index + 1)" : name, specifiers: specifiers.map { $0 + " " }.joined(),
-                    type: try types.read(parameter.type), isVariadic: parameter.ellipsis != nil))
+                    type: try types.readParameter(parameter.type), isVariadic: parameter.ellipsis != nil))
         }
-        var result: CrossingType?
         let returned = function.signature.returnClause?.type
-        if let returned, !["Void", "Swift.Void", "()"].contains(returned.singleLine) {
-            result = try types.read(returned)
-        }
+        let result = try returned.flatMap(types.readResult)
 
         let attributes = function.attributes.attributes.map(\.singleLine)
         self.init(

@@ -3,6 +3,14 @@ internal import SwiftSyntax
 /// Reads the types in one protocol's signatures. It refuses those that can't cross a session, and spells the rest so
 /// that they mean the same in the generated file.
 final class TypeReader {
+    /// Where a type is written: in the protocol, or in an alias that one of its signatures leads to.
+    private struct Scope {
+        let owner: TypeDeclaration
+        /// What an alias's generic parameters stand for, and where that is written.
+        var arguments: [String: (type: TypeSyntax, scope: Scope)] = [:]
+        var depth: Int = 0
+    }
+
     private static let substitutes: [String: String] = [
         "Any": "a Codable type, such as an enum with a case for each kind of value",
         "AnyObject": "a Codable type",
@@ -14,18 +22,32 @@ final class TypeReader {
         "AsyncStream": "AsyncThrowingStream<Element, any Error>, since a stream from another process can fail",
     ]
 
-    private let owner: TypeDeclaration
     private let target: Module
     private let workspace: Workspace
-    private let aliasDepth: Int
+    private var scope: Scope
     private(set) var uses: TypeUses
 
-    init(owner: TypeDeclaration, target: Module, workspace: Workspace, uses: TypeUses, aliasDepth: Int = 0) {
-        (self.owner, self.target, self.workspace) = (owner, target, workspace)
-        (self.uses, self.aliasDepth) = (uses, aliasDepth)
+    private var owner: TypeDeclaration { scope.owner }
+
+    init(owner: TypeDeclaration, target: Module, workspace: Workspace, uses: TypeUses) {
+        (self.target, self.workspace) = (target, workspace)
+        (scope, self.uses) = (Scope(owner: owner), uses)
     }
 
-    func read(_ type: TypeSyntax) throws(Problem) -> CrossingType {
+    func readParameter(_ type: TypeSyntax) throws(Problem) -> CrossingType { try requireValue(read(type), from: type) }
+
+    /// Nil for `Void`, however it is written.
+    func readResult(_ type: TypeSyntax) throws(Problem) -> CrossingType? {
+        let result = try read(type)
+        return result.isVoid ? nil : try requireValue(result, from: type)
+    }
+
+    private func requireValue(_ result: CrossingType, from type: TypeSyntax) throws(Problem) -> CrossingType {
+        guard result.hasVoid else { return result }
+        throw refusal(type, "needs a value of Void to be sent", "a Codable type, such as Bool")
+    }
+
+    private func read(_ type: TypeSyntax) throws(Problem) -> CrossingType {
         switch type.as(TypeSyntaxEnum.self) {
         case .optionalType(let optional):
             return .optional(try read(optional.wrappedType))
@@ -37,7 +59,7 @@ final class TypeReader {
             return .dictionary(key: try readWithoutTuples(dictionary.key), try read(dictionary.value))
         case .tupleType(let tuple) where tuple.elements.count == 1:
             return try read(tuple.elements.first!.type)
-        case .tupleType(let tuple) where tuple.elements.count > 1:
+        case .tupleType(let tuple):
             var parts: [(label: String?, type: CrossingType)] = []
             for element in tuple.elements { parts.append((element.firstName?.text, try read(element.type))) }
             return .tuple(parts)
@@ -85,31 +107,61 @@ final class TypeReader {
         guard let path = type.namePath else {
             throw refusal(type, "can't be sent to another process", "a Codable type")
         }
-        guard let found = resolve(path).first else {
-            let bare =
-                path.count == 2 && ["Swift", "_Concurrency"].contains(path[0]) ? path[1] : path.joined(separator: ".")
-            if bare == "AsyncThrowingStream" { return try readStream(type) }
-            if let substitute = Self.substitutes[bare] { throw refusal(type, "is not Codable", substitute) }
-            return .plain(try spell(type))
+        if let (argument, home) = argument(for: type) {
+            return try within(home) { () throws(Problem) in try read(argument) }
         }
+        let candidates = resolve(path)
+        guard let found = candidates.first else { return try readUndeclared(type, path: path) }
         guard !found.isProtocol else {
             throw refusal(type, "is a protocol, which doesn't say which type to decode", Self.substitutes["Any"]!)
         }
         guard workspace.effectiveAccess(of: found) > .private else {
             throw refusal(type, "is private, so generated code can't name it", "an internal or public type")
         }
-        if let expansion = try expand(found, usedAs: type) { return expansion }
-        return .plain(try spell(type))
+        guard let aliased = found.aliasedType, let inside = scope(of: found, usedAs: type) else {
+            return .plain(try spell(type))
+        }
+        guard scope.depth < 32 else { throw refusal(type, "is an alias of itself", "a Codable type") }
+        // Which of several under #if is compiled can't be known.
+        return try expand(type, isCertain: candidates.count == 1) { () throws(Problem) in
+            do throws(Problem) { return try within(inside) { () throws(Problem) in try read(aliased) } } catch {
+                throw owner.file.problem(error.message, at: type)
+            }
+        }
+    }
+
+    /// A type whose source isn't at hand, such as the standard library's.
+    private func readUndeclared(_ type: TypeSyntax, path: [String]) throws(Problem) -> CrossingType {
+        let bare =
+            path.count == 2 && ["Swift", "_Concurrency"].contains(path[0]) ? path[1] : path.joined(separator: ".")
+        let arguments = type.genericArguments
+        switch (bare, arguments.count) {
+        case ("Void", 0): return .tuple([])
+        case ("Optional", 1): return try expand(type) { () throws(Problem) in .optional(try read(arguments[0])) }
+        case ("Array", 1): return try expand(type) { () throws(Problem) in .array(try read(arguments[0])) }
+        case ("Dictionary", 2):
+            return try expand(type) { () throws(Problem) in
+                .dictionary(key: try readWithoutTuples(arguments[0]), try read(arguments[1]))
+            }
+        case ("AsyncThrowingStream", _): return try readStream(type)
+        default: break
+        }
+        if let substitute = Self.substitutes[bare], !isMadeCodable(bare) {
+            throw refusal(type, "is not Codable", substitute)
+        }
+        return .plain(try spell(type), meaning: arguments.isEmpty && resolve([bare]).isEmpty ? bare : nil)
+    }
+
+    private func isMadeCodable(_ name: String) -> Bool {
+        workspace.modules.flatMap { $0.declarations(at: [name]) + $0.declarations(at: ["Swift", name]) }
+            .filter(\.isExtension).flatMap(\.inherited).contains {
+                ["Codable", "Decodable"].contains($0.namePath?.last)
+            }
     }
 
     private func readStream(_ type: TypeSyntax) throws(Problem) -> CrossingType {
-        let clause =
-            type.as(IdentifierTypeSyntax.self)?.genericArgumentClause
-            ?? type.as(MemberTypeSyntax.self)?.genericArgumentClause
-        let arguments = (clause?.arguments ?? []).compactMap { $0.argument.as(TypeSyntax.self) }
-        guard arguments.count == 2,
-            ["Error", "any Error", "Swift.Error", "any Swift.Error"].contains(arguments[1].singleLine)
-        else {
+        let arguments = type.genericArguments
+        guard arguments.count == 2, isAnyError(arguments[1]) else {
             throw refusal(type, "must be able to fail with BulkheadError", "AsyncThrowingStream<Element, any Error>")
         }
         let element = try read(arguments[0])
@@ -119,20 +171,69 @@ final class TypeReader {
         return .stream(of: element)
     }
 
-    /// Checks what an alias stands for. Returns that if it holds a tuple or a stream, which has to be carried as one.
-    private func expand(_ alias: TypeDeclaration, usedAs use: TypeSyntax) throws(Problem) -> CrossingType? {
-        guard let aliased = alias.aliasedType, !alias.isGeneric else { return nil }
-        guard aliasDepth < 32 else { throw refusal(use, "is an alias of itself", "a Codable type") }
-        let reader = TypeReader(
-            owner: alias, target: target, workspace: workspace, uses: uses, aliasDepth: aliasDepth + 1)
-        let expansion: CrossingType
-        do { expansion = try reader.read(aliased) } catch { throw owner.file.problem(error.message, at: use) }
-        guard expansion.needsCarrier else { return nil }
-        uses = reader.uses
-        return expansion
+    private func isAnyError(_ type: TypeSyntax) -> Bool {
+        let named = type.as(SomeOrAnyTypeSyntax.self)?.constraint ?? type
+        if let (argument, home) = argument(for: named) { return within(home) { isAnyError(argument) } }
+        if ["Error", "Swift.Error"].contains(named.singleLine) { return true }
+        guard scope.depth < 32, let alias = resolve(named.namePath ?? []).first, let aliased = alias.aliasedType,
+            let inside = scope(of: alias, usedAs: named)
+        else { return false }
+        return within(inside) { isAnyError(aliased) }
     }
 
+    // MARK: Other names for a type
+
+    /// Checks what an alias or a long form stands for. Returns that if it holds a tuple or a stream, which has to be
+    /// carried as one, and otherwise the type as it is written.
+    private func expand(_ type: TypeSyntax, isCertain: Bool = true, to read: () throws(Problem) -> CrossingType)
+        throws(Problem) -> CrossingType
+    {
+        var outer = exchange(&uses, with: TypeUses())
+        defer {
+            outer.add(uses)
+            uses = outer
+        }
+        let expansion = try read()
+        if expansion.needsCarrier { return expansion }
+        uses = TypeUses()
+        return .plain(try spell(type), meaning: isCertain ? expansion.meaning : nil)
+    }
+
+    /// Pairs the generic parameters of an alias, and of the types around it, with the arguments of one use. Nil if they
+    /// are not all types, one for each.
+    private func scope(of alias: TypeDeclaration, usedAs use: TypeSyntax) -> Scope? {
+        var inside = Scope(owner: alias, depth: scope.depth + 1)
+        let written = sequence(first: use) { $0.as(MemberTypeSyntax.self)?.baseType }
+        for (type, use) in zip(workspace.nesting(of: alias).reversed(), written) where type.isGeneric {
+            let (parameters, arguments) = (type.genericParameters, use.genericArguments)
+            guard parameters.count == arguments.count, parameters.allSatisfy({ $0.specifier == nil }) else {
+                return nil
+            }
+            for (parameter, argument) in zip(parameters, arguments)
+            where inside.arguments[parameter.name.plainName] == nil {
+                inside.arguments[parameter.name.plainName] = (argument, scope)
+            }
+        }
+        return inside
+    }
+
+    /// What it stands for, if it is a generic parameter.
+    private func argument(for type: TypeSyntax) -> (type: TypeSyntax, scope: Scope)? {
+        type.as(IdentifierTypeSyntax.self).flatMap { scope.arguments[$0.name.plainName] }
+    }
+
+    private func within<Value, Failure>(_ inner: Scope, _ body: () throws(Failure) -> Value) throws(Failure) -> Value {
+        let outer = exchange(&scope, with: inner)
+        defer { scope = outer }
+        return try body()
+    }
+
+    // MARK: Spelling
+
     private func spell(_ type: TypeSyntax) throws(Problem) -> String {
+        if let (argument, home) = argument(for: type) {
+            return try within(home) { () throws(Problem) in try spell(argument) }
+        }
         if let member = type.as(MemberTypeSyntax.self) {
             uses.declared += resolve(type.namePath ?? [])
             return try spell(member.baseType) + "." + member.name.text + (try spell(member.genericArgumentClause))
@@ -150,7 +251,9 @@ final class TypeReader {
                 continue
             }
             // A generic type may be Codable whatever its arguments are, as an identifier tagged with its owner is.
-            arguments.append(type.namePath == nil ? try readWithoutTuples(type) : try spell(type))
+            // In a generic alias, such a tag may be a tuple.
+            let isTag = !scope.arguments.isEmpty && type.is(TupleTypeSyntax.self)
+            arguments.append(isTag ? try read(type).spelling : try spell(type))
         }
         return "<\(arguments.joined(separator: ", "))>"
     }

@@ -3,7 +3,7 @@ extension CrossingType {
     /// The type that is encoded.
     var carrier: String {
         switch self {
-        case .plain(let text): text
+        case .plain(let text, _): text
         case .tuple(let parts): "\(stub).Tuple<\(parts.map(\.type.carrier).joined(separator: ", "))>"
         case .optional(let wrapped, _): "\(wrapped.carrier)?"
         case .array(let element): "[\(element.carrier)]"

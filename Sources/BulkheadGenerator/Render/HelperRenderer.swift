@@ -39,8 +39,11 @@ extension CodeWriter {
                 // One function with every method's suspension points would take minutes to compile.
                 code.line("let body: \(stub).Call.Body")
                 code.line("switch call.method {")
+                let namesakes = Dictionary(grouping: interface.methods, by: \.selector).mapValues { methods in
+                    methods.map { (signature: $0.signature, condition: $0.condition) }
+                }
                 for method in interface.methods {
-                    code.conditional(method.condition) { $0.dispatch(method, among: interface.methods) }
+                    code.conditional(method.condition) { $0.dispatch(method, among: namesakes[method.selector] ?? []) }
                 }
                 code.line("default:")
                 code.indented { $0.line("body = { throw call.unknownMethod(in: \(interface.name.asLiteral)) }") }
@@ -109,10 +112,9 @@ extension CodeWriter {
         }
     }
 
-    private mutating func dispatch(_ method: Method, among all: [Method]) {
-        let isOverloaded = all.contains {
-            $0.selector == method.selector && $0.signature != method.signature
-                && !$0.condition.excludes(method.condition)
+    private mutating func dispatch(_ method: Method, among namesakes: [(signature: String, condition: Condition)]) {
+        let isOverloaded = namesakes.contains {
+            $0.signature != method.signature && !$0.condition.excludes(method.condition)
         }
         line(
             "case \(method.selector.asLiteral)\(isOverloaded ? " where call.signature == \(method.signature.asLiteral)" : ""):"

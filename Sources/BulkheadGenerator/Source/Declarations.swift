@@ -23,10 +23,14 @@ struct TypeDeclaration {
     var qualifiedName: String { path.joined(separator: ".") }
     var isExtension: Bool { syntax.is(ExtensionDeclSyntax.self) }
     var isProtocol: Bool { syntax.is(ProtocolDeclSyntax.self) }
-    var isGeneric: Bool { syntax.asProtocol((any WithGenericParametersSyntax).self)?.genericParameterClause != nil }
+    var isGeneric: Bool { !genericParameters.isEmpty }
     var group: (any DeclGroupSyntax)? { syntax.asProtocol((any DeclGroupSyntax).self) }
     var aliasedType: TypeSyntax? { syntax.as(TypeAliasDeclSyntax.self)?.initializer.value }
     var members: [(declaration: DeclSyntax, condition: Condition)] { group?.memberBlock.members.flattened() ?? [] }
+
+    var genericParameters: [GenericParameterSyntax] {
+        Array(syntax.asProtocol((any WithGenericParametersSyntax).self)?.genericParameterClause?.parameters ?? [])
+    }
 
     var location: Location {
         file.location(of: syntax.asProtocol((any NamedDeclSyntax).self).map { Syntax($0.name) } ?? Syntax(syntax))

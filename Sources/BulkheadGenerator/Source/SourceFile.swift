@@ -19,7 +19,15 @@ final class SourceFile {
         Parser.parse(source: $0)
     }
     private(set) lazy var declarations: Declarations = Declarations(of: self)
+    /// The types, aliases and extensions that it has, by their paths.
+    private var types: [[String]: [TypeDeclaration]]?
     private lazy var converter: SourceLocationConverter = SourceLocationConverter(fileName: path, tree: syntax)
+
+    /// Its declarations and extensions of the type with this path.
+    func types(at path: [String]) -> [TypeDeclaration] {
+        if types == nil, mayDeclare(path.last ?? "") { types = Dictionary(grouping: declarations.types, by: \.path) }
+        return types?[path] ?? []
+    }
 
     func location(of node: some SyntaxProtocol) -> Location {
         let start = node.startLocation(converter: converter)

@@ -79,6 +79,14 @@ extension TypeSyntax {
         }
     }
 
+    /// The types in the angle brackets at its end.
+    var genericArguments: [TypeSyntax] {
+        let clause =
+            self.as(IdentifierTypeSyntax.self)?.genericArgumentClause
+            ?? self.as(MemberTypeSyntax.self)?.genericArgumentClause
+        return (clause?.arguments ?? []).compactMap { $0.argument.as(TypeSyntax.self) }
+    }
+
     /// The parts of `A & B`, or else the whole.
     var composedTypes: [TypeSyntax] {
         self.as(CompositionTypeSyntax.self)?.elements.flatMap(\.type.composedTypes) ?? [self]

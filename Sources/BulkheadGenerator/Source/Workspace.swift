@@ -11,7 +11,7 @@ final class Module {
     let target: Plan.Target
     let package: Package
     let files: [SourceFile]
-    private var named: [String: [TypeDeclaration]] = [:]
+    private var found: [[String]: [TypeDeclaration]] = [:]
 
     init(target: Plan.Target, package: Package, files: [SourceFile]) {
         (self.target, self.package, self.files) = (target, package, files)
@@ -21,11 +21,11 @@ final class Module {
 
     /// The declarations and extensions of the type with this path.
     func declarations(at path: [String]) -> [TypeDeclaration] {
-        guard let name = path.last else { return [] }
-        let all =
-            named[name] ?? files.filter { $0.mayDeclare(name) }.flatMap(\.declarations.types).filter { $0.name == name }
-        named[name] = all
-        return all.filter { $0.path == path || $0.isExtension && $0.path == [self.name] + path }
+        guard !path.isEmpty else { return [] }
+        if let known = found[path] { return known }
+        let all = files.flatMap { $0.types(at: path) + $0.types(at: [name] + path).filter(\.isExtension) }
+        found[path] = all
+        return all
     }
 }
 

@@ -28,6 +28,10 @@ public struct Duration: Codable, Sendable {}
 
 public typealias Numbers = AsyncThrowingStream<Int, any Swift.Error>
 public typealias Span = (first: Int, last: Int)
+public typealias Nothing = Void
+public typealias Pair<Part> = (Part, Part)
+public typealias Feed<Item> = AsyncThrowingStream<Item, any Swift.Error>
+public typealias Table<Key: Hashable, Value> = [Key: Value]
 
 public enum Library {
     public struct Book: Codable, Sendable {
@@ -44,11 +48,14 @@ public enum Library {
 }
 
 public protocol Base: Sendable {
+    func restated(_ numbers: [Int]?) async throws
     func inherited() async throws -> String
 }
 
 public protocol Left: Base {}
 public protocol Right: Base {
+    // swift-format-ignore: UseShorthandTypeNames
+    func restated(_ numbers: Optional<Array<Swift.Int>>) async throws -> Nothing
     func inherited() async throws -> String
 }
 
@@ -84,6 +91,13 @@ public protocol Shapes: Left, Right, Library.Shelf {
     func unwrapped(_ value: Int!) async throws -> Int!
     func streams(_ all: [Numbers], _ files: AsyncThrowingStream<(SharedFile, Span), any Swift.Error>?) async throws
         -> (Int, Numbers)
+    func aliasOfVoid() async throws -> Nothing
+    func genericAliases(_ pairs: Table<String, Pair<Int>>, _ names: Table<Int, String>) async throws -> Feed<
+        Pair<String>
+    >
+    // swift-format-ignore: UseShorthandTypeNames
+    func longForms(_ spans: Swift.Array<Span>, _ numbers: Optional<Numbers>, _ plain: Optional<Int>) async throws
+        -> Dictionary<String, Optional<(Int, Int)>>
     func never() async throws -> Never
     @available(*, deprecated, message: "it is old")
     func deprecated() async throws
