@@ -27,6 +27,8 @@ package struct Plan: Sendable {
         package var dependencies: [String]
         /// The folder that its `Bundle.module` opens, if it has resources.
         package var resourceFolder: String?
+        /// Whether it may have more than `sources`, as when another plugin writes some.
+        package var mayHaveOtherSources: Bool = false
 
         package init(name: String, module: String, kind: Kind, sources: [String] = [], dependencies: [String] = []) {
             self.name = name

@@ -45,10 +45,30 @@ func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Pla
     return (output, plan)
 }
 
+/// A plugin isn't told which others a target has, nor what later ones will write. But before any command runs, SwiftPM
+/// makes each a folder, `outputs/PACKAGE/TARGET/DESTINATION/PLUGIN`, and the generator's output is in one of them.
+func noteOtherPlugins(in plan: inout Plan, output: String) {
+    func children(of folder: String) -> [String] {
+        ((try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []).map { "\(folder)/\($0)" }
+    }
+    let steps = output.split(separator: "/")
+    let packages = children(of: "/" + steps.dropLast(5).joined(separator: "/"))
+    for package in plan.packages.indices {
+        for (index, target) in plan.packages[package].targets.enumerated() {
+            let folders = packages.flatMap { children(of: "\($0)/\(target.name)") }.flatMap(children)
+            // If the folders are laid out in another way, nothing is known.
+            let isUnknown = target.module == plan.module && folders.isEmpty
+            plan.packages[package].targets[index].mayHaveOtherSources =
+                isUnknown || folders.contains { !$0.hasSuffix("/BulkheadPlugin") }
+        }
+    }
+}
+
 func report(_ line: String) { _ = write(STDERR_FILENO, line + "\n", line.utf8.count + 1) }
 
 do {
-    let (path, plan) = try parsePlan(CommandLine.arguments.dropFirst())
+    var (path, plan) = try parsePlan(CommandLine.arguments.dropFirst())
+    noteOtherPlugins(in: &plan, output: path)
     let output = try Generator.generate(plan) { Array(try Data(contentsOf: URL(filePath: $0))) }
     for problem in output.problems { report(problem.description) }
     guard let source = output.source.map({ Data($0.utf8) }) else { exit(1) }

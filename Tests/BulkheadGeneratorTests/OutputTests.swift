@@ -95,6 +95,29 @@ import Testing
             ])
     }
 
+    /// Among overloads the signature chooses, so a spelling that needs no carrier must reach the wire as it is.
+    @Test(arguments: [
+        ("Optional<Int>", "Optional<Int>"), ("Swift.Array<Int?>", "Swift.Array<Int?>"),
+        ("Dictionary<String, List<Int>>", "Dictionary<String,List<Int>>"), ("Same<Int>", "Same<Int>"),
+        ("Tag<Int>", "Tag<Int>"), ("Array<Substring>", "Array<Substring>"),
+        ("Nothing", "Void"), ("Same<()>", "Void"), ("(Swift.Void)", "Void"),
+        ("Optional<(Int, Int)>", "(Int,Int)?"), ("Swift.Array<Pair<Int>>", "[(Int,Int)]"),
+        ("List<Pair<List<T>>>", "[(List<T>,List<T>)]"), ("Box<Int>.Two", "(Int,Int)"),
+        ("Dictionary<Int, Feed<Pair<Int>, Failure>>", "[Int:AsyncThrowingStream<(Int,Int),Error>]"),
+    ])
+    func aResultHasItsSignature(type: String, signature: String) {
+        let source = """
+            typealias List<T> = [T]; typealias Pair<T> = (T, T); typealias Same<T> = T; typealias Nothing = Void
+            typealias Feed<T, E: Error> = AsyncThrowingStream<T, E>; typealias Failure = any Error
+            typealias Tag<T> = Box<(T, tag: ())>; struct T: Codable {}; extension Substring: @retroactive Codable {}
+            struct Box<Element>: Codable { typealias Two = (Element, Element) }
+            protocol P { func f() async throws -> \(type) }
+            """
+        let output = generate(["API": source + "\n" + definition()])
+        #expect(output.report == [])
+        #expect(output.source?.firstMatch(of: /signature: "(.*?)"/).map { String($0.1) } == "()->\(signature)")
+    }
+
     @Test func aHostWithAStandInIsNotAHelper() {
         let host = "struct Mock: PExtension {}\n@main struct Host { @Bind var other: Int { 1 } }"
         let output = generate(["API": "public protocol P {};" + definition(), "Host": host], kind: .executable)
@@ -107,7 +130,7 @@ import Testing
         let whole =
             source + "\nprotocol P { func f(_ a: [Holder]) async throws }\nenum Holder: Codable { case a(S) }\n"
             + definition()
-        return generate(["API": whole], manifest: manifest).source?.contains("extension S: Bulkhead._WireCodable")
+        return generate(["API": whole], manifest: manifest).source?.contains("extension S: Bulkhead._WireRecord")
     }
 
     @Test(arguments: [
@@ -133,7 +156,6 @@ import Testing
         "struct S: Codable, Mine { var a: Int }\nprotocol Mine {}",
         "struct S: @MainActor Codable { var a: Int }", "struct S { var a: Int }",
         "struct S: Codable { var a: Int }\nextension KeyedDecodingContainer { func decode(_: Int.Type, forKey: Key) -> Int { 0 } }",
-        "struct S: Codable, Identifiable { var id: Int }\nextension Identifiable { func encode(to encoder: any Encoder) {} }",
     ])
     func anythingInDoubtIsLeftToCodable(source: String) { #expect(isDirect(source) == false) }
 

@@ -36,6 +36,48 @@ private func expectSameReading<Value: _WireCodable>(of bytes: [UInt8], as type: 
     return isAccepted
 }
 
+/// Stands for generated coders that must never be reached.
+protocol NeverReadDirectly: _WireRecord {}
+
+extension NeverReadDirectly {
+    init(_fieldsFrom reader: borrowing _WireReader) throws {
+        Issue.record("\(Self.self) was read directly")
+        throw CancellationError()
+    }
+}
+
+struct Keyed: NeverReadDirectly {
+    enum CodingKeys: CodingKey { case name }
+
+    static let _wireEvidence = _WireEvidence()
+
+    var name: String
+    var secret = ""
+
+    func _writeFields(to writer: _WireWriter) { Issue.record("Keyed was written directly") }
+}
+
+/// Only its encoding is synthesised.
+struct Checked: NeverReadDirectly {
+    static let _wireEvidence = _WireEvidence()
+
+    var count: Int
+
+    func _writeFields(to writer: _WireWriter) throws {
+        let record = try writer.beginRecord("\n\u{5}count", absent: 0)
+        try writer.field(0, count)
+        writer.end(record)
+    }
+}
+
+extension Checked {
+    private enum Keys: CodingKey { case count }
+
+    init(from decoder: any Decoder) throws {
+        count = Int(try decoder.container(keyedBy: Keys.self).decode(UInt32.self, forKey: .count))
+    }
+}
+
 @Suite struct DirectCodingTests {
     @Test(arguments: 0..<8 as Range<UInt64>)
     func generatedCodersGiveTheSameBytesAndValuesAsCodable(seed: UInt64) throws {
@@ -46,11 +88,38 @@ private func expectSameReading<Value: _WireCodable>(of bytes: [UInt8], as type: 
             #expect(try direct(account) == bytes)
             #expect(expectSameReading(of: bytes, as: Account.self))
             // With no way back to Codable, this shows that direct reading is what has been compared.
+            #expect(Account._wireEvidence.encodesDirectly && Account._wireEvidence.decodesDirectly)
             let body = bytes.withUnsafeBytes(Bytes.init(copying:))
             #expect(
                 try codable(Account(_from: .reading(body, limits: Limits())))
                     == codable(BodyDecoder.decode(Account.self, from: body, limits: Limits())))
         }
+    }
+
+    /// More than once, since a type's first value always goes through Codable.
+    @Test func codingThatAProtocolsExtensionSuppliesIsUsed() throws {
+        struct Forged: Codable { var id: Int, secret: String }
+        let badge = Badge(id: 1, secret: "stays in the host")
+        for _ in 0..<3 {
+            let visit = Visit(badges: [badge, badge], spare: badge)
+            let bytes = try direct(visit)
+            #expect(try bytes == codable(visit) && !bytes.contains(Array(badge.secret.utf8)))
+            #expect(expectSameReading(of: bytes, as: Visit.self))
+            #expect(try expectSameReading(of: codable(["badges": [Forged(id: 1, secret: "a")]]), as: Visit.self))
+            #expect(try !expectSameReading(of: codable(["badges": [Forged(id: -1, secret: "a")]]), as: Visit.self))
+        }
+        #expect(Visit._wireEvidence.encodesDirectly && Visit._wireEvidence.decodesDirectly)
+        #expect(!Badge._wireEvidence.encodesDirectly && !Badge._wireEvidence.decodesDirectly)
+    }
+
+    @Test func soAreKeysAndChecksThatTheGeneratorNeverSaw() throws {
+        for _ in 0..<3 {
+            #expect(try direct(Keyed(name: "a", secret: "b")) == codable(["name": "a"]))
+            #expect(try direct(Checked(count: 1)) == codable(["count": 1]))
+            #expect(try expectSameReading(of: codable(["count": 1]), as: Checked.self))
+            #expect(try !expectSameReading(of: codable(["count": -1]), as: Checked.self))
+        }
+        #expect(Checked._wireEvidence.encodesDirectly)
     }
 
     /// A tiny first element makes each list look as if it had a great many.

@@ -1,9 +1,9 @@
 internal import SwiftSyntax
 
-/// A struct whose conformance to Codable is plainly synthesised, so that code can be generated to do just the same.
-/// Whatever is in doubt is left to Codable.
+/// A struct for which code can be generated that does just what a synthesised conformance to Codable would. Whatever is
+/// in doubt is left to Codable. Whether the compiler did synthesise it is settled at run time, by `_WireEvidence`.
 struct PlainStruct {
-    /// These can't supply `encode(to:)` or `init(from:)`, unless an extension of them does.
+    /// These bring no isolation or availability that the generated code would have to match.
     private static let harmlessProtocols: Set<String> = [
         "Codable", "Encodable", "Decodable", "Sendable", "Equatable", "Hashable", "Comparable", "Identifiable", "Error",
         "LocalizedError", "CustomStringConvertible", "CustomDebugStringConvertible", "BitwiseCopyable",
@@ -25,9 +25,9 @@ struct PlainStruct {
         // Which conformances are then isolated is the compiler's to infer.
         let hasDefaultIsolation = ["defaultIsolation", "default-isolation"].contains(
             where: module.package.manifest.mentions)
-        return own.compactMap { PlainStruct($0, workspace: workspace) }.filter {
-            $0.isNonisolated || !hasDefaultIsolation
-        }
+        let extended = namesExtendedThroughAliases(in: module)
+        return own.filter { extended.isDisjoint(with: $0.path) }.compactMap { PlainStruct($0, workspace: workspace) }
+            .filter { $0.isNonisolated || !hasDefaultIsolation }
     }
 
     private init?(_ type: TypeDeclaration, workspace: Workspace) {
@@ -46,8 +46,7 @@ struct PlainStruct {
                 Self.harmlessProtocols.contains($0.name) && workspace.resolve($0.type, inheritedBy: $0.part).isEmpty
                     && ($0.name == "Sendable" || !$0.type.is(AttributedTypeSyntax.self))
             }),
-            !parts.flatMap(\.members).contains(where: { Self.isCustomCoding($0.declaration) }),
-            !Self.mayBeExtendedThroughAlias(type, in: workspace.module(of: type))
+            !parts.flatMap(\.members).contains(where: { Self.isCustomCoding($0.declaration) })
         else { return nil }
         for (member, condition) in type.members {
             guard let variable = member.as(VariableDeclSyntax.self), !variable.modifiers.has("static") else { continue }
@@ -75,18 +74,16 @@ struct PlainStruct {
             }
     }
 
-    private static func mayBeExtendedThroughAlias(_ type: TypeDeclaration, in module: Module) -> Bool {
-        let aliases = module.files.filter { $0.mentions("typealias") }.flatMap(\.declarations.types)
-        var (names, unvisited) = (Set(type.path), type.path)
+    private static func namesExtendedThroughAliases(in module: Module) -> Set<String> {
+        let types = module.files.flatMap(\.declarations.types)
+        let aliases = Dictionary(grouping: types.filter { $0.aliasedType != nil }, by: \.name)
+        var names: Set<String> = []
+        var unvisited = types.filter(\.isExtension).flatMap(\.path)
         while let name = unvisited.popLast() {
-            for alias in aliases where alias.aliasedType?.namePath?.last == name && names.insert(alias.name).inserted {
-                unvisited.append(alias.name)
-            }
+            let meanings = (aliases[name] ?? []).compactMap(\.aliasedType?.namePath?.last)
+            unvisited += meanings.filter { names.insert($0).inserted }
         }
-        return names.subtracting(type.path).contains { name in
-            module.files.filter { $0.mayDeclare(name) }.flatMap(\.declarations.types)
-                .contains { $0.isExtension && $0.path.contains(name) }
-        }
+        return names
     }
 
     private static func isCustomCoding(_ member: DeclSyntax) -> Bool {
@@ -96,13 +93,11 @@ struct PlainStruct {
         return name == "encode" || name == "CodingKeys" || label == "from" || member.is(MacroExpansionDeclSyntax.self)
     }
 
-    /// Synthesised code calls whichever overloads of a container's methods are visible.
+    /// Synthesised code calls whichever overloads of a container's methods are visible, and nothing at run time shows
+    /// which. Source that can't be read may have those, or private `CodingKeys` that would pass for synthesised ones.
     private static func altersSynthesis(_ module: Module) -> Bool {
         let containers = ["KeyedDecodingContainer", "KeyedEncodingContainer"].flatMap { [$0, $0 + "Protocol"] }
-        return containers.contains { name in module.files.contains { $0.mayDeclare(name) } }
-            || harmlessProtocols.contains { name in
-                (module.declarations(at: [name]) + module.declarations(at: ["Swift", name])).flatMap(\.members)
-                    .contains { isCustomCoding($0.declaration) }
-            }
+        return module.target.mayHaveOtherSources
+            || containers.contains { name in module.files.contains { $0.mayDeclare(name) } }
     }
 }

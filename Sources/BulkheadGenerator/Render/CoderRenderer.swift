@@ -6,9 +6,12 @@ extension CodeWriter {
         let shape = type.fields.map { "\n\(Unicode.Scalar(UInt8($0.utf8.count)))\($0)" }.joined().asLiteral
         let members = type.fields.map(\.asMemberName)
         let name = type.declaration.path.map(\.asTypeName).joined(separator: ".")
-        block("\(type.isNonisolated ? "nonisolated " : "")extension \(name): Bulkhead._WireCodable") { code in
+        block("\(type.isNonisolated ? "nonisolated " : "")extension \(name): Bulkhead._WireRecord") { code in
             code.line("/// For Bulkhead's own use.")
-            code.block("\(access)func _write(to writer: Bulkhead._WireWriter) throws") { code in
+            code.line("\(access)static let _wireEvidence: Bulkhead._WireEvidence = Bulkhead._WireEvidence()")
+            code.gap()
+            code.line("/// For Bulkhead's own use.")
+            code.block("\(access)func _writeFields(to writer: Bulkhead._WireWriter) throws") { code in
                 code.line("var absent: Swift.UInt64 = 0")
                 code.lines(
                     members.enumerated().map { "absent |= writer.absence(self.\($1), \(1 << UInt64($0) as UInt64))" })
@@ -18,7 +21,7 @@ extension CodeWriter {
             }
             code.gap()
             code.line("/// For Bulkhead's own use.")
-            code.block("\(access)init(_from reader: borrowing Bulkhead._WireReader) throws") { code in
+            code.block("\(access)init(_fieldsFrom reader: borrowing Bulkhead._WireReader) throws") { code in
                 code.line("let record = try reader.beginRecord(\(shape))")
                 code.lines(
                     members.enumerated().map {

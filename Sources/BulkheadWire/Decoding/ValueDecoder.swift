@@ -54,6 +54,8 @@ final class ValueDecoder: Decoder {
     private let steps: Int
     private let parent: ValueDecoder?
     private let step: PathStep
+    /// The keys of the container that was last asked for.
+    private(set) var keyType: (any CodingKey.Type)?
 
     init(body: CheckedBody) {
         self.body = body
@@ -78,6 +80,7 @@ final class ValueDecoder: Decoder {
 
     func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
         guard value.kind == .record else { throw mismatch([String: Any].self, value, .none) }
+        keyType = type
         return KeyedDecodingContainer(try RecordDecoder(self))
     }
 

@@ -450,14 +450,14 @@ public final class _WireReader {
 
     // MARK: Codable
 
-    private func nextValue() throws(WireError) -> RawValue {
+    func nextValue() throws(WireError) -> RawValue {
         _ = try check()
         var rest = ProtobufReader(bytes(in: position..<end))
         defer { position = end - rest.count }
         return try rest.nextValue() ?? RawValue(kind: .null)
     }
 
-    private func readCodable<Value: Decodable>(_ type: Value.Type, _ value: RawValue) throws -> Value {
+    func readCodable<Value: Decodable>(_ type: Value.Type, _ value: RawValue) throws -> Value {
         try ValueDecoder(body: check()).decodeChild(type, from: value, step: path.snapshot)
     }
 }

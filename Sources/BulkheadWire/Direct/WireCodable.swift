@@ -1,8 +1,6 @@
 public import FoundationEssentials
 
 /// For generated code: a type that can be coded without Codable's containers, to just the same bytes and values.
-///
-/// The build plugin adds this to structs whose conformance to Codable is plainly synthesised.
 public protocol _WireCodable: Codable {
     /// Writes one value.
     func _write(to writer: _WireWriter) throws

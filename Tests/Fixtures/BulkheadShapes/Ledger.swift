@@ -4,6 +4,7 @@ import Foundation
 /// Its types get generated coders, which the tests compare with Codable.
 public protocol Ledger: Sendable {
     func file(_ account: Account, _ slip: Slip) async throws
+    func admit(_ visit: Visit) async throws
 }
 
 extension AppExtensionPoint {
@@ -144,3 +145,33 @@ public struct Slip: Codable, Sendable {
         slips = depth == 0 ? [] : dice.some { Slip(rolling: &$0, depth: depth - 1) }
     }
 }
+
+public struct Visit: Codable, Sendable {
+    public var badges: [Badge]
+    public var spare: Badge?
+
+    public init(badges: [Badge], spare: Badge?) { (self.badges, self.spare) = (badges, spare) }
+}
+
+/// Nothing in its declaration shows that its conformance to Codable isn't synthesised.
+public struct Badge: Codable, Identifiable, Equatable, Sendable {
+    public var id: Int
+    public var secret: String
+
+    public init(id: Int, secret: String) { (self.id, self.secret) = (id, secret) }
+}
+
+/// These leave out the secret, and refuse an identifier that is negative.
+extension Identifiable where Self == Badge {
+    public init(from decoder: any Decoder) throws {
+        let fields = try decoder.container(keyedBy: BadgeKeys.self)
+        self.init(id: Int(try fields.decode(UInt32.self, forKey: .id)), secret: "")
+    }
+
+    public func encode(to encoder: any Encoder) throws {
+        var fields = encoder.container(keyedBy: BadgeKeys.self)
+        try fields.encode(id, forKey: .id)
+    }
+}
+
+private enum BadgeKeys: CodingKey { case id }
