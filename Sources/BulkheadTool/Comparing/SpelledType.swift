@@ -11,11 +11,14 @@ indirect enum SpelledType: Equatable {
         "Swift.", "Foundation.", "FoundationEssentials.", "Bulkhead.", "_Concurrency.",
     ]
 
-    init(_ spelling: some StringProtocol) { self.init(Substring(spelling.filter { $0 != " " && $0 != "`" }), depth: 0) }
+    /// With `keepingModules`, `Foundation.Data` stays apart from a `Data` of the user's.
+    init(_ spelling: some StringProtocol, keepingModules: Bool = false) {
+        self.init(Substring(spelling.filter { $0 != " " && $0 != "`" }), keepingModules: keepingModules, depth: 0)
+    }
 
-    private init(_ whole: Substring, depth: Int) {
+    private init(_ whole: Substring, keepingModules: Bool, depth: Int) {
         let text = Self.modules.first(where: whole.hasPrefix).map { whole.dropFirst($0.count) } ?? whole
-        func part(_ text: Substring) -> SpelledType { SpelledType(text, depth: depth + 1) }
+        func part(_ text: Substring) -> SpelledType { .init(text, keepingModules: keepingModules, depth: depth + 1) }
         let (name, inside) = (text.prefix { $0 != "<" }, text.drop { !"<[(".contains($0) }.dropFirst().dropLast())
         let (parts, sides) = (Self.split(inside, at: ","), Self.split(inside, at: ":"))
         switch (text.first, text.last) {
@@ -30,6 +33,7 @@ indirect enum SpelledType: Equatable {
         case (_, ">") where ["Array", "ContiguousArray", "Set"].contains(name): self = .list(part(inside))
         case (_, ">") where name == "Dictionary" && parts.count == 2: self = .dictionary(part(parts[0]), part(parts[1]))
         case (_, ">") where name == "AsyncThrowingStream" && !parts.isEmpty: self = .stream(part(parts[0]))
+        case _ where keepingModules: self = .named(String(whole))
         default: self = .named(["Int64": "Int", "UInt64": "UInt"][text] ?? String(text))
         }
     }
