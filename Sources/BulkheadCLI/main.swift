@@ -1,4 +1,4 @@
 import BulkheadTool
 import Glibc
 
-exit(await Tool.run(Array(CommandLine.arguments.dropFirst())))
+exit(await Tool.run())

@@ -19,8 +19,21 @@ package enum Tool {
         CheckCompatCommand.self, AuditCommand.self, DoctorCommand.self, ManualCommand.self, CompletionCommand.self,
     ]
 
-    /// Returns the exit status: 0, 1 for a failure, or 2 for a mistake in the arguments.
-    package static func run(_ words: [String]) async -> Int32 {
+    /// Runs this process's command line. Returns the exit status: 0, 1 for a failure, or 2 for a mistake in arguments.
+    package static func run() async -> Int32 {
+        var words: [String] = []
+        // CommandLine.arguments would replace what isn't UTF-8, and so give another path or value than was meant.
+        for index in (0..<Int(CommandLine.argc)).dropFirst() {
+            guard let word = CommandLine.unsafeArgv[index].flatMap({ String(validatingCString: $0) }) else {
+                CurrentProcess.warn("Argument \(index) is not UTF-8.")
+                return 2
+            }
+            words.append(word)
+        }
+        return await run(words)
+    }
+
+    private static func run(_ words: [String]) async -> Int32 {
         let asksForHelp = words.first == "help"
         let words = words.dropFirst(asksForHelp ? 1 : 0)
         let command = commands.first { $0.help.name == words.first }

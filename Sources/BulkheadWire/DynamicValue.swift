@@ -1,7 +1,7 @@
 package import FoundationEssentials
 
 /// Any value of a body, for a tool that doesn't have the types.
-package enum DynamicValue: Codable, Equatable, Sendable {
+package enum DynamicValue: Codable, Hashable, Sendable {
     case null
     case boolean(Bool)
     case integer(Int128)

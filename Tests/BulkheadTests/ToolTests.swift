@@ -69,6 +69,8 @@ private let helper = "BulkheadEnhancedHelper"
             (["call", helper, "count", #"{"of": 1}"#], 2, "'of' must be a string"),
             (["call", helper, "count", #"{"of": "a", "x": 1}"#], 2, "no parameter 'x'"),
             (["call", helper, "fail", #"["other"]"#], 2, "one of the cases declared, nested, undeclared"),
+            (["call", helper, "echo", #"{"tree": {"children": [], "chidlren": []}}"#], 2, "no field 'chidlren'"),
+            (["call", helper, "count", #"{"of": "a", "of": "b"}"#], 2, "the key 'of' is given twice"),
             (["call", "BulkheadProbeHost", "processID"], 2, "Several of the host's points"),
             (["call", helper, "fail", #"["declared"]"#], 1, #"threw ProbeError: {"refused":{"reason":"asked to"}}"#),
             (["call", helper, "end", #"[{"exit": {"_0": 4}}]"#], 1, "exited with status 4"),
@@ -91,6 +93,20 @@ private let helper = "BulkheadEnhancedHelper"
     func callPrintsTheReply(words: [String], reply: String) async throws {
         let run = try await Run(["call", helper] + words)
         #expect(run.status == 0 && run.compact == reply, "\(run.errors)")
+    }
+
+    @Test(arguments: [
+        (#"printf "[\"$2\"]" | "$0" call "$1" count -"#, "a string is not UTF-8, at byte 2"),
+        (#""$0" call "$1" count "$(printf "[\"$2\"]")""#, "Argument 4 is not UTF-8"),
+    ])
+    func textThatIsNotUTF8IsRefused(script: String, reason: String) async throws {
+        let tool = products.appending(path: "bulkhead").path
+        let (good, bad) = (
+            try Program("/bin/sh", "-c", script, tool, helper, #"\303\251"#),
+            try Program("/bin/sh", "-c", script, tool, helper, #"\351"#)
+        )
+        #expect(try await good.finish() == 0 && good.lines == ["0"], "\(good.errors)")
+        #expect(try await bad.finish() == 2 && bad.errors.contains(reason), "\(bad.errors)")
     }
 
     @Test func inspectShowsThePolicyAndTheInterface() async throws {

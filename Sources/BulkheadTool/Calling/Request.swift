@@ -6,9 +6,10 @@ struct Request {
     let point: String
     let method: InterfaceRecord.Method
     let values: [DynamicValue]
+    let warnings: [String]
 
     /// `name` is bare, has labels, or has labels and then the signature.
-    init(_ name: String, arguments: DynamicValue, among interfaces: [InterfaceRecord], types: [MessageTypeRecord])
+    init(_ name: String, arguments: JSON, among interfaces: [InterfaceRecord], types: [MessageTypeRecord])
         throws(UsageError)
     {
         let all = interfaces.flatMap { interface in interface.methods.map { (point: interface.point, method: $0) } }
@@ -25,9 +26,9 @@ struct Request {
         var (fits, mistakes): ([Request], [String]) = ([], [])
         for (point, method) in named {
             do {
-                let converter = ArgumentConverter(types: types.filter { $0.point == point })
-                fits.append(
-                    Request(point: point, method: method, values: try converter.convert(arguments, for: method)))
+                var converter = ArgumentConverter(types: types.filter { $0.point == point })
+                let values = try converter.convert(arguments, for: method)
+                fits.append(Request(point: point, method: method, values: values, warnings: converter.warnings))
             } catch {
                 mistakes.append("\(method.declaration): \(error.description)")
             }
@@ -44,8 +45,8 @@ struct Request {
         self = first
     }
 
-    private init(point: String, method: InterfaceRecord.Method, values: [DynamicValue]) {
-        (self.point, self.method, self.values) = (point, method, values)
+    private init(point: String, method: InterfaceRecord.Method, values: [DynamicValue], warnings: [String]) {
+        (self.point, self.method, self.values, self.warnings) = (point, method, values, warnings)
     }
 
     private static func list(_ lines: [String]) -> String { lines.map { "  " + $0 }.joined(separator: "\n") }

@@ -3,7 +3,7 @@ internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
 internal import BulkheadWire
-internal import FoundationEssentials
+internal import Glibc
 
 enum CallCommand: Command {
     static let help: Help = Help(
@@ -31,6 +31,7 @@ enum CallCommand: Command {
         let given = try parse(arguments.operands.dropFirst(2).first)
         let request = try Request(
             arguments.operands[1], arguments: given, among: interfaces(of: executable), types: executable.messageTypes)
+        for warning in request.warnings { CurrentProcess.warn(warning) }
         let types = request.method.parameters.compactMap(\.type) + [request.method.result ?? ""]
         for name in ["AsyncThrowingStream", "SharedFile", "SharedBuffer", "XPCEndpoint"]
         where types.contains(where: { $0.split { !$0.isLetter }.contains(name[...]) }) {
@@ -75,15 +76,17 @@ enum CallCommand: Command {
         return interfaces
     }
 
-    private static func parse(_ text: String?) throws -> DynamicValue {
-        guard var text else { return .record([:]) }
-        if text == "-" { text = sequence(state: ()) { _ in readLine(strippingNewline: false) }.joined() }
-        do {
-            return try JSONDecoder().decode(
-                DynamicValue.self, from: Data(text.utf8.dropFirst(text.unicodeScalars.first == "\u{FEFF}" ? 3 : 0)))
-        } catch DecodingError.dataCorrupted(let context) {
-            let detail = context.underlyingError.map { " \($0)" } ?? ""
-            throw UsageError("The arguments are not valid JSON.\(detail)")
+    private static func parse(_ text: String?) throws -> JSON {
+        guard let text else { return .record([]) }
+        return try JSON(parsing: text == "-" ? standardInput() : Array(text.utf8))
+    }
+
+    private static func standardInput() throws -> [UInt8] {
+        var bytes: [UInt8] = []
+        var piece = [UInt8](repeating: 0, count: 64 << 10)
+        while case let count = try systemCall("read", { read(STDIN_FILENO, &piece, piece.count) }), count > 0 {
+            bytes += piece[..<count]
         }
+        return bytes
     }
 }

@@ -1,0 +1,80 @@
+internal import BulkheadManifest
+
+/// A type in a manifest, with what its names mean where it is written.
+struct ScopedType {
+    static var unknown: ScopedType { ScopedType("", among: [:]) }
+
+    private(set) var form: SpelledType
+    /// The records of each name. There are several if modules or `#if`s declare it differently.
+    private let records: [String: [MessageTypeRecord]]
+    /// The name of the type inside which it is written.
+    private var scope: String = ""
+    /// What that type's generic parameters stand for.
+    private var arguments: [String: ScopedType] = [:]
+
+    init(_ spelling: String, among records: [String: [MessageTypeRecord]]) {
+        form = SpelledType(spelling, keepingModules: true)
+        self.records = records
+    }
+
+    /// Another type that is written in the same place.
+    func beside(_ form: SpelledType) -> ScopedType {
+        var other = self
+        other.form = form
+        return other
+    }
+
+    /// Through any aliases and generic parameters.
+    var resolved: ScopedType {
+        var type = self
+        for _ in 0..<64 {
+            if case .named(let name) = type.form, let argument = type.arguments[name] {
+                type = argument
+            } else if let (record, inside) = type.declaration, let alias = record.alias {
+                type = inside(alias)
+            } else {
+                return type
+            }
+        }
+        return .unknown
+    }
+
+    /// Its name, if it is declared where there is no source, as the standard library's types are.
+    var standardName: String? {
+        guard case .named(let name) = form, candidates.isEmpty, case .named(let bare) = SpelledType(name) else {
+            return nil
+        }
+        return bare
+    }
+
+    /// Its record, and what a type that is spelled inside that means.
+    var declaration: (record: MessageTypeRecord, inside: (String?) -> ScopedType)? {
+        guard case .named(let name) = form else { return nil }
+        let found = candidates
+        if found.isEmpty, let record = MessageTypeRecord.foundation.first(where: { $0.name == standardName }) {
+            return (record, { ScopedType($0 ?? "", among: [:]) })
+        }
+        guard let record = found.first, found.allSatisfy({ $0 == record }) else { return nil }
+        let parameters = record.parameters ?? []
+        let list = SpelledType("(\(name.drop { $0 != "<" }.dropFirst().dropLast()))", keepingModules: true)
+        let given = if parameters.count > 1, case .tuple(let several) = list { several } else { [list] }
+        var home = self
+        home.scope = record.name
+        // A type that is nested in a generic one can use that one's parameters.
+        if !record.name.hasPrefix(scope + ".") { home.arguments = [:] }
+        for (parameter, argument) in zip(parameters, given) { home.arguments[parameter] = beside(argument) }
+        return (record, { [home] in home.beside(SpelledType($0 ?? "", keepingModules: true)) })
+    }
+
+    private var candidates: [MessageTypeRecord] {
+        guard case .named(let spelling) = form else { return [] }
+        let name = spelling.prefix { $0 != "<" }
+        // A member of a generic type is left to the helper.
+        guard name.count == spelling.count || spelling.hasSuffix(">") && !spelling.contains(">.") else { return [] }
+        let steps = scope.split(separator: ".")
+        var names = (0...steps.count).reversed().map { (steps.prefix($0) + [name]).joined(separator: ".") }
+        // It may start with a module of the user's.
+        if SpelledType(name) == .named(String(name)) { names.append(String(name.drop { $0 != "." }.dropFirst())) }
+        return names.lazy.compactMap { records[$0] }.first ?? []
+    }
+}
