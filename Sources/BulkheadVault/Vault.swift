@@ -162,13 +162,28 @@ public struct Vault: Sendable {
 
     /// The items of all groups that are not excluded, encrypted under a passphrase. The vault must be unlocked.
     public func backup(passphrase: String) async throws -> Data {
-        try await service.backup(claim, passphrase: passphrase)
+        var backup = Data()
+        do {
+            for try await piece in try await service.backupInPieces(claim, passphrase: passphrase) {
+                backup.append(piece)
+            }
+        } catch let error as BulkheadError where error.code == .unknownMethod {
+            return try await service.backup(claim, passphrase: passphrase)
+        }
+        // A stream that is cancelled may simply end.
+        try Task.checkCancellation()
+        return backup
     }
 
     /// Adds a backup's items, and returns those that it skipped.
     @discardableResult
     public func restore(_ backup: Data, passphrase: String) async throws -> [Vault.SkippedItem] {
-        try await service.restore(claim, backup: backup, passphrase: passphrase)
+        do {
+            return try await service.with(timeout: nil).restore(
+                claim, buffer: SharedBuffer(copying: backup), passphrase: passphrase)
+        } catch let error as BulkheadError where error.code == .unknownMethod {
+            return try await service.restore(claim, backup: backup, passphrase: passphrase)
+        }
     }
 
     // MARK: For both roles

@@ -41,6 +41,10 @@ package protocol VaultService: Sendable {
     func reset(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) async throws
     func lock(_ claim: Claim) async throws
     func unlock(_ claim: Claim, passphrase: String?) async throws
+    func backupInPieces(_ claim: Claim, passphrase: String) async throws -> AsyncThrowingStream<Data, any Error>
+    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String) async throws -> [Vault.SkippedItem]
+    /// An installed vault serves its app whatever their versions, so each keeps these two for an older other. Their
+    /// backups have to fit in a message.
     func backup(_ claim: Claim, passphrase: String) async throws -> Data
     func restore(_ claim: Claim, backup: Data, passphrase: String) async throws -> [Vault.SkippedItem]
 

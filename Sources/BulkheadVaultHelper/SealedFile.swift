@@ -15,7 +15,9 @@ struct SealedFile {
     private let file: SharedFile
     let size: Int
 
-    static func seal(_ source: SharedFile, into destination: SharedFile, key: SymmetricKey) throws {
+    /// It takes as long as the source does, so it runs beside the vault's other calls.
+    @concurrent
+    static func seal(_ source: SharedFile, into destination: SharedFile, key: SymmetricKey) async throws {
         try destination.withDescriptor { output in
             guard try regularSize(of: output) == 0 else {
                 throw VaultError(.invalid, "The destination must be an empty file.")

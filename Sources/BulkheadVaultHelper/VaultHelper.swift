@@ -39,7 +39,9 @@ actor VaultHelper: VaultServiceExtension {
 
     // MARK: For the owner
 
-    func register(_ claim: Claim, name: String, material: Material, options: VaultItem.Options) throws -> VaultItem {
+    func register(_ claim: Claim, name: String, material: Material, options: VaultItem.Options) async throws
+        -> VaultItem
+    {
         let access = try Access(claim, needing: .owner)
         try require((1...255).contains(name.utf8.count), "An item's name has 1 to 255 bytes.")
         // A file is written outside the store's turn, since that may take long, so what would refuse it is seen to first.
@@ -47,7 +49,7 @@ actor VaultHelper: VaultServiceExtension {
             try store.requireVacancy(name, in: access.group)
             _ = try store.availableKeys().key(for: options.protection)
         }
-        let (kind, contents, publicKey) = try make(material, options: options)
+        let (kind, contents, publicKey) = try await make(material, options: options)
         let item = VaultItem(
             group: access.group, name: name, kind: kind, options: options, publicKey: publicKey,
             attemptsLeft: contents.salt.map { _ in ItemContents.attempts })
@@ -58,8 +60,9 @@ actor VaultHelper: VaultServiceExtension {
         return item
     }
 
-    private func make(_ material: Material, options: VaultItem.Options) throws -> (VaultItem.Kind, ItemContents, Data?)
-    {
+    private func make(_ material: Material, options: VaultItem.Options) async throws -> (
+        VaultItem.Kind, ItemContents, Data?
+    ) {
         if case .file = material {
         } else {
             try require(options.protection != .unlessOpen, "Only a file can be .unlessOpen.")
@@ -76,7 +79,7 @@ actor VaultHelper: VaultServiceExtension {
             return (.attestationKey, contents, publicKey)
         case .file(let source, let destination):
             let key = SymmetricKey()
-            do { try SealedFile.seal(source, into: destination, key: key) } catch let error as SystemError {
+            do { try await SealedFile.seal(source, into: destination, key: key) } catch let error as SystemError {
                 throw VaultError(.storage, "Can't protect the file: \(error).")
             }
             return (.file, ItemContents(value: Data(key.bytes)), nil)
@@ -117,8 +120,30 @@ actor VaultHelper: VaultServiceExtension {
         try Access(claim, needing: .owner).withStore { try $0.unlock(passphrase: passphrase) }
     }
 
+    /// Each piece takes a turn of its own, so other calls go on and the backup is never in memory here as a whole.
+    func backupInPieces(_ claim: Claim, passphrase: String) throws -> AsyncThrowingStream<Data, any Error> {
+        let access = try Access(claim, needing: .owner)
+        let start = try access.withStore { try BackupWriter(of: $0, passphrase: passphrase) }
+        return AsyncThrowingStream(sending: { send in
+            var writer = start
+            try await send(writer.opening)
+            repeat { try await send(access.withStore { try writer.nextPiece(from: $0) }) } while !writer.isDone
+        })
+    }
+
+    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String) throws -> [Vault.SkippedItem] {
+        try buffer.withUnsafeBytes { bytes in
+            let backup = bytes.baseAddress.map {
+                Data(bytesNoCopy: UnsafeMutableRawPointer(mutating: $0), count: bytes.count, deallocator: .none)
+            }
+            return try restore(claim, backup: backup ?? Data(), passphrase: passphrase)
+        }
+    }
+
     func backup(_ claim: Claim, passphrase: String) throws -> Data {
-        try Access(claim, needing: .owner).withStore { try $0.backup(passphrase: passphrase) }
+        try Access(claim, needing: .owner).withStore {
+            try BackupWriter(of: $0, passphrase: passphrase).wholeInFormat1(from: $0)
+        }
     }
 
     func restore(_ claim: Claim, backup: Data, passphrase: String) throws -> [Vault.SkippedItem] {

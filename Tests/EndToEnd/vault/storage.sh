@@ -66,6 +66,24 @@ check "a store of format 1 opens" prints 'ok|[file,guarded,proof,token]|hunter2|
     app 'own phrase' items 'ext get token' 'ext state token' 'signs guarded right' 'open-file format1/file file' 'read-file 0 9'
 check "with its counter" says '"counter":2' app 'assert proof'
 check "and so does its backup" prints 'ok|skipped |hunter2' app reset 'restore format1/backup words' 'get token'
+cp "$root/Tests/Fixtures/VaultBackup2" format2
+check "and one of format 2" prints 'ok|skipped |hunter2' app reset 'restore format2 words' 'get token'
+check "an older app is given format 1" prints 'ok|ok|skipped |hunter2' \
+    app 'backup-as-older-app older words' reset 'restore older words' 'get token'
+check "files that are slow to protect hold up no other call" prints 'hunter2|ok|0 ' \
+    app 'get-while-protecting token' 'open-file slow6' 'read-file 0 1'
+
+machine large
+check "an empty vault can be backed up" prints 'ok|skipped ' app 'backup nothing-yet words' 'restore nothing-yet words'
+check "and so can one that is larger than a message" prints 'ok|ok|ok' app 'put-mebibytes 30' 'backup whole words' reset
+head -n 3 whole >cut-short
+head -n 3 whole | sed '$s/,$/]}/' >ended-early
+{ head -n 2 whole && tail -n 1 whole; } >with-a-gap
+head -n 2 whole | sed '1s/"format":2/"format":3/; $s/,$/]}/' >later
+check "a backup that lacks a piece adds nothing" prints 'damaged|damaged|damaged|damaged|newerFormat|[]' \
+    app 'restore '{cut-short,ended-early,with-a-gap,empty,later}' words' items
+check "a whole one adds all" prints 'skipped |ok' app 'restore whole words' 'has-mebibytes 30'
+rm -r whole large
 
 machine fourth
 check "200 kills lose no acknowledged write" says '^kept [0-9]{2,} items' app 'kill 200'

@@ -60,6 +60,16 @@ public actor VaultSteps: Keeper {
         case "was-reset": return try await "\(vault().wasResetAfterReinstall)"
         case "put": try await vault().register(secret: Data(words[1].utf8), as: name, options: options)
         case "put-large": try await vault().register(secret: Data(count: 200_000), as: name)
+        case "put-mebibytes":
+            for index in 0..<Int(name)! { try await vault().register(secret: mebibyte(index), as: "large\(index)") }
+        case "has-mebibytes":
+            for index in 0..<Int(name)! where try await vault().secret(named: "large\(index)") != mebibyte(index) {
+                return "large\(index) differs"
+            }
+        case "backup-as-older-app":
+            let service = try Vault.Configuration.owner(Self.app).connect().service
+            try await service.backup(Claim(app: Self.app), passphrase: words[1]).write(to: URL(filePath: name))
+        case "get-while-protecting": return text(try await secretWhileProtecting(name))
         case "key": return try await vault().registerKey(as: name, passphrase: second).base64EncodedString()
         case "deregister": try await vault().deregister(name)
         case "migrate": try await vault().migrate()
@@ -97,6 +107,32 @@ public actor VaultSteps: Keeper {
         return nil
     }
 
+    private func mebibyte(_ index: Int) -> Data { Data(repeating: UInt8(truncatingIfNeeded: index), count: 1 << 20) }
+
+    /// Reads a secret while the vault waits for the ends of more files than a small machine has cores.
+    private func secretWhileProtecting(_ name: String) async throws -> Data {
+        let vault = try await vault()
+        return try await withThrowingTaskGroup { group in
+            var inputs: [SharedFile] = []
+            defer { for input in inputs { input.close() } }
+            for path in (1...6).map({ "slow\($0)" }) {
+                let (reading, writing) = try SharedFile.pipe()
+                inputs.append(writing)
+                group.addTask { try await vault.register(file: reading, into: path, as: path) }
+                // The vault has begun once it has written the file's first line.
+                let deadline = ContinuousClock.now + .seconds(30)
+                while (try? Data(contentsOf: URL(filePath: path)))?.isEmpty != false {
+                    guard .now < deadline else { return Data("\(path) was never begun".utf8) }
+                    try await Task.sleep(for: .milliseconds(5))
+                }
+            }
+            let secret = try await vault.secret(named: name)
+            for input in inputs { input.close() }
+            try await group.waitForAll()
+            return secret
+        }
+    }
+
     /// Sends each of the owner's requests without the library, and returns the different outcomes.
     private func byHand(_ claim: Claim) async throws -> String {
         let service = try Vault.Configuration.owner(Self.app).connect().service
@@ -111,6 +147,8 @@ public actor VaultSteps: Keeper {
             { try await service.unlock(claim, passphrase: nil) },
             { backup = try await service.backup(claim, passphrase: "x") },
             { _ = try await service.restore(claim, backup: backup, passphrase: "x") },
+            { for try await _ in try await service.backupInPieces(claim, passphrase: "x") {} },
+            { _ = try await service.restore(claim, buffer: SharedBuffer(copying: backup), passphrase: "x") },
             { try await service.reset(claim, passphrase: nil, removals: []) },
         ]
         var outcomes: Set<String> = []
