@@ -148,6 +148,7 @@ package.targets += [
     fixture("BulkheadVaultAPI", ["BulkheadVault"], isLibrary: true),
     fixture("BulkheadVaultCompanion", ["BulkheadVaultAPI"]),
     fixture("BulkheadVaultApp", ["BulkheadVaultAPI", "BulkheadVaultVerifier"]),
+    fixture("BulkheadVaultLoner", ["BulkheadVault"]),
 
     .testTarget(name: "BulkheadWireTests", dependencies: ["BulkheadWire", "CBulkheadWire"], exclude: ["frames.txt"]),
     .testTarget(name: "BulkheadSessionTests", dependencies: ["BulkheadSession", "CBulkheadLinux"]),
