@@ -13,6 +13,7 @@ enum InstallCommand: Command {
             "--system": "For the system's manager, under /usr/local. It needs root",
             "--allow-user NAME": "Let this user connect, in place of the one installing. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
+            "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
             "--prefix DIR": "Put the helpers in DIR/libexec",
             "--root DIR": "Only stage the files under DIR, for a package. The prefix is then /usr",
             "--no-libraries": "Use libraries from where they are, without copying them",
@@ -28,11 +29,13 @@ enum InstallCommand: Command {
         var access = try layout.access(arguments)
         let host = try Executable(arguments.operands[0])
         let manager = try layout.connect()
+        let previous = try Receipt.all(named: host.name, of: host, in: layout).values.first
         if layout.scope == .system, !arguments.has("--allow-user"), !arguments.has("--allow-group") {
-            access = try Receipt.all(named: host.name, of: host, in: layout).values.first?.access ?? access
+            access = previous?.access ?? access
         }
         let installation = try Installation(
             of: host, in: layout.programsFolder, scope: layout.scope, access: access,
+            vaults: VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? []),
             copiesLibraries: !arguments.has("--no-libraries"))
         let bundle = Files.name(of: Files.parent(of: installation.helpers[0].executable))
         try Installer(
@@ -90,6 +93,7 @@ enum UnitsCommand: Command {
             "--output DIR": "Where to write them",
             "--allow-user NAME": "Let this user connect, besides root. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
+            "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
             "--prefix DIR": "Run the helpers from DIR/libexec",
             "--no-libraries": "With --prefix, use libraries from where they are now",
         ],
@@ -98,10 +102,11 @@ enum UnitsCommand: Command {
     static func run(_ arguments: Arguments) throws -> Int32 {
         let layout = try Layout(arguments)
         let output = absolute(try arguments.required("--output"))
+        let host = try Executable(arguments.operands[0])
         let installation = try Installation(
-            of: Executable(arguments.operands[0]), in: arguments.has("--prefix") ? layout.programsFolder : nil,
-            scope: layout.scope,
-            access: layout.access(arguments), copiesLibraries: !arguments.has("--no-libraries"))
+            of: host, in: arguments.has("--prefix") ? layout.programsFolder : nil, scope: layout.scope,
+            access: layout.access(arguments), vaults: VaultSetup.apps(of: host, arguments),
+            copiesLibraries: !arguments.has("--no-libraries"))
         try Transaction.runWhole {
             for (name, text) in installation.units { try $0.put(.text(text), at: "\(output)/\(name)") }
         }

@@ -9,16 +9,20 @@ struct Installation {
     private(set) var programs: [String: FileContent] = [:]
     private(set) var units: [(name: String, text: String)] = []
     private(set) var helpers: [HelperDescription] = []
+    /// The apps whose vaults the host uses.
+    let vaults: [String]
 
     /// With no `folder`, the units run the helpers and the supervisor from where they are now.
-    init(of host: Executable, in folder: String?, scope: UnitScope, access: UnitFiles.Access, copiesLibraries: Bool)
-        throws
-    {
+    init(
+        of host: Executable, in folder: String?, scope: UnitScope, access: UnitFiles.Access, vaults: [String],
+        copiesLibraries: Bool
+    ) throws {
+        self.vaults = vaults
         // SwiftPM links it with Swift's runtime, which a statically linked helper would not bring.
         let supervisorFile = try Executable.supervisor()
         let supervisor = supervisorFile.path
         let supervisorLibraries = supervisorFile.libraries.libraries.filter { !SharedLibraries.isSystem($0) }
-        let all = try host.requireHelpers()
+        let all = try VaultSetup.assign(host.requireHelpers(), of: host, to: vaults)
         guard !all.isEmpty else {
             throw Failure("No helper ships with '\(host.name)'. For a separate extension, use `bulkhead add --units`.")
         }

@@ -26,7 +26,7 @@ struct Installer {
         for helper in installation.helpers where manager != nil { try requireNoRival(of: helper) }
         var files = installation.files(unitFolder: layout.unitFolder)
         var receipt = Receipt(host: host.name, files: Array(files.keys), access: access)
-        receipt.vaults = host.points.vaultApps.isEmpty ? nil : host.points.vaultApps
+        receipt.vaults = installation.vaults.isEmpty ? nil : installation.vaults
         if receipt.vaults != nil, layout.scope == .system, manager != nil { try VaultSetup.makeCredential() }
         files[receiptPath] = .text(try json(receipt) + "\n")
         let changed = try replace(with: files, sockets: receipt.sockets)

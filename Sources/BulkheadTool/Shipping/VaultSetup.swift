@@ -7,6 +7,44 @@ internal import BulkheadSession
 enum VaultSetup {
     private static var random: String { (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal }
 
+    /// The apps whose vaults a host uses. Its points say, if any has a `VaultGroup`. Otherwise only its code does, so
+    /// they are those that `--vault` names, or else those of its `previous` installation.
+    static func apps(of host: Executable, _ arguments: Arguments, previous: [String] = []) throws -> [String] {
+        let (declared, named) = (host.points.vaultApps, Set(arguments.values("--vault")).sorted())
+        let usesVault = host.points.contains { $0.identifier == Permission.vaultPoint }
+        for app in named {
+            guard usesVault else { throw UsageError("--vault is for a host that uses BulkheadVault.") }
+            guard app == app.asIdentifier else {
+                throw UsageError("'\(app)' can't name an app. Write one such as '\(app.asIdentifier)'.")
+            }
+            guard declared.isEmpty || declared.contains(app) else {
+                throw UsageError("'\(host.name)' can open only the vault of \(declared.joined(separator: " or ")).")
+            }
+        }
+        return [declared, named, usesVault ? previous : []].first { !$0.isEmpty } ?? []
+    }
+
+    /// Gives each app a vault's helper of its own, since an app looks only for the unit that has its name.
+    static func assign(_ helpers: [HelperDescription], of host: Executable, to apps: [String]) throws
+        -> [HelperDescription]
+    {
+        let assigned = helpers.flatMap { helper -> [HelperDescription] in
+            guard helper.binding.point == Permission.vaultPoint, helper.tenant == nil else { return [helper] }
+            return apps.map { app in
+                var own = helper
+                own.tenant = app
+                return own
+            }
+        }
+        guard assigned.count < helpers.count else { return assigned }
+        let advice =
+            "'\(host.name)' has no point with a VaultGroup, so nothing says whose vault it opens. Add --vault APP, with "
+            + "the identifier that it gives to .owner(…)."
+        guard !assigned.isEmpty else { throw UsageError(advice) }
+        CurrentProcess.warn("The vault is left out. " + advice)
+        return assigned
+    }
+
     static func noteRemoval(of apps: [String], in scope: UnitScope) throws {
         for app in apps {
             guard let path = RemovalStamp.path(for: app.asIdentifier, in: scope) else { continue }

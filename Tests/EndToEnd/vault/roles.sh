@@ -112,3 +112,17 @@ check "after a reinstall, a companion resets nothing" prints hunter2 app 'ext ge
 check "and changes nothing" test "$(digests)" == "$before"
 check "but the app does" prints 'true|[]|ok' app was-reset items 'put token new'
 check "only once" prints 'false|new' app was-reset 'ext get token'
+
+mkdir alone && cp "$products"/{BulkheadVaultLoner,bulkhead-vault} alone
+loner() { timeout 120 alone/BulkheadVaultLoner "$@"; }
+install_loner() { bulkhead install "$launcher" --no-libraries "$@" alone/BulkheadVaultLoner; }
+check "an app with no point isn't installed unless its vault is named" exits 2 install_loner
+check "and the error says how" logged 'Add --vault APP'
+check "so it has no unit" prints launchFailed loner
+check "a name that its points don't allow is refused" exits 2 tool install "$launcher" --vault org.test.loner
+check "with the name, it is installed" exits 0 install_loner --vault org.test.loner
+check "and uses its unit" prints '[kept]' loner kept
+check "an upgrade remembers the name" exits 0 install_loner
+check "and keeps the store" prints '[kept]' loner
+bulkhead uninstall "$launcher" alone/BulkheadVaultLoner >log && install_loner --vault org.test.loner &>log
+check "which a reinstall empties" prints '[]' loner
