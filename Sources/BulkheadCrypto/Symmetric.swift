@@ -1,8 +1,11 @@
 internal import CBulkheadCrypto
+internal import FoundationEssentials
 
 /// OpenSSL failed at something that no input should make it fail at, as when memory runs out.
-package struct CryptoFailure: Error, CustomStringConvertible {
+package struct CryptoFailure: LocalizedError, CustomStringConvertible {
     package let description: String
+
+    package var errorDescription: String? { description }
 
     init(_ call: String) { description = "OpenSSL failed in \(call)" }
 }

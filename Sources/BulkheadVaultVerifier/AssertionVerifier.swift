@@ -18,7 +18,7 @@ public final class AssertionVerifier: Sendable {
     }
 
     /// Why an assertion was rejected.
-    @nonexhaustive public enum Rejection: Error, Hashable {
+    @nonexhaustive public enum Rejection: LocalizedError, Hashable {
         /// It was not made by the enrolled key, or has been altered.
         case badSignature
         /// It is another app's.
@@ -29,6 +29,17 @@ public final class AssertionVerifier: Sendable {
         case unknownChallenge
         /// Its counter is no higher than that of the last one, as when the store has been copied or rolled back.
         case oldCounter
+
+        /// The reason, for a person.
+        public var errorDescription: String? {
+            switch self {
+            case .badSignature: "The assertion was not made by the enrolled key, or has been altered."
+            case .otherApp: "The assertion is another app's."
+            case .otherRequest: "The assertion is for another request."
+            case .unknownChallenge: "The assertion's challenge has been used, has expired or was never issued."
+            case .oldCounter: "The assertion's counter is no higher than that of the last one."
+            }
+        }
     }
 
     /// Beyond twice this many unanswered challenges, the oldest are forgotten.

@@ -59,6 +59,12 @@ import Testing
         }
     }
 
+    @Test func aRejectionIsExplainedToAPerson() {
+        let rejection: any Error = AssertionVerifier.Rejection.otherRequest
+        #expect(rejection.localizedDescription == "The assertion is for another request.")
+        #expect((VaultError(.locked, "It is locked.") as any Error).localizedDescription == "It is locked.")
+    }
+
     /// A host refuses a unit with another hash. So a new field of a policy must be optional, and nil by default.
     @Test func aPolicyHasTheHashThatInstalledUnitsCarry() {
         var policy = Policy()
