@@ -51,7 +51,7 @@ struct InterfaceDescriber {
             if let variable = member.as(VariableDeclSyntax.self), !variable.modifiers.has("static"),
                 !variable.modifiers.has("class")
             {
-                record.fields += variable.bindings.filter(\.isStored).map {
+                record.fields += Array(variable.bindings).filter(\.isStored).map {
                     field(
                         $0.pattern.singleLine.filter { $0 != "`" },
                         $0.typeAnnotation?.type ?? initializedType(of: $0, in: type))

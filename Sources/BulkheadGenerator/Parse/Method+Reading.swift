@@ -30,7 +30,8 @@ extension Method {
             resultSpecifiers: (returned?.specifiers ?? []).map { $0 + " " }.joined(),
             documentation: function.documentation,
             attributes: attributes,
-            modifiers: function.modifiers.filter { $0.name.text == "nonisolated" }.map(\.singleLine),
+            // A syntax collection's own `filter` copies the whole tree around it.
+            modifiers: Array(function.modifiers).filter { $0.name.text == "nonisolated" }.map(\.singleLine),
             isDeprecated: attributes.contains { $0.hasPrefix("@available") && $0.contains("deprecated") },
             condition: condition, location: file.location(of: function.funcKeyword))
     }

@@ -67,7 +67,7 @@ extension ExprSyntax {
         guard let elements = self.as(SequenceExprSyntax.self)?.elements else { return [self] }
         let operators = elements.compactMap { $0.as(BinaryOperatorExprSyntax.self)?.operator.text }
         return operators.allSatisfy { $0 == "&&" }
-            ? elements.filter { !$0.is(BinaryOperatorExprSyntax.self) }.map { $0 } : [self]
+            ? Array(elements).filter { !$0.is(BinaryOperatorExprSyntax.self) } : [self]
     }
 }
 
