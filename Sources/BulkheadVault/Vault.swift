@@ -172,6 +172,9 @@ public struct Vault: Sendable {
         }
         // A stream that is cancelled may simply end.
         try Task.checkCancellation()
+        guard backup.count <= Limits().bufferBytes else {
+            throw VaultError(.invalid, "The backup would be over 4 GiB, which is more than can be restored.")
+        }
         return backup
     }
 
