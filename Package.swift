@@ -148,6 +148,7 @@ package.targets += [
     fixture("BulkheadVaultAPI", ["BulkheadVault"], isLibrary: true),
     fixture("BulkheadVaultCompanion", ["BulkheadVaultAPI"]),
     fixture("BulkheadVaultApp", ["BulkheadVaultAPI", "BulkheadVaultVerifier"]),
+    fixture("BulkheadVaultLoner", ["BulkheadVault"]),
 ]
 
 /// In a release build it is what they test that must be optimised. Optimising the tests too would take minutes.
