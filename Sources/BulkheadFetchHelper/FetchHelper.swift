@@ -1,5 +1,6 @@
 import BulkheadFetch
 import BulkheadLaunch
+import BulkheadLinux
 import BulkheadManifest
 import Glibc
 
@@ -9,8 +10,11 @@ struct FetchHelper: FetchExtension {
     private static let mostRedirects: Int = 10
 
     private let hosts: [Permission] = Inheritance.brief?.permissions.filter { $0.kind == .fetchHost } ?? []
+    /// Those that the host trusts, if they aren't the system's.
+    private let authorities: OpenFile?
 
     init() throws {
+        authorities = try Inheritance.brief?.authorities.map(OpenFile.holding)
         signal(SIGPIPE, SIG_IGN)
         try Transfer.prepare()
     }
@@ -20,8 +24,7 @@ struct FetchHelper: FetchExtension {
         try request.validate()
         var target = try Target(request.url, among: hosts, isRedirect: false)
         for _ in 0...Self.mostRedirects {
-            let (response, location) = try Transfer().perform(
-                request, to: target, authorities: Inheritance.brief?.authorities)
+            let (response, location) = try Transfer().perform(request, to: target, authorities: authorities)
             guard [301, 302, 303, 307, 308].contains(response.status), let location else { return response }
             let next = try Target(location, among: hosts, isRedirect: true)
             request.follow(status: response.status, toOtherOrigin: next.origin != target.origin)

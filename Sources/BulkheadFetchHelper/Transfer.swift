@@ -1,4 +1,5 @@
 import BulkheadFetch
+import BulkheadLinux
 import BulkheadSession
 import CBulkheadCurl
 import FoundationEssentials
@@ -36,7 +37,7 @@ final class Transfer {
     }
 
     /// It waits, which a handler may. `location` is where a redirect leads, as a whole URL.
-    func perform(_ request: FetchRequest, to target: Target, authorities: String?) throws -> (
+    func perform(_ request: FetchRequest, to target: Target, authorities: OpenFile?) throws -> (
         FetchResponse, location: String?
     ) {
         problem.pointee = 0
@@ -56,7 +57,7 @@ final class Transfer {
     }
 
     /// A setting that libcurl refuses fails the request, so none is ever made without it.
-    private func secure(for target: Target, authorities: String?) throws {
+    private func secure(for target: Target, authorities: OpenFile?) throws {
         try set(CURLOPT_ERRORBUFFER, problem)
         try set(CURLOPT_CURLU, UnsafeRawPointer(target.parsed))
         try set(CURLOPT_PROXY, "")
@@ -71,14 +72,10 @@ final class Transfer {
         if !target.pins.isEmpty {
             try set(CURLOPT_PINNEDPUBLICKEY, target.pins.map { "sha256//" + $0 }.joined(separator: ";"))
         }
-        guard var authorities else { return }
-        try authorities.withUTF8 { text in
-            var blob = curl_blob(
-                data: UnsafeMutableRawPointer(mutating: text.baseAddress), len: text.count,
-                flags: UInt32(CURL_BLOB_COPY))
-            try set(CURLOPT_CAINFO_BLOB, &blob)
-        }
-        for option in [CURLOPT_CAINFO, CURLOPT_CAPATH] { try set(option, nil) }
+        guard let authorities else { return }
+        // Only from 7.77 does libcurl take them from memory.
+        try set(CURLOPT_CAINFO, "/proc/self/fd/\(authorities.number)")
+        try set(CURLOPT_CAPATH, nil)
     }
 
     private func describe(_ request: FetchRequest) throws {
