@@ -1,5 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
+internal import CBulkheadLinux
 
 /// The descriptors that a helper is started with. They are borrowed.
 package struct Handouts {
@@ -23,6 +24,8 @@ package enum Handover {
     /// These have systemd's names, whichever the launcher.
     package static let stateVariable: String = "STATE_DIRECTORY"
     package static let credentialsVariable: String = "CREDENTIALS_DIRECTORY"
+    /// The contents of a user unit's credential that was not supplied.
+    package static let absentCredential: String = BULKHEAD_NO_CREDENTIAL
     /// Holds the limits of the host's definition, and marks the process as a launched helper.
     package static let limitsVariable: String = "BULKHEAD_LIMITS"
     /// Set if the helper should give up mapping files as code, now that its libraries are loaded.

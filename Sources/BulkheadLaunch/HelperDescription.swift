@@ -56,9 +56,11 @@ package struct HelperDescription: Hashable, Sendable {
             code: .invalidExtension, message: "'\(path.printable)' changed after it was verified, so it was not used.")
     }
 
-    /// The helper names these itself, so a name can't lead anywhere but to a resource folder beside it.
+    /// The helper names these itself, so a name can't lead anywhere but to a resource folder beside it. Swift
+    /// Build calls the same folder `.bundle`, and a plugin can't tell which build system is running it.
     package var resourceFolders: [String] {
         binding.resources.filter { $0.hasSuffix(".resources") && !$0.utf8.contains { $0 == 0x2F || $0 == 0 } }
+            .flatMap { [$0, $0.dropLast("resources".count) + "bundle"] }
             .map { "\(Files.parent(of: executable))/\($0)" }
     }
 }

@@ -8,6 +8,9 @@ package protocol LaunchedProcess: Sendable {
     func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void)
     /// Calls `handler` once, with the bits of the layers that confine it, which are none if it never started.
     func onLayers(_ handler: @escaping @Sendable (Int) -> Void)
+    /// Calls `handler` at most once, on the event loop, if a file that it was granted has been replaced. Only a new
+    /// process can have the new file.
+    func onStale(_ handler: @escaping @Sendable () -> Void)
     /// Nil under systemd, where the process is not the host's.
     var id: Int32? { get }
     /// A shared service is only let go of.

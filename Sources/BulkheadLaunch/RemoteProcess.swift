@@ -16,6 +16,9 @@ final class RemoteProcess: LaunchedProcess {
     private let report: Mutex<(bytes: [UInt8], watch: Poller.Watch?)> = Mutex(([], nil))
     private let exit: Notice<ProcessEnding> = Notice()
     private let layers: Notice<Int> = Notice()
+    /// A host watches a unit's files itself, and a broker tells its client.
+    private let grantedFiles: GrantedFiles?
+    private let staleness: Notice<Void> = Notice()
 
     static func launchThroughBroker(_ helper: HelperDescription, socket: Int32, loop: EventLoop) throws(BulkheadError)
         -> RemoteProcess
@@ -32,8 +35,12 @@ final class RemoteProcess: LaunchedProcess {
         }
     }
 
-    init(_ control: consuming Socket, loop: EventLoop, refusal: String, silence: String) throws(SystemError) {
+    init(
+        _ control: consuming Socket, grantedFiles: GrantedFiles? = nil, loop: EventLoop, refusal: String,
+        silence: String
+    ) throws(SystemError) {
         self.control = control
+        self.grantedFiles = grantedFiles
         (self.loop, messages) = (loop, (refusal, silence))
         try report.withLock { report throws(SystemError) in
             report.watch = try loop.poller.watch(self.control.descriptor) { _ in self.read() }
@@ -46,10 +53,14 @@ final class RemoteProcess: LaunchedProcess {
 
     func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { layers.observe(on: loop, handler) }
 
+    func onStale(_ handler: @escaping @Sendable () -> Void) {
+        if let grantedFiles { grantedFiles.onStale(handler) } else { staleness.observe(on: loop) { handler() } }
+    }
+
     func kill() { control.stopSending() }
 
     private func read() {
-        var bits: Int?
+        var news: [String] = []
         let bytes = report.withLock { report -> [UInt8]? in
             guard let watch = report.watch else { return nil }
             var chunk = [UInt8](repeating: 0, count: 4096)
@@ -59,8 +70,8 @@ final class RemoteProcess: LaunchedProcess {
                 return nil
             case .bytes(let count) where report.bytes.count < Self.longestReport:
                 report.bytes += chunk.prefix(count)
-                if report.bytes.starts(with: Self.layersWord.utf8), let end = report.bytes.firstIndex(of: 0x0A) {
-                    bits = Int(String(decoding: report.bytes[Self.layersWord.utf8.count..<end], as: UTF8.self))
+                while report.bytes.starts(with: Self.layersWord.utf8), let end = report.bytes.firstIndex(of: 0x0A) {
+                    news.append(String(decoding: report.bytes[Self.layersWord.utf8.count..<end], as: UTF8.self))
                     report.bytes.removeFirst(end + 1)
                 }
                 return nil
@@ -70,7 +81,8 @@ final class RemoteProcess: LaunchedProcess {
                 return report.bytes
             }
         }
-        if let bits { layers.post(bits) }
+        if let bits = news.first.flatMap({ Int($0) }) { layers.post(bits) }
+        if news.contains("stale") { staleness.post(()) }
         guard let bytes else { return }
         layers.post(0)
         let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")

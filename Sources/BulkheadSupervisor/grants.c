@@ -1,5 +1,6 @@
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -113,6 +114,17 @@ static void grant_chosen_folder(struct grants *grants, const struct request *req
     free(link);
 }
 
+static bool is_supplied(const char *credential) {
+    char start[sizeof BULKHEAD_NO_CREDENTIAL + 1] = {0};
+    int file = open(credential, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    bool is_placeholder = read(file, start, sizeof start - 1) == sizeof BULKHEAD_NO_CREDENTIAL - 1 &&
+                          strcmp(start, BULKHEAD_NO_CREDENTIAL) == 0;
+    close(file);
+    explicit_bzero(start, sizeof start);
+    return !is_placeholder;
+}
+
 bool grants_make(struct grants *grants, const struct options *options, const struct request *request,
                  struct report *report) {
     *grants = (struct grants){.environment = checked(calloc(1, sizeof(char *))), .folder = -1};
@@ -129,7 +141,8 @@ bool grants_make(struct grants *grants, const struct options *options, const str
     const char *credentials = getenv("CREDENTIALS_DIRECTORY");
     for (const char **name = options->credentials; credentials && *name; name++) {
         set(grants, text("CREDENTIALS_DIRECTORY=%s", credentials));
-        allow(grants, text("%s/%s", credentials, *name), bulkhead_access_read_files);
+        char *path = text("%s/%s", credentials, *name);
+        if (is_supplied(path)) allow(grants, path, bulkhead_access_read_files); else free(path);
     }
     const char *state = options->state_folder, *runtime = options->runtime_folder;
     return (!state || grant_folder(grants, "STATE_DIRECTORY", state_folder(state), report)) &&

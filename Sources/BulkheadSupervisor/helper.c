@@ -13,6 +13,7 @@
 #include "extra_filters.h"
 #include "filter.h"
 #include "supervisor.h"
+#include "surroundings.h"
 #include "system_calls.h"
 
 void refuse(struct report *report, const char *kind, const char *format, ...) {
@@ -71,6 +72,8 @@ static void release(struct helper *helper) {
         if (*all[index] >= 0) close(*all[index]);
         *all[index] = -1;
     }
+    bulkhead_confinement_free(helper->confinement);
+    helper->confinement = NULL;
 }
 
 static void take_stamp(struct helper *helper, const char *path) {
@@ -100,8 +103,9 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
     if (result.lacks_sandbox && *notice) return refuse(report, "sandbox", "%s", notice);
     if (result.failed_call) {
-        return refuse(report, result.lacks_sandbox ? "sandbox" : "launch", "%s: %s. Its path is '%s'.",
-                      result.failed_call, strerror(result.error), launch->path);
+        bool has_listener = result.error == EBUSY && strcmp(result.failed_call, BULKHEAD_THREAD_GATE_CALL) == 0;
+        return refuse(report, result.lacks_sandbox ? "sandbox" : "launch", "%s: %s. Its path is '%s'.%s", result.failed_call,
+                      strerror(result.error), launch->path, has_listener ? " " BULKHEAD_LISTENER_ADVICE : "");
     }
     if (*notice) fprintf(stderr, "<4>bulkhead-supervisor: %s is only partly confined. %s\n", helper->name, notice);
     // The kernel lets nobody write to a file while it runs, so what holds now held when it was executed.
@@ -139,7 +143,8 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     }
     grants_release(&grants);
     free((void *)launch.filter);
-    bulkhead_confinement_free(launch.confinement);
+    bool is_needed = launch.confinement && bulkhead_confinement_holds_files(launch.confinement);
+    if (is_needed) helper->confinement = launch.confinement; else bulkhead_confinement_free(launch.confinement);
     if (printed[1] >= 0) close(printed[1]);
     if (errors[1] >= 0) close(errors[1]);
     if (helper->pidfd < 0) {
@@ -192,11 +197,9 @@ void helper_reap(struct helper *helper, struct report *report) {
     bool signalled = false;
     int value = 0;
     bulkhead_reap(helper->pidfd, helper->keeper, true, &signalled, &value);
-    // A pipe holds two reads' worth. Its end is not waited for, since a program of the helper's may hold it open.
-    for (int turn = 0; turn < 2; turn++) {
-        helper_relay_printed(helper);
-        helper_relay_errors(helper);
-    }
+    // What the pipes hold now is all. Their ends are not waited for, since a program of the helper's may hold them open.
+    for (long left = bulkhead_unread_bytes(helper->printed.pipe); left > 0; left -= TAIL_BYTES) helper_relay_printed(helper);
+    for (long left = bulkhead_unread_bytes(helper->errors.pipe); left > 0; left -= TAIL_BYTES) helper_relay_errors(helper);
     output_log(&helper->printed, helper->name, "", 0);
     output_log(&helper->errors, helper->name, "", 0);
     release(helper);

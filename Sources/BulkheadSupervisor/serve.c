@@ -259,7 +259,9 @@ static void handle_events(int signals) {
         if (watched[FIRST_CLIENT + index].revents) client->state == SILENT ? read_request(client) : host_let_go(client);
     }
     if (watched[SIGNALS].revents) s.stopping = true;
-    if (watched[LISTENER].revents) admit(accept_host());
+    // Only a new start of the unit has new mounts. This host waits in the socket for that.
+    if (watched[LISTENER].revents && is_granted_file_replaced(s.options)) s.stopping = true;
+    if (watched[LISTENER].revents && !s.stopping) admit(accept_host());
     if (watched[PRINTED].revents) helper_relay_printed(&s.helper);
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
     if (watched[CHANNEL].revents) read_channel();
@@ -281,6 +283,7 @@ void serve(const struct options *options, int socket, bool shared) {
     signal(SIGPIPE, SIG_IGN);
     int signals = signalfd(-1, &stop, SFD_CLOEXEC);
 
+    if (shared) mark_granted_files(options);
     admit(shared ? accept_host() : socket);
     while (s.helper.pidfd >= 0 || find(SILENT)) {
         handle_events(signals);

@@ -65,6 +65,8 @@ struct helper {
     /// -1 while there is no process.
     int pidfd;
     struct bulkhead_keeper *keeper;
+    /// Only if it has to last as long as the helper.
+    struct bulkhead_confinement *confinement;
     unsigned layers;
     bool was_killed;
     struct output printed, errors;
@@ -124,6 +126,13 @@ struct grants {
 bool grants_make(struct grants *grants, const struct options *options, const struct request *request,
                  struct report *report);
 void grants_release(struct grants *grants);
+
+// replaced.c
+
+/// Notes what the unit's granted paths lead to, before a helper is given them.
+void mark_granted_files(const struct options *options);
+/// Whether one of those has been replaced since.
+bool is_granted_file_replaced(const struct options *options);
 
 // output.c
 

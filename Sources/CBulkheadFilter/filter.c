@@ -18,8 +18,9 @@
 
 #include "../CBulkheadSeccomp/shim.h"
 #include "spawn_confined.h"
+#include "system_calls.h"
 
-enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED, NETWORK, WRITING };
+enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED, NETWORK, WRITING, SANITIZED };
 
 /// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
 struct condition {
@@ -96,8 +97,8 @@ static const struct rule rules[] = {
     // Reading its own state, and naming its threads and mappings.
     PRCTL(PR_GET_DUMPABLE), PRCTL(PR_GET_SECCOMP), PRCTL(PR_CAPBSET_READ), PRCTL(PR_GET_NO_NEW_PRIVS),
     PRCTL(PR_GET_NAME), PRCTL(PR_SET_NAME), PRCTL(NAME_MAPPING),
-    // These take a process ID, and 0 means the caller.
-    WHEN(ALWAYS, "prlimit64 sched_setaffinity", IS(0, 0)),
+    // These take a process ID, and 0 means the caller. On arm64, glibc's `getpgrp` is `getpgid`.
+    WHEN(ALWAYS, "prlimit64 sched_setaffinity getpgid", IS(0, 0)),
     // `abort` and `raise` need these.
     WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
 
@@ -118,6 +119,8 @@ static const struct rule rules[] = {
     ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
     // From version 6, Landlock keeps signals inside the sandbox, so it can signal the programs that it runs.
     ALLOW(SIGNALS_SCOPED, "kill tkill tgkill"),
+    // A sanitizer whose memory doesn't fit a random layout starts again with a fixed one.
+    ALLOW(SANITIZED, "personality"),
 
     // TCP and UDP alone. Its only Unix sockets are pairs, which are connected already and so can reach no other.
     SOCKET(AF_INET, SOCK_STREAM, IPPROTO_TCP), SOCKET(AF_INET, SOCK_DGRAM, IPPROTO_UDP),
@@ -167,6 +170,7 @@ static int add_rules(scmp_filter_ctx context, struct bulkhead_filter_kind kind) 
         [SIGNALS_SCOPED] = !kind.enhanced && kind.landlock_version >= 6,
         [NETWORK] = kind.network,
         [WRITING] = !kind.bans_writing,
+        [SANITIZED] = kind.sanitized,
     };
     // A binary tree, which only affects speed.
     seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
@@ -192,7 +196,7 @@ static int export(scmp_filter_ctx context, int file, struct bulkhead_filter *fil
 }
 
 struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind) {
-    int file = memfd_create("bulkhead-filter", MFD_CLOEXEC);
+    int file = bulkhead_off_standard(memfd_create("bulkhead-filter", MFD_CLOEXEC));
     if (file < 0) return (struct bulkhead_filter){.error = errno};
     struct bulkhead_filter filter = {0};
     scmp_filter_ctx context = seccomp_init(SCMP_ACT_ERRNO(EPERM));

@@ -87,6 +87,15 @@ bool bulkhead_has_memory_cgroup(int process, const char *name) {
     return own_limit(process, name, "memory", "memory.limit_in_bytes", "memory.max") > 0;
 }
 
+bool bulkhead_can_limit_memory(bool as_user) {
+    char folder[PATH_MAX], names[512];
+    // A user's manager has only the controllers that it has been delegated, and on version 1 none.
+    snprintf(folder, sizeof folder, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service", geteuid(), geteuid());
+    if (!as_user || access(folder, F_OK) < 0) strcpy(folder, "/sys/fs/cgroup");
+    if (read_setting(folder, "cgroup.controllers", names, sizeof names)) return strstr(names, "memory");
+    return !as_user && access("/sys/fs/cgroup/memory/memory.limit_in_bytes", F_OK) == 0;
+}
+
 struct bulkhead_scope_limits bulkhead_own_scope_limits(void) {
     return (struct bulkhead_scope_limits){
         .limits_memory_or_processor = bulkhead_has_memory_cgroup(getpid(), ".scope") ||

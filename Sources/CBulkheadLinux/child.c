@@ -18,6 +18,8 @@
 #include "launch.h"
 #include "passing.h"
 
+BULKHEAD_BEGIN_UNSANITIZED
+
 #define check bulkhead_launch_check
 
 enum { KERNEL_SIGSET_BYTES = 8, KERNEL_SIGNALS = 64, RANGE_CLOSE_ON_EXEC = 1 << 2, ADMISSION_SECONDS = 10 };
@@ -66,7 +68,7 @@ static void arrange_descriptors(struct launch *launch) {
         if (sources[target] < 0) {
             fcntl(target, F_SETFD, FD_CLOEXEC);
         } else {
-            check(launch, "dup2", dup2(sources[target], target));
+            check(launch, "dup3", syscall(SYS_dup3, sources[target], target, 0));
         }
     }
     if (syscall(SYS_close_range, bulkhead_inherited_count, ~0U, RANGE_CLOSE_ON_EXEC) == 0) return;
@@ -95,9 +97,9 @@ static void limit_resources(struct launch *launch) {
 }
 
 static void limit_threads(struct launch *launch) {
-    int gate = (int)check(launch, "seccomp (for the thread limit)", bulkhead_thread_gate_install());
+    int gate = (int)check(launch, BULKHEAD_THREAD_GATE_CALL, bulkhead_thread_gate_install());
     check(launch, "sendmsg", bulkhead_send_descriptor(launch->courier[1], "g", 1, gate));
-    close(gate);
+    raw_close(gate);
 }
 
 // With no_new_privs, exec grants nothing that the process lacks now, even to root.
@@ -108,7 +110,7 @@ static void drop_privileges(struct launch *launch) {
     // A hardened unit has none to drop, and forbids the call.
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
     if (syscall(SYS_capget, &header, held) == 0 && memcmp(held, none, sizeof none) == 0) return;
-    check(launch, "capset", syscall(SYS_capset, &header, none));
+    check(launch, "capset", launch->is_capset_fatal ? (errno = EPERM, -1) : syscall(SYS_capset, &header, none));
 }
 
 static void install_filter(struct launch *launch, pid_t pid) {
@@ -137,8 +139,8 @@ static void await_admission(struct launch *launch) {
 
 static void confine(struct launch *launch, int ruleset, pid_t pid) {
     lower_limit(launch, RLIMIT_CORE, 0, 0);
-    drop_privileges(launch);
     launch->result.lacks_sandbox = true;
+    drop_privileges(launch);
     if (ruleset >= 0) check(launch, "landlock_restrict_self", syscall(SYS_landlock_restrict_self, ruleset, 0));
     if (launch->request->filter) install_filter(launch, pid);
     launch->result.lacks_sandbox = false;
@@ -164,3 +166,5 @@ int bulkhead_become_program(void *context) {
     long failed = syscall(SYS_execve, request->path, request->arguments, request->environment, key[0], key[1], key[2]);
     return (int)check(launch, "execve", failed);
 }
+
+BULKHEAD_END_UNSANITIZED

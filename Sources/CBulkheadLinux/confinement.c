@@ -1,9 +1,11 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "landlock.h"
@@ -18,16 +20,17 @@ struct proc_rule {
 
 struct bulkhead_choices bulkhead_read_choices(void) {
     struct bulkhead_choices choices = {0};
-    const char *const words[] = {"no-namespaces", "no-cgroup", "allow-seccomp-only"};
-    bool *const flags[] = {&choices.no_namespaces, &choices.no_cgroup, &choices.allow_seccomp_only};
+    const char *const words[] = {"no-namespaces", "no-cgroup", "allow-seccomp-only", "allow-sanitizers"};
+    bool *const flags[] = {&choices.no_namespaces, &choices.no_cgroup, &choices.allow_seccomp_only, &choices.allow_sanitizers};
+    const size_t count = sizeof words / sizeof *words;
     for (const char *rest = getenv("BULKHEAD_SANDBOX"); rest && *(rest += strspn(rest, ", "));) {
         size_t length = strcspn(rest, ", "), index = 0;
-        while (index < 3 && (strlen(words[index]) != length || strncmp(rest, words[index], length) != 0)) index++;
-        if (index < 3) {
+        while (index < count && (strlen(words[index]) != length || strncmp(rest, words[index], length) != 0)) index++;
+        if (index < count) {
             *flags[index] = true;
         } else {
-            choices.complaint = "BULKHEAD_SANDBOX may have only the words no-namespaces, no-cgroup and "
-                                "allow-seccomp-only, with commas between.";
+            choices.complaint = "BULKHEAD_SANDBOX may have only the words no-namespaces, no-cgroup, "
+                                "allow-seccomp-only and allow-sanitizers, with commas between.";
         }
         rest += length;
     }
@@ -58,11 +61,13 @@ void bulkhead_confinement_free(struct bulkhead_confinement *confinement) {
         next = rule->next;
         free(rule);
     }
+    for (size_t index = 0; index < confinement->held_count; index++) close(confinement->held[index]);
+    free(confinement->held);
     bulkhead_view_free(&confinement->view);
     free(confinement);
 }
 
-static int open_path(const char *path, bool follow) {
+int bulkhead_open_rule_path(const char *path, bool follow) {
     const char *mark = strstr(path, "/./");
     if (!mark) return open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
     char *copy = strdup(path), *rest;
@@ -81,6 +86,18 @@ static int open_path(const char *path, bool follow) {
     return current;
 }
 
+// A rule is for an inode, and 9p makes a new one at each lookup of a file that nothing has open.
+static int hold_if_needed(struct bulkhead_confinement *c, int file) {
+    struct statfs system;
+    if (fstatfs(file, &system) < 0 || system.f_type != V9FS_MAGIC) return 0;
+    int *held = realloc(c->held, (c->held_count + 1) * sizeof *held);
+    if (!held) return -1;
+    c->held = held;
+    if ((held[c->held_count] = fcntl(file, F_DUPFD_CLOEXEC, 3)) < 0) return -1;
+    c->held_count++;
+    return 0;
+}
+
 static int allow_file(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, int file) {
     struct stat status;
     if (fstat(file, &status) < 0) return -1;
@@ -89,6 +106,7 @@ static int allow_file(struct bulkhead_confinement *c, const char *path, enum bul
     c->allows_writing |= writable;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
     if (c->ruleset < 0) return 0;
+    if (hold_if_needed(c, file) < 0) return -1;
     if (strcmp(path, "/proc") == 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0) {
         struct proc_rule *rule = malloc(sizeof *rule + strlen(path) + 1);
         if (!rule) return -1;
@@ -103,7 +121,7 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const c
                                bool follow, int file) {
     if (access == bulkhead_access_link) return bulkhead_view_add_link(&confinement->view, path);
     if (file >= 0) return allow_file(confinement, path, access, file);
-    file = open_path(path, follow);
+    file = bulkhead_open_rule_path(path, follow);
     if (file < 0) return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP ? 0 : -1;
     int result = allow_file(confinement, path, access, file), error = errno;
     close(file);
@@ -113,12 +131,12 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const c
 
 int bulkhead_confinement_allow_own_proc(const struct bulkhead_confinement *c) {
     for (const struct proc_rule *rule = c->proc_rules; rule; rule = rule->next) {
-        int file = open(rule->path, O_PATH | O_CLOEXEC);
+        int file = raw_open(AT_FDCWD, rule->path, O_PATH);
         if (file < 0 && errno == ENOENT) continue;
         if (file < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, file, rule->is_folder, rule->access) < 0) {
             return -1;
         }
-        close(file);
+        raw_close(file);
     }
     return 0;
 }
@@ -129,6 +147,10 @@ int bulkhead_confinement_landlock(const struct bulkhead_confinement *confinement
 
 bool bulkhead_confinement_bans_writing(const struct bulkhead_confinement *confinement) {
     return confinement->ruleset < 0 && !confinement->allows_writing;
+}
+
+bool bulkhead_confinement_holds_files(const struct bulkhead_confinement *confinement) {
+    return confinement->held_count > 0;
 }
 
 const char *bulkhead_confinement_notice(const struct bulkhead_confinement *confinement) { return confinement->notice; }

@@ -21,6 +21,10 @@
 #include <unistd.h>
 
 #include "launch.h"
+#include "surroundings.h"
+#include "system_calls.h"
+
+BULKHEAD_BEGIN_UNSANITIZED
 
 #define check(call, value) bulkhead_launch_check(keeper->launch, call, value)
 
@@ -42,10 +46,10 @@ struct bulkhead_keeper {
 };
 
 static long write_file(int folder, const char *path, const char *text) {
-    int file = openat(folder, path, O_WRONLY | O_CLOEXEC);
+    int file = raw_open(folder, path, O_WRONLY);
     if (file < 0) return -1;
-    long result = write(file, text, strlen(text));
-    if (result >= 0) close(file);
+    long result = syscall(SYS_write, file, text, strlen(text));
+    if (result >= 0) raw_close(file);
     return result;
 }
 
@@ -75,7 +79,7 @@ static int start_helper(struct bulkhead_keeper *keeper, int inner_proc) {
         set_last_id(inner_proc, last);
         keeper->wants_another_try = false;
         int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
-        int helper = (int)check("clone", clone(become_helper, keeper->launch->stack, flags, keeper));
+        int helper = (int)check("clone", raw_clone(become_helper, keeper->launch->stack, flags, keeper));
         if (!keeper->wants_another_try) return helper;
         syscall(SYS_wait4, helper, NULL, 0, NULL);
     }
@@ -83,8 +87,7 @@ static int start_helper(struct bulkhead_keeper *keeper, int inner_proc) {
 
 // From the wake on, the launching thread runs again and may end. Its thread-local storage is also this process's, so
 // nothing here may use that: no stack protector, and no call that fails and sets errno.
-__attribute__((no_stack_protector, noinline, no_sanitize("address", "thread"))) static void wait_for(
-    struct bulkhead_keeper *keeper, int helper) {
+__attribute__((no_stack_protector, noinline)) static void wait_for(struct bulkhead_keeper *keeper, int helper) {
     keeper->has_started = true;
     atomic_store(&keeper->is_starting, 0);
     syscall(SYS_futex, &keeper->is_starting, FUTEX_WAKE, 1, NULL, NULL, 0);
@@ -149,7 +152,7 @@ static void start_keeper(struct bulkhead_keeper *keeper) {
     snprintf(keeper->group_map, sizeof keeper->group_map, "%u %u 1", getegid(), getegid());
     // With no signal at its exit, a host's `wait` passes it over, and a debugger takes it for a thread.
     const int flags = CLONE_VM | CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_PIDFD | CLONE_CHILD_CLEARTID;
-    if (clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, &result->pidfd, NULL, &keeper->is_starting) < 0) {
+    if (raw_clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, &result->pidfd, NULL, &keeper->is_starting) < 0) {
         *result = (struct bulkhead_spawn_result){.pidfd = -1, .failed_call = "clone", .error = errno};
         keeper->is_unsupported = true;
         return;
@@ -164,12 +167,16 @@ static void start_keeper(struct bulkhead_keeper *keeper) {
 
 bool bulkhead_start_kept(struct launch *launch) {
     struct bulkhead_spawn_result *result = &launch->result;
+    if (bulkhead_are_fatal(bulkhead_calls_mounts) || bulkhead_are_fatal(bulkhead_calls_capset) ||
+        bulkhead_are_fatal(bulkhead_calls_seccomp)) {
+        return result->failed_call = "mount (a seccomp filter forbids what it takes)", result->error = EPERM, false;
+    }
     struct bulkhead_keeper *keeper = result->keeper = malloc(sizeof *keeper);
     if (!keeper) return result->failed_call = "malloc", result->error = ENOMEM, true;
     memset(keeper, 0, offsetof(struct bulkhead_keeper, stack));
     keeper->launch = launch;
     keeper->is_starting = 1;
-    keeper->outer_proc = open("/proc", O_PATH | O_CLOEXEC);
+    keeper->outer_proc = bulkhead_off_standard(open("/proc", O_PATH | O_CLOEXEC));
     if (keeper->outer_proc >= 0 && id_in(keeper->outer_proc) == getpid()) {
         start_keeper(keeper);
         result->keeper = keeper;
@@ -181,6 +188,8 @@ bool bulkhead_start_kept(struct launch *launch) {
     if (keeper->outer_proc >= 0) close(keeper->outer_proc);
     return !result->failed_call || !keeper->is_unsupported || is_shortage(result->error);
 }
+
+BULKHEAD_END_UNSANITIZED
 
 int bulkhead_reap(int pidfd, struct bulkhead_keeper *keeper, bool waiting, bool *signalled, int *value) {
     const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36

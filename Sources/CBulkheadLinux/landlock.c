@@ -6,6 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "surroundings.h"
+#include "system_calls.h"
+
 // The kernel's values, given here because distributions' headers lag behind their kernels.
 enum {
     FS_EXECUTE = 1 << 0,
@@ -56,6 +59,7 @@ static uint64_t rights_for(enum bulkhead_access access) {
 }
 
 int bulkhead_landlock_version(void) {
+    if (bulkhead_are_fatal(bulkhead_calls_landlock)) return errno = EPERM, -1;
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, CREATE_RULESET_VERSION);
 }
 
@@ -66,7 +70,7 @@ int bulkhead_landlock_create(int version, bool network) {
         .network = version >= 4 && !network ? NET_BIND_AND_CONNECT : 0,
         .scopes = version >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
     };
-    return (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    return bulkhead_off_standard((int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0));
 }
 
 int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access) {
@@ -76,6 +80,7 @@ int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, 
 }
 
 const char *bulkhead_landlock_advice(int error) {
+    if (error == EPERM) return "A seccomp filter, such as a container's, refuses the landlock_* calls. " BULKHEAD_UNIT_ADVICE;
     return error == EOPNOTSUPP ? "Landlock is turned off. Add 'landlock' to the kernel's lsm= parameter."
                                : "Landlock needs Linux 5.13 or later and, in a container, a seccomp profile that allows "
                                  "the landlock_* calls.";

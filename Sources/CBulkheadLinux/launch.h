@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 
 #include "spawn_confined.h"
+#include "unsanitized.h"
 #include "view.h"
 
 struct bulkhead_confinement {
@@ -13,9 +14,15 @@ struct bulkhead_confinement {
     struct view view;
     /// The rules for /proc and what is in it, which have to be made again for a namespace's own.
     struct proc_rule *proc_rules;
+    /// Descriptors that have to stay open for the rules on them to hold.
+    int *held;
+    size_t held_count;
     bool allows_writing;
-    char notice[768];
+    char notice[1024];
 };
+
+/// Opens the path of a rule with O_PATH, as `bulkhead_confinement_allow` describes.
+int bulkhead_open_rule_path(const char *path, bool follow);
 
 /// For a process that has entered the view. Returns -1 and sets errno on failure.
 int bulkhead_confinement_allow_own_proc(const struct bulkhead_confinement *confinement);
@@ -35,6 +42,8 @@ struct launch {
     uint32_t key[3];
     /// A socket pair over which the child sends its thread gate, or -1.
     int courier[2];
+    /// Whether a filter of the launcher's would kill the child for `capset`.
+    bool is_capset_fatal;
     /// The top of the child's stack.
     char *stack;
     struct bulkhead_spawn_result result;

@@ -12,6 +12,7 @@
 
 #include "launch.h"
 #include "passing.h"
+#include "surroundings.h"
 #include "system_calls.h"
 
 static const struct bulkhead_spawn_result no_process = {.pidfd = -1, .thread_gate = -1};
@@ -50,7 +51,7 @@ static void start_with_best_layers(struct launch *launch) {
         if (launch->result.lacks_sandbox) return fail(launch, "landlock_create_ruleset", confinement->landlock_error);
     }
     const int flags = CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
-    if (clone(bulkhead_become_program, launch->stack, flags, launch, &launch->result.pidfd) >= 0) return;
+    if (raw_clone(bulkhead_become_program, launch->stack, flags, launch, &launch->result.pidfd) >= 0) return;
     launch->result.pidfd = -1;
     fail(launch, "clone", errno);
 }
@@ -82,10 +83,16 @@ static void start(struct launch *launch, void (*method)(struct launch *)) {
 
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
     struct launch launch = {.request = request, .courier = {-1, -1}, .result = no_process};
+    if (request->limits.threads && bulkhead_are_fatal(bulkhead_calls_seccomp)) {
+        fail(&launch, BULKHEAD_THREAD_GATE_CALL, EPERM);
+        return launch.result;
+    }
     if (request->limits.threads && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) {
         fail(&launch, "socketpair", errno);
         return launch.result;
     }
+    for (int end = 0; end < 2; end++) launch.courier[end] = bulkhead_off_standard(launch.courier[end]);
+    launch.is_capset_fatal = request->confinement && bulkhead_are_fatal(bulkhead_calls_capset);
     start(&launch, start_with_best_layers);
     if (request->limits.threads) {
         close(launch.courier[0]);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/magic.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -20,6 +19,13 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+int bulkhead_off_standard(int descriptor) {
+    int copy = descriptor < 0 || descriptor > STDERR_FILENO ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (copy < 0) return descriptor;
+    close(descriptor);
+    return copy;
+}
 
 int bulkhead_pipe(int ends[_Nonnull 2]) { return pipe2(ends, O_CLOEXEC); }
 
@@ -76,9 +82,13 @@ int bulkhead_lock(int descriptor, bool waiting) { return flock(descriptor, LOCK_
 
 char **bulkhead_environment(void) { return environ; }
 
-// The kernel gets as far as reading the filter only if it would install one.
-bool bulkhead_has_seccomp_filters(void) {
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno == EFAULT;
+extern void __asan_init(void) __attribute__((weak)), __tsan_init(void) __attribute__((weak));
+
+bool bulkhead_is_sanitized(void) { return __asan_init || __tsan_init; }
+
+__attribute__((no_sanitize("address"))) void bulkhead_copy_padded(void *to, const void *from, size_t count) {
+    // Without `volatile`, the compiler would make this a call of `memcpy`, which the sanitizer checks.
+    for (size_t index = 0; index < count; index++) ((char *)to)[index] = ((const volatile char *)from)[index];
 }
 
 bool bulkhead_contains(const void *bytes, size_t count, const char *text) {

@@ -8,8 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "unsanitized.h"
 
 enum step_kind { FOLDER, LINK, READ_ONLY, WRITABLE };
 enum { MOST_LINKS = 40 };
@@ -130,6 +134,19 @@ int bulkhead_view_add_link(struct view *view, const char *path) {
     return append(view, LINK, real + 1, target) ? 0 : -1;
 }
 
+bool bulkhead_visit_way(const char *path, char *real, void (*visit)(const char *, bool, void *), void *context) {
+    struct view way = {0};
+    real[0] = 0;
+    int found = walk(&way, path, real);
+    for (const struct view_step *step = way.steps; found >= 0 && step < way.steps + way.count; step++) {
+        char place[PATH_MAX];
+        snprintf(place, sizeof place, "/%s", step->path);
+        visit(place, step->kind == LINK, context);
+    }
+    bulkhead_view_free(&way);
+    return found > 0;
+}
+
 void bulkhead_view_free(struct view *view) {
     for (size_t index = 0; index < view->count; index++) {
         free(view->steps[index].path);
@@ -145,17 +162,24 @@ void bulkhead_view_free(struct view *view) {
         if ((result) < 0) return *failed_call = call, -1; \
     } while (0)
 
-static int new_mount(const char *type, const char *option, const char *value) {
+static int new_mount(const char *type, const char *option, const char *value, unsigned attributes) {
     int system = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
     if (system < 0 || syscall(SYS_fsconfig, system, FSCONFIG_SET_STRING, option, value, 0) < 0 ||
         syscall(SYS_fsconfig, system, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0) {
         return -1;
     }
-    return (int)syscall(SYS_fsmount, system, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    attributes |= MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
+    return (int)syscall(SYS_fsmount, system, FSMOUNT_CLOEXEC, attributes);
 }
 
 // It shows a process only to one that could trace it, and so hides the namespace's first process from the helper.
-int bulkhead_mount_proc(void) { return new_mount("proc", "hidepid", "ptraceable"); }
+int bulkhead_mount_proc(void) {
+    // In a user namespace, it must keep access times as the machine's does. WSL's has noatime.
+    struct statfs outer;
+    long flags = syscall(SYS_statfs, "/proc", &outer) < 0 ? ST_RELATIME : outer.f_flags;
+    unsigned times = flags & ST_NOATIME ? MOUNT_ATTR_NOATIME : flags & ST_RELATIME ? MOUNT_ATTR_RELATIME : MOUNT_ATTR_STRICTATIME;
+    return new_mount("proc", "hidepid", "ptraceable", times | (flags & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0));
+}
 
 static long attach(int tree, int folder, const char *path) {
     return syscall(SYS_move_mount, tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
@@ -184,8 +208,15 @@ static long make_place(int root, const struct view_step *step) {
     return result < 0 && errno == EEXIST ? 0 : result;
 }
 
+static bool is_at(int folder, const char *path, const struct stat *file) {
+    struct stat now;
+    return syscall(SYS_newfstatat, folder, path, &now, AT_SYMLINK_NOFOLLOW) == 0 && now.st_dev == file->st_dev &&
+           now.st_ino == file->st_ino;
+}
+
 /// A path that is gone, or that a process with no privilege can't reach, is left out.
-static int bind_all(const struct view *view, enum step_kind kind, int outside, int *root, const char **failed_call) {
+static int bind_all(const struct view *view, enum step_kind kind, int outside, int *root, const char **failed_call,
+                    bool *is_unsupported) {
     for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
         if (step->kind != kind || is_covered(view, step)) continue;
         const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
@@ -193,11 +224,17 @@ static int bind_all(const struct view *view, enum step_kind kind, int outside, i
         if (tree < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP)) continue;
         TRY("open_tree", tree);
         struct stat now;
-        TRY("fstat", fstat(tree, &now));
+        TRY("fstat", syscall(SYS_fstat, tree, &now));
         bool is_same = view->is_strict ? now.st_dev == step->device && now.st_ino == step->inode
                                        : S_ISDIR(now.st_mode) == step->is_folder && !S_ISLNK(now.st_mode);
-        if (is_same && attach(tree, *root, step->path) < 0 && errno != ENOENT) TRY("move_mount", -1);
-        if (is_same && !*step->path) *root = tree; else close(tree);
+        if (is_same && attach(tree, *root, step->path) < 0) {
+            if (errno != ENOENT) TRY("move_mount", -1);
+            // The kernel mounts nothing that has been removed, though an older bind mount may still show it. Then no
+            // view can have it.
+            *is_unsupported = is_at(outside, step->path, &now);
+            if (*is_unsupported) TRY("move_mount of a granted bind mount whose source is gone", -1);
+        }
+        if (is_same && !*step->path) *root = tree; else raw_close(tree);
     }
     return 0;
 }
@@ -205,8 +242,8 @@ static int bind_all(const struct view *view, enum step_kind kind, int outside, i
 int bulkhead_view_enter(const struct view *view, const char **failed_call, bool *is_unsupported) {
     *is_unsupported = true;
     int outside, root, proc;
-    TRY("open /", outside = open("/", O_PATH | O_CLOEXEC));
-    TRY("mount tmpfs", root = new_mount("tmpfs", "mode", "755"));
+    TRY("open /", outside = raw_open(AT_FDCWD, "/", O_PATH));
+    TRY("mount tmpfs", root = new_mount("tmpfs", "mode", "755", 0));
     TRY("mount proc", proc = bulkhead_mount_proc());
     TRY("mount_setattr", make_read_only(proc));
     TRY("move_mount", attach(root, outside, ""));
@@ -215,9 +252,9 @@ int bulkhead_view_enter(const struct view *view, const char **failed_call, bool 
     for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
         TRY("mkdir", make_place(root, step));
     }
-    if (bind_all(view, READ_ONLY, outside, &root, failed_call) < 0) return -1;
+    if (bind_all(view, READ_ONLY, outside, &root, failed_call, is_unsupported) < 0) return -1;
     TRY("mount_setattr", make_read_only(root));
-    if (bind_all(view, WRITABLE, outside, &root, failed_call) < 0) return -1;
+    if (bind_all(view, WRITABLE, outside, &root, failed_call, is_unsupported) < 0) return -1;
     TRY("move_mount", attach(proc, root, "proc"));
 
     // Unmounting the old root would wait for the kernel's grace period. Only a capability could get back to it.

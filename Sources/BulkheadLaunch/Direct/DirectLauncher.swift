@@ -7,7 +7,7 @@ internal import Synchronization
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
 enum DirectLauncher {
-    /// The helpers that have been reported as only partly confined.
+    /// What has been said of helpers that are less confined than their definitions ask.
     private static let warned: Mutex<Set<String>> = Mutex([])
 
     static func launch(_ helper: HelperDescription, with handouts: Handouts, loop: EventLoop) throws(BulkheadError)
@@ -46,48 +46,61 @@ enum DirectLauncher {
         request.extraDescriptors = (handouts.broker ?? -1, handouts.brief ?? -1, -1)
         request.environment[Handover.broker.variable] = handouts.broker.map { _ in "1" }
         request.environment[Handover.brief.variable] = handouts.brief.map { _ in "1" }
-        let rules =
-            try grantFolders(to: helper, environment: &request.environment)
-            + (temporaryFolder.map { [FilePolicy.Rule(path: $0.path, access: .write)] } ?? [])
-        let limits = helper.resources
-        request.limits = (
-            limits.memoryBytes ?? 0, limits.processorSeconds ?? 0, limits.openFiles ?? 0, limits.fileBytes ?? 0,
-            limits.threads ?? 0
-        )
         let choices = bulkhead_read_choices()
         if let complaint = choices.complaint {
             throw BulkheadError(code: .launchFailed, message: String(cString: complaint))
         }
+        var rules =
+            try grantFolders(to: helper, environment: &request.environment)
+            + (temporaryFolder.map { [FilePolicy.Rule(path: $0.path, access: .write)] } ?? [])
+        var limits = helper.resources
+        let libraryPath = request.environment["LD_LIBRARY_PATH"]
+        let sanitizing = try Sanitizing(for: helper, choices: choices, libraryPath: libraryPath)
+        if let sanitizing {
+            sanitizing.adjust(&request.environment)
+            rules += sanitizing.rules
+            limits.memoryBytes = nil
+            warnOnce(of: helper, Sanitizing.warning)
+        }
+        request.limits = (
+            limits.memoryBytes ?? 0, limits.processorSeconds ?? 0, limits.openFiles ?? 0, limits.fileBytes ?? 0,
+            limits.threads ?? 0
+        )
         var sandbox: Sandbox?
-        if level != .unconfined {
-            sandbox = try Sandbox(
-                for: helper, choices: choices, libraryPath: request.environment["LD_LIBRARY_PATH"], adding: rules)
-            request.confinement = sandbox.map { ($0.rules, $0.filter) }
-            request.directory = temporaryFolder?.path ?? "/"
-        }
         var scope: MemoryScope?
-        if let bytes = limits.memoryBytes, !choices.no_cgroup {
-            scope = try MemoryScope.offer(to: helper.name, bytes: bytes)
-            request.admission = scope?.socket.number
-        }
         defer { extendLifetime(scope) }
         do {
+            if level != .unconfined {
+                sandbox = try Sandbox(
+                    for: helper, choices: choices, libraryPath: libraryPath, adding: rules,
+                    isSanitized: sanitizing != nil, loop: loop)
+                request.confinement = sandbox.map { ($0.rules, $0.filter) }
+                request.directory = temporaryFolder?.path ?? "/"
+            }
+            if let bytes = limits.memoryBytes, !choices.no_cgroup {
+                scope = try MemoryScope.offer(to: helper.name, bytes: bytes)
+                request.admission = scope?.socket.number
+            }
             let process = try DirectProcess(
                 request, output: OutputRelay(output.takeFirst(), name: helper.name, loop: loop),
                 errors: OutputRelay(errors.takeFirst(), name: helper.name, loop: loop),
-                temporaryFolder: temporaryFolder, loop: loop)
-            if let notice = sandbox?.rules.notice, warned.withLock({ $0.insert(helper.executable).inserted }) {
-                CurrentProcess.warn("The helper '\(helper.name)' is only partly confined. \(notice)")
-            }
+                temporaryFolder: temporaryFolder, grantedFiles: sandbox?.grantedFiles, loop: loop)
+            if let notice = sandbox?.rules.notice { warnOnce(of: helper, "is only partly confined. \(notice)") }
             return process
         } catch let error as ChildProcess.Unconfinable {
             let notice = error.cause.call == "landlock_create_ruleset" ? sandbox?.rules.notice : nil
             throw BulkheadError(
                 code: .sandboxUnavailable,
                 message: "Can't confine the helper '\(helper.name)'. "
-                    + (notice ?? "The kernel, and any container, must allow this call (\(error.cause))."),
+                    + (notice
+                        ?? "The kernel, and any container, must allow this call (\(error.cause)). \(BULKHEAD_UNIT_ADVICE)"),
                 cause: error.cause)
         }
+    }
+
+    private static func warnOnce(of helper: HelperDescription, _ text: String) {
+        guard warned.withLock({ $0.insert("\(helper.executable) \(text)").inserted }) else { return }
+        CurrentProcess.warn("The helper '\(helper.name)' \(text)")
     }
 
     /// The places that are known only at launch. A unit's supervisor does the same.
@@ -162,7 +175,14 @@ enum DirectLauncher {
         if error.call.hasPrefix("mkdtemp ") {
             return "It needs a temporary folder. Set TMPDIR to one that can be written, or give it EnhancedSecurity()."
         }
+        if error.call == BULKHEAD_THREAD_GATE_CALL {
+            return error.number == EBUSY ? BULKHEAD_LISTENER_ADVICE : error.number == EPERM ? BULKHEAD_UNIT_ADVICE : ""
+        }
         guard error.call == "execve" else { return "" }
+        if error.number == EACCES, let system = bulkhead_troubles_landlock(helper.executable) {
+            return "'\(helper.executable)' is on \(String(cString: system)), where Landlock can deny what it has been "
+                + "told to allow. Move it to a file system of Linux's own."
+        }
         guard error.number == EACCES, CurrentProcess.user == 0 else { return "Its path is '\(helper.executable)'." }
         return "A confined helper has none of root's privileges, so the modes of '\(helper.executable)' and of its "
             + "folders must let it be run without them."

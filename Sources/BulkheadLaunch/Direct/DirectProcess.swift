@@ -7,6 +7,7 @@ final class DirectProcess: LaunchedProcess {
     private let output: OutputRelay
     private let errors: OutputRelay
     private let temporaryFolder: TemporaryFolder?
+    private let grantedFiles: GrantedFiles?
     private let loop: EventLoop
     private let watch: Mutex<Poller.Watch?> = Mutex(nil)
     private let gateWatch: Mutex<Poller.Watch?> = Mutex(nil)
@@ -14,8 +15,9 @@ final class DirectProcess: LaunchedProcess {
 
     init(
         _ request: ChildProcess.Request, output: OutputRelay, errors: OutputRelay, temporaryFolder: TemporaryFolder?,
-        loop: EventLoop
+        grantedFiles: GrantedFiles?, loop: EventLoop
     ) throws {
+        self.grantedFiles = grantedFiles
         child = try ChildProcess(request)
         (self.output, self.errors, self.temporaryFolder, self.loop) = (output, errors, temporaryFolder, loop)
         do {
@@ -42,6 +44,8 @@ final class DirectProcess: LaunchedProcess {
     func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
 
     func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { handler(child.layers) }
+
+    func onStale(_ handler: @escaping @Sendable () -> Void) { grantedFiles?.onStale(handler) }
 
     func kill() { child.kill() }
 

@@ -19,9 +19,7 @@ struct MemoryScope: ~Copyable {
     /// Nil if no manager would give it one.
     static func offer(to name: String, bytes: Int) throws(SystemError) -> MemoryScope? {
         let scope: UnitScope = CurrentProcess.user == 0 ? .system : .user
-        // On version 1 of control groups, a user's manager has no say over memory.
-        guard scope.hasRunningManager, nextTry.withLock({ $0 <= .now }),
-            scope == .system || (try? FileStatus(path: "/sys/fs/cgroup/cgroup.controllers")) != nil
+        guard scope.hasRunningManager, nextTry.withLock({ $0 <= .now }), bulkhead_can_limit_memory(scope == .user)
         else { return nil }
         // A helper that left its host's service or scope would leave the limits that someone has set on that too.
         let (group, limits) = (CurrentProcess.controlGroup ?? [], bulkhead_own_scope_limits())

@@ -8,11 +8,18 @@ final class TemporaryFolder: Sendable {
     private static let prefix: String = "bulkhead-helper-"
     private static let live: Mutex<Set<String>> = Mutex([])
 
-    /// Runs once, before the first folder is made.
-    private static let preparation: Void = {
+    /// The process whose folders they are. It is first read before the first is made.
+    private static let owner: Int32 = {
         removeAbandoned()
-        atexit { for path in live.withLock({ $0 }) { Files.removeTree(path) } }
+        atexit { removeAllAtExit() }
+        return CurrentProcess.id
     }()
+
+    private static func removeAllAtExit() {
+        // A child that the host has forked inherits this handler, and the lock in whatever state it was.
+        guard CurrentProcess.id == owner else { return }
+        for path in live.withLock({ $0 }) { Files.removeTree(path) }
+    }
 
     private static var parent: String {
         CurrentProcess.environmentValue("TMPDIR").flatMap { $0.hasPrefix("/") ? $0 : nil } ?? "/tmp"
@@ -22,7 +29,7 @@ final class TemporaryFolder: Sendable {
     private let lock: Descriptor
 
     init() throws(SystemError) {
-        Self.preparation
+        _ = Self.owner
         while true {
             let path = try Files.makeUniqueDirectory(startingWith: "\(Self.parent)/\(Self.prefix)")
             // Until it is locked, another host may take it for abandoned.

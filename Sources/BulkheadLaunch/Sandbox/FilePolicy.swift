@@ -11,6 +11,13 @@ struct FilePolicy {
 
         /// What follows the `~`, if the path is in the home directory.
         var pathInHome: String? { path.hasPrefix("~/") ? String(path.dropFirst()) : nil }
+
+        /// With this process's home directory in place of a `~`. Nil if it needs one and there is none.
+        var absolute: Rule? {
+            guard let pathInHome else { return self }
+            guard let home = CurrentProcess.environmentValue("HOME"), home.hasPrefix("/") else { return nil }
+            return Rule(path: home + pathInHome, access: access, followsLink: followsLink)
+        }
     }
 
     /// What it takes to look up a name and to check a certificate, in the places of Debian, Fedora and Arch.
@@ -28,6 +35,8 @@ struct FilePolicy {
     ]
 
     private(set) var rules: [Rule] = []
+    /// Those of the rules that are for data, which may be replaced while the helper runs.
+    private(set) var replaceable: [Rule] = []
 
     /// `libraries` are the files or folders that the loader reads.
     init(for helper: HelperDescription, loaders: [String], libraries: [String], asRoot: Bool) throws(SystemError) {
@@ -46,6 +55,9 @@ struct FilePolicy {
         if helper.policy.sandbox == .standard {
             allow(.run, ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])
             allow(.read, ["/proc", "/sys", "/var/cache/fontconfig"])
+        }
+        let fixed = rules.count
+        if helper.policy.sandbox == .standard {
             // Root owns the secrets in /etc, and so could read them even with no capabilities.
             rules += try (asRoot ? Self.publicParts(of: "/etc") : nil) ?? [Rule(path: "/etc", access: .read)]
         }
@@ -56,6 +68,7 @@ struct FilePolicy {
         for permission in helper.policy.permissions where permission.isPath {
             allow(permission.kind == .writePath ? .write : .read, [permission.rulePath])
         }
+        replaceable = rules[fixed...].filter { $0.path != "/etc" }
     }
 
     private mutating func allow(_ access: bulkhead_access, _ paths: [String]) {

@@ -10,6 +10,7 @@ struct SeccompFilter: Hashable {
 
     let isEnhanced: Bool
     let hasNetwork: Bool
+    let isSanitized: Bool
     let landlockVersion: Int32
     var bansWriting: Bool = false
 
@@ -24,8 +25,8 @@ struct SeccompFilter: Hashable {
             if let program = compiled[self] { return program }
             let filter = bulkhead_filter_compile(
                 bulkhead_filter_kind(
-                    enhanced: isEnhanced, network: hasNetwork, landlock_version: landlockVersion,
-                    bans_writing: bansWriting))
+                    enhanced: isEnhanced, network: hasNetwork, sanitized: isSanitized,
+                    landlock_version: landlockVersion, bans_writing: bansWriting))
             defer { free(filter.program) }
             guard filter.program != nil else { throw SystemError(call: "libseccomp", number: filter.error) }
             let program = Array(UnsafeRawBufferPointer(start: filter.program, count: filter.bytes))

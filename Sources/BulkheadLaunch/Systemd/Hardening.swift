@@ -55,6 +55,7 @@ struct Hardening {
             "SystemCallFilter=@system-service", "SystemCallFilter=~@privileged @resources",
             "# What the supervisor needs to confine the helper further.",
             "SystemCallFilter=seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+            "# What the sandbox allows beyond those groups.", "SystemCallFilter=mincore sched_setaffinity setrlimit",
             "SystemCallErrorNumber=EPERM",
         ]
             + (level == .enhanced

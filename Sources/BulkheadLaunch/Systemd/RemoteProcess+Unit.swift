@@ -22,13 +22,17 @@ extension RemoteProcess {
                 (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number),
             ].compactMap { role, number in number.map { (role: role, number: $0) } }
 
+            let rules = try FilePolicy(for: helper, loaders: [], libraries: [], asRoot: false).replaceable
+            // A system unit's user has no home.
+            let grantedFiles = GrantedFiles(rules.filter { $0.pathInHome == nil || unit.scope == .user }, loop: loop)
             let control = try Socket(connectingTo: unit.socketPath)
             let roles = attached.map(\.role).joined()
             try control.send(
                 "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list) \(stamp) \(roles)\n",
                 attaching: attached.map(\.number))
             return try RemoteProcess(
-                control, loop: loop, refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
+                control, grantedFiles: grantedFiles, loop: loop,
+                refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
                 silence:
                     "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`.")
         } catch {

@@ -28,6 +28,11 @@ package struct UnitFiles {
     package static let supervisorName: String = "bulkhead-supervisor"
     /// What the supervisor and the page cache may use beyond the helper's own limit.
     static let memoryAllowance: Int = 64 << 20
+    /// Of the systemd that is installed here, if there is one.
+    private static let systemdVersion: Int? = {
+        let output = (try? ChildProcess.runSystemProgram("systemctl", ["--version"], environment: [:]))?.output
+        return output?.split(whereSeparator: \.isWhitespace).dropFirst().first.flatMap { Int($0) }
+    }()
 
     private let helper: HelperDescription
     private let scope: UnitScope
@@ -82,6 +87,8 @@ package struct UnitFiles {
             "RemoveOnStop=yes", "# The default limit would fail the socket for good after a burst of starts.",
             "TriggerLimitIntervalSec=0",
         ]
+        // Older versions have no such limit, and complain of the setting.
+        if Self.systemdVersion ?? .max >= 255 { lines += ["PollLimitIntervalSec=0"] }
         lines += ["SocketMode=\(access.group == nil ? "0600" : "0660")"]
         lines += access.users.prefix(1).map { "SocketUser=\($0)" } + (access.group.map { ["SocketGroup=\($0)"] } ?? [])
         if access.users.count > 1 {
@@ -123,10 +130,17 @@ package struct UnitFiles {
                 "RuntimeDirectory=\(helper.runtimeName)", "RuntimeDirectoryMode=0700", "RuntimeDirectoryPreserve=yes",
             ]
         }
-        lines += policy.subjects(of: .credential).map {
-            "LoadCredential\($0 == Permission.vaultCredential && scope == .system ? "Encrypted" : "")=\($0)"
-        }
+        lines += policy.subjects(of: .credential).flatMap(credentialLines)
         return lines + [""] + (try Hardening(policy: policy, scope: scope, ownPaths: ownPaths).lines())
+    }
+
+    private func credentialLines(_ name: String) -> [String] {
+        guard scope == .user else {
+            return ["LoadCredential\(name == Permission.vaultCredential ? "Encrypted" : "")=\(name)"]
+        }
+        // Given only a name, systemd 253 to 257 fail the unit for want of access to root's store. Given a path, any
+        // version fails it if there is no such file, unless there is a fallback.
+        return ["LoadCredential=\(name):%E/credstore/\(name)", "SetCredential=\(name):\(Handover.absentCredential)"]
     }
 
     private var environment: [(String, String)] {

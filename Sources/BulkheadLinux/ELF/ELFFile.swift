@@ -150,6 +150,15 @@ package struct ELFFile: ~Copyable {
         return hardening
     }
 
+    /// Whether it names the runtime of AddressSanitizer or ThreadSanitizer. Any file can.
+    package func claimsSanitizer() -> Bool {
+        guard let (entries, strings) = dynamicTable() else { return false }
+        let names = part(at: strings, count: entries.first { $0.tag == DT_STRSZ }?.value ?? 0)
+        // Not `__asan_init`, which every program that has Bulkhead in it names.
+        return ["__asan_report_load1", "__asan_report_store1", "__tsan_func_entry"].contains(
+            where: names.contains(text:))
+    }
+
     private func contents(of segment: Elf64_Phdr) -> [UInt8] { part(at: segment.p_offset, count: segment.p_filesz) }
 
     private func part(at offset: UInt64, count: UInt64) -> [UInt8] {

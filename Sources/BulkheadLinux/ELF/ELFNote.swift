@@ -15,6 +15,11 @@ package struct ELFNote: Equatable, Sendable {
         var notes: [ELFNote] = []
         var offset = 0
         while let header = segment.load(Elf64_Nhdr.self, at: offset) {
+            // AddressSanitizer puts zeros after each constant, and so between notes.
+            guard header.n_namesz > 0 else {
+                offset += 4
+                continue
+            }
             let ownerStart = offset + MemoryLayout<Elf64_Nhdr>.size
             let start = (ownerStart + Int(header.n_namesz) + mask) & ~mask
             let end = start + Int(header.n_descsz)
@@ -35,7 +40,8 @@ package struct ELFNote: Equatable, Sendable {
         withUnsafeMutablePointer(to: &notes) { notes in
             bulkhead_visit_loaded_notes(
                 { start, count, alignment, notes in
-                    let segment = Array(UnsafeRawBufferPointer(start: start, count: count))
+                    var segment = [UInt8](repeating: 0, count: count)
+                    bulkhead_copy_padded(&segment, start, count)
                     notes.assumingMemoryBound(to: [ELFNote].self).pointee += ELFNote.parse(
                         segment, alignment: alignment)
                 }, notes)

@@ -55,6 +55,8 @@ package final class ChildProcess: Sendable {
     /// The kernel can't confine the process.
     package struct Unconfinable: Error {
         package let cause: SystemError
+
+        package init(cause: SystemError) { self.cause = cause }
     }
 
     package let id: Int32
@@ -67,6 +69,8 @@ package final class ChildProcess: Sendable {
     private let lifeline: Mutex<DescriptorPair?>
     /// The keeper runs on this memory, so only reaping may free it.
     private let keeper: Mutex<OpaquePointer?>
+    /// Kept only if its rules need it to be.
+    private let confinement: Confinement?
 
     /// Returns once the program has been executed. It throws `SystemError` or `Unconfinable`.
     package init(_ request: Request) throws {
@@ -100,6 +104,7 @@ package final class ChildProcess: Sendable {
         threadGate =
             result.thread_gate < 0 ? nil : ThreadGate(Descriptor(owning: result.thread_gate), limit: limits.threads)
         self.lifeline = Mutex(lifeline)
+        confinement = request.confinement?.rules.holdsFiles == true ? request.confinement?.rules : nil
     }
 
     /// Runs a program of the system's to its end, and returns all that it wrote.
@@ -121,7 +126,10 @@ package final class ChildProcess: Sendable {
     /// Kills the process and all that is left of its group.
     package func kill() {
         bulkhead_pidfd_signal(handle.number, SIGKILL)
-        lifeline.withLock { $0 = nil }
+        // Closing the pipe is not enough while a child that the host has forked has copies. Input raises the signal too.
+        guard let pipe = lifeline.withLock({ $0.take() }) else { return }
+        write(pipe.numbers.second, "k", 1)
+        extendLifetime(pipe)
     }
 
     /// `waitid(2)`. Returns nil while the process runs.

@@ -2,7 +2,9 @@ package import CBulkheadLinux
 internal import Glibc
 
 /// The files that one launch may use, as a Landlock ruleset and as a view. confinement.h has the details.
-package final class Confinement {
+///
+/// Unchecked because one thread builds it and launches with it, and after that it is only freed.
+package final class Confinement: @unchecked Sendable {
     /// Freed in deinit.
     let raw: OpaquePointer
 
@@ -18,6 +20,8 @@ package final class Confinement {
     /// 0 for none.
     package var landlockVersion: Int32 { bulkhead_confinement_landlock(raw) }
     package var bansWriting: Bool { bulkhead_confinement_bans_writing(raw) }
+    /// Whether it has to last as long as the process that it confines.
+    var holdsFiles: Bool { bulkhead_confinement_holds_files(raw) }
 
     /// After a launch that had, or would have had, seccomp alone: what is missing, and what to do.
     package var notice: String? {

@@ -1,20 +1,21 @@
 internal import CBulkheadLinux
 internal import Glibc
 
-/// An open file descriptor, which closes itself.
+/// An open file descriptor, which closes itself. It is kept off 0 to 2, which are the host's even while they are closed.
 package struct Descriptor: ~Copyable, Sendable {
     package let number: Int32
 
-    package init(owning number: Int32) { self.number = number }
+    package init(owning number: Int32) { self.number = number > 2 ? number : bulkhead_off_standard(number) }
 
     /// `open(2)` for reading. It doesn't wait, even for a named pipe.
     package init(reading path: String) throws(SystemError) {
-        number = try systemCall("open \(path)") { open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) }
+        let flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY
+        self.init(owning: try systemCall("open \(path)") { open(path, flags) })
     }
 
     /// `memfd_create(2)`.
     package init(memoryFileNamed name: String) throws(SystemError) {
-        number = try systemCall("memfd_create") { bulkhead_memfd(name) }
+        self.init(owning: try systemCall("memfd_create") { bulkhead_memfd(name) })
     }
 
     deinit { close(number) }

@@ -46,7 +46,7 @@ package enum Files {
     /// The names in a directory, sorted, without `.` and `..`.
     package static func names(in path: String) throws(SystemError) -> [String] {
         let directory = try systemCall("open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
-        return try entries(consuming: directory).map(text).sorted()
+        return try entries(consuming: Descriptor(owning: directory).release()).map(text).sorted()
     }
 
     /// The whole of a regular file, or nil if there is nothing at the path.
@@ -125,12 +125,13 @@ package enum Files {
     private static func remove(_ name: [CChar], in parent: Int32, depth: Int) {
         guard unlinkat(parent, name, 0) != 0, unlinkat(parent, name, AT_REMOVEDIR) != 0, depth < 128 else { return }
         fchmodat(parent, name, 0o700, AT_SYMLINK_NOFOLLOW)
-        let directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-        guard directory >= 0 else { return }
-        defer { close(directory) }
-        for entry in (try? entries(consuming: fcntl(directory, F_DUPFD_CLOEXEC, 0))) ?? [] {
-            remove(entry, in: directory, depth: depth + 1)
+        let number = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+        guard number >= 0 else { return }
+        let directory = Descriptor(owning: number)
+        for entry in (try? entries(consuming: fcntl(directory.number, F_DUPFD_CLOEXEC, 3))) ?? [] {
+            remove(entry, in: directory.number, depth: depth + 1)
         }
+        extendLifetime(directory)
         unlinkat(parent, name, AT_REMOVEDIR)
     }
 

@@ -7,7 +7,10 @@ package final class OpenFile: Sendable {
     private let isPeers: Bool
 
     /// Closing a peer's file can take as long as the peer likes, so that is left to `Closer`.
-    package init(owning number: Int32, isPeers: Bool = false) { (self.number, self.isPeers) = (number, isPeers) }
+    package init(owning number: Int32, isPeers: Bool = false) {
+        self.number = Descriptor(owning: number).release()
+        self.isPeers = isPeers
+    }
 
     package convenience init(_ descriptor: consuming Descriptor) { self.init(owning: descriptor.release()) }
 

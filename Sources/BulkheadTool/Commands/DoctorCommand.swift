@@ -25,7 +25,8 @@ enum DoctorCommand: Command {
             (landlock.isRequired, namespaces.isRequired) = (true, true)
         }
         let findings = [
-            seccomp(), landlock, namespaces, manager(.system), manager(.user), memoryControl(), signatures(), peers(),
+            seccomp(), landlock, namespaces, manager(.system), manager(.user), controlGroups(), memoryController(),
+            threadLimits(), fileSystem(), signatures(), peers(),
         ]
         let rows = findings.map { [$0.isAvailable ? "ok" : $0.isRequired ? "MISSING" : "absent", $0.name, $0.detail] }
         print(arguments.has("--json") ? try json(findings) : table(rows))
@@ -60,7 +61,9 @@ enum DoctorCommand: Command {
 
     private static func seccomp() -> Finding {
         let isAvailable = bulkhead_has_seccomp_filters()
-        let advice = "The kernel needs CONFIG_SECCOMP_FILTER, and a container's profile must allow the seccomp call."
+        let advice =
+            "The kernel needs CONFIG_SECCOMP_FILTER, and a container's profile must allow the seccomp call. "
+            + BULKHEAD_UNIT_ADVICE
         return Finding(
             name: "seccomp", isAvailable: isAvailable, isRequired: true, detail: isAvailable ? "Filters work." : advice)
     }
@@ -95,12 +98,54 @@ enum DoctorCommand: Command {
             name: "peer pidfds", isAvailable: isAvailable, detail: isAvailable ? "Peers can be identified." : advice)
     }
 
-    private static func memoryControl() -> Finding {
+    private static func memoryController() -> Finding {
+        let name = "memory controller"
+        guard bulkhead_can_limit_memory(false) else {
+            return Finding(
+                name: name, isAvailable: false,
+                detail: "No memory limit can be hard. If the kernel has cgroup_disable=memory, as a Raspberry Pi's "
+                    + "does, boot with cgroup_enable=memory.")
+        }
+        guard CurrentProcess.user == 0 || bulkhead_can_limit_memory(true) else {
+            return Finding(
+                name: name, isAvailable: false,
+                detail: "This user's manager lacks it. It needs cgroup v2, and Delegate=memory in user@.service.")
+        }
+        return Finding(
+            name: name, isAvailable: true,
+            detail: "A helper that gets a unit or a scope of its own has a hard memory limit.")
+    }
+
+    private static func threadLimits() -> Finding {
+        let error = bulkhead_try_thread_gate()
+        let detail =
+            switch error {
+            case 0: "ThreadLimit works."
+            case EBUSY: BULKHEAD_LISTENER_ADVICE
+            default: "ThreadLimit needs a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
+            }
+        return Finding(name: "thread limits", isAvailable: error == 0, detail: detail)
+    }
+
+    private static func fileSystem() -> Finding {
+        let name = "local file system"
+        guard let system = bulkhead_troubles_landlock(".") else {
+            return Finding(
+                name: name, isAvailable: true, detail: "The working folder's is not one that troubles Landlock.")
+        }
+        return Finding(
+            name: name, isAvailable: false,
+            detail:
+                "The working folder is on \(String(cString: system)), where Landlock can deny what it has been told "
+                + "to allow. If so, move helpers and granted paths to a file system of Linux's own.")
+    }
+
+    private static func controlGroups() -> Finding {
         let isUnified = (try? FileStatus(path: "/sys/fs/cgroup/cgroup.controllers")) != nil
         let advice =
             "Only the system's manager can make a memory limit hard. Boot with systemd.unified_cgroup_hierarchy=1 for a user's."
         return Finding(
             name: "cgroup v2", isAvailable: isUnified,
-            detail: isUnified ? "A helper that gets a unit or a scope of its own has a hard memory limit." : advice)
+            detail: isUnified ? "A user's manager can be given controllers." : advice)
     }
 }

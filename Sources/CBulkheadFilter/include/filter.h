@@ -12,7 +12,7 @@ struct bulkhead_filter {
 };
 
 struct bulkhead_filter_kind {
-    bool enhanced, network;
+    bool enhanced, network, sanitized;
     /// These two say what Landlock doesn't cover, and are those of the launch's confinement.
     int landlock_version;
     bool bans_writing;

@@ -12,4 +12,6 @@
 #include "mailbox.h"
 #include "passing.h"
 #include "spawn_confined.h"
+#include "surroundings.h"
 #include "system_calls.h"
+#include "watching.h"

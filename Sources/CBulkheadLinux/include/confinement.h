@@ -15,7 +15,7 @@ enum {
 
 /// What the operator has put in BULKHEAD_SANDBOX.
 struct bulkhead_choices {
-    bool no_namespaces, no_cgroup, allow_seccomp_only;
+    bool no_namespaces, no_cgroup, allow_seccomp_only, allow_sanitizers;
     /// Set if the variable has a word that means nothing.
     const char *_Nullable complaint;
 };
@@ -52,6 +52,9 @@ int bulkhead_confinement_landlock(const struct bulkhead_confinement *_Nonnull co
 /// Whether seccomp should refuse all writing by path, because no rule allows any and there is no Landlock to say so.
 bool bulkhead_confinement_bans_writing(const struct bulkhead_confinement *_Nonnull confinement);
 
+/// Whether it has to be kept for as long as the process that it confines runs.
+bool bulkhead_confinement_holds_files(const struct bulkhead_confinement *_Nonnull confinement);
+
 /// After a launch that was refused, or that left a gap, for want of a layer: what is missing and what follows from that.
 /// Otherwise it is empty.
 const char *_Nonnull bulkhead_confinement_notice(const struct bulkhead_confinement *_Nonnull confinement);
@@ -61,6 +64,9 @@ const char *_Nonnull bulkhead_landlock_advice(int error);
 
 /// Whether the process's own control group has this in its name, and has a memory limit.
 bool bulkhead_has_memory_cgroup(int process, const char *_Nonnull name);
+
+/// Whether the manager that the caller would ask, the system's or its user's, can limit memory.
+bool bulkhead_can_limit_memory(bool as_user);
 
 /// What the caller's own scope holds it to, apart from the limits of the slices above that.
 struct bulkhead_scope_limits {

@@ -11,6 +11,12 @@ enum { bulkhead_inherited_count = 7 };
 /// The PATH of a helper that may run programs.
 #define BULKHEAD_HELPER_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+/// What a user unit has in place of a credential that was not supplied.
+#define BULKHEAD_NO_CREDENTIAL "bulkhead-no-credential"
+
+/// The `failed_call` if a limit on threads can't be set.
+#define BULKHEAD_THREAD_GATE_CALL "seccomp (for the thread limit)"
+
 /// Whether a confined helper gets this variable unasked. It takes a name, or NAME=value.
 bool bulkhead_passes_variable(const char *_Nonnull entry);
 

@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/// Returns a close-on-exec descriptor above 2 in place of one that isn't. A process that has closed its standard streams
+/// may still write to them, or open others in their place. Without room for that, or given -1, it changes nothing.
+int bulkhead_off_standard(int descriptor);
+
 int bulkhead_pipe(int ends[_Nonnull 2]);
 int bulkhead_memfd(const char *_Nonnull name);
 int bulkhead_pidfd_signal(int pidfd, int signal);
@@ -38,7 +42,7 @@ int bulkhead_inotify_add(int inotify, const char *_Nonnull path, bool arrivals_o
 
 int bulkhead_inotify_remove(int inotify, int watch);
 
-/// How many bytes a socket has yet to be read.
+/// How many bytes a socket or a pipe has yet to be read.
 long bulkhead_unread_bytes(int socket);
 
 /// Takes an exclusive `flock`.
@@ -46,7 +50,11 @@ int bulkhead_lock(int descriptor, bool waiting);
 
 char *_Nullable *_Nullable bulkhead_environment(void);
 
-bool bulkhead_has_seccomp_filters(void);
+/// Whether this process runs under AddressSanitizer or ThreadSanitizer.
+bool bulkhead_is_sanitized(void);
+
+/// `memcpy`, for memory that may have AddressSanitizer's padding in it.
+void bulkhead_copy_padded(void *_Nonnull to, const void *_Nonnull from, size_t count);
 
 bool bulkhead_contains(const void *_Nullable bytes, size_t count, const char *_Nonnull text);
 

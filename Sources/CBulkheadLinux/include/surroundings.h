@@ -1,0 +1,31 @@
+// What this process's own surroundings let it do for a helper: filters that others have put on it, and odd file systems.
+#pragma once
+
+#include <stdbool.h>
+
+/// What a launch calls that the usual filters of a hardened service leave out.
+enum __attribute__((enum_extensibility(closed))) bulkhead_calls {
+    bulkhead_calls_seccomp,
+    bulkhead_calls_landlock,
+    bulkhead_calls_mounts,
+    bulkhead_calls_capset,
+};
+
+/// Whether a filter would kill this process for making one of them. Under a filter, the first use forks to find out.
+bool bulkhead_are_fatal(enum bulkhead_calls calls);
+
+// Swift sees a macro only if it is a single literal.
+#define BULKHEAD_UNIT_ADVICE \
+    "A service needs SystemCallFilter=seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self capset."
+
+bool bulkhead_has_seccomp_filters(void);
+
+/// Returns 0 if a helper can have a limit on its threads, or else the error that it would get. It forks.
+int bulkhead_try_thread_gate(void);
+
+/// For EBUSY from that.
+#define BULKHEAD_LISTENER_ADVICE \
+    "ThreadLimit can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
+
+/// The name of the path's file system, if that is one on which Landlock can deny what a rule allows. Otherwise null.
+const char *_Nullable bulkhead_troubles_landlock(const char *_Nonnull path);

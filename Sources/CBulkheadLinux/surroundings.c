@@ -1,0 +1,104 @@
+#define _GNU_SOURCE
+#include "surroundings.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+
+#include "extra_filters.h"
+#include "unsanitized.h"
+
+BULKHEAD_BEGIN_UNSANITIZED
+
+/// Returns the status of a child that does nothing else, or -1. The child has a copy of this process's memory, since
+/// before Linux 5.16 a fatal call kills all that share the caller's. It has no exit signal, and runs no fork handler.
+static int status_of(int (*attempt)(int), int argument) {
+    uint64_t previous;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, &previous, sizeof previous);
+    long child = syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+    if (child == 0) {
+        syscall(SYS_prctl, PR_SET_DUMPABLE, 0, 0, 0, 0);
+        syscall(SYS_exit, attempt(argument));
+    }
+    int status = -1;
+    if (child > 0) syscall(SYS_wait4, child, &status, __WALL, NULL);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof previous);
+    return status;
+}
+
+static const struct {
+    enum bulkhead_calls group;
+    long number;
+} calls[] = {
+    {bulkhead_calls_seccomp, SYS_seccomp},
+    {bulkhead_calls_landlock, SYS_landlock_create_ruleset},
+    {bulkhead_calls_landlock, SYS_landlock_add_rule},
+    {bulkhead_calls_landlock, SYS_landlock_restrict_self},
+    {bulkhead_calls_mounts, SYS_fsopen},
+    {bulkhead_calls_mounts, SYS_fsconfig},
+    {bulkhead_calls_mounts, SYS_fsmount},
+    {bulkhead_calls_mounts, SYS_open_tree},
+    {bulkhead_calls_mounts, SYS_move_mount},
+    {bulkhead_calls_mounts, SYS_mount_setattr},
+    {bulkhead_calls_mounts, SYS_chroot},
+    {bulkhead_calls_capset, SYS_capset},
+};
+
+enum { ALL_GROUPS = (2 << bulkhead_calls_capset) - 1 };
+
+/// None of them can succeed with these arguments.
+static int make_calls(int groups) {
+    for (size_t index = 0; index < sizeof calls / sizeof *calls; index++) {
+        if (groups & 1 << calls[index].group) syscall(calls[index].number, -1L, 0L, 0L, 0L, 0L);
+    }
+    return 0;
+}
+
+static bool is_killed(int status) { return status != -1 && WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS; }
+
+bool bulkhead_are_fatal(enum bulkhead_calls asked) {
+    static atomic_int known = -1;
+    int fatal = atomic_load(&known);
+    if (fatal >= 0) return fatal & 1 << asked;
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER) return false;
+    int status = status_of(make_calls, ALL_GROUPS);
+    if (status == -1) return false;
+    fatal = 0;
+    for (int group = 1; is_killed(status) && group < ALL_GROUPS; group <<= 1) {
+        if (status_of(make_calls, group) != 0) fatal |= group;
+    }
+    atomic_store(&known, fatal);
+    return fatal & 1 << asked;
+}
+
+static int install_gate(int unused) {
+    (void)unused;
+    return bulkhead_thread_gate_install() < 0 ? errno : 0;
+}
+
+int bulkhead_try_thread_gate(void) {
+    int status = status_of(install_gate, 0);
+    return status == -1 ? EAGAIN : WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+BULKHEAD_END_UNSANITIZED
+
+// The kernel gets as far as reading the filter only if it would install one.
+bool bulkhead_has_seccomp_filters(void) {
+    return !bulkhead_are_fatal(bulkhead_calls_seccomp) && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 &&
+           errno == EFAULT;
+}
+
+const char *bulkhead_troubles_landlock(const char *path) {
+    enum { DOCKER_DESKTOP_MAGIC = 0x6A656A63 };
+    struct statfs system;
+    if (statfs(path, &system) < 0) return NULL;
+    return system.f_type == V9FS_MAGIC             ? "9p, as WSL's Windows drives are"
+           : system.f_type == DOCKER_DESKTOP_MAGIC ? "a folder that Docker Desktop shares"
+                                                   : NULL;
+}
