@@ -33,6 +33,8 @@ final class Broker: Sendable {
 
         func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { process.onLayers(handler) }
 
+        func onStale(_ handler: @escaping @Sendable () -> Void) { process.onStale(handler) }
+
         func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) {
             process.onExit { [atExit] ending in
                 atExit()
@@ -146,6 +148,7 @@ final class Broker: Sendable {
         if !isWanted || watch == nil { process.kill() }
         process.onLayers { [self] layers in
             _ = try? callee.control.send("layers \(layers)\n")
+            process.onStale { [weak callee] in try? callee?.control.send("layers stale\n") }
             reportExit(of: process, to: callee)
         }
     }

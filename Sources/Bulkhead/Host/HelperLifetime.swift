@@ -117,7 +117,7 @@ struct HelperLifetime {
 
     mutating func replace() -> Action {
         guard acceptsCalls else { return .nothing }
-        phase = .retiring(until: .never, reason("was replaced, as its limits had changed"))
+        phase = .retiring(until: .never, reason("was replaced, as its limits or its granted files had changed"))
         return endIfRetiredAndUnused()
     }
 

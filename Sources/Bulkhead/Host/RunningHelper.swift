@@ -70,6 +70,7 @@ final class RunningHelper: Sendable {
             helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
         }
         process.onLayers(helper.layers.post)
+        process.onStale { [weak helper] in helper?.replace() }
         report(helper, .started)
         process.onExit { ending in
             // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
