@@ -21,7 +21,9 @@ public enum Granted {
     ///   it, or it was not supplied.
     public static func credential(_ name: String) throws -> Data {
         let path = CurrentProcess.environmentValue(Handover.credentialsVariable).map { "\($0)/\(name)" }
-        if let path, !name.utf8.contains(0x2F), let bytes = try? Files.contents(of: path, limit: 1 << 20) {
+        if let path, !name.utf8.contains(0x2F), let bytes = try? Files.contents(of: path, limit: 1 << 20),
+            !bytes.elementsEqual(Handover.absentCredential.utf8)
+        {
             return Data(bytes)
         }
         throw BulkheadError(
