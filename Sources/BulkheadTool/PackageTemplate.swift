@@ -5,6 +5,9 @@ struct PackageTemplate {
     /// What SwiftPM calls Bulkhead, and the arguments of `.package(…)` that find it.
     typealias Dependency = (identity: String, arguments: String)
 
+    /// The linker setting that has an executable look for libraries in its own folder.
+    static let besideItself: String = #".unsafeFlags(["-Xlinker", "-rpath=$ORIGIN"])"#
+
     let name: String
     let dependency: Dependency
 
@@ -24,6 +27,8 @@ struct PackageTemplate {
         let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: \(dependency.identity.debugDescription))
         // `bulkhead audit` checks for these. Give each C target the flag -fstack-protector-strong too.
         \(ELFFile.Hardening.linkerSettings)
+        // `bulkhead bundle` puts libraries beside an executable, and with Swift Build it looks there only if it is told to.
+        let linking: [LinkerSetting] = hardened + [\(Self.besideItself)]
 
         let package = Package(
             name: "\(name)",
@@ -31,9 +36,9 @@ struct PackageTemplate {
             targets: [
                 .target(name: "\(name)API", dependencies: [bulkhead], plugins: [plugin]),
                 .executableTarget(
-                    name: "\(name)Helper", dependencies: ["\(name)API", bulkhead], linkerSettings: hardened, plugins: [plugin]),
+                    name: "\(name)Helper", dependencies: ["\(name)API", bulkhead], linkerSettings: linking, plugins: [plugin]),
                 // Depending on the helper gets it built beside the host.
-                .executableTarget(name: "\(name)", dependencies: ["\(name)API", "\(name)Helper", bulkhead], linkerSettings: hardened),
+                .executableTarget(name: "\(name)", dependencies: ["\(name)API", "\(name)Helper", bulkhead], linkerSettings: linking),
             ]
         )
 

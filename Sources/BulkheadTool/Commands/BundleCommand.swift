@@ -51,6 +51,7 @@ enum BundleCommand: Command {
         try Transaction.runWhole {
             for (name, content) in payload.files { try $0.put(content, at: "\(output)/\(name)") }
         }
+        try warnIfLibrariesGoUnseen(among: payload.files.keys.sorted(), in: output)
 
         var system = payload.systemLibraries
         if host.bindings.isEmpty,
@@ -73,6 +74,18 @@ enum BundleCommand: Command {
         return 0
     }
 
+    private static func warnIfLibrariesGoUnseen(among names: [String], in folder: String) throws {
+        for name in names where !name.contains("/") && !name.contains(".so") {
+            guard let linkage = try ELFFile.open("\(folder)/\(name)")?.linkage(),
+                linkage.needed.contains(where: names.contains),
+                (linkage.searchPath ?? linkage.inheritedSearchPath)?.contains("ORIGIN") != true
+            else { continue }
+            CurrentProcess.warn(
+                "'\(name)' doesn't look for libraries beside itself, so it will need the toolchain. Give its target the "
+                    + "linker setting \(PackageTemplate.besideItself).")
+        }
+    }
+
     private static func summary(of report: Report, reading paths: Set<String>) -> [String] {
         let packages = Set(report.systemLibraries.compactMap(\.package)).sorted()
         let needs =
@@ -89,9 +102,11 @@ enum BundleCommand: Command {
     /// A host has no record of its resources, but `Bundle.module` has each folder's name in the executable.
     private static func resourceFolders(of host: Executable) throws -> [String] {
         let folder = Files.parent(of: host.path)
-        let names = try Files.names(in: folder).filter { $0.hasSuffix(".resources") }
+        let names = try Files.names(in: folder).filter { $0.hasSuffix(".resources") || $0.hasSuffix(".bundle") }
         let contents = names.isEmpty ? [] : try Descriptor(reading: host.path).contents()
-        return names.filter { contents.contains(text: $0) }.map { "\(folder)/\($0)" }
+        // Swift Build's code adds the ending itself.
+        return names.filter { contents.contains(text: $0.hasSuffix(".bundle") ? String($0.dropLast(7)) : $0) }
+            .map { "\(folder)/\($0)" }
     }
 
     /// By the library's name, from dpkg's lists of installed files.
