@@ -22,8 +22,6 @@ let strict: [SwiftSetting] = [
 let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
 ]
-/// SwiftPM would otherwise link a C program with Swift's runtime.
-let withoutSwift: [LinkerSetting] = [.unsafeFlags(["-enable-experimental-feature", "Embedded", "-wmo"])]
 let protected: [CSetting] = [.unsafeFlags(["-fstack-protector-strong"])]
 let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I", $0])] } ?? []
 let linkSwiftSyntax: [LinkerSetting] =
@@ -136,9 +134,8 @@ package.targets += [
     fixture("BulkheadListenerHelper", ["ExtensionFoundation", "XPC"]),
     .executableTarget(
         name: "BulkheadPuppet", dependencies: ["CBulkheadHelper"], path: "Tests/Fixtures/BulkheadPuppet",
-        linkerSettings: hardened + withoutSwift),
-    .executableTarget(
-        name: "BulkheadLesserKernel", path: "Tests/Fixtures/BulkheadLesserKernel", linkerSettings: withoutSwift),
+        linkerSettings: hardened),
+    .executableTarget(name: "BulkheadLesserKernel", path: "Tests/Fixtures/BulkheadLesserKernel"),
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
     fixture("BulkheadPluginAPI", ["BulkheadFetch"], isLibrary: true),

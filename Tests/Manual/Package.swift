@@ -24,10 +24,7 @@ let package = Package(
         .executableTarget(name: "NotesHelper", dependencies: ["NotesAPI"], linkerSettings: hardened, plugins: [plugin]),
         .executableTarget(name: "Spelling", dependencies: ["NotesAPI"], swiftSettings: [headers], plugins: [plugin]),
         .executableTarget(name: "Shouter", dependencies: [bulkhead], plugins: [plugin]),
-        .executableTarget(
-            name: "NotesInC", dependencies: [.product(name: "CBulkheadHelper", package: "bulkhead")],
-            // SwiftPM would otherwise link a C program with Swift's runtime.
-            linkerSettings: [.unsafeFlags(["-enable-experimental-feature", "Embedded", "-wmo"])]),
+        .executableTarget(name: "NotesInC", dependencies: [.product(name: "CBulkheadHelper", package: "bulkhead")]),
     ]
 )
 

@@ -10,7 +10,6 @@ tally() { timeout 120 app/tally "$@"; }
 install_all() { [[ $scope == direct ]] || bulkhead install "$scope" app/tally; }
 prints() { exits 0 tally "${@:2}" && [[ $(<log) == "$1" ]]; }
 uppercases() { tally "$1" upper "$2" >result && LC_ALL=C tr '[:lower:]' '[:upper:]' <"$2" | cmp - result; }
-needs_no_swift() { ! readelf --dynamic app/tally-c | grep -iE 'NEEDED.*(swift|dispatch|Foundation)'; }
 
 chmod 755 .
 mkdir app
@@ -19,7 +18,6 @@ cp "$samples_build"/debug/tally{,-c} app
 check "the Python helper installs" exits 0 "$root/Samples/Languages/Python/install" app
 check "the helpers are ready to launch" exits 0 install_all
 [[ $scope == direct ]] || export BULKHEAD_LAUNCH=systemd
-check "the C helper has no Swift runtime" needs_no_swift
 
 seq 50000 | paste - - - >long.txt
 printf 'caf\xc3\xa9\0' >binary
