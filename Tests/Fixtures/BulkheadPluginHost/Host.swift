@@ -52,6 +52,12 @@ struct Host {
         case "handle-log": HelperLogger.setHandler { say("\($0.helper)|\($0.level.map { "\($0)" } ?? "-")|\($0.text)") }
         case "pause": _ = await Task.detached { readLine() }.value
         case "shell": shell(argument)
+        case "until-allowed":
+            let (inner, rest) = (argument.prefix { $0 != "=" }, argument.drop { $0 != "=" }.dropFirst())
+            for _ in 0..<2000 {
+                if try await client!.perform(String(inner), String(rest)) == "allowed" { return say("allowed") }
+                try await Task.sleep(for: .milliseconds(5))
+            }
         case "listen", "listen-late", "open", "send": try await runIdentityStep(step, argument)
         default:
             client = client ?? makeClient(identity)
