@@ -105,6 +105,17 @@ else
     check "the table holds for system units" both_hold "seccomp, landlock, cgroup"
 fi
 [[ -z $cgroup ]] || check "a unit's cgroup holds shared memory" says '^helperExited.*memory limit' puppet fill=enhanced
+check "a helper's last words are read from a large pipe" says '^last words$' puppet flood=unconfined
+
+# Prints each call that is named in the sandbox's rules, exists here, and is not among those that a unit allows.
+denied_by() {
+    sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/CBulkheadFilter/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
+        tr -d '"' | tr ' ' '\n' | grep -xFf <(systemd-analyze syscall-filter @known | tr -d ' ') |
+        grep -vxFf <(manager show -P SystemCallFilter "$1" | tr ' ' '\n') | sort -u | xargs
+}
+check "a unit allows every call that the default level does" says '^$' denied_by bulkhead.table-standard.Puppet@x.service
+check "and under EnhancedSecurity, all but those of the default level's" says '^setresuid setreuid setuid$' \
+    denied_by bulkhead.table-enhanced.Puppet@x.service
 
 unit=bulkhead.table-enhanced.Puppet@.service
 drop_in $unit SystemCallFilter=~landlock_create_ruleset

@@ -51,6 +51,12 @@ check "and ended, while its host lives" eventually gone "$(head -n 1 stuck)"
 exec 3>&-
 wait
 
+if (($(systemctl --version | grep -om 1 '[0-9]\+' | sed -n 1p) >= 255)); then
+    for name in "$unit" bulkhead.shared.BulkheadSharedHelper; do
+        check "the manager doesn't throttle $name.socket" says '^0$' manager show -P PollLimitIntervalUSec "$name.socket"
+    done
+fi
+
 for unit in bulkhead.enhanced.BulkheadEnhancedHelper@x.service bulkhead.shared.BulkheadSharedHelper.service; do
     level=$(exposure "$unit")
     check "the exposure of $unit ($level) is at most 0.5" awk "BEGIN { exit !($level <= 0.5) }"

@@ -6,11 +6,13 @@ scope=--system
 source "$(dirname "$0")/support.sh"
 
 unit=bulkhead.shared.BulkheadSharedHelper
+crash_count=100 call_count=1000
+[[ -z ${BULKHEAD_TEST_EMULATED-} ]] || crash_count=12 call_count=50
 configure() {
     manager stop "$unit.service" 2>/dev/null
     drop_in "$unit.service" "$@"
 }
-journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^.BulkheadSharedHelper. call //p' | sort -n) == "$(seq 1000)" ]]; }
+journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^.BulkheadSharedHelper. call //p' | sort -n) == "$(seq "$call_count")" ]]; }
 gone() { [[ ! -d /proc/$1 ]]; }
 starts() { journalctl -o cat -u "$unit.service" | grep -c '^Started'; }
 
@@ -23,6 +25,21 @@ configure Environment=BULKHEAD_SERVICE_IDLE_MS=600000
 check "the first host starts it" says '^1$' host shared count=a
 check "the next host shares it" says '^2$' host shared count=a
 check "a path with odd characters stayed text" says '^0$' host shared "attempt={\"read\":{\"_0\":\"$odd/file\"}}"
+
+# The old file's mode closes it, so only a new one can be read.
+rm -r "$odd" && install -m 0 /dev/null "$odd" && manager stop "$unit.service" 2>/dev/null
+export odd
+# shellcheck disable=SC2016
+for change in 'mv new "$odd"' 'mv "$odd" "$odd~" && mv new "$odd"'; do
+    cd /srv && chmod 0 "$odd" && touch new && cd "$scratch"
+    check "a granted file is read afresh after: $change" says '^readable$' \
+        host shared "attempt={\"read\":{\"_0\":\"$odd\"}}" "shell=cd /srv && $change" "await-read=$odd"
+    check "though the old one could not be" logged '^13$'
+done
+first=$(host shared pid)
+echo more >>"$odd"
+check "writing to it leaves the service running" says "^$first$" host shared pid
+
 check "its memory limit holds" says '^helperExited.*memory limit' host shared allocate=64 allocate=200
 check "beside an allocation that fits" logged '^64$'
 
@@ -39,14 +56,14 @@ kill -STOP "$frozen"
 check "a frozen service costs a host its call" exits 1 bulkhead call --timeout 0.5 app/BulkheadSharedHelper processID
 check "and is killed" eventually gone "$frozen"
 
-mapfile -t crashes < <(yes crash=boom | head -n 100)
+mapfile -t crashes < <(yes crash=boom | head -n "$crash_count")
 host shared "${crashes[@]}" count=b >log
-check "100 crashes are each explained" test "$(grep -c 'Fatal error: boom$' log)" == 100
+check "$crash_count crashes are each explained" test "$(grep -c 'Fatal error: boom$' log)" == "$crash_count"
 check "and leave the socket working" test "$(tail -n 1 log)" == 1
 
 configure Environment=BULKHEAD_SERVICE_IDLE_MS=20
-check "1,000 calls around the idle time all succeed" exits 0 host shared spaced-calls=1000
-check "many helpers served them ($(cat log))" test "$(cat log)" -gt 20
+check "$call_count calls around the idle time all succeed" exits 0 host shared "spaced-calls=$call_count"
+check "many helpers served them ($(cat log))" test "$(cat log)" -gt $((call_count / 50))
 check "each ran exactly once" eventually journal_has_each_call_once
 check "the service exits when it is idle" eventually no_helper_runs
 

@@ -24,3 +24,11 @@ drop_in() {
     printf '%s\n' '[Service]' "${@:2}" >"$folder/test.conf"
     manager daemon-reload
 }
+
+list_scopes="systemctl $scope list-units --plain --no-legend 'bulkhead-*.scope'"
+has_no_scope() { [[ -z $(sh -c "$list_scopes") ]]; }
+
+# scopes_are COUNT HOST...: while that host has a helper with a memory limit, the manager has so many helpers' scopes.
+scopes_are() {
+    eventually has_no_scope && exits 0 "${@:2}" puppet layers=enhanced "shell=$list_scopes" && [[ $(grep -c '\.scope' log) == "$1" ]]
+}

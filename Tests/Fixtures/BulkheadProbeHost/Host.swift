@@ -21,7 +21,7 @@ struct Host {
             do {
                 switch CommandLine.arguments[1] {
                 case "work": try await runWork(name, argument)
-                case "puppet" where name != "pause": try await runPuppet(name, argument)
+                case "puppet" where name != "pause" && name != "shell": try await runPuppet(name, argument)
                 case "soak": try await soak(calls: Int(name)!, seed: UInt64(argument) ?? 1)
                 case "service" where name != "pause": try await runService(name, argument)
                 default: try await run(name, argument, probe: probe)
@@ -70,7 +70,7 @@ struct Host {
         case "exhaust-descriptors":
             try await Task.sleep(for: .milliseconds(1))
             launchWithFewDescriptors(try await AppExtensionPoint.Monitor(appExtensionPoint: .standard).identities[0])
-        default: fatalError("unknown step \(step)")
+        default: try await runHabit(step, argument, probe: probe)
         }
     }
 
@@ -132,7 +132,7 @@ struct Host {
         func open() -> [String] {
             (3..<1024).filter { fcntl($0, F_GETFD) == FD_CLOEXEC }
                 .compactMap { try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)") }
-                .filter { !$0.contains(/eventpoll|eventfd|timerfd/) }
+                .filter { !$0.contains(/eventpoll|eventfd|timerfd|inotify/) }
         }
         for _ in 0..<2000 {
             if open().isEmpty { return [] }

@@ -16,6 +16,8 @@ extension Host {
             for (name, results) in try await puppet.attempts() {
                 say(([name] + results.map { "\($0)" }).joined(separator: "|"))
             }
+        case "flood": try await puppet.misbehave("flood")
+        case "overflow": try await puppet.misbehave("overflow")
         case "fill":
             try await puppet.fillSharedMemory()
             say("filled")

@@ -155,6 +155,16 @@ static long sets_affinity(void) {
     return sched_getaffinity(0, sizeof cores, &cores) < 0 ? -1 : sched_setaffinity(victim.process, sizeof cores, &cores);
 }
 
+static long sets_own_affinity(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) < 0 ? -1 : sched_setaffinity(0, sizeof cores, &cores);
+}
+
+static long asks_residence(void) {
+    unsigned char is_resident;
+    return mincore((void *)((unsigned long)&victim & -(unsigned long)getpagesize()), 1, &is_resident);
+}
+
 static long watches(void) {
     int watcher = inotify_init();
     return watcher < 0 ? -1 : then_close(inotify_add_watch(watcher, home("granted"), IN_OPEN), watcher);
@@ -246,6 +256,10 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Open a vsock socket", closed(socket(AF_VSOCK, SOCK_STREAM, 0)));
 
     ROW("Start a thread", starts_thread());
+    // On arm64, this is what `getpgrp` calls.
+    ROW("Learn its process group", getpgid(0));
+    ROW("Choose its own processors", sets_own_affinity());
+    ROW("Ask which of its pages are in memory", asks_residence());
     ROW("Run a program", in_child(executes));
     ROW("Map memory that is writable and executable", maps(4096, PROT_WRITE | PROT_EXEC));
     ROW("Leave its process group", in_child(leaves_group));

@@ -1,5 +1,7 @@
 // A helper in C. It tests the C library, tries the sandbox's table, and hands its socket to tests that misbehave on it.
+#define _GNU_SOURCE
 #include <bulkhead_helper.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,11 +73,29 @@ static void zeros(bulkhead_call *call) {
     free(bytes);
 }
 
+/// Ends with more unread than a pipe holds where pages are 4 KiB.
+static void flood(void) {
+    static char lines[1000 << 10];
+    for (size_t index = 0; index < sizeof lines; index++) lines[index] = index % 1024 == 1023 ? '\n' : 'a';
+    if (fcntl(STDERR_FILENO, F_SETPIPE_SZ, 1 << 20) < 0 || write(STDERR_FILENO, lines, sizeof lines) < 0) abort();
+    fputs("last words\n", stderr);
+    _exit(1);
+}
+
+/// For a sanitizer to find.
+static void overflow(size_t count) {
+    volatile char *bytes = malloc(count);
+    bytes[count] = 1;
+    free((void *)bytes);
+}
+
 static void misbehave(bulkhead_call *call) {
     const char *how;
     if (!bulkhead_read_text(bulkhead_argument(call, 0), &how, NULL)) return;
     bulkhead_result *list = bulkhead_list(call), *record = bulkhead_record(call);
     if (strcmp(how, "abort") == 0) abort();
+    if (strcmp(how, "flood") == 0) flood();
+    if (strcmp(how, "overflow") == 0) overflow(strlen(how));
     if (strcmp(how, "fail") == 0) bulkhead_fail(call, "100%% %s", "caf\xC3\xA9 \xFF");
     if (strcmp(how, "throw") == 0) {
         bulkhead_throw(call, "ProbeError.Detail", bulkhead_set(record, "number", bulkhead_integer(call, 7)));
