@@ -1,5 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
+internal import CBulkheadLinux
 
 /// The descriptors that a helper is started with. They are borrowed.
 package struct Handouts {
@@ -27,6 +28,8 @@ package enum Handover {
     package static let credentialsVariable: String = "CREDENTIALS_DIRECTORY"
     /// Says who has signed the helper and its client.
     package static let signersVariable: String = "BULKHEAD_SIGNERS"
+    /// The contents of a user unit's credential that was not supplied.
+    package static let absentCredential: String = BULKHEAD_NO_CREDENTIAL
     /// Holds the limits of the host's definition, and marks the process as a launched helper.
     package static let limitsVariable: String = "BULKHEAD_LIMITS"
     /// Set if the helper should give up mapping files as code, now that its libraries are loaded.
