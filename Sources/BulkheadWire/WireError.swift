@@ -1,4 +1,4 @@
-package import FoundationEssentials
+internal import FoundationEssentials
 
 /// Bytes or a value that the wire format can't carry.
 package struct WireError: LocalizedError, Equatable, CustomStringConvertible {
