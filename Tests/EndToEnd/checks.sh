@@ -42,6 +42,9 @@ exits() {
 
 logged() { grep -qE -- "$1" log; }
 
+# False in an emulator, where there is time only for checks that depend on the kernel or on systemd's version.
+is_thorough() { [[ -z ${BULKHEAD_TEST_EMULATED-} ]]; }
+
 not() { ! "$@"; }
 
 # says PATTERN COMMAND...: the command's output matches.

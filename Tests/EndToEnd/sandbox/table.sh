@@ -42,9 +42,11 @@ check "without Landlock" both_hold "seccomp, namespaces$cgroup" "$lesser" no-lan
 check "with a warning for a helper that may write" grep -q 'only partly confined.*can write to the files that it is handed' warnings
 check "and none for one that may not" holds enhanced "seccomp, namespaces$cgroup" "$lesser" no-landlock --
 check "which writes nowhere" test ! -s warnings -a "$(grep -c '^Write.*|1|1|1$' results)" = 3
-for version in 1 2 5; do
-    check "with only version $version of Landlock" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces "landlock=$version" --
-done
+if is_thorough; then
+    for version in 1 2 5; do
+        check "with only version $version of Landlock" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces "landlock=$version" --
+    done
+fi
 
 check "with neither, nothing runs" says '^sandboxUnavailable mayHaveRun=false' under no-landlock no-namespaces layers=enhanced
 check "and the error names both, and the way out" logged 'Neither Landlock .*namespaces \(clone: .*allow-seccomp-only'
@@ -120,9 +122,11 @@ check "and under EnhancedSecurity, all but those of the default level's" says '^
 unit=bulkhead.table-enhanced.Puppet@.service
 drop_in $unit SystemCallFilter=~landlock_create_ruleset
 [[ $scope == --system ]] || check "a user unit does without Landlock" holds enhanced "seccomp, namespaces$cgroup"
-drop_in $unit SystemCallFilter=~landlock_create_ruleset RestrictNamespaces=yes
-check "with neither, a unit refuses" says '^sandboxUnavailable.*Neither Landlock' puppet layers=enhanced
-drop_in $unit SystemCallFilter=~landlock_create_ruleset RestrictNamespaces=yes Environment=BULKHEAD_SANDBOX=allow-seccomp-only
-check "unless its operator allows seccomp alone" holds enhanced "seccomp$cgroup"
-is_warned() { journalctl -p warning -o cat -t Puppet | grep 'only partly confined' >/dev/null; }
-check "which the journal warns of" eventually is_warned
+if is_thorough; then
+    drop_in $unit SystemCallFilter=~landlock_create_ruleset RestrictNamespaces=yes
+    check "with neither, a unit refuses" says '^sandboxUnavailable.*Neither Landlock' puppet layers=enhanced
+    drop_in $unit SystemCallFilter=~landlock_create_ruleset RestrictNamespaces=yes Environment=BULKHEAD_SANDBOX=allow-seccomp-only
+    check "unless its operator allows seccomp alone" holds enhanced "seccomp$cgroup"
+    is_warned() { journalctl -p warning -o cat -t Puppet | grep 'only partly confined' >/dev/null; }
+    check "which the journal warns of" eventually is_warned
+fi

@@ -21,27 +21,33 @@ request() { "$root/Tests/EndToEnd/systemd/request.py" "$(manager cat "$unit.sock
 start="bulkhead 1 $(manager cat "$unit@.service" | grep -oP 'policy\W+\K[0-9a-f]{8,}' | head -n 1)"
 long=$(printf %05000d 0)
 check "a request made by hand starts a helper" says '^layers' request "$start 0,0,0,0,0 - s" s
-check "so does one with roles from a later version" says '^layers' request "$start 0,0,0,0,0 - sxyz" snnn
-for text in '' $'\xff%n%s' "$long" "bulkhead 1 $long" "${start/1/2} 0,0,0,0,0 - s" "$start 0,0,0 - s" "$start -1,0,0,0,0 - s" \
-    "$start 99999999999999999999,0,0,0,0 - s" "$start $long - s"; do
-    check "a bad request is refused: $(printf %.50q "$text")" says '^refused launch' request "$text" s
-done
-for kinds in '' n d "${long:0:100}"; do
-    check "a request without its socket is refused: ${kinds:0:1}" says '^refused launch' request "$start 0,0,0,0,0 - s" "${kinds//0/n}"
-done
+if is_thorough; then
+    check "so does one with roles from a later version" says '^layers' request "$start 0,0,0,0,0 - sxyz" snnn
+    for text in '' $'\xff%n%s' "$long" "bulkhead 1 $long" "${start/1/2} 0,0,0,0,0 - s" "$start 0,0,0 - s" "$start -1,0,0,0,0 - s" \
+        "$start 99999999999999999999,0,0,0,0 - s" "$start $long - s"; do
+        check "a bad request is refused: $(printf %.50q "$text")" says '^refused launch' request "$text" s
+    done
+    for kinds in '' n d "${long:0:100}"; do
+        check "a request without its socket is refused: ${kinds:0:1}" says '^refused launch' request "$start 0,0,0,0,0 - s" "${kinds//0/n}"
+    done
+fi
 check "and no unit has failed" nothing_has_failed
 
 host shared pid >/dev/null
 check "access can be changed while a shared service runs" exits 0 install_for --allow-user nobody --allow-user daemon,bin
 check "and it then serves the new users" says '^1$' as_nobody app/BulkheadProbeHost shared count=a
-check "an upgrade keeps who may connect" says '^May connect: root, nobody, daemon, bin$' install_for
-check "a second installation elsewhere is refused" says 'already installed' install_for --prefix /opt/other
+if is_thorough; then
+    check "an upgrade keeps who may connect" says '^May connect: root, nobody, daemon, bin$' install_for
+    check "a second installation elsewhere is refused" says 'already installed' install_for --prefix /opt/other
+fi
 for user in nobody daemon bin; do check "the named user $user may connect" says '^Hello' as_user "$user"; done
 check "one who is not named may not" says '^launchFailed' as_user sys
 
-install_for --allow-group nogroup &>/dev/null
-check "a member of the named group may connect" says '^Hello' as_nobody app/BulkheadProbeHost enhanced resource
-check "one who is not may not" says '^launchFailed' as_user nobody
+if is_thorough; then
+    install_for --allow-group nogroup &>/dev/null
+    check "a member of the named group may connect" says '^Hello' as_nobody app/BulkheadProbeHost enhanced resource
+    check "one who is not may not" says '^launchFailed' as_user nobody
+fi
 
 mkfifo input
 as_nobody app/BulkheadProbeHost enhanced pid time-out pause <input >stuck &

@@ -17,9 +17,11 @@ check "forcing systemd then fails clearly" says 'no unit is installed' env BULKH
 before=$(files || true)
 
 check "install succeeds" exits 0 install_all
-install_all &>/dev/null &
-check "it can be repeated, also twice at once" exits 0 install_all
-check "and both succeed" wait $!
+if is_thorough; then
+    install_all &>/dev/null &
+    check "it can be repeated, also twice at once" exits 0 install_all
+    check "and both succeed" wait $!
+fi
 check "no helper runs before the first call" no_helper_runs
 check "list shows it listening" says "bulkhead.enhanced +BulkheadEnhancedHelper +${scope#--} +listening" bulkhead list app/BulkheadProbeHost
 check "the host uses the unit" says "^${scope#--} unit $unit.socket$" host enhanced launcher
@@ -40,50 +42,58 @@ check "and the helper is replaced" logged '^Hello from a resource$'
 check "a stuck helper is replaced" says '^replaced$' host enhanced time-out
 check "after its call timed out" logged '^timedOut$'
 
-check "a granted file can be read" says '^0$' attempt enhanced read '{"_0":"/etc/passwd"}'
-check "another cannot" says '^(2|13)$' attempt enhanced read '{"_0":"/etc/group"}'
-check "the default level can read it" says '^0$' attempt standard read '{"_0":"/etc/group"}'
-for name in runProgram mapWritableCode useTemporaryFolder; do
-    check "EnhancedSecurity denies $name" says '^[1-9][0-9]*$' attempt enhanced "$name"
-    check "the default level allows it" says '^0$' attempt standard "$name"
-done
-check "the default level denies a socket" says '^[1-9][0-9]*$' attempt standard openSocket '{"family":2}'
-check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '{"family":2}'
+if is_thorough; then
+    check "a granted file can be read" says '^0$' attempt enhanced read '{"_0":"/etc/passwd"}'
+    check "another cannot" says '^(2|13)$' attempt enhanced read '{"_0":"/etc/group"}'
+    check "the default level can read it" says '^0$' attempt standard read '{"_0":"/etc/group"}'
+    for name in runProgram mapWritableCode useTemporaryFolder; do
+        check "EnhancedSecurity denies $name" says '^[1-9][0-9]*$' attempt enhanced "$name"
+        check "the default level allows it" says '^0$' attempt standard "$name"
+    done
+    check "the default level denies a socket" says '^[1-9][0-9]*$' attempt standard openSocket '{"family":2}'
+    check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '{"family":2}'
+fi
 
 check "with no limit, a helper can allocate" says '^200$' host enhanced allocate=200
 drop_in "$unit@.service" LimitDATA=128M
 check "a drop-in sets one" says '^helperExited' host enhanced allocate=200
-drop_in "$unit@.service" LimitNOFILE=64
-check "a low limit on descriptors works" says '^Hello' host enhanced resource
+if is_thorough; then
+    drop_in "$unit@.service" LimitNOFILE=64
+    check "a low limit on descriptors works" says '^Hello' host enhanced resource
+fi
 drop_in "$unit@.service" ExecStartPre=/no/such/program
 check "a unit that can't start gives an error" says 'failed to start.*journalctl' host enhanced pid
-drop_in "$unit@.service"
-drop_in bulkhead.unconfined.BulkheadUnconfinedHelper@.service Environment=PROBE_FAILS_TO_START=1
-check "a helper that dies at start says why" says 'no start today' host unconfined pid
+if is_thorough; then
+    drop_in "$unit@.service"
+    drop_in bulkhead.unconfined.BulkheadUnconfinedHelper@.service Environment=PROBE_FAILS_TO_START=1
+    check "a helper that dies at start says why" says 'no start today' host unconfined pid
+fi
 find /etc/systemd "$HOME/.config" -name test.conf -delete 2>/dev/null || true
 check "none of that leaves a failed unit" eventually nothing_has_failed
 
-service=$(manager show -P FragmentPath "$unit@x.service")
-sed -i 's/--policy [0-9a-f]*/--policy 0/' "$service" && manager daemon-reload
-check "a unit from another definition is an error" says '^launchFailed.*another definition' host enhanced pid
-check "installing again repairs it" exits 0 install_all
-manager stop "$unit.socket"
-check "a stopped unit is not got round" says '^launchFailed.*not listening' host enhanced pid
-manager start "$unit.socket"
+if is_thorough; then
+    service=$(manager show -P FragmentPath "$unit@x.service")
+    sed -i 's/--policy [0-9a-f]*/--policy 0/' "$service" && manager daemon-reload
+    check "a unit from another definition is an error" says '^launchFailed.*another definition' host enhanced pid
+    check "installing again repairs it" exits 0 install_all
+    manager stop "$unit.socket"
+    check "a stopped unit is not got round" says '^launchFailed.*not listening' host enhanced pid
+    manager start "$unit.socket"
 
-mkdir alone && cp app/BulkheadProbeHost alone
-check "a host with no helper beside it finds the unit" says '^Hello from a resource$' alone/BulkheadProbeHost enhanced resource
-rebuild app/BulkheadEnhancedHelper
-check "a rebuilt helper is launched directly" says '^direct$' host enhanced launcher
+    mkdir alone && cp app/BulkheadProbeHost alone
+    check "a host with no helper beside it finds the unit" says '^Hello from a resource$' alone/BulkheadProbeHost enhanced resource
+    rebuild app/BulkheadEnhancedHelper
+    check "a rebuilt helper is launched directly" says '^direct$' host enhanced launcher
 
-installed=$(files || true)
-mv "$prefix/libexec/bulkhead/bulkhead-supervisor" saved && mkdir "$prefix/libexec/bulkhead/bulkhead-supervisor"
-check "an upgrade that can't finish fails" exits 1 install_all
-rmdir "$prefix/libexec/bulkhead/bulkhead-supervisor" && mv saved "$prefix/libexec/bulkhead/bulkhead-supervisor"
-check "and leaves the files as they were" test "$(files || true)" == "$installed"
-check "with the old helper" says '^direct$' host enhanced launcher
-check "an upgrade succeeds" exits 0 install_all
-check "and the host uses the unit again" says ' unit ' host enhanced launcher
+    installed=$(files || true)
+    mv "$prefix/libexec/bulkhead/bulkhead-supervisor" saved && mkdir "$prefix/libexec/bulkhead/bulkhead-supervisor"
+    check "an upgrade that can't finish fails" exits 1 install_all
+    rmdir "$prefix/libexec/bulkhead/bulkhead-supervisor" && mv saved "$prefix/libexec/bulkhead/bulkhead-supervisor"
+    check "and leaves the files as they were" test "$(files || true)" == "$installed"
+    check "with the old helper" says '^direct$' host enhanced launcher
+    check "an upgrade succeeds" exits 0 install_all
+    check "and the host uses the unit again" says ' unit ' host enhanced launcher
+fi
 
 check "uninstall succeeds" exits 0 bulkhead uninstall "$scope" --prefix "$prefix" BulkheadProbeHost
 check "it leaves no file" test "$(files || true)" == "$before"

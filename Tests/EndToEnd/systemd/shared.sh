@@ -6,8 +6,8 @@ scope=--system
 source "$(dirname "$0")/support.sh"
 
 unit=bulkhead.shared.BulkheadSharedHelper
-crash_count=100 call_count=1000
-[[ -z ${BULKHEAD_TEST_EMULATED-} ]] || crash_count=12 call_count=50
+crash_count=100 call_count=1000 patience=4
+is_thorough || crash_count=3 call_count=6 patience=20
 configure() {
     manager stop "$unit.service" 2>/dev/null
     drop_in "$unit.service" "$@"
@@ -44,7 +44,7 @@ check "its memory limit holds" says '^helperExited.*memory limit' host shared al
 check "beside an allocation that fits" logged '^64$'
 
 first=$(host shared pid)
-timeout 4 app/BulkheadProbeHost shared time-out >log || true
+timeout "$patience" app/BulkheadProbeHost shared time-out >log || true
 check "a host's call times out" logged '^timedOut$'
 check "and that doesn't end the service" says "^$first$" host shared pid
 kill -KILL "$first"

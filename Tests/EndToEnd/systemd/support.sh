@@ -7,7 +7,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../checks.sh"
 
 chmod 755 .
 bulkhead() { "$root/.build/debug/bulkhead" "$@"; }
-bulkhead bundle BulkheadProbeHost --output app &>/dev/null
+# For an emulator, it has been made beforehand.
+if is_thorough; then bulkhead bundle BulkheadProbeHost --output app &>/dev/null; else cp -R "$root/.build/app" app; fi
 
 host() { timeout 600 app/BulkheadProbeHost "$@"; }
 as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }

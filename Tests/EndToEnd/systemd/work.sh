@@ -10,8 +10,10 @@ last_is_below() { (($(tail -n 1 log | tr ' ' '\n' | sort -n | tail -n 1) < $1));
 
 check "install succeeds" exits 0 bulkhead install "$scope" --prefix "$PWD/prefix" app/BulkheadProbeHost
 check "streams run both ways" says '^4501500$' work streams
-check "a gibibyte each way outlasts a stalled reader" says '^1024 1024$' work stall
-check "in under 100 MiB" last_is_below 100
+if is_thorough; then
+    check "a gibibyte each way outlasts a stalled reader" says '^1024 1024$' work stall
+    check "in under 100 MiB" last_is_below 100
+fi
 check "a helper calls back" says '^Ada$' work callback
 check "buffers cross both ways" says '^240$' work buffer
 check "a pipe's ends work, and can't be reopened with more access" says '^0 0 13$' work pipe
@@ -23,11 +25,13 @@ check "the CPU limit holds" says 'CPU limit of 1 s' work exhaust=processor
 check "the file size limit holds" says 'file size limit of 2 MiB' work exhaust=fileSize
 check "the open file limit holds" says '^[45][0-9]$' work exhaust=descriptors
 check "the thread limit holds" says '^(1[0-9]|2[0-3])$' work exhaust=threads
-check "without limits, a helper gets all it asks for" test \
-    "$(work exhaust-freely={processor,fileSize,descriptors,threads,memory} | xargs)" == '2 3145728 200 40 200'
-check "a host can tighten the memory limit" says 'memory limit of 128 MiB' work tighten exhaust-freely=memory
-check "and the others" exits 0 work tighten exhaust-freely={descriptors,threads}
-check "which then hold" test "$(xargs <log | grep -cE '^[12][0-9] (1[0-5]|[0-9])$')" == 1
+if is_thorough; then
+    check "without limits, a helper gets all it asks for" test \
+        "$(work exhaust-freely={processor,fileSize,descriptors,threads,memory} | xargs)" == '2 3145728 200 40 200'
+    check "a host can tighten the memory limit" says 'memory limit of 128 MiB' work tighten exhaust-freely=memory
+    check "and the others" exits 0 work tighten exhaust-freely={descriptors,threads}
+    check "which then hold" test "$(xargs <log | grep -cE '^[12][0-9] (1[0-5]|[0-9])$')" == 1
+fi
 check "no helper outlives its host" eventually no_helper_runs
 check "and no unit has failed" nothing_has_failed
 
