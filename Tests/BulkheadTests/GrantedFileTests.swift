@@ -37,7 +37,7 @@ import Testing
             read("neighbour"), environment: ["HOME": home.path, "BULKHEAD_SANDBOX": variant.choices])
         try #require(lines.count == 3, "\(lines)")
         #expect(lines[1] == "readable")
-        #expect([lines[0], lines[2]].allSatisfy(["\(ENOENT)", "\(EACCES)"].contains), "\(lines)")
+        #expect(Set([lines[0], lines[2]]).isSubset(of: ["\(ENOENT)", "\(EACCES)"]), "\(lines)")
     }
 
     @Test func otherChangesLeaveTheHelperRunning() async throws {

@@ -1,6 +1,7 @@
 internal import BulkheadLaunch
 internal import BulkheadLinux
 internal import BulkheadManifest
+internal import BulkheadSession
 internal import BulkheadTrust
 
 enum BundleCommand: Command {
