@@ -1,5 +1,6 @@
 internal import BulkheadLinux
 internal import BulkheadManifest
+internal import CBulkheadLinux
 internal import FoundationEssentials
 
 /// A key's statement of what a program's files hold, kept in a file beside its executable. docs/wire.md has the format.
@@ -9,7 +10,7 @@ package struct Signature: Codable, Sendable {
     /// What checking one loads.
     package static let libraryNames: [String] = ["libsodium.so.23", "libsodium.so.26"]
     private static let currentFormat: Int = 1
-    private static let largestBytes: Int = 16 << 20
+    private static let largestBytes: Int = Int(bulkhead_largest_signature)
 
     private let format: Int
     package let key: String
@@ -29,7 +30,17 @@ package struct Signature: Codable, Sendable {
         do { bytes = try Files.contents(of: executable + suffix, limit: largestBytes) } catch {
             throw TrustError("its signature can't be read (\(error))")
         }
-        guard let bytes else { return nil }
+        return try bytes.map(verified)
+    }
+
+    /// The one that was beside this program when it started.
+    static var own: Signature? {
+        var count = 0
+        guard let start = bulkhead_first_signature(&count) else { return nil }
+        return try? verified([UInt8](UnsafeRawBufferPointer(start: start, count: count)))
+    }
+
+    private static func verified(_ bytes: [UInt8]) throws(TrustError) -> Signature {
         guard let found = try? JSONDecoder().decode(Signature.self, from: Data(bytes)), found.format == currentFormat,
             found.key.isSigningKey
         else { throw TrustError("its signature is damaged, or from a later Bulkhead") }

@@ -2,12 +2,10 @@ package import BulkheadLinux
 
 /// Who has signed a program's executable.
 package struct Signer: Equatable, Sendable {
-    /// This process's. It is settled once, since an upgrade replaces the files of a program that is still running.
-    package static let own: Signer? = {
-        guard let path = try? CurrentProcess.executablePath(), (try? FileStatus(path: path + Signature.suffix)) != nil
-        else { return nil }
-        return try? Signer(of: OpenFile(Descriptor(reading: "/proc/self/exe")), at: path)
-    }()
+    /// This process's. An upgrade may have replaced its files, so this is from those that it started with.
+    package static let own: Signer? = Signature.own.flatMap {
+        try? Signer(of: OpenFile(Descriptor(reading: "/proc/self/exe")), by: $0)
+    }
 
     package let key: String
     package let identifier: String
@@ -17,9 +15,18 @@ package struct Signer: Equatable, Sendable {
     /// Nil if it is unsigned or altered. The path only leads to the signature, and what is hashed is the file. With
     /// `wanted`, it is also nil for any other key, which spares the hashing.
     package init?(of file: OpenFile, at path: String, key wanted: String? = nil) throws {
+        guard let signature = try Signature.beside(path), signature.key == wanted ?? signature.key else { return nil }
+        try self.init(of: file, by: signature)
+    }
+
+    package init?(ofFileAt path: String) throws {
+        guard let signature = try Signature.beside(path) else { return nil }
+        try self.init(of: OpenFile(Descriptor(reading: path)), by: signature)
+    }
+
+    private init?(of file: OpenFile, by signature: Signature) throws {
         let status = try file.status()
-        guard let signature = try Signature.beside(path), signature.key == wanted ?? signature.key,
-            let signed = signature.files.first(where: { $0.name == FileDigest.executable }), signed.size == status.size,
+        guard let signed = signature.files.first(where: { $0.name == FileDigest.executable }), signed.size == status.size,
             try FileDigest(name: signed.name, of: Descriptor(owning: file.duplicate()), status: status) == signed
         else { return nil }
         self.init(key: signature.key, identifier: signature.identifier)

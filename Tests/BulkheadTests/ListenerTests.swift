@@ -265,6 +265,28 @@ private func blocking<Value: Sendable>(_ body: @escaping @Sendable () throws -> 
         #expect(lines.joined().contains(outcome), "\(lines)")
     }
 
+    @Test(arguments: [("host", "answered"), ("choosy", "which has no valid signature")])
+    func aTeamIsJudgedByTheFilesThatAreRunning(changed: String, outcome: String) async throws {
+        let (scratch, tool) = (try Scratch(), products.appending(path: "bulkhead").path)
+        let host = try await scratch.install("BulkheadProbeHost", as: "host")
+        let helper = try await scratch.install("BulkheadListenerHelper", as: "choosy")
+        let sign = "\(tool) sign --key \(scratch.path)/team"
+        let setup = "\(tool) keygen \(scratch.path)/team && \(sign) \(host) && \(sign) \(helper)"
+        try #require(await Program("/bin/sh", "-c", setup).finish() == 0)
+        let running = try Program(host, "service", "pause", "ask-helper=bulkhead.listener")
+        try await eventually { try isWaitingInSwift(running.id) }
+        // The host is upgraded, and the helper tampered with.
+        let change = #"cp "$0" "$0.new" && echo >>"$0.new" && mv "$0.new" "$0" && \#(sign) \#(host)"#
+        try #require(await Program("/bin/sh", "-c", change, "\(scratch.path)/\(changed)").finish() == 0)
+        #expect(try await running.finish() == 0)
+        #expect(running.lines.joined().contains(outcome), "\(running.lines)")
+    }
+
+    /// It has a second thread only once its `main` has begun.
+    private func isWaitingInSwift(_ process: Int32) throws -> Bool {
+        try FileManager.default.contentsOfDirectory(atPath: "/proc/\(process)/task").count > 1
+    }
+
     @Test func aSessionKnowsWhyItEndedByTheTimeItsCallFails() async throws {
         try await blocking {
             let listener = shouter()

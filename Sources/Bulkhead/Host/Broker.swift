@@ -66,7 +66,7 @@ final class Broker: Sendable {
         budget: Budget? = nil, loop: EventLoop
     ) throws(BulkheadError) -> any LaunchedProcess {
         var handouts = handouts
-        let helperKey = helper.signingKey ?? (try? Signature.beside(helper.executable))?.key
+        let helperKey = helper.signingKey ?? (try? Signer(ofFileAt: helper.executable))?.key
         handouts.signers = Signers(helperKey: helperKey, client: signer).description
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
