@@ -39,9 +39,15 @@ static void log_line(struct output *output, const char *name) {
         if (written > 2 * LINE_BYTES) written = printf("\n<%c>[%s] ", level, name);
         uint32_t scalar;
         size_t length = decode(next, (size_t)(end - next), &scalar);
-        written += length == 0          ? printf("\xEF\xBF\xBD")
-                   : is_control(scalar) ? printf("\\u{%x}", scalar)
-                                        : printf("%.*s", (int)length, next);
+        if (length == 1 && !is_control(scalar)) {
+            // A helper's exit is reported after its last output, and printf would take a second over a full pipe.
+            putchar_unlocked(*next);
+            written++;
+        } else {
+            written += length == 0          ? printf("\xEF\xBF\xBD")
+                       : is_control(scalar) ? printf("\\u{%x}", scalar)
+                                            : printf("%.*s", (int)length, next);
+        }
         next += length ? length : 1;
     }
     putchar('\n');
