@@ -20,10 +20,12 @@ struct Hardening {
         var lines = ["DynamicUser=yes"]
         if level != .unconfined { lines += withoutNamespaces + isolation }
         if level == .enhanced, policy.allows(.runtimeFolder) {
-            // Its runtime folders are all preserved, so one for each instance would pile up.
+            // Its runtime folders are all preserved, so one for each instance would pile up. Nor can one be the root:
+            // systemd 257 gives each to nobody, and maps its owner only where it mounts it. Their parent is root's.
             lines += [
-                "# An empty root.", "RuntimeDirectory=bulkhead-%p", "RootDirectory=%t/private/bulkhead-%p",
-                "InaccessiblePaths=-+/dev/shm",
+                "# An empty root.", "RuntimeDirectory=bulkhead-%p.root/unused",
+                "RootDirectory=%t/private/bulkhead-%p.root",
+                "InaccessiblePaths=-+%t/bulkhead-%p.root -+/dev/shm",
             ]
         } else if level == .enhanced {
             lines += ["# An empty root. TemporaryFileSystem=/ would be silently undone by ProtectSystem=strict."]
