@@ -16,8 +16,6 @@ let strict: [SwiftSetting] = [
     .enableUpcomingFeature("ExistentialAny"),
     .enableUpcomingFeature("InternalImportsByDefault"),
     .enableUpcomingFeature("MemberImportVisibility"),
-    // Debug builds, and so the tests, still check. In a release build the checks were a fifth of the coder's time.
-    .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
 ]
 let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
@@ -27,83 +25,104 @@ let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I",
 let linkSwiftSyntax: [LinkerSetting] =
     swiftSyntaxFolder().map { [.unsafeFlags(["-L", $0, "-Xlinker", "-rpath", "-Xlinker", $0])] } ?? []
 
-let package = Package(
-    name: "bulkhead",
-    products: [
-        .library(name: "Bulkhead", targets: ["Bulkhead"]),
-        .library(name: "XPC", targets: ["XPC"]),
-        .library(name: "ExtensionFoundation", targets: ["ExtensionFoundation"]),
-        .library(name: "BulkheadTesting", targets: ["BulkheadTesting"]),
-        .library(name: "BulkheadFetch", targets: ["BulkheadFetch"]),
-        .executable(name: "bulkhead-fetch", targets: ["BulkheadFetchHelper"]),
-        .library(name: "BulkheadVault", targets: ["BulkheadVault"]),
-        .executable(name: "bulkhead-vault", targets: ["BulkheadVaultHelper"]),
-        .library(name: "BulkheadVaultVerifier", targets: ["BulkheadVaultVerifier"]),
-        .library(name: "CBulkheadHelper", targets: ["CBulkheadHelper"]),
-        .plugin(name: "BulkheadPlugin", targets: ["BulkheadPlugin"]),
-        .executable(name: "bulkhead", targets: ["BulkheadCLI"]),
-        // It is a product so that it is built beside the tool, which installs it.
-        .executable(name: "bulkhead-supervisor", targets: ["BulkheadSupervisor"]),
-    ],
-    targets: [
+let package = Package(name: "bulkhead")
+
+/// Gives each target its folder, in one of the groups under Sources.
+@MainActor func group(_ folder: String, _ targets: [Target]) {
+    for target in targets { target.path = "Sources/\(folder)/\(target.name)" }
+    package.targets += targets
+}
+
+@MainActor func module(_ name: String, _ dependencies: [Target.Dependency] = []) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+group(
+    "Base",
+    [
+        .target(name: "CBulkheadLinux", cSettings: protected),
+        module("BulkheadManifest"),
+        module("BulkheadSystem", ["BulkheadManifest", "CBulkheadLinux"]),
+        module("BulkheadTrust", ["BulkheadSystem"]),
+    ])
+group(
+    "Calls",
+    [
+        module("BulkheadRuntime", ["BulkheadSystem"]),
+        module("BulkheadPeers", ["BulkheadRuntime", "BulkheadTrust"]),
+    ])
+group(
+    "Launch",
+    [
         .systemLibrary(
             name: "CBulkheadSeccomp", pkgConfig: "libseccomp",
             providers: [.apt(["libseccomp-dev"]), .yum(["libseccomp-devel"])]),
-        // With `pkgConfig`, SwiftPM would ask every user for libprotobuf-c, which a Swift program doesn't need.
-        .target(name: "CBulkheadWire", exclude: ["wire.proto"], linkerSettings: [.linkedLibrary("protobuf-c")]),
-        .target(name: "CBulkheadLinux", cSettings: protected),
         .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux", "CBulkheadSeccomp"], cSettings: protected),
-        .target(name: "CBulkheadHelper", dependencies: ["CBulkheadLinux", "CBulkheadWire"], cSettings: protected),
-        .target(name: "BulkheadManifest", swiftSettings: strict),
-        .target(name: "BulkheadLinux", dependencies: ["CBulkheadLinux"], swiftSettings: strict),
-        .target(
-            name: "BulkheadWire", dependencies: ["BulkheadManifest", "BulkheadLinux"],
-            swiftSettings: strict),
-        .target(name: "BulkheadTrust", dependencies: ["BulkheadManifest", "BulkheadLinux"], swiftSettings: strict),
-        .target(name: "BulkheadSession", dependencies: ["BulkheadTrust", "BulkheadWire"], swiftSettings: strict),
-        .target(name: "BulkheadLaunch", dependencies: ["BulkheadSession", "CBulkheadFilter"], swiftSettings: strict),
-        .target(name: "Bulkhead", dependencies: ["BulkheadLaunch"], swiftSettings: strict),
-        .target(name: "BulkheadTesting", dependencies: ["Bulkhead"], swiftSettings: strict),
+        module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadFilter"]),
+        .executableTarget(
+            name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], cSettings: protected,
+            linkerSettings: hardened + [.linkedLibrary("systemd")]),
+    ])
+group(
+    "Library",
+    [
+        module("BulkheadHelper", ["BulkheadPeers"]),
+        module("BulkheadHost", ["BulkheadHelper", "BulkheadLaunch"]),
+        module("Bulkhead", ["BulkheadHost"]),
+        module("BulkheadTesting", ["Bulkhead"]),
         .target(name: "XPC", dependencies: ["Bulkhead"]),
         .target(name: "ExtensionFoundation", dependencies: ["Bulkhead"]),
-
+    ])
+group(
+    "C",
+    [
+        // With `pkgConfig`, SwiftPM would ask every user for libprotobuf-c, which a Swift program doesn't need.
+        .target(name: "CBulkheadWire", exclude: ["wire.proto"], linkerSettings: [.linkedLibrary("protobuf-c")]),
+        .target(name: "CBulkheadHelper", dependencies: ["CBulkheadLinux", "CBulkheadWire"], cSettings: protected),
+    ])
+group(
+    "Generator",
+    [
         .target(
             name: "BulkheadGenerator", dependencies: ["BulkheadManifest"], swiftSettings: strict + swiftSyntax,
             linkerSettings: linkSwiftSyntax),
         .executableTarget(
             name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"], swiftSettings: swiftSyntax),
-        .plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"]),
+    ])
+package.targets += [.plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"])]
 
-        // Only the helper links libcurl, so an extension that uses it needs none.
+// Only the helper links libcurl, so an extension that uses it needs none.
+group(
+    "Fetch",
+    [
         .target(name: "BulkheadFetch", dependencies: ["Bulkhead"], plugins: ["BulkheadPlugin"]),
         .systemLibrary(name: "CBulkheadCurl"),
         .executableTarget(
             name: "BulkheadFetchHelper", dependencies: ["BulkheadFetch", "CBulkheadCurl"], linkerSettings: hardened,
             plugins: ["BulkheadPlugin"]),
-
-        // Likewise, only the vault's helper and a server's verifier link OpenSSL, and only the helper SQLite.
+    ])
+// Likewise, only the vault's helper and a server's verifier link OpenSSL, and only the helper SQLite.
+group(
+    "Vault",
+    [
         .target(name: "BulkheadVault", dependencies: ["Bulkhead"], plugins: ["BulkheadPlugin"]),
         .systemLibrary(name: "CBulkheadCrypto"),
         .systemLibrary(name: "CBulkheadSQLite"),
-        .target(name: "BulkheadCrypto", dependencies: ["CBulkheadCrypto"], swiftSettings: strict),
+        module("BulkheadCrypto", ["CBulkheadCrypto"]),
         .executableTarget(
             name: "BulkheadVaultHelper", dependencies: ["BulkheadVault", "BulkheadCrypto", "CBulkheadSQLite"],
             linkerSettings: hardened, plugins: ["BulkheadPlugin"]),
-        .target(
-            name: "BulkheadVaultVerifier", dependencies: ["BulkheadVault", "BulkheadCrypto"], swiftSettings: strict),
-
-        // Only the tool and the supervisor link libsystemd, so a host or a helper neither needs nor loads it.
+        module("BulkheadVaultVerifier", ["BulkheadVault", "BulkheadCrypto"]),
+    ])
+// Only the tool and the supervisor link libsystemd, so a host or a helper neither needs nor loads it.
+group(
+    "Tool",
+    [
         .systemLibrary(name: "CBulkheadSystemd"),
         .target(name: "CBulkheadTracer"),
-        .executableTarget(
-            name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], cSettings: protected,
-            linkerSettings: hardened + [.linkedLibrary("systemd")]),
-        .target(
-            name: "BulkheadTool", dependencies: ["Bulkhead", "CBulkheadSystemd", "CBulkheadTracer"],
-            swiftSettings: strict),
+        module("BulkheadTool", ["Bulkhead", "CBulkheadSystemd", "CBulkheadTracer"]),
         .executableTarget(name: "BulkheadCLI", dependencies: ["BulkheadTool", "BulkheadSupervisor"]),
-    ]
-)
+    ])
 
 #if BULKHEAD
 BundleIdentifier("bulkhead")
@@ -156,9 +175,42 @@ func tests(_ name: String, _ dependencies: [Target.Dependency], exclude: [String
 }
 
 package.targets += [
-    tests("BulkheadWireTests", ["BulkheadWire", "CBulkheadWire"], exclude: ["frames.txt"]),
-    tests("BulkheadSessionTests", ["BulkheadSession", "CBulkheadLinux"]),
+    tests("BulkheadWireTests", ["BulkheadRuntime", "CBulkheadWire"], exclude: ["frames.txt"]),
+    tests("BulkheadRuntimeTests", ["BulkheadPeers", "CBulkheadLinux"]),
     tests("BulkheadGeneratorTests", ["BulkheadGenerator", "BulkheadTool"], exclude: ["Golden"]),
     tests("BulkheadFormatTests", ["BulkheadTool", "BulkheadVaultVerifier"], exclude: ["Format1"]),
     tests("BulkheadTests", ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting"]),
+]
+
+// SwiftPM rebuilds a module only when one that it names has changed, and one that only re-exports never does. So each target
+// and each product names all the modules beneath it, or an update would link old code with new.
+
+@MainActor func modules(beneath name: String) -> Set<String> {
+    let direct = (package.targets.first { $0.name == name }?.dependencies ?? []).compactMap { dependency -> String? in
+        guard case .byNameItem(let name, _) = dependency, !name.hasPrefix("C"),
+            package.targets.contains(where: { $0.name == name && $0.type == .regular })
+        else { return nil }
+        return name
+    }
+    return Set(direct).union(direct.flatMap { modules(beneath: $0) })
+}
+
+for target in package.targets {
+    let named = target.dependencies.compactMap { if case .byNameItem(let name, _) = $0 { name } else { nil } }
+    target.dependencies += modules(beneath: target.name).subtracting(named).sorted().map { .byName(name: $0) }
+}
+
+let libraries = [
+    "Bulkhead", "XPC", "ExtensionFoundation", "BulkheadTesting", "BulkheadFetch", "BulkheadVault",
+    "BulkheadVaultVerifier",
+    "CBulkheadHelper",
+]
+package.products = libraries.map { .library(name: $0, targets: [$0] + modules(beneath: $0).sorted()) }
+package.products += [
+    .plugin(name: "BulkheadPlugin", targets: ["BulkheadPlugin"]),
+    .executable(name: "bulkhead", targets: ["BulkheadCLI"]),
+    .executable(name: "bulkhead-fetch", targets: ["BulkheadFetchHelper"]),
+    .executable(name: "bulkhead-vault", targets: ["BulkheadVaultHelper"]),
+    // It is a product so that it is built beside the tool, which installs it.
+    .executable(name: "bulkhead-supervisor", targets: ["BulkheadSupervisor"]),
 ]

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Builds the session layer and those below it with a sanitizer. SwiftPM would build all of the package in that way, and
+# Builds the runtime and the modules around it with a sanitizer. SwiftPM would build all of the package in that way, and
 # link libFuzzer's main into the build plugin.
 
 # build_sanitized SANITIZERS PROGRAM SOURCE... -- FLAG...: the flags are for swiftc. `root` must be set.
@@ -12,13 +12,13 @@ build_sanitized() {
         "-sanitize=$sanitizers" -I "$folder" "${@:2}"
     )
     mkdir -p "$folder/c"
-    ln -sfn "${root:?}/Sources/CBulkheadLinux/include" "$folder/include"
+    ln -sfn "${root:?}/Sources/Base/CBulkheadLinux/include" "$folder/include"
     echo 'module CBulkheadLinux { umbrella header "include/CBulkheadLinux.h" export * }' >"$folder/module.modulemap"
     rm -f "$folder"/c/*.o "$folder"/*.o
     (cd "$folder/c" && "$(dirname "$(readlink -f "$(command -v swiftc)")")/clang" -c -g -O1 -fPIC "-fsanitize=$sanitizers" \
-        -I ../include "$root"/Sources/CBulkheadLinux/*.c)
-    for module in Bulkhead{Manifest,Linux,Trust,Wire,Session}; do
-        find "$root/Sources/$module" -name '*.swift' -print0 | xargs -0 "${swift[@]}" -c -enable-testing \
+        -I ../include "$root"/Sources/Base/CBulkheadLinux/*.c)
+    for module in Bulkhead{Manifest,System,Trust,Runtime,Peers}; do
+        find "$root"/Sources/*/"$module" -name '*.swift' -print0 | xargs -0 "${swift[@]}" -c -enable-testing \
             -module-name "$module" -emit-module -emit-module-path "$folder/$module.swiftmodule" -o "$folder/lib$module.o"
     done
     # The default linker warns of each of the sanitizer's local symbols.

@@ -1,12 +1,12 @@
 import BulkheadLaunch
-import BulkheadLinux
 import BulkheadManifest
+import BulkheadSystem
 import BulkheadTrust
 import BulkheadVaultVerifier
 import Foundation
 import Testing
 
-@testable import Bulkhead
+@testable import BulkheadHost
 @testable import BulkheadTool
 
 /// What users have stored must open in every later version, so these files and values never change. The files were made

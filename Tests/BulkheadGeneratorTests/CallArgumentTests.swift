@@ -1,5 +1,5 @@
 import BulkheadManifest
-import BulkheadWire
+import BulkheadRuntime
 import Foundation
 import Testing
 

@@ -96,6 +96,63 @@ extension Checked {
         }
     }
 
+    @Test(arguments: 0..<8 as Range<UInt64>)
+    func soDoThoseOfEnumsAndCollections(seed: UInt64) throws {
+        var dice = Dice(seed: seed)
+        for _ in 0..<30 {
+            let stock = Stock(rolling: &dice)
+            let bytes = try codable(stock)
+            #expect(try direct(stock) == bytes)
+            // This has no way back to Codable.
+            #expect(try Stock(_from: .reading(bytes.withUnsafeBytes(Bytes.init(copying:)), limits: Limits())) == stock)
+        }
+        for evidence in [Stock._wireEvidence, Stock.Event._wireEvidence, Stock.Side._wireEvidence] {
+            #expect(evidence.encodesDirectly && evidence.decodesDirectly)
+        }
+        #expect(Stock.Colour._isPlain && Stock.Size._isPlain)
+    }
+
+    @Test(arguments: 0..<8 as Range<UInt64>)
+    func whichAlsoAcceptJustTheSameDamagedBodies(seed: UInt64) throws {
+        var dice = Dice(seed: seed)
+        var accepted = 0
+        for _ in 0..<150 {
+            var bytes = try codable(Stock(rolling: &dice))
+            bytes[dice.below(bytes.count)] ^= 1 << dice.below(3)
+            let body = bytes.withUnsafeBytes(Bytes.init(copying:))
+            let directly = try? {
+                let reader = _WireReader.reading(body, limits: Limits())
+                let stock = try reader.next(Stock.self)
+                try reader.finish()
+                return stock
+            }()
+            #expect(directly == (try? BodyDecoder.decode(Stock.self, from: body, limits: Limits())))
+            if directly != nil { accepted += 1 }
+        }
+        #expect((5..<145).contains(accepted))
+    }
+
+    @Test func aLargeDictionaryAndWhatFollowsItAreCodedDirectly() throws {
+        var dice = Dice(seed: 1)
+        let counts = Dictionary(uniqueKeysWithValues: (0..<10_000).map { ("key \($0)", $0) })
+        let slip = Slip(rolling: &dice)
+        let body = try _WireWriter.body(limits: Limits()) { writer in
+            try writer.append(counts)
+            try writer.append(slip)
+        }
+        let reader = _WireReader.reading(body, limits: Limits())
+        #expect(try [String: Int](_from: reader) == counts)
+        #expect(try direct(counts) == codable(counts))
+        #expect(try codable(Slip(_fieldsFrom: reader)) == codable(slip))
+    }
+
+    @Test func aRawEnumWithCodingOfItsOwnKeepsIt() throws {
+        #expect(!Mood._isPlain)
+        #expect(try direct([Mood.secret]) == codable(["calm"]))
+        #expect(try direct(Mood.secret) == codable("calm"))
+        #expect(try expectSameReading(of: codable(["secret"]), as: [Mood].self))
+    }
+
     /// More than once, since a type's first value always goes through Codable.
     @Test func codingThatAProtocolsExtensionSuppliesIsUsed() throws {
         struct Forged: Codable { var id: Int, secret: String }

@@ -1,7 +1,7 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadManifest
 import BulkheadProbeAPI
+import BulkheadSystem
 import Foundation
 import Observation
 import Testing

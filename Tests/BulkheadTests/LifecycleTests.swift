@@ -1,10 +1,10 @@
-import BulkheadLinux
 import BulkheadProbeAPI
 import BulkheadProbeKit
+import BulkheadSystem
 import Foundation
 import Testing
 
-@testable import Bulkhead
+@testable import BulkheadHost
 
 /// Counts one helper's starts and exits.
 private final class Census: Sendable {

@@ -39,11 +39,13 @@ import Testing
         let first = try await tight.processID()
         let filling = (0..<39).map { _ in Task { try await tight.wait(.suspending, as: "held", until: .never) } }
         try await eventually { try await tight.count(of: "held") == 39 }
-        let last = Task.immediate { try await tight.wait(.suspending, as: "held", until: .never) }
+        let last = Task { try await tight.end(.signal(SIGSTOP)) }
+        try await eventually { try isStopped(first) }
         let queued = Task.immediate { try await tight.processID() }
         kill(first, SIGKILL)
         #expect(try await queued.value != first)
-        for call in filling + [last] { #expect(try await failure { try await call.value }.mayHaveRun) }
+        for call in filling { #expect(try await failure { try await call.value }.mayHaveRun) }
+        #expect(try await failure { try await last.value }.mayHaveRun)
         #expect(try await tight.count(of: "held") == 0)
     }
 

@@ -5,7 +5,7 @@ import Foundation
 import Synchronization
 import Testing
 
-@testable import BulkheadSession
+@testable import BulkheadPeers
 
 private func refusal(_ body: () throws -> Any) throws -> BulkheadError {
     try #require(throws: XPCRichError.self) { try body() }.underlyingError

@@ -1,6 +1,6 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadProbeAPI
+import BulkheadSystem
 import Foundation
 import Testing
 
@@ -64,7 +64,7 @@ import Testing
         }
         let helper = try await work.processID()
         let maps = try FileHandle(forReadingAtPath: "/proc/\(helper)/maps")?.readToEnd() ?? Data()
-        #expect(String(decoding: maps, as: UTF8.self).contains("bulkhead-mailboxes") == SpinPolicy.isAvailable)
+        #expect(String(decoding: maps, as: UTF8.self).contains("bulkhead-mailboxes") == CurrentProcess.mayPoll)
         #expect(try await failure { try await work.crash() }.code == .helperExited)
     }
 }

@@ -1,7 +1,7 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadProbeAPI
 import BulkheadShapes
+import BulkheadSystem
 import Foundation
 import Synchronization
 import Testing
@@ -171,6 +171,6 @@ private actor SlowShelf: Library.Shelf {
         try await failure { try await client.with(timeout: .milliseconds(100)).book(at: 1) as Any }.code == .timedOut)
     shelf.release.signal()
     _ = try await (first, client.book(at: 2))
-    try await eventually { !session.session.connection.hasUnansweredCalls }
+    try await eventually { !session.session.connection.activity.isBusy }
     #expect(shelf.started.withLock { $0 } == [0, 2])
 }

@@ -1,6 +1,6 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadProbeAPI
+import BulkheadSystem
 import Foundation
 import Testing
 

@@ -1,10 +1,10 @@
-import BulkheadLinux
 import BulkheadManifest
 import BulkheadProbeAPI
+import BulkheadSystem
 import Foundation
 import Testing
 
-@testable import Bulkhead
+@testable import BulkheadHost
 
 /// Where the fixtures have been built.
 let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent()

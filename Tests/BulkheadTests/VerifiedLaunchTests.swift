@@ -1,10 +1,10 @@
 import BulkheadLaunch
-import BulkheadLinux
 import BulkheadManifest
+import BulkheadSystem
 import Foundation
 import Testing
 
-@testable import Bulkhead
+@testable import BulkheadHost
 
 /// What is verified is what is run, even if the files change in between.
 @Suite(.timeLimit(.minutes(5))) struct VerifiedLaunchTests {

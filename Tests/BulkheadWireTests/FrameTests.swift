@@ -1,5 +1,5 @@
 import BulkheadManifest
-import BulkheadWire
+import BulkheadRuntime
 import CBulkheadWire
 import Foundation
 import Testing
@@ -29,7 +29,7 @@ private func hex(_ bytes: [UInt8]) -> String { bytes.map { String(format: "%02x"
 
 /// What the stock compiler makes of a message.
 private func protoc(decoding type: String, _ message: [UInt8]) throws -> String {
-    let folder = URL(filePath: #filePath).appending(path: "../../../Sources/CBulkheadWire").standardized.path
+    let folder = URL(filePath: #filePath).appending(path: "../../../Sources/C/CBulkheadWire").standardized.path
     let (process, input, output) = (Process(), Pipe(), Pipe())
     process.executableURL = URL(filePath: "/usr/bin/env")
     process.arguments = ["protoc", "--proto_path", folder, "--decode", "bulkhead.wire.\(type)", "wire.proto"]

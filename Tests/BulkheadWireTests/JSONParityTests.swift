@@ -1,6 +1,6 @@
-import BulkheadLinux
 import BulkheadManifest
-import BulkheadWire
+import BulkheadRuntime
+import BulkheadSystem
 import Foundation
 import Testing
 

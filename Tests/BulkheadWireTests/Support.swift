@@ -1,9 +1,9 @@
 import BulkheadManifest
-import BulkheadWire
+import BulkheadRuntime
 import Foundation
 
 extension Bytes {
-    convenience init(_ array: [UInt8]) {
+    init(_ array: [UInt8]) {
         let copy = UnsafeMutableRawBufferPointer.allocate(byteCount: array.count, alignment: 1)
         defer { copy.deallocate() }
         copy.copyBytes(from: array)

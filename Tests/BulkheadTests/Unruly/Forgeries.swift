@@ -1,5 +1,5 @@
-import BulkheadLinux
-import BulkheadWire
+import BulkheadRuntime
+import BulkheadSystem
 import Foundation
 import Testing
 

@@ -1,8 +1,8 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadManifest
 import BulkheadProbeAPI
-import BulkheadWire
+import BulkheadRuntime
+import BulkheadSystem
 import Foundation
 import Testing
 

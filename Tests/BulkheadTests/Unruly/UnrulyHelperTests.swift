@@ -1,7 +1,7 @@
 import Bulkhead
-import BulkheadLinux
 import BulkheadProbeAPI
-import BulkheadWire
+import BulkheadRuntime
+import BulkheadSystem
 import Foundation
 import Testing
 

@@ -111,7 +111,7 @@ check "a helper's last words are read from a large pipe" says '^last words$' pup
 
 # Prints each call that is named in the sandbox's rules, exists here, and is not among those that a unit allows.
 denied_by() {
-    sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/CBulkheadFilter/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
+    sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/Launch/CBulkheadFilter/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
         tr -d '"' | tr ' ' '\n' | grep -xFf <(systemd-analyze syscall-filter @known | tr -d ' ') |
         grep -vxFf <(manager show -P SystemCallFilter "$1" | tr ' ' '\n') | sort -u | xargs
 }

@@ -5,6 +5,7 @@ import Foundation
 public protocol Ledger: Sendable {
     func file(_ account: Account, _ slip: Slip) async throws
     func admit(_ visit: Visit) async throws
+    func count(_ stock: Stock, _ mood: Mood) async throws
 }
 
 extension AppExtensionPoint {

@@ -1,0 +1,78 @@
+/// Something that a confined helper may do beyond its level.
+package struct Permission: Codable, Hashable, Sendable {
+    package enum Kind: String, Codable, CaseIterable, Sendable {
+        /// `subject` is a file or folder that is absolute or starts with `~/`.
+        case readPath, writePath
+        /// `subject` is its name.
+        case environmentVariable, credential
+        /// `subject` is its identifier.
+        case extensionPoint
+        /// `subject` is a host's name or address or, in an open point's definition, `*` for any.
+        case fetchHost
+        /// `subject` is its name.
+        case vaultGroup
+        /// These have no subject.
+        case stateFolder, runtimeFolder, network, readChosenFolder, writeChosenFolder
+    }
+
+    package var kind: Kind
+    package var subject: String
+    package var reason: String
+    package var allowsPlainHTTP: Bool?
+    /// SHA-256 digests of public keys, in base64.
+    package var pins: [String]?
+    /// For a vault's group, the keys of the separate extensions that may have it. Only a definition can give these.
+    package var signers: [String]?
+    /// For a path beneath the one that the point allows, that one. No link between the two is followed.
+    package var within: String?
+
+    package init(_ kind: Kind, _ subject: String = "", reason: String) {
+        (self.kind, self.subject, self.reason) = (kind, subject, reason)
+    }
+
+    package init(from decoder: any Decoder) throws {
+        let fields = try decoder.container(keyedBy: CodingKeys.self)
+        kind = try fields.decode(Kind.self, forKey: .kind)
+        subject = try fields.decodeIfPresent(String.self, forKey: .subject) ?? ""
+        reason = try fields.decode(String.self, forKey: .reason)
+        allowsPlainHTTP = try fields.decodeIfPresent(Bool.self, forKey: .allowsPlainHTTP)
+        pins = try fields.decodeIfPresent([String].self, forKey: .pins)
+        signers = try fields.decodeIfPresent([String].self, forKey: .signers)
+        if kind == .fetchHost { subject = subject.lowercased() }
+    }
+
+    /// The point that it lets a helper reach.
+    package var point: String? {
+        kind == .extensionPoint ? subject : stockHelper?.point
+    }
+
+    package var stockHelper: StockHelper? { StockHelper.all.first { $0.permission == kind } }
+
+    package var isPath: Bool { kind == .readPath || kind == .writePath }
+
+    /// Whether it takes something from one host, which a helper that serves many can't be given.
+    package var needsOwnHelper: Bool {
+        point != nil || kind == .readChosenFolder || kind == .writeChosenFolder
+    }
+
+    /// Completes "It may …".
+    package var action: String {
+        switch kind {
+        case .readPath: "read \(subject)"
+        case .writePath: "read and write \(subject)"
+        case .environmentVariable: "read the environment variable \(subject)"
+        case .credential: "read the credential \(subject)"
+        case .extensionPoint: "call the extension point \(subject)"
+        case .fetchHost:
+            "fetch from \(subject == "*" ? "any host that it names" : subject)"
+                + (allowsPlainHTTP == true ? ", also without encryption" : "")
+                + (pins.map { ", with \($0.count) pinned keys" } ?? "")
+        case .stateFolder: "keep files in a folder of its own"
+        case .runtimeFolder: "keep files in memory until the user logs out"
+        case .vaultGroup: "use the secrets and keys in the vault's group \(subject)"
+        case .network: "use the whole network"
+        case .readChosenFolder: "read a folder that its host chooses"
+        case .writeChosenFolder: "read and write a folder that its host chooses"
+        }
+    }
+}

@@ -1,0 +1,64 @@
+/// How the helpers of an extension point are run. Every launcher works from this one value.
+package struct Policy: Codable, Hashable, Sendable {
+    package var sandbox: SandboxLevel = .standard
+    /// Why the helper has no sandbox, if it has none.
+    package var unconfinedReason: String?
+    package var lifecycle: Lifecycle = .perHost
+    /// For the lifecycles that give each call a process to itself.
+    package var pool: Pool?
+    /// In a definition, the most that a helper may have. Once `granting` has been applied, what one does have.
+    package var permissions: [Permission] = []
+    /// If there are any, a helper must be signed with one of them.
+    package var signingKeys: [String]?
+    package var resources: Resources = Resources()
+    package var callTimeoutMilliseconds: Int = 60_000
+    package var idleTimeoutMilliseconds: Int = 30_000
+    package var limits: Limits = Limits()
+
+    package init() {}
+
+    package var callTimeout: Duration { .milliseconds(callTimeoutMilliseconds) }
+    package var idleTimeout: Duration { .milliseconds(idleTimeoutMilliseconds) }
+
+    package func subjects(of kind: Permission.Kind) -> [String] {
+        permissions.filter { $0.kind == kind }.map(\.subject)
+    }
+
+    package func allows(_ kind: Permission.Kind) -> Bool { permissions.contains { $0.kind == kind } }
+
+    /// Installed units carry this, so that a host notices one that was written from another definition.
+    package var hash: String { canonicalJSON(self).stableHash }
+}
+
+package enum Lifecycle: String, Codable, Sendable {
+    case perHost
+    /// Under systemd, one service for all hosts.
+    case shared
+    case perClient
+    case perCall
+    case pool
+}
+
+package struct Pool: Codable, Hashable, Sendable {
+    /// The most processes at once. Nil for one on each core, and at least two.
+    package var size: Int?
+    /// How many calls may wait for one.
+    package var queue: Int = 1024
+    /// How many calls a process serves before it is replaced.
+    package var callsPerHelper: Int?
+
+    package static let sizes: ClosedRange<Int> = 1...1000
+
+    package init() {}
+}
+
+package enum SandboxLevel: String, Codable, Sendable {
+    case enhanced
+    case standard
+    case unconfined
+}
+
+extension Policy {
+    /// How long other calls may go on in a helper that has a stuck one.
+    package static let retirementGrace: Duration = .seconds(5)
+}

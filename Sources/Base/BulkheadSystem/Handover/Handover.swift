@@ -1,0 +1,42 @@
+internal import BulkheadManifest
+internal import CBulkheadLinux
+
+/// The descriptors that a helper is started with. They are borrowed.
+package struct LaunchInputs {
+    package var socket: Int32
+    /// Where it asks its host for connections to other points.
+    package var broker: Int32?
+    /// A sealed memfd with a `ClientDescription`.
+    package var clientDescription: Int32?
+    /// The text of a `Signers`.
+    package var signers: String?
+
+    package init(socket: Int32) { self.socket = socket }
+}
+
+/// How a launcher hands a helper its connection.
+package enum Handover {
+    package static let socket: Int32 = 3
+    /// Each of these is open if its variable is set.
+    package static let broker: (descriptor: Int32, variable: String) = (4, "BULKHEAD_BROKER")
+    package static let clientDescription: (descriptor: Int32, variable: String) = (5, "BULKHEAD_BRIEF")
+    package static let chosenFolderVariable: String = "BULKHEAD_CHOSEN_FOLDER"
+    package static let runtimeVariable: String = "BULKHEAD_RUNTIME_FOLDER"
+    /// These have systemd's names, whichever the launcher.
+    package static let stateVariable: String = "STATE_DIRECTORY"
+    package static let credentialsVariable: String = "CREDENTIALS_DIRECTORY"
+    /// Says who has signed the helper and its client.
+    package static let signersVariable: String = "BULKHEAD_SIGNERS"
+    /// The contents of a user unit's credential that was not supplied.
+    package static let absentCredential: String = BULKHEAD_NO_CREDENTIAL
+    /// Holds the limits of the host's definition, and marks the process as a launched helper.
+    package static let limitsVariable: String = "BULKHEAD_LIMITS"
+    /// Set if the helper should give up mapping files as code, now that its libraries are loaded.
+    package static let noNewCodeVariable: String = "BULKHEAD_NO_NEW_CODE"
+    /// Setting this to 0 in a host turns polling off, there and in its helpers.
+    package static let pollVariable: String = "BULKHEAD_POLL"
+    /// Set for a shared service, whose socket then brings it hosts' sockets: how long it may be idle, in milliseconds.
+    package static let idleVariable: String = "BULKHEAD_SERVICE_IDLE_MS"
+    /// How long a shared service lets a handler ignore its cancellation, in milliseconds.
+    package static let stuckVariable: String = "BULKHEAD_SERVICE_STUCK_MS"
+}

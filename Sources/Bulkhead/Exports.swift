@@ -1,2 +1,0 @@
-@_exported public import BulkheadSession
-@_exported public import BulkheadWire

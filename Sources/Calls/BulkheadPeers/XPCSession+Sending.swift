@@ -1,0 +1,121 @@
+internal import BulkheadRuntime
+internal import BulkheadSystem
+
+/// Each of these throws ``XPCRichError`` if the session is inactive or has ended, or the message can't be encoded.
+/// A message has no deadline.
+extension XPCSession {
+    /// Sends a message that expects no reply.
+    public func send<Message: Encodable>(_ message: Message) throws {
+        // The session is kept until the message has been handled, or releasing it could drop one that is still queued.
+        countUnhandled(1)
+        do {
+            try start(message, CallHeader(isOneWay: true)) { _ in self.enqueue { $0.countUnhandled(-1) } }
+        } catch {
+            countUnhandled(-1)
+            throw error
+        }
+    }
+
+    /// Sends a dictionary that expects no reply.
+    public func send(message: XPCDictionary) throws { try send(CodedValue(.dictionary(message))) }
+
+    /// Sends a dictionary, and gives its reply to `replyHandler` on the session's queue. That gets any error, too.
+    @preconcurrency
+    public func send(
+        message: XPCDictionary, replyHandler: @escaping @Sendable (Result<XPCDictionary, XPCRichError>) -> Void
+    ) {
+        do throws(XPCRichError) {
+            try start(CodedValue(.dictionary(message)), CallHeader()) { outcome in
+                self.enqueue { replyHandler($0.result(of: outcome).flatMap(Self.dictionary)) }
+            }
+        } catch {
+            enqueue { _ in replyHandler(.failure(error)) }
+        }
+    }
+
+    /// Sends a dictionary and blocks until its reply.
+    public func sendSync(message: XPCDictionary) throws -> XPCDictionary {
+        try Self.dictionary(in: sendSync(CodedValue(.dictionary(message)))).get()
+    }
+
+    private static func dictionary(in reply: XPCReceivedMessage) -> Result<XPCDictionary, XPCRichError> {
+        Result { try reply.dictionary() }.mapError { XPCRichError(BulkheadError(decoding: "the reply", cause: $0)) }
+    }
+
+    /// Sends a message, and gives its reply to `replyHandler` on the session's queue.
+    @preconcurrency
+    public func send<Message: Encodable>(
+        _ message: Message, replyHandler: @escaping @Sendable (Result<XPCReceivedMessage, XPCRichError>) -> Void
+    ) throws {
+        try start(message, CallHeader()) { outcome in self.enqueue { replyHandler($0.result(of: outcome)) } }
+    }
+
+    /// Sends a message, and gives its decoded reply to `replyHandler` on the session's queue.
+    @preconcurrency
+    public func send<Message: Encodable, Reply: Decodable>(
+        _ message: Message, replyHandler: @escaping @Sendable (Result<Reply, any Error>) -> Void
+    ) throws {
+        // Besides the Sendable handler it captures only the type, which Apple's signatures don't require to be Sendable.
+        nonisolated(unsafe) let run: (Result<XPCReceivedMessage, XPCRichError>) -> Void = { result in
+            replyHandler(Result { try result.get().decode() })
+        }
+        try send(message) { (result: Result<XPCReceivedMessage, XPCRichError>) in run(result) }
+    }
+
+    /// Sends a message and blocks until its reply. On the session's own queue it throws, as it could deadlock there.
+    public func sendSync<Message: Encodable>(_ message: Message) throws -> XPCReceivedMessage {
+        guard !isOnOwnQueue else {
+            let text = "sendSync was called on the session's own queue. Use send(_:replyHandler:) there."
+            throw XPCRichError(BulkheadError(code: .misuse, message: text))
+        }
+        let mailbox = Mailbox()
+        try start(message, CallHeader(isBlocking: true)) { mailbox.put($0) }
+        return try result(of: mailbox.wait()).get()
+    }
+
+    /// Sends a message and blocks until its reply, which it decodes.
+    public func sendSync<Message: Encodable, Reply: Decodable>(_ message: Message) throws -> Reply {
+        try (sendSync(message) as XPCReceivedMessage).decode()
+    }
+
+    private func start(
+        _ message: some Encodable, _ header: CallHeader, action: @escaping @Sendable (CallOutcome) -> Void
+    ) throws(XPCRichError) {
+        let body: Bytes
+        do {
+            body = try BodyEncoder.encode(message, limits: session.connection.sendLimits)
+        } catch {
+            throw XPCRichError(BulkheadError(encoding: "the message", cause: error))
+        }
+        do {
+            try requireActive()
+            try session.start(OutgoingCall(header, body: body, action: action))
+        } catch {
+            throw XPCRichError(error)
+        }
+    }
+
+    private func result(of outcome: CallOutcome) -> Result<XPCReceivedMessage, XPCRichError> {
+        switch outcome {
+        case .reply(let body): .success(XPCReceivedMessage(body, on: session.connection))
+        case .failure(let failure, _): .failure(XPCRichError(BulkheadError(failure)))
+        case .error(let error): .failure(XPCRichError(error))
+        case .cancelled: preconditionFailure("nothing cancels a single XPC message")
+        }
+    }
+}
+
+private final class Mailbox: Sendable {
+    private let outcome: Lock<CallOutcome?> = Lock(nil)
+    private let arrival: Semaphore = Semaphore()
+
+    func put(_ value: CallOutcome) {
+        outcome.withLock { $0 = value }
+        arrival.signal()
+    }
+
+    func wait() -> CallOutcome {
+        arrival.wait()
+        return outcome.withLock { $0! }
+    }
+}

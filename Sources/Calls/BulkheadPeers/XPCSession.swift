@@ -1,0 +1,239 @@
+package import BulkheadRuntime
+package import BulkheadSystem
+public import Dispatch
+
+/// A conversation with another process, in Apple's terms.
+///
+/// Handlers run one at a time on the session's queue, in the order in which messages came. A session that has ended
+/// never reconnects. Releasing one that you made cancels it once no reply is awaited.
+public final class XPCSession: CustomDebugStringConvertible, Sendable {
+    /// How a session starts.
+    public struct InitializationOptions: OptionSet, Sendable {
+        /// The bits.
+        public let rawValue: UInt64
+
+        /// Options from their bits.
+        public init(rawValue: UInt64) { self.rawValue = rawValue }
+
+        /// It is active at once.
+        public static let none: InitializationOptions = []
+        /// It neither sends nor receives until ``XPCSession/activate()``.
+        public static let inactive: InitializationOptions = InitializationOptions(rawValue: 1)
+        /// A `machService` is looked for only among the system's, and not among the user's.
+        public static let privileged: InitializationOptions = InitializationOptions(rawValue: 2)
+    }
+
+    private struct State {
+        var isActive: Bool = false
+        var maySend: Bool = false
+        var unhandledMessages: Int = 0
+        /// Set by `cancel`, which may have to wait for those.
+        var cancellation: BulkheadError?
+        var queue: DispatchQueue
+        var targetQueue: DispatchQueue?
+        var messageHandler: MessageHandler?
+        var cancellationHandler: (@Sendable (XPCRichError) -> Void)?
+    }
+
+    /// Hands typed calls to their server, if there is one, and all else to the session's queue.
+    private final class Receiver: SessionHandler {
+        private weak let owner: XPCSession?
+        /// An accepted session lives until it ends, whether or not the user keeps it.
+        private let retained: XPCSession?
+        private let server: (any SessionHandler)?
+        private let whenFinished: @Sendable () -> Void
+
+        init(owner: XPCSession, server: (any SessionHandler)?, whenFinished: @escaping @Sendable () -> Void) {
+            self.owner = owner
+            self.server = server
+            self.whenFinished = whenFinished
+            retained = owner.isAccepted ? owner : nil
+        }
+
+        func receive(_ call: IncomingCall) {
+            if let server, !call.method.isEmpty { return server.receive(call) }
+            let pending = PendingReply(call)
+            owner?.enqueue { $0.handle(pending) }
+        }
+
+        func sessionEnded(_ reason: BulkheadError) {
+            owner?.enqueue { [whenFinished] owner in
+                owner.handleEnd(reason)
+                whenFinished()
+            }
+        }
+    }
+
+    /// How long `cancel` waits for the other side to take the messages that were sent before it.
+    private static let cancelGrace: Duration = .seconds(1)
+
+    package let session: Session
+    private let isAccepted: Bool
+    /// Keeps the peer's process from being stopped while this session exists.
+    private let lease: (any Sendable)?
+    private let state: Lock<State> = Lock(State(queue: DispatchQueue(label: "bulkhead.session")))
+    private let queueMark: QueueMark = QueueMark()
+
+    package init(_ session: Session, isAccepted: Bool, lease: (any Sendable)? = nil) {
+        self.session = session
+        self.isAccepted = isAccepted
+        self.lease = lease
+        state.withLock { $0.queue.setSpecific(key: queueMark, value: true) }
+    }
+
+    deinit {
+        state.withLock { $0.targetQueue }?.setSpecific(key: queueMark, value: nil)
+        session.close(BulkheadError(code: .sessionClosed, message: "The session was released."))
+    }
+
+    /// Says whether the session is inactive, active or ended.
+    public var debugDescription: String {
+        let phase = session.endReason.map { "ended: \($0)" } ?? (state.withLock { $0.isActive } ? "active" : "inactive")
+        return "XPCSession(\(phase))"
+    }
+
+    // MARK: Setting up
+
+    /// Sets what handles the other side's messages. What it returns is the reply.
+    @preconcurrency
+    public func setIncomingMessageHandler<Message: Decodable>(
+        _ incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?
+    ) {
+        setIncomingMessageHandler(decoding(incomingMessageHandler))
+    }
+
+    /// Sets what handles the other side's messages, undecoded. It replies by returning a value or through the message.
+    @preconcurrency
+    public func setIncomingMessageHandler(
+        _ incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?
+    ) {
+        _ = state.withLock { exchange(&$0.messageHandler, with: incomingMessageHandler) }
+    }
+
+    /// Sets what handles the other side's messages as dictionaries. What it returns is the reply.
+    @preconcurrency
+    public func setIncomingMessageHandler(
+        _ incomingMessageHandler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?
+    ) {
+        setIncomingMessageHandler(untyped(incomingMessageHandler))
+    }
+
+    /// Ends the session, before any further message passes, unless the other side meets the requirement.
+    public func setPeerRequirement(_ requirement: XPCPeerRequirement) { session.restrictPeer(by: requirement.refusal) }
+
+    /// Sets what is called, once and after the last message, when the session ends for any reason.
+    @preconcurrency
+    public func setCancellationHandler(_ cancellationHandler: @escaping @Sendable (XPCRichError) -> Void) {
+        _ = state.withLock { exchange(&$0.cancellationHandler, with: cancellationHandler) }
+    }
+
+    /// Sets where handlers run. After `activate()` it is ignored, with a warning on standard error.
+    public func setTargetQueue(_ targetQueue: DispatchQueue) {
+        let isTooLate = state.withLock { state in
+            if state.isActive { return true }
+            state.targetQueue?.setSpecific(key: queueMark, value: nil)
+            state.targetQueue = targetQueue
+            state.queue = DispatchQueue(label: "bulkhead.session", target: targetQueue)
+            state.queue.setSpecific(key: queueMark, value: true)
+            // Blocking one thread of a global queue holds up nothing else.
+            if !targetQueue.label.hasPrefix("com.apple.root.") { targetQueue.setSpecific(key: queueMark, value: true) }
+            return false
+        }
+        if isTooLate { CurrentProcess.warn("Ignored setTargetQueue: call it before activate().") }
+    }
+
+    /// Lets messages flow. Activating twice does nothing more.
+    ///
+    /// - Throws: ``XPCRichError`` if the session has ended.
+    public func activate() throws {
+        if let reason = session.endReason { throw XPCRichError(reason) }
+        // An accepted session is activated when the handler of its request returns.
+        if isAccepted { allowSending() } else { activate(serving: nil) {} }
+    }
+
+    /// With `server`, the typed calls go to it.
+    func activate(serving server: (any SessionHandler)?, whenFinished: @escaping @Sendable () -> Void) {
+        guard !state.withLock({ exchange(&$0.isActive, with: true) }) else { return }
+        session.serve(with: Receiver(owner: self, server: server, whenFinished: whenFinished))
+    }
+
+    /// Ends the session. Replies that are awaited fail; a handler that is running is left to finish. Messages that
+    /// expect no reply first get up to a second to be delivered.
+    public func cancel(reason: String) {
+        let error = BulkheadError(code: .sessionClosed, message: "The session was cancelled: \(reason)")
+        let mustWait = state.withLock { state in
+            state.cancellation = state.cancellation ?? error
+            return state.unhandledMessages > 0
+        }
+        guard mustWait else {
+            session.close(error)
+            // One that was never activated has a cancellation handler to call too.
+            if !isAccepted { activate(serving: nil) {} }
+            return
+        }
+        let timers = session.connection.loop.timers
+        timers.set(timers.makeID(), at: .now + Self.cancelGrace) { [session] in session.close(error) }
+    }
+
+    /// Counts messages that expect no reply, until they have been handled.
+    func countUnhandled(_ change: Int) {
+        let cancellation = state.withLock { state in
+            state.unhandledMessages += change
+            return state.unhandledMessages == 0 ? state.cancellation : nil
+        }
+        if let cancellation { session.close(cancellation) }
+    }
+
+    // MARK: The queue
+
+    /// An accepted session can send at once, though it receives only when the request's handler has returned.
+    func allowSending() { state.withLock { $0.maySend = true } }
+
+    package func requireActive() throws(BulkheadError) {
+        let (maySend, cancellation) = state.withLock { ($0.isActive || $0.maySend, $0.cancellation) }
+        if let cancellation { throw cancellation }
+        if maySend { return }
+        throw BulkheadError(code: .misuse, message: "The session is not active. Call activate() first.")
+    }
+
+    var isOnOwnQueue: Bool { DispatchQueue.getSpecific(key: queueMark) != nil }
+
+    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) { state.withLock { $0.queue }.async { body(self) } }
+
+    private func handle(_ pending: PendingReply) {
+        let call = pending.call
+        defer { extendLifetime(pending) }
+        guard call.method.isEmpty else {
+            call.fail(FailureHeader(.unknownMethod, text: "This session takes XPC messages, not typed calls."))
+            return
+        }
+        guard let handler = state.withLock({ $0.messageHandler }) else {
+            call.fail(FailureHeader(.unknownMethod, text: "This side of the session has no handler for XPC messages."))
+            return
+        }
+        guard session.endReason?.code != .peerRefused else { return }
+        let message = XPCReceivedMessage(call.body, on: session.connection, pending: pending)
+        defer { pauseWhileBacklogged() }
+        let reply = handler(message)
+        if call.isOneWay {
+            call.reply(.empty)
+        } else if let reply {
+            message.reply(reply)
+        }
+    }
+
+    /// Further messages wait until the peer has read the replies to these.
+    private func pauseWhileBacklogged() {
+        let queue = state.withLock { $0.queue }
+        queue.suspend()
+        if !session.connection.deferUntilCaughtUp({ queue.resume() }) { queue.resume() }
+    }
+
+    private func handleEnd(_ reason: BulkheadError) {
+        // Handlers often capture their session, so they are let go.
+        let (_, handler) = state.withLock { ($0.messageHandler.take(), $0.cancellationHandler.take()) }
+        handler?(XPCRichError(reason))
+    }
+}
+
+private typealias QueueMark = DispatchSpecificKey<Bool>

@@ -1,0 +1,52 @@
+package import BulkheadSystem
+
+/// Where a client's calls go.
+package protocol CallDestination: AnyObject, Sendable {
+    /// A session to try first, which needs no launch, no wait and no claim. If it has ended or retired, and so the call
+    /// can't have run, the call goes to `send`.
+    var liveSession: Session? { get }
+
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome
+}
+
+extension CallDestination {
+    package var liveSession: Session? { nil }
+}
+
+extension BulkheadError {
+    /// Whether a call that failed with this may be offered to another helper.
+    package var allowsResending: Bool { !mayHaveRun && ![.timedOut, .messageTooLarge, .overloaded].contains(code) }
+}
+
+/// The client that made a call, for its handler to call back.
+final class CallbackDestination: CallDestination {
+    private let origin: IncomingCall
+
+    init(_ origin: IncomingCall) { self.origin = origin }
+
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
+        call.callee = origin.caller
+        call.parentCall = origin.isRunning ? origin : call.parentCall ?? Serving.runningCall(on: origin.session)
+        return await origin.session.call(call)
+    }
+}
+
+/// For a client that was made in a way that can't work. Its initializer can't throw, so its calls do.
+package final class NoDestination: CallDestination {
+    private let error: BulkheadError
+
+    package init(_ error: BulkheadError) { self.error = error }
+
+    package convenience init(misuse: String) { self.init(BulkheadError(code: .misuse, message: misuse)) }
+
+    package func send(_ call: OutgoingCall) throws -> CallOutcome { throw error }
+}
+
+extension Serving {
+    package static func runningCall(on session: Session) -> IncomingCall? {
+        call.flatMap { $0.isRunning && $0.session === session ? $0 : nil }
+    }
+
+    /// The callback that the current task is handling. Whatever made it may be holding up any call that this makes.
+    static var runningCallback: IncomingCall? { call.flatMap { $0.callee != 0 && $0.isRunning ? $0 : nil } }
+}

@@ -1,0 +1,188 @@
+package import BulkheadManifest
+internal import BulkheadSystem
+
+extension BulkheadStub {
+    /// Makes a generated client's calls.
+    public struct Caller: Sendable {
+        package struct Settings: Sendable {
+            package var destination: any CallDestination
+            package let limits: Limits
+            var coding: Coding
+            /// In nanoseconds, which `Duration` is slow to give.
+            var timeout: Int64?
+            var interceptors: [any CallInterceptor] = []
+            var metadata: [String: String] = [:]
+            var callee: Callee?
+        }
+
+        /// So that a client is cheap to copy.
+        private final class Box: Sendable {
+            let settings: Settings
+
+            init(_ settings: Settings) { self.settings = settings }
+        }
+
+        private var box: Box
+
+        /// Calls back the client whose call the current task is handling.
+        public init(callingBackFor point: String, errorTypes: ErrorTypes) {
+            let destination: any CallDestination =
+                switch Serving.call {
+                case let call? where call.caller != 0: CallbackDestination(call)
+                case let call?:
+                    NoDestination(
+                        misuse:
+                            "The client that called '\(call.method.printable)' takes no callbacks. Make it with init(host:)."
+                    )
+                case nil:
+                    NoDestination(
+                        misuse:
+                            "No call is being handled here, so there is no host to call back. Read `current` in the "
+                            + "handler, and pass it to detached tasks and threads.")
+                }
+            self.init(point, destination, errorTypes)
+        }
+
+        package init(_ point: String, _ destination: any CallDestination, _ errorTypes: ErrorTypes) {
+            // A missing definition is reported by the first call, which can throw.
+            let policy = (try? OwnManifest.point(point).policy) ?? Policy()
+            let coding = Coding(
+                errorTypes: errorTypes, timeAfterStreams: Debugging.isEnabled ? nil : policy.callTimeout)
+            box = Box(
+                Settings(
+                    destination: destination, limits: policy.limits, coding: coding,
+                    timeout: policy.callTimeout.nanoseconds))
+        }
+
+        /// A copy whose calls' handlers can call `host` back.
+        public func serving(_ host: some InterfaceHandler) -> Caller {
+            changing { $0.callee = Callee(InterfaceServer(handler: host)) }
+        }
+
+        func changing(_ change: (inout Settings) -> Void) -> Caller {
+            var settings = box.settings
+            change(&settings)
+            var copy = self
+            copy.box = Box(settings)
+            return copy
+        }
+
+        /// Encodes a call's arguments.
+        public func encode(for method: String, _ write: (_WireWriter) throws -> Void) throws -> Message {
+            do {
+                return Message(
+                    body: try _WireWriter.body(limits: box.settings.limits, context: box.settings.coding, write))
+            } catch {
+                throw BulkheadError(encoding: "the arguments of '\(method)'", cause: error)
+            }
+        }
+
+        /// Decodes a call's result.
+        public func decode<Value>(_ reply: Message, of method: String, _ read: (_WireReader) throws -> Value) throws
+            -> Value
+        {
+            do {
+                // An interceptor may keep a result, and return it again.
+                let reader = _WireReader.reading(
+                    reply.body, limits: box.settings.limits, context: box.settings.coding,
+                    isLastReader: box.settings.interceptors.isEmpty)
+                let value = try read(reader)
+                try reader.finish()
+                return value
+            } catch {
+                throw BulkheadError(decoding: "the result of '\(method)'", cause: error)
+            }
+        }
+
+        /// Takes the reply of a method that returns nothing. A later version of it may return a value, but not
+        /// descriptors that nothing stands for.
+        public func discard(_ reply: Message, of method: String) throws {
+            if reply.body.attachments != nil { try decode(reply, of: method) { _ in } }
+        }
+
+        /// Makes a call.
+        public nonisolated(nonsending) func call(_ method: String, signature: String, _ arguments: Message) async throws
+            -> Message
+        {
+            try await _call(_Method(method, signature: signature), arguments)
+        }
+
+        /// Not API.
+        @_documentation(visibility: internal)
+        public nonisolated(nonsending) func _call(_ method: _Method, _ arguments: Message) async throws -> Message {
+            let timeout = Debugging.isEnabled ? nil : box.settings.timeout
+            let deadline = timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
+            let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
+            if !box.settings.metadata.isEmpty { call.metadata = box.settings.metadata }
+            return Message(body: try await box.settings.interceptors.isEmpty ? send(call) : intercept(call))
+        }
+
+        private nonisolated(nonsending) func intercept(_ call: OutgoingCall) async throws -> Bytes {
+            let chain = CallChain(interceptors: box.settings.interceptors[...]) { context in
+                let attempt = OutgoingCall(call, body: call.body)
+                attempt.metadata = context.metadata
+                return CallResult(body: try await send(attempt))
+            }
+            return try await chain(CallContext(call, argumentByteCount: call.body.count)).body
+        }
+
+        @inline(__always)
+        private nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> Bytes {
+            try prepare(call)
+            guard let session = box.settings.destination.liveSession else { return try await sendByDestination(call) }
+            let outcome = await session.call(call, unlessRetired: true)
+            if case .reply(let body) = outcome, body.attachments == nil, call.body.attachments == nil { return body }
+            if case .error(let error) = outcome, error.allowsResending { return try await sendByDestination(call) }
+            return try reply(to: call, in: outcome)
+        }
+
+        private nonisolated(nonsending) func sendByDestination(_ call: OutgoingCall) async throws -> Bytes {
+            try Task.checkCancellation()
+            return try reply(to: call, in: await box.settings.destination.send(call))
+        }
+
+        private func prepare(_ call: OutgoingCall) throws {
+            if let timeout = box.settings.timeout, timeout <= 0 {
+                throw BulkheadError(code: .timedOut, message: "'\(call.method)' timed out before it could be sent.")
+            }
+            guard call.metadata.isEmpty || call.metadataBytes <= CallHeader.largestMetadata else {
+                throw BulkheadError(
+                    code: .messageTooLarge,
+                    message:
+                        "The metadata of '\(call.method)' is over the limit of \(CallHeader.largestMetadata) bytes.")
+            }
+            if let callee = box.settings.callee { call.callbacks = callee }
+            if let callback = Serving.runningCallback { call.parentCall = callback }
+            guard !call.hasSpentStream else {
+                throw BulkheadError(
+                    code: .misuse, message: "'\(call.method)' can't be sent again, since its stream has been read.",
+                    mayHaveRun: true)
+            }
+        }
+
+        private func reply(to call: OutgoingCall, in outcome: CallOutcome) throws -> Bytes {
+            if call.body.streamCount > 0 || outcome.hasStreams {
+                // A stream keeps its client, and so that client's own helper and its host, whose deinit may be slow.
+                let lease = Lease { [self] in try? EventLoop.shared().execute { extendLifetime(self) } }
+                call.leaseStreams(lease)
+                outcome.leaseStreams(lease)
+            }
+            call.releaseContents()
+            return try box.settings.coding.reply(in: outcome, limits: box.settings.limits)
+        }
+    }
+
+    /// Encoded arguments, or an encoded result.
+    public struct Message: Sendable {
+        let body: Bytes
+    }
+}
+
+/// Runs an action, which must never wait, when the last stream that keeps it has ended.
+package final class Lease: Sendable {
+    private let action: @Sendable () -> Void
+
+    package init(_ action: @escaping @Sendable () -> Void) { self.action = action }
+
+    deinit { action() }
+}

@@ -1,0 +1,157 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+
+/// The rules for this side's calls.
+extension ConnectionState {
+    /// How long a call that has timed out may run on before its handler counts as stuck.
+    private static let overdueDelay: Duration = .seconds(1)
+    /// How long the handler of a cancelled call with no deadline has to finish, or a stopped stream's producer.
+    static let cancelledCallTime: Duration = .seconds(60)
+
+    /// Sends a call, or queues it until the window has room. Unless this throws, the call is completed exactly once.
+    @inline(__always)
+    mutating func start(_ call: OutgoingCall, in session: Session) throws(BulkheadError) {
+        if let error = call.sizeError(sendLimits) { throw error }
+        if session.reason != nil { throw session.reason! }
+        if let callee = call.callbacks, let swept = session.callees.add(callee) { release(swept) }
+        let isOpen = phase == .open && !session.isCheckingPeer
+        if isOpen, call.isNested || session.unsentCount == 0, fits(call, in: session) {
+            send(call, in: session)
+        } else if isOpen, call.isNested {
+            // The calls that fill the window may be waiting for this one, so it can't wait for them.
+            throw BulkheadError(
+                code: .overloaded,
+                message: "'\(call.method)' is a nested call, and the call window and its reserve are full.")
+        } else {
+            call.place = .unsent
+            session.unsent.append(call)
+            session.unsentCount += 1
+        }
+        waitingCalls &+= 1
+        expire(at: call.expiry)
+    }
+
+    /// Sends, oldest first, the waiting calls that now fit.
+    mutating func sendWaiting(in session: Session) {
+        guard phase == .open, !session.isCheckingPeer else { return }
+        while let call = session.unsent.first {
+            if call.place == .unsent {
+                guard fits(call, in: session) else { return }
+                session.unsentCount -= 1
+                send(call, in: session)
+            }
+            _ = session.unsent.popFirst()
+        }
+    }
+
+    @inline(__always)
+    private func fits(_ call: OutgoingCall, in session: Session) -> Bool {
+        session.outgoingLoad.allows(call.load, in: sendLimits, isNested: call.isNested)
+    }
+
+    @inline(__always)
+    private mutating func send(_ call: OutgoingCall, in session: Session) {
+        let id = session.lastSent + 1
+        session.lastSent = id
+        session.outgoingLoad += call.load
+        session.sent.add(call, forKey: id)
+        let streams = call.body.streamCount
+        send(body: call.body) {
+            $0.put(call: id, in: session.id, call, descriptors: call.load.descriptors, streams: streams)
+        }
+        if streams > 0 {
+            openOutgoingStreams(of: call.body, first: StreamID(session: session.id, call: id, isOfReply: false))
+        }
+        writing.callWasQueued()
+        call.id = id
+        call.frameEnd = output.queuedBytes
+        call.place = .sent
+    }
+
+    @inline(__always)
+    mutating func finalFrameArrived(for id: CallID, in session: Session, _ outcome: consuming CallOutcome, now: Instant)
+        throws(BulkheadError)
+    {
+        guard let call = session.sent[id] else { throw .violation("it answered call \(id), which is not in flight") }
+        // Otherwise a peer that guessed the numbers could keep the window open, and have calls pile up unread.
+        guard mayHaveLeft(call.frameEnd) else { throw .violation("it answered call \(id) without reading it") }
+        session.sent.removeValue(forKey: id)
+        session.outgoingLoad -= call.load
+        lastUse = now
+        complete(call, outcome)
+        if session.unsentCount > 0 { sendWaiting(in: session) }
+    }
+
+    /// Does nothing if its caller has been told already.
+    @inline(__always)
+    mutating func complete(_ call: OutgoingCall, _ outcome: consuming CallOutcome) {
+        guard call.place != .ended else { return }
+        call.place = .ended
+        waitingCalls &-= 1
+        effects.append(.complete(call, outcome))
+    }
+
+    mutating func cancel(_ call: OutgoingCall, in session: Session, now: Instant) {
+        guard call.place != .ended else { return }
+        // Without a deadline, its handler could run for ever unnoticed.
+        if call.place == .sent { limit(call, to: now + Self.cancelledCallTime) }
+        abandon(call, in: session, .cancelled, now: now)
+        sendWaiting(in: session)
+    }
+
+    /// Gives a call that has no deadline one.
+    mutating func limit(_ call: OutgoingCall, to deadline: Instant) {
+        guard call.expiry == .never else { return }
+        call.expiry = deadline
+        expire(at: deadline)
+    }
+
+    /// A call that has been sent keeps its place in the window until its final frame.
+    private mutating func abandon(_ call: OutgoingCall, in session: Session, _ outcome: CallOutcome, now: Instant) {
+        let place = call.place
+        complete(call, outcome)
+        switch place {
+        case .sent:
+            send(.cancel(session.id, call.id))
+            stopArguments(of: call.id, in: session.id, now: now)
+        case .unsent:
+            session.unsentCount -= 1
+            if session.unsent.count > 2 * session.unsentCount { failUnsent(in: session) { _ in nil } }
+        case .ended:
+            break
+        }
+    }
+
+    mutating func expireCalls(in session: Session, now: Instant) {
+        for call in session.unsent.elements + session.sent.values.sorted(by: { $0.id < $1.id }) {
+            guard call.expiry <= now else {
+                expire(at: call.expiry)
+                continue
+            }
+            if call.place != .ended {
+                let wasSent = call.place == .sent
+                let message = "'\(call.method)' timed out" + (wasSent ? "." : " before it could be sent.")
+                let error = BulkheadError(code: .timedOut, message: message, mayHaveRun: wasSent)
+                abandon(call, in: session, .error(error), now: now)
+            }
+            guard session.sent[call.id] === call else { continue }
+            // The grace counts from now, when its handler is told.
+            var graceEnd = call.graceEnd ?? now + Self.overdueDelay
+            if graceEnd.endsGrace(at: now) {
+                graceEnd = .never
+                effects.append(.tell(.overdue(method: call.method)))
+            }
+            call.graceEnd = graceEnd
+            expire(at: graceEnd)
+        }
+        sendWaiting(in: session)
+    }
+
+    /// Fails the unsent calls for which `error` returns one, and forgets those that have ended.
+    mutating func failUnsent(in session: Session, _ error: (OutgoingCall) -> BulkheadError?) {
+        for call in exchange(&session.unsent, with: Queue()).elements where call.place == .unsent {
+            if let error = error(call) { complete(call, .error(error)) } else { session.unsent.append(call) }
+        }
+        session.unsentCount = session.unsent.count
+    }
+}

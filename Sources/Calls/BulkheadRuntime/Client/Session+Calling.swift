@@ -1,0 +1,52 @@
+package import BulkheadSystem
+internal import Synchronization
+
+extension Session {
+    private static let callsBetweenYields: CallID = 256
+    /// Sending more than this takes too long for a caller to wait on its own thread.
+    private static let mostBytesToWaitFor: Int = 128 << 10
+
+    /// Sends a call whose outcome goes to its `action`, exactly once unless this throws.
+    package func start(_ call: OutgoingCall) throws(BulkheadError) {
+        call.begin(in: self)
+        try connection.update { state throws(BulkheadError) in try state.start(call, in: self) }
+    }
+
+    /// Makes a call. Cancelling the task ends it at once, and tells the peer.
+    @inline(__always)
+    package nonisolated(nonsending) func call(_ call: OutgoingCall, unlessRetired: Bool = false) async -> CallOutcome {
+        if Task.isCancelled { return .cancelled }
+        do { try begin(call, unlessRetired: unlessRetired) } catch { return .error(error) }
+        if !call.hasEnded {
+            await withTaskCancellationHandler {
+                await withUnsafeContinuation { call.suspend($0) }
+            } onCancel: {
+                connection.update { $0.cancel(call, in: self, now: .now) }
+            }
+        }
+        // A call that is answered quickly never suspends, so a loop of them could keep other tasks from running.
+        if call.id % Self.callsBetweenYields == Self.callsBetweenYields - 1 {
+            connection.gatherCallers()
+            await Task.yield()
+        }
+        return call.takeOutcome(on: connection)
+    }
+
+    private func begin(_ call: OutgoingCall, unlessRetired: Bool) throws(BulkheadError) {
+        call.begin(in: self)
+        let connection = connection
+        let turn = try connection.update { state throws(BulkheadError) -> (ReadRule.Patience, isWriter: Bool)? in
+            if unlessRetired, isRetired {
+                throw BulkheadError(code: .sessionClosed, message: "The helper is retiring.")
+            }
+            try state.start(call, in: self)
+            let isSmall = state.output.unsentBytes <= Self.mostBytesToWaitFor
+            guard let patience = state.reading.callWasQueued(isAlone: state.waitingCalls == 1, isSmall: isSmall) else {
+                return nil
+            }
+            connection.beginBorrowing(patience, &state)
+            return (patience, connection.beginFlush(&state))
+        }
+        if let (patience, isWriter) = turn { connection.borrowedTurn(patience, isWriter: isWriter, until: call) }
+    }
+}

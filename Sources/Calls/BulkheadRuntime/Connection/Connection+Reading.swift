@@ -1,0 +1,236 @@
+internal import BulkheadSystem
+internal import Synchronization
+
+/// The reader takes frames from the socket or the mailbox outside the lock, and puts each batch to the state under it.
+extension Connection {
+    /// What one turn as the reader has come to.
+    struct Turn {
+        var answered: Int = 0
+        var luck: ReadRule.Luck = ReadRule.Luck()
+        var owesFollowUp: Bool = false
+        var hasEnded: Bool = false
+    }
+
+    /// The most that are put to the state at once, so that callers and readers of streams don't wait long for the lock.
+    private static let framesPerBatch: Int = 64
+    /// How long reading waits for descriptors while none is being closed.
+    private static let descriptorPatience: Duration = .seconds(1)
+    /// The same, while callers that have been answered have yet to run. Also how long it then does without waiting.
+    private static let longDescriptorPatience: Duration = .seconds(10)
+
+    // MARK: The event loop's turns
+
+    /// For when the socket is readable.
+    func readOnLoop() {
+        guard update({ $0.reading.beginOnLoop(woken: true) }) else { return }
+        var turn = Turn()
+        readSocket(&turn)
+        finish(turn)
+        if mailboxes.load() != nil { loop.prefer(self) }
+    }
+
+    /// For the loop's leader, which looks in the mailbox from `beginPolling` until `endPolling`. A borrower that is
+    /// reading meanwhile does that for it, and leaves the mailbox closed.
+    func beginPolling() { withMailboxes { mailboxes, _ in inbox.open(mailboxes) } }
+
+    /// Returns whether there may have been anything.
+    func poll() -> Bool {
+        guard let news = mailboxes.load()?.look(), news != .nothing else { return false }
+        withMailboxes { mailboxes, turn in
+            inbox.open(mailboxes)
+            read(news, in: mailboxes, &turn)
+        }
+        return true
+    }
+
+    func endPolling() { withMailboxes { mailboxes, turn in receive(&turn) { try inbox.close(mailboxes) } } }
+
+    @inline(__always)
+    private func withMailboxes(_ body: (Mailboxes, inout Turn) -> Void) {
+        guard let mailboxes = mailboxes.load(), guarded.withLock({ $0.state.reading.beginOnLoop(woken: false) }) else {
+            return
+        }
+        var turn = Turn()
+        body(mailboxes, &turn)
+        finish(turn)
+    }
+
+    // MARK: A borrower's turn
+
+    /// For the reader. It sends what is queued if it `isWriter`, and waits a moment for `call` or else for any answer.
+    func borrowedTurn(_ patience: ReadRule.Patience, isWriter: Bool, until call: OutgoingCall?) {
+        var turn = Turn()
+        func isDone(_ turn: Turn) -> Bool {
+            turn.hasEnded || turn.owesFollowUp || call?.hasEnded ?? (turn.answered > 0)
+        }
+        // The mailbox opens first, since a quick reply would otherwise take the socket.
+        let mailboxes = patience.polls ? mailboxes.load() : nil
+        if let mailboxes { inbox.open(mailboxes) }
+        if isWriter { write() }
+        if patience.polls {
+            let hit = SpinPolicy.spin(afterSending: lastWriteBytes.load(ordering: .relaxed)) {
+                if let mailboxes { read(mailboxes.look(), in: mailboxes, &turn) } else { readSocket(&turn) }
+                return isDone(turn)
+            }
+            turn.luck.polling = hit
+        }
+        if let mailboxes = self.mailboxes.load() { receive(&turn) { try inbox.close(mailboxes) } }
+        if patience.sleeps, !isDone(turn) {
+            if mailboxes != nil { update { $0.reading.muteLoop() } }
+            let hit = SpinPolicy.sleep(on: socket.descriptor) {
+                readSocket(&turn)
+                return isDone(turn)
+            }
+            turn.luck.sleeping = hit
+        }
+        finish(turn)
+    }
+
+    /// For a thread that has just become the reader, under the lock.
+    @inline(__always)
+    func beginBorrowing(_ patience: ReadRule.Patience, _ state: inout ConnectionState) {
+        if !patience.polls || mailboxes.load() == nil { state.reading.muteLoop() }
+    }
+
+    /// For a caller that is about to yield: any others that are waiting to run then share their writes and reads.
+    func gatherCallers() {
+        if update({ promiseFollowUp(&$0, now: .now) }) { queueFollowUp() }
+    }
+
+    /// Returns whether this thread must queue one.
+    private func promiseFollowUp(_ state: inout ConnectionState, now: Instant) -> Bool {
+        guard state.reading.requestFollowUp() else { return false }
+        state.writing.promiseFlush()
+        state.limitLoan(now: now)
+        return true
+    }
+
+    private func queueFollowUp() {
+        Task.detached { [self] in
+            let (patience, isWriter) = update { state in
+                let patience = state.reading.followUpBegan(awaitsReplies: state.waitingCalls > 0)
+                if let patience { beginBorrowing(patience, &state) }
+                return (patience, beginFlush(&state))
+            }
+            if let patience { borrowedTurn(patience, isWriter: isWriter, until: nil) } else if isWriter { write() }
+        }
+    }
+
+    // MARK: Any reader's steps
+
+    @inline(__always)
+    private func read(_ news: Mailboxes.News, in mailboxes: Mailboxes, _ turn: inout Turn) {
+        switch news {
+        case .nothing: break
+        case .seeSocket: readSocket(&turn)
+        case .full: receive(&turn) { try inbox.take(from: mailboxes) }
+        }
+    }
+
+    private func readSocket(_ turn: inout Turn) {
+        var hangUp: BulkheadError?
+        receive(&turn) { hangUp = try inbox.read(from: socket, mailboxes.load()) }
+        if let hangUp { end(&turn, with: .hungUp(hangUp)) }
+        if let number = inbox.resultDescriptor.take(), pauseIfOutOfDescriptors(after: number) { turn.hasEnded = true }
+    }
+
+    /// Delivers the frames that `read` puts in the inbox, even if it then fails.
+    @inline(__always)
+    private func receive(_ turn: inout Turn, _ read: () throws -> Void) {
+        var failure: (any Error)?
+        do { try read() } catch { failure = error }
+        while !inbox.frames.isEmpty || inbox.sender != nil { deliver(&turn) }
+        if let failure { end(&turn, with: .failed(Self.explain(failure))) }
+    }
+
+    private func deliver(_ turn: inout Turn) {
+        let now = Instant.now
+        let sender = inbox.sender.take()
+        if sender != nil { socket.reportSender(false) }
+        let isWriter = guarded.withLock { guarded in
+            if let sender, guarded.sender == nil { guarded.sender = sender }
+            let waitingCalls = guarded.state.waitingCalls
+            swap(&batchEffects, &guarded.state.effects)
+            do throws(BulkheadError) {
+                for _ in 0..<min(inbox.frames.count, Self.framesPerBatch) {
+                    try guarded.state.received(inbox.frames.popFirst()!, on: self, now: now)
+                }
+            } catch {
+                guarded.state.interrupt(.failed(error))
+            }
+            // Answered callers may run at once, so the follow-up that their next calls wait for is promised now.
+            turn.answered &+= waitingCalls &- guarded.state.waitingCalls
+            if waitingCalls > max(guarded.state.waitingCalls, 1), promiseFollowUp(&guarded.state, now: now) {
+                turn.owesFollowUp = true
+            }
+            defer { swap(&batchEffects, &guarded.state.effects) }
+            return settle(&guarded)
+        }
+        if isWriter { write() }
+        perform(batchEffects)
+        batchEffects.removeAll(keepingCapacity: true)
+    }
+
+    private func end(_ turn: inout Turn, with event: Event) {
+        turn.hasEnded = true
+        update { $0.interrupt(event) }
+    }
+
+    private func finish(_ turn: Turn) {
+        let now = Instant.now
+        update { state in
+            if let time = settings.frameTime { state.limitFrame(inbox.unfinishedFrame, to: time, now: now) }
+            let isQuiet = turn.answered == 1 && state.waitingCalls == 0 && !state.hasStreams
+            state.reading.finish(luck: turn.luck, isQuiet: isQuiet, now: now)
+            state.limitLoan(now: now)
+        }
+        if turn.owesFollowUp { queueFollowUp() }
+    }
+
+    private static func explain(_ error: any Error) -> BulkheadError {
+        if let error = error as? WireError {
+            guard error.kind == .noMemory else { return .violation(error.description) }
+            return BulkheadError(code: .systemFailure, message: error.description)
+        }
+        return error as? BulkheadError
+            ?? BulkheadError(code: .sessionClosed, message: "Can't read: \(error).", cause: error)
+    }
+
+    /// If they can't be had, the socket carries everything.
+    func adoptMailboxes(in body: Bytes) {
+        guard let file = body.attachments?.descriptors.first, let new = Mailboxes(mapping: file, isMaker: false) else {
+            return
+        }
+        _ = mailboxes.storeIfNil(new)
+    }
+
+    // MARK: Running out of descriptors
+
+    /// For the newest descriptor that has come in a result. No window bounds those, and results can arrive faster than
+    /// their callers let go of them. Returns whether reading has paused.
+    private func pauseIfOutOfDescriptors(after number: Int32) -> Bool {
+        let table = DescriptorTable()
+        guard table.isNearItsEnd(number), guarded.withLock({ $0.nextWaitForDescriptors <= .now }),
+            case let room = table.room, room < table.reserve
+        else { return false }
+        update { $0.reading.isPaused = true }
+        awaitDescriptors(beyond: room, since: .now)
+        return true
+    }
+
+    private func awaitDescriptors(beyond earlier: Int, since start: Instant) {
+        loop.timers.set(loop.timers.makeID(), at: .now + .milliseconds(1)) { [self] in
+            let table = DescriptorTable()
+            let now = Instant.now
+            if case let room = table.room, room < table.reserve {
+                if room > earlier { return awaitDescriptors(beyond: room, since: now) }
+                let areCallersWaking = unclaimedResults.load(ordering: .relaxed) > 0
+                let patience = areCallersWaking ? Self.longDescriptorPatience : Self.descriptorPatience
+                if now < start + patience { return awaitDescriptors(beyond: earlier, since: start) }
+                // The program is keeping them, perhaps until it has the results that are waiting.
+                guarded.withLock { $0.nextWaitForDescriptors = now + Self.longDescriptorPatience }
+            }
+            update { $0.reading.isPaused = false }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+package import BulkheadSystem
+internal import Synchronization
+
+/// The process's epoll loop, which is also the executor of the tasks that handle calls. `Scheduler` has its rules.
+package final class EventLoop: TaskExecutor, EventDispatcher {
+    private enum Work: Sendable {
+        case job(UnownedJob)
+        case handlerJob(UnownedJob, HandlerQueue)
+        case closure(@Sendable () -> Void)
+    }
+
+    private struct State {
+        var scheduler: Scheduler<Work>
+        /// The connections that have been promised a flush.
+        var unflushed: [Connection] = []
+        /// Where the next call most likely comes from, and where the leader has begun polling.
+        var preferred: Connection?
+        var polled: Connection?
+        var hasWatchdog: Bool = false
+    }
+
+    /// While one peer is polled, the others are heard this often, however busy it is.
+    private static let nanosecondsBetweenLooks: Int64 = 30_000
+    private static let instance: Lock<EventLoop?> = Lock(nil)
+
+    package let poller: Poller
+    package let timers: Timers
+    private let state: Lock<State>
+    private let hasUnflushed: Atomic<Bool> = Atomic(false)
+    private let parkedThreads: Semaphore = Semaphore()
+    private let parkedWatchdog: Semaphore = Semaphore()
+
+    /// The loop, started on first use. It never stops, and makes no wake-ups of its own while it has nothing to do.
+    package static func shared() throws(SystemError) -> EventLoop {
+        try instance.withLock { instance throws(SystemError) in
+            if let instance { return instance }
+            let loop = try EventLoop()
+            try loop.startThread()
+            instance = loop
+            return loop
+        }
+    }
+
+    private init() throws(SystemError) {
+        poller = try Poller()
+        timers = try Timers(poller: poller)
+        Closer.useTimers(timers)
+        let cores = CurrentProcess.usableCores
+        state = Lock(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
+    }
+
+    package func enqueue(_ job: consuming ExecutorJob) { addJob(.job(UnownedJob(job))) }
+
+    func enqueue(_ job: UnownedJob, for queue: HandlerQueue, isUrgent: Bool) {
+        if isUrgent { addUrgent(.handlerJob(job, queue)) } else { addJob(.handlerJob(job, queue)) }
+    }
+
+    private func addUrgent(_ work: Work) {
+        rouse(state.withLock { $0.scheduler.addUrgent(work, from: Thread.current) })
+    }
+
+    private func addJob(_ work: Work) { rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) }) }
+
+    /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
+    package func execute(_ body: @escaping @Sendable () -> Void) { addUrgent(.closure(body)) }
+
+    /// Returns whether the loop will flush the connection: when this thread runs out of work, or at the watchdog's next
+    /// tick. It does if this is the leader with more to do or, with `evenIfIdle`, any of the loop's threads.
+    func promiseFlush(of connection: Connection, evenIfIdle: Bool) -> Bool {
+        let wakeups = state.withLock { state in
+            let wakeups = state.scheduler.promiseFlush(from: Thread.current, evenIfIdle: evenIfIdle)
+            guard wakeups != nil else { return wakeups }
+            state.unflushed.append(connection)
+            hasUnflushed.store(true, ordering: .relaxed)
+            return wakeups
+        }
+        wakeups.map(rouse)
+        return wakeups != nil
+    }
+
+    /// For a poller's callback: the leader polls this source in place of its descriptor, until it next sleeps.
+    func prefer(_ source: Connection) { _ = state.withLock { exchange(&$0.preferred, with: source) } }
+
+    private func rouse(_ wakeups: Scheduler<Work>.Wakeups) {
+        if wakeups.isEmpty { return }
+        if wakeups.contains(.leader) { poller.wake() }
+        if wakeups.contains(.parkedThread) { parkedThreads.signal() }
+        if wakeups.contains(.watchdog) { wakeWatchdog() }
+        if wakeups.contains(.newThread), (try? startThread()) == nil {
+            rouse(state.withLock { $0.scheduler.threadFailedToStart() })
+        }
+    }
+
+    private func startThread() throws(SystemError) { try Thread.start(name: "bulkhead") { self.serve() } }
+
+    private func serve() {
+        let thread = Thread.current
+        var role = state.withLock { $0.scheduler.arrive(thread) }
+        while true {
+            switch consume role {
+            case .lead:
+                lead(as: thread)
+                flushPromised()
+            case .work(let work):
+                run(work)
+                flushPromised()
+            case .park:
+                parkedThreads.wait()
+                role = state.withLock { $0.scheduler.arrive(thread) }
+                continue
+            }
+            role = state.withLock { $0.scheduler.finishWork(thread) }
+        }
+    }
+
+    private func lead(as thread: UInt) {
+        _ = endPolling()
+        poller.poll(waiting: false) {}
+        var nextLook = Instant.now
+        var spinning = SpinPolicy()
+        var hasWorked = false
+        while true {
+            switch state.withLock({ $0.scheduler.leaderStep(thread, now: .now) }) {
+            case .run(let work, let wakeups):
+                rouse(wakeups)
+                run(work)
+                hasWorked = true
+            case .poll(let waiting):
+                flushPromised()
+                // A caller that has just been answered often calls again at once.
+                if exchange(&hasWorked, with: false), waiting, spinning.shouldSpin() {
+                    let hit = spin(nextLook: &nextLook)
+                    spinning.record(hit: hit)
+                    if hit { continue }
+                }
+                // Ending may deliver something, which is then work to do.
+                if endPolling() { continue }
+                poller.poll(waiting: waiting, awake: leaderAwoke)
+            case .deposed:
+                return
+            }
+        }
+    }
+
+    /// Returns whether anything happened. The next call most likely comes from where the last did.
+    private func spin(nextLook: inout Instant) -> Bool {
+        let source = beginPolling()
+        // Leaving another source may have delivered something.
+        if state.withLock({ $0.scheduler.isMidTurn(Thread.current) }) { return true }
+        return SpinPolicy.spin(afterSending: source?.lastWriteBytes.load(ordering: .relaxed) ?? 0) {
+            if case let now = Instant.now, nextLook <= now {
+                nextLook = now.adding(nanoseconds: Self.nanosecondsBetweenLooks)
+                if poller.poll(waiting: false, awake: leaderAwoke) { return true }
+            }
+            if let source {
+                guard source.poll() else { return false }
+            } else {
+                poller.retryLast()
+            }
+            return state.withLock { $0.scheduler.isMidTurn(Thread.current) }
+        }
+    }
+
+    /// Polling continues while a handler runs: if the leader is busy for a millisecond, the watchdog starts another.
+    private func beginPolling() -> Connection? {
+        let (old, new) = state.withLock { state in
+            let old = state.polled
+            if let preferred = state.preferred.take() { state.polled = preferred }
+            return (old, state.polled)
+        }
+        guard old !== new else { return new }
+        old?.endPolling()
+        new?.beginPolling()
+        return new
+    }
+
+    /// Returns whether it had begun.
+    private func endPolling() -> Bool {
+        let (polled, _) = state.withLock { ($0.polled.take(), $0.preferred.take()) }
+        polled?.endPolling()
+        return polled != nil
+    }
+
+    private func leaderAwoke() { state.withLock { $0.scheduler.leaderAwoke() } }
+
+    private func flushPromised() {
+        while hasUnflushed.load(ordering: .relaxed) {
+            let connection = state.withLock { state in
+                hasUnflushed.store(state.unflushed.count > 1, ordering: .relaxed)
+                return state.unflushed.popLast()
+            }
+            connection?.flush()
+        }
+    }
+
+    private func run(_ work: Work) {
+        switch work {
+        case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
+        case .handlerJob(let job, let queue): queue.run(job)
+        case .closure(let body): body()
+        }
+    }
+
+    private func wakeWatchdog() {
+        if state.withLock({ exchange(&$0.hasWatchdog, with: true) }) { return parkedWatchdog.signal() }
+        guard (try? Thread.start(name: "bulkhead-watch") { self.watch() }) == nil else { return }
+        state.withLock { state in
+            state.hasWatchdog = false
+            state.scheduler.watchdogFailedToStart()
+        }
+    }
+
+    private func watch() {
+        while true {
+            switch state.withLock({ $0.scheduler.watchdogStep(now: .now, owesFlush: !$0.unflushed.isEmpty) }) {
+            case .sleep(let instant, let wakeups):
+                rouse(wakeups)
+                Thread.sleep(until: instant)
+                flushPromised()
+            case .park:
+                parkedWatchdog.wait()
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+internal import BulkheadSystem
+internal import Synchronization
+
+/// Starts the handlers of one connection's calls, in order, and is the executor of their tasks.
+///
+/// Making a task costs as much as all the rest of a small call, so a task that has finished one call takes the next that
+/// is waiting. Another is always on its way to those, in case a handler suspends or takes long.
+final class HandlerQueue: TaskExecutor {
+    /// How far the peer is with reading its answers.
+    enum Backlog {
+        case none
+        /// It is a window behind. No handler starts, and each that has is held at its next suspension.
+        case behind
+        /// It seems to have stopped. No handler starts, but those that have may finish.
+        case stalled
+    }
+
+    private struct State {
+        var calls: Queue<IncomingCall> = Queue()
+        var held: Queue<UnownedJob> = Queue()
+        var backlog: Backlog = .none
+        var isTaskOnItsWay: Bool = false
+
+        /// Returns whether the caller must send a task on its way.
+        mutating func claimTask() -> Bool {
+            !calls.isEmpty && backlog == .none && !exchange(&isTaskOnItsWay, with: true)
+        }
+    }
+
+    private let loop: EventLoop
+    private let state: Lock<State> = Lock(State())
+    /// False while no job is held or is to be, so that a job then needs no lock.
+    private let isHolding: Atomic<Bool> = Atomic(false)
+    /// The thread that is making a task, whose first job must not wait behind handlers' other jobs.
+    private let starter: Atomic<UInt> = Atomic(0)
+
+    init(loop: EventLoop) { self.loop = loop }
+
+    func add(_ call: IncomingCall) {
+        let needsTask = state.withLock { state in
+            state.calls.append(call)
+            return state.claimTask()
+        }
+        if needsTask { startTask() }
+    }
+
+    /// It never waits, so the connection's lock may be held.
+    func setBacklog(_ backlog: Backlog) {
+        let needsTask = state.withLock { state in
+            state.backlog = backlog
+            releaseNext(&state)
+            return state.claimTask()
+        }
+        if needsTask { startTaskIfStillNeeded() }
+    }
+
+    private func startTask() {
+        starter.store(Thread.current, ordering: .relaxed)
+        Task.detached(executorPreference: self) { [self] in
+            let task = HandlerTask()
+            var next = takeCall(isNewTask: true)
+            while let call = next.take() {
+                if call.attach(to: task) {
+                    await call.server!.serve(call)
+                } else {
+                    call.fail(.cancelledBeforeStart)
+                }
+                // A handler can also cancel its own task.
+                if call.detach(), !Task.isCancelled { next = takeCall(isNewTask: false) }
+            }
+        }
+    }
+
+    private func takeCall(isNewTask: Bool) -> IncomingCall? {
+        let (call, needsTask) = state.withLock { state in
+            if isNewTask { state.isTaskOnItsWay = false }
+            return (state.backlog == .none ? state.calls.popFirst() : nil, state.claimTask())
+        }
+        if needsTask { startTaskIfStillNeeded() }
+        return call
+    }
+
+    private func startTaskIfStillNeeded() {
+        loop.execute { [self] in
+            let needsTask = state.withLock { state in
+                state.isTaskOnItsWay = false
+                return state.claimTask()
+            }
+            if needsTask { startTask() }
+        }
+    }
+
+    // MARK: The executor
+
+    func enqueue(_ job: consuming ExecutorJob) {
+        let isFirst = starter.compareExchange(expected: Thread.current, desired: 0, ordering: .relaxed).exchanged
+        loop.enqueue(UnownedJob(job), for: self, isUrgent: isFirst)
+    }
+
+    /// For the loop, when the job's turn has come.
+    func run(_ job: UnownedJob) {
+        if isHolding.load(ordering: .relaxed), hold(job) { return }
+        job.runSynchronously(on: asUnownedTaskExecutor())
+    }
+
+    private func hold(_ job: UnownedJob) -> Bool {
+        state.withLock { state in
+            if state.backlog == .behind { state.held.append(job) }
+            releaseNext(&state)
+            return state.backlog == .behind
+        }
+    }
+
+    /// Each job that runs releases one more, since the first few may well cause another pause.
+    private func releaseNext(_ state: inout State) {
+        let job = state.backlog == .behind ? nil : state.held.popFirst()
+        isHolding.store(state.backlog == .behind || !state.held.isEmpty, ordering: .relaxed)
+        if let job { loop.enqueue(job, for: self, isUrgent: false) }
+    }
+}

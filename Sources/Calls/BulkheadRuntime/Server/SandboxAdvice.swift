@@ -1,0 +1,29 @@
+internal import BulkheadSystem
+internal import FoundationEssentials
+
+/// To a helper, a path that its sandbox denies looks missing or forbidden, and its error says nothing of the sandbox.
+package enum SandboxAdvice {
+    /// C libraries quote `strerror`, and so the text is all that their errors have in common.
+    private static let signs: [String] = [
+        "No such file or directory", "Permission denied", "Operation not permitted", "Read-only file system",
+    ]
+
+    /// Describes an error for the other side. In a helper, one that the sandbox could have caused says how to find out.
+    package static func describe(_ error: any Error) -> String {
+        let text = error.words
+        guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { text.firstRange(of: $0) != nil })
+        else { return text }
+        return text + " (If the helper's sandbox is the cause, `bulkhead explain HOST` says what to allow.)"
+    }
+
+    private static func isAboutAccess(_ error: any Error) -> Bool {
+        if let error = error as? POSIXError {
+            return [POSIXError.ENOENT, POSIXError.EACCES, POSIXError.EPERM, POSIXError.EROFS].contains(error.code)
+        }
+        guard let error = error as? CocoaError else { return false }
+        return [
+            .fileNoSuchFile, .fileReadNoSuchFile, .fileReadNoPermission, .fileWriteNoPermission,
+            .fileWriteVolumeReadOnly,
+        ].contains(error.code)
+    }
+}

@@ -1,0 +1,106 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+
+extension BulkheadStub {
+    /// Carries a stream, which can't be Codable itself. `Item` is what each element is encoded as.
+    public struct Stream<Item: Codable & Sendable>: Codable, Sendable {
+        private enum Content {
+            case outgoing(@Sendable (StreamWriter) async throws -> Void)
+            case incoming(StreamReader, Coding, Limits)
+        }
+
+        private let content: Content
+
+        /// Wraps a stream that is to be sent.
+        public init<Element: Sendable>(
+            _ stream: AsyncThrowingStream<Element, any Error>,
+            writing write: @escaping @Sendable (_WireWriter, Element) throws -> Void
+        ) {
+            content = .outgoing { writer in
+                var elements = stream.makeAsyncIterator()
+                let limits = writer.limits
+                var hasRoom = false
+                while true {
+                    if !hasRoom, await !writer.waitForRoom() { break }
+                    guard let element = try await elements.next(isolation: nil) else { return }
+                    do {
+                        hasRoom = writer.send(try _WireWriter.body(limits: limits) { try write($0, element) })
+                    } catch {
+                        await Self.cancel(&elements)
+                        throw Refusal(failure: FailureHeader(encodingReply: "an item of a stream", cause: error))
+                    }
+                }
+                await Self.cancel(&elements)
+            }
+        }
+
+        /// Reading in a cancelled task tells the producer, even while something else still holds its stream.
+        private static func cancel<Element>(_ elements: inout AsyncThrowingStream<Element, any Error>.Iterator) async {
+            withUnsafeCurrentTask { $0?.cancel() }
+            _ = try? await elements.next(isolation: nil)
+        }
+
+        /// The stream that has arrived.
+        public func elements<Element>(
+            reading read: @escaping @Sendable (_WireReader) throws -> Element
+        ) -> AsyncThrowingStream<Element, any Error> {
+            guard case .incoming(let reader, let coding, let limits) = content else {
+                preconditionFailure("generated code reads only the streams that it has decoded")
+            }
+            return AsyncThrowingStream {
+                let next = if let ready = reader.nextIfReady() { ready } else { await reader.next() }
+                switch next {
+                case .item(let body):
+                    do {
+                        let values = _WireReader.reading(body, limits: limits, isLastReader: true)
+                        let element = try read(values)
+                        try values.finish()
+                        return element
+                    } catch {
+                        reader.stop()
+                        throw BulkheadError(decoding: "an item of a stream", cause: error)
+                    }
+                case .ended(let outcome):
+                    _ = try coding.reply(in: outcome, limits: limits)
+                    return nil
+                }
+            }
+        }
+
+        /// Takes a stream out of a message.
+        public init(from decoder: any Decoder) throws {
+            let (stream, limits, context) = try decoder.attachedStream()
+            guard let coding = context as? Coding, let reader = (stream as? ArrivedStream)?.take() else {
+                throw decoder.corruption("The stream has already been taken.")
+            }
+            content = .incoming(reader, coding, limits)
+        }
+
+        /// Puts the stream in a message.
+        public func encode(to encoder: any Encoder) throws {
+            guard case .outgoing(let send) = content else {
+                preconditionFailure("generated code sends only the streams that it has wrapped")
+            }
+            // The producer can call back, as the handler that made it could.
+            let (call, intercepted) = (Serving.call, Serving.intercepted)
+            try encoder.attachStream { context in
+                let coding = context as? Coding ?? Coding(errorTypes: [:])
+                return StreamSource(callTime: coding.timeAfterStreams) { writer in
+                    let production = Production()
+                    var ending: (failure: FailureHeader, body: Bytes)?
+                    do {
+                        try await Serving.$call.withValue(call) {
+                            try await Serving.$intercepted.withValue(intercepted) {
+                                try await Production.$current.withValue(production) { try await send(writer) }
+                            }
+                        }
+                    } catch {
+                        ending = coding.failure(for: error, of: "A stream", isCancelled: false, limits: writer.limits)
+                    }
+                    await production.waitForCancelledProducers()
+                    return ending
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+internal import SwiftSyntax
+
+extension Interface {
+    var clientName: String { (name + "Client").asName }
+    var handlerName: String { (name + "PeerHandler").asName }
+    var extensionName: String { (name + "Extension").asName }
+
+    /// What goes before each generated type. Unless the protocol opts out, they take the module's default isolation,
+    /// which is where the conformances of the user's types can be used.
+    var typePrefix: String {
+        access.prefix + (isNonisolated ? "nonisolated " : "")
+    }
+
+    /// The protocol's own documentation, and then a paragraph about one generated type.
+    func documentation(adding lines: String...) -> [String] {
+        let own = declaration.syntax.documentation
+        return own + (own.isEmpty ? [] : ["///"]) + lines.map { "/// " + $0 }
+    }
+}
+
+extension CodeWriter {
+    /// `point` gives the limits. `isHelpers` is false for an interface that only hosts implement.
+    mutating func client(for interface: Interface, point: String, isHelpers: Bool, host: Interface?) {
+        let (access, name) = (interface.access.prefix, interface.clientName)
+        lines(
+            isHelpers
+                ? interface.documentation(
+                    adding: "Calls the helper for the extension point `\(point)`. The first call starts the helper,",
+                    "and the next call after it has crashed or been stopped starts another.")
+                : interface.documentation(adding: "Calls a helper's host. Get one from `current`."))
+        let kind = interface.isClassBound ? "final class" : "struct"
+        block("\(interface.typePrefix)\(kind) \(name): \(interface.spelling), Swift.Sendable") { code in
+            code.line("/// For Bulkhead's own use.")
+            code.line("\(access)nonisolated let _caller: \(stub).Caller")
+            code.gap()
+            code.line("/// For Bulkhead's own use.")
+            code.block("\(access)nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
+            let ways: [(String, [String], String)] = [
+                ("A client of the point's only helper.", [], "identity: nil"),
+                ("A client of the chosen helper.", ["_ identity: Bulkhead.AppExtensionIdentity"], "identity: identity"),
+                (
+                    "A client that calls over an active session, and never reconnects.",
+                    ["session: Bulkhead.XPCSession"], "session: session"
+                ),
+            ]
+            for (documentation, parameters, argument) in isHelpers ? ways[...] : ways.suffix(1) {
+                let caller =
+                    "\(stub).Caller(point: \(point.asLiteral), \(argument), errorTypes: \(interface.handlerName).errorTypes)"
+                code.initializer([documentation], access: interface.access, parameters: parameters, caller: caller)
+                guard let host else { continue }
+                code.initializer(
+                    [
+                        documentation,
+                        "The handlers of its calls can call `host` back, for as long as it or its streams last.",
+                    ],
+                    access: min(interface.access, host.access),
+                    parameters: parameters + [
+                        "host: any \(host.spelling) & Swift.Sendable", "hostInterceptors: \(interceptors) = []",
+                    ],
+                    caller: "\(caller).serving(\(host.handlerName)(host, interceptors: hostInterceptors))")
+            }
+            for (index, method) in interface.methods.enumerated() {
+                code.gap()
+                code.conditional(method.condition) { $0.clientMethod(method, number: index + 1, access: access) }
+            }
+        }
+        gap()
+        line("nonisolated extension \(name): Bulkhead.InterfaceClient {}")
+    }
+
+    mutating func currentClient(for interface: Interface, point: String) {
+        let name = interface.clientName
+        block("extension \(name)") { code in
+            code.line(
+                "/// Calls back the host whose call the current task is handling. It can be kept and used elsewhere.")
+            code.block("\(interface.access.prefix)nonisolated static var current: \(name)") {
+                $0.line(
+                    "\(name)(_caller: .init(callingBackFor: \(point.asLiteral), errorTypes: \(interface.handlerName).errorTypes))"
+                )
+            }
+        }
+    }
+
+    private mutating func initializer(_ documentation: [String], access: Access, parameters: [String], caller: String) {
+        gap()
+        lines(documentation.map { "/// " + $0 })
+        block("\(access.prefix)nonisolated init(\(parameters.joined(separator: ", ")))") {
+            $0.line("_caller = \(caller)")
+        }
+    }
+
+    private mutating func clientMethod(_ method: Method, number: Int, access: String) {
+        let parameters = method.parameters.map { parameter in
+            let label = parameter.label?.asDeclaredLabel ?? "_"
+            let names = parameter.label == parameter.name ? label : "\(label) \(parameter.name.asDeclaredLabel)"
+            return
+                "\(names): \(parameter.specifiers)\(parameter.type.declaredSpelling)\(parameter.isVariadic ? "..." : "")"
+        }
+        let writes = method.parameters.map { parameter in
+            let isBorrowed = parameter.specifiers.contains("borrowing")
+            return
+                "try _writer.append(\(parameter.valueType.packing(isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)))"
+        }
+        let selector = method.selector.asLiteral
+        let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.declaredSpelling)" } ?? ""
+        let modifiers = access + method.modifiers.map { $0 + " " }.joined()
+
+        line(
+            "private nonisolated static let _method\(number): Bulkhead._Method = .init(\(selector), signature: \(method.signature.asLiteral))"
+        )
+        lines(method.documentation + method.attributes)
+        block("\(modifiers)func \(method.name.asName)(\(parameters.joined(separator: ", "))) async throws\(returns)") {
+            code in
+            code.line(
+                "let _arguments = try self._caller.encode(for: \(selector)) { \(writes.isEmpty ? "_" : "_writer") in")
+            code.indented { $0.lines(writes) }
+            code.line("}")
+            code.line("let _reply = try await self._caller._call(Self._method\(number), _arguments)")
+            guard let result = method.result, !method.neverReturns else {
+                code.line("try self._caller.discard(_reply, of: \(selector))")
+                guard method.neverReturns else { return }
+                let context = ".init(codingPath: [], debugDescription: \("'\(method.selector)' returned.".asLiteral))"
+                return code.line("throw Swift.DecodingError.dataCorrupted(\(context))")
+            }
+            code.line(
+                "let _result: \(result.carrier) = try self._caller.decode(_reply, of: \(selector)) { try \(result.reading(from: "$0")) }"
+            )
+            code.line("return \(result.unpacking("_result"))")
+        }
+    }
+}
+
+extension String {
+    /// In a declaration, a few more words than in a call would be taken for specifiers.
+    fileprivate var asDeclaredLabel: String { ["var", "let"].contains(self) ? "`\(self)`" : asLabel }
+}

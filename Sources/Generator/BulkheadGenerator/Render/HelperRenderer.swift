@@ -1,0 +1,172 @@
+let interceptors: String = "[any Bulkhead.CallInterceptor]"
+
+extension CodeWriter {
+    mutating func peerHandler(for interface: Interface, hasDefaultIsolation: Bool) {
+        let (access, name) = (interface.access.prefix, interface.handlerName)
+        let implementation = "any \(interface.spelling) & Swift.Sendable"
+        lines(
+            interface.documentation(
+                adding:
+                    "Serves any `\(interface.name)` on a session: `request.accept { _ in \(name)(implementation) }`."))
+        block("\(interface.typePrefix)struct \(name): Swift.Sendable") { code in
+            code.line("private nonisolated let implementation: \(implementation)")
+            // With the word `actor` in `handle`, the compiler takes it to declare a type and checks it early. Its errors
+            // would then come before those at the user's line.
+            code.line("private nonisolated let isolation: (any _Concurrency.Actor)?")
+            code.line("/// What each call passes through on its way in, outermost first.")
+            code.line("\(access)nonisolated let interceptors: \(interceptors)")
+            code.gap()
+            code.line("/// The implementation is called from several tasks at once.")
+            code.block(
+                "\(access)nonisolated init(_ implementation: \(implementation), interceptors: \(interceptors) = [])"
+            ) {
+                $0.lines([
+                    "self.implementation = implementation", "self.isolation = \(stub).actor(implementation)",
+                    "self.interceptors = interceptors",
+                ])
+            }
+            code.gap()
+            code.errorTypes(of: interface)
+            code.gap()
+            code.line("/// Decodes a call, passes it to the implementation and encodes the result.")
+            if interface.methods.contains(where: \.isDeprecated) {
+                // Only a deprecated function can call one without a warning.
+                code.line("@available(*, deprecated, message: \"it serves deprecated methods\")")
+            }
+            // Its arguments and results may then be types that can't leave the main actor.
+            if interface.isOnMainActor { code.line("@_Concurrency.MainActor") }
+            // Where it is sure to have no isolation, it stays on its caller's executor, which saves a hop.
+            let isNonisolated = !interface.isOnMainActor && (interface.isNonisolated || !hasDefaultIsolation)
+            let modifiers = access + (isNonisolated ? "nonisolated(nonsending) " : "")
+            code.block("\(modifiers)func handle(_ call: \(stub).Call) async throws -> Bulkhead.CallResult") { code in
+                // One function with every method's suspension points would take minutes to compile. These closures
+                // capture nothing, so choosing one allocates nothing.
+                code.line(
+                    "let body: nonisolated(nonsending) (\(implementation), \(stub).Call) async throws -> Bulkhead.CallResult"
+                )
+                code.line("switch call._method {")
+                let namesakes = Dictionary(grouping: interface.methods, by: \.selector).mapValues { methods in
+                    methods.map { (signature: $0.signature, condition: $0.condition) }
+                }
+                for method in interface.methods {
+                    code.conditional(method.condition) { $0.dispatch(method, among: namesakes[method.selector] ?? []) }
+                }
+                code.line("default:")
+                code.indented {
+                    $0.line("body = { _, call in throw call.unknownMethod(in: \(interface.name.asLiteral)) }")
+                }
+                code.line("}")
+                code.lines([
+                    "if let isolation { return try await call.run({ [body] in try await body(implementation, call) }, on: isolation) }",
+                    "try call.begin()", "return try await body(implementation, call)",
+                ])
+            }
+        }
+        gap()
+        line("nonisolated extension \(name): Bulkhead.InterfaceHandler {}")
+    }
+
+    mutating func extensionProtocol(for interface: Interface, point: String) {
+        let name = interface.extensionName
+        lines(
+            interface.documentation(
+                adding: "Conform a `@main` type to this to make its executable the helper for `\(point)`."))
+        line("\(interface.typePrefix)protocol \(name): \(interface.spelling), Bulkhead.HelperExtension {}")
+        gap()
+        block("extension \(name)") { code in
+            code.line("/// Serves the host until it goes or lets go, and then exits.")
+            code.line("@_Concurrency.MainActor")
+            code.block("\(interface.access.prefix)static func main() async") {
+                $0.line(
+                    "await \(stub).runHelper { \(interface.handlerName)(try await Self(), interceptors: Self.interceptors) }"
+                )
+            }
+        }
+    }
+
+    /// `isOwn` says whether a file is one of the target's. Pointing at another's could clash with a file of the same name.
+    mutating func codableChecks(for interface: Interface, isOwn: (_ path: String) -> Bool) {
+        var seen: Set<[String?]> = []
+        let checks = interface.methods.filter { isOwn($0.location.path) }.flatMap { method in
+            (method.parameters.map(\.type) + (method.result.map { [$0] } ?? [])).map(\.carrier)
+                .filter { !KnownTypes.swift.contains($0) && seen.insert([$0, method.condition.text]).inserted }.map {
+                    (method, $0)
+                }
+        }
+        guard !checks.isEmpty else { return }
+        defer { gap() }
+        line("// Has the compiler report a type that is not Codable at the line that uses it.")
+        if interface.methods.contains(where: \.isDeprecated) { line("@available(*, deprecated)") }
+        block("private func \(("_check" + interface.name + "Types").asName)()") { code in
+            for (method, type) in checks {
+                code.conditional(method.condition) { code in
+                    code.attributed(to: method.location) { $0.line("\(stub).mustBeCodable((\(type)).self)") }
+                }
+            }
+        }
+    }
+
+    private mutating func errorTypes(of interface: Interface) {
+        line("/// The errors that keep their type.")
+        block("\(interface.access.prefix)nonisolated static var errorTypes: \(stub).ErrorTypes") { code in
+            guard !interface.errors.isEmpty else { return code.line("[:]") }
+            code.line("var types: \(stub).ErrorTypes = [:]")
+            // The first line keeps the variable in use when #if leaves out all of the others.
+            if interface.errors.allSatisfy({ $0.condition != .always }) { code.line("types.reserveCapacity(1)") }
+            for error in interface.errors {
+                code.conditional(error.condition) { $0.line("types[\(error.name.asLiteral)] = \(error.spelling).self") }
+            }
+            code.line("return types")
+        }
+    }
+
+    private mutating func dispatch(_ method: Method, among namesakes: [(signature: String, condition: Condition)]) {
+        let isOverloaded = namesakes.contains {
+            $0.signature != method.signature && !$0.condition.excludes(method.condition)
+        }
+        line(
+            "case \(method.selector.asLiteral)\(isOverloaded ? " where call.signature == \(method.signature.asLiteral)" : ""):"
+        )
+        indented { $0.body(of: method, isOverloaded: isOverloaded) }
+    }
+
+    private mutating func body(of method: Method, isOverloaded: Bool) {
+        line("body = { implementation, call in")
+        defer { line("}") }
+        indented { code in
+            if !method.parameters.isEmpty { code.line("var arguments = call.arguments()") }
+            for (index, parameter) in method.parameters.enumerated() {
+                code.line(
+                    "let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next { try \(parameter.valueType.reading(from: "$0")) }"
+                )
+            }
+            if !method.parameters.isEmpty { code.line("try arguments.finish()") }
+            let invocation = "try await " + code.invocation(of: method)
+            guard let result = method.result else {
+                code.line(isOverloaded ? "let _: Swift.Void = \(invocation)" : invocation)
+                return code.line("return call.reply()")
+            }
+            if method.neverReturns { return code.line(invocation) }
+            code.line("let result: \(result.spelling) = \(invocation)")
+            code.line("return try call.reply { _writer in try _writer.append(\(result.packing("result"))) }")
+        }
+    }
+
+    /// Writes any lines that the call needs first, and returns the call.
+    private mutating func invocation(of method: Method) -> String {
+        let values = method.parameters.enumerated().map { $1.valueType.unpacking("argument\($0 + 1)") }
+        let callee = "implementation.\(method.name.asMemberName)"
+        guard method.parameters.contains(where: \.isVariadic) else {
+            let arguments = zip(method.parameters, values).map { ($0.label.map { "\($0.asLabel): " } ?? "") + $1 }
+            return "\(callee)(\(arguments.joined(separator: ", ")))"
+        }
+        // Swift can't spread an array over a variadic parameter, but that is how it passes one.
+        func type(_ spell: (Method.Parameter) -> String) -> String {
+            "(\(method.parameters.map { $0.specifiers + spell($0) }.joined(separator: ", "))) async throws -> \(method.result?.spelling ?? "Swift.Void")"
+        }
+        let labels = method.parameters.map { "\($0.label?.asLabel ?? "_"):" }.joined()
+        line("let variadic: \(type { $0.type.spelling + ($0.isVariadic ? "..." : "") }) = \(callee)(\(labels))")
+        line("let method = Swift.unsafeBitCast(variadic, to: (\(type { $0.valueType.spelling })).self)")
+        return "method(\(values.joined(separator: ", ")))"
+    }
+}

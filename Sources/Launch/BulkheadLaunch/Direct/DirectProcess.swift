@@ -1,0 +1,65 @@
+internal import BulkheadSystem
+
+/// A helper that is this process's child. The event loop keeps it until it has been reaped.
+final class DirectProcess: LaunchedProcess {
+    private let child: ChildProcess
+    private let output: OutputRelay
+    private let errors: OutputRelay
+    private let temporaryFolder: TemporaryFolder?
+    private let grantedFiles: GrantedFiles?
+    private let loop: any EventDispatcher
+    private let watch: Lock<Poller.Watch?> = Lock(nil)
+    private let gateWatch: Lock<Poller.Watch?> = Lock(nil)
+    private let exit: Notice<ProcessEnding> = Notice()
+
+    init(
+        _ request: ChildProcess.Request, output: OutputRelay, errors: OutputRelay, temporaryFolder: TemporaryFolder?,
+        grantedFiles: GrantedFiles?, loop: any EventDispatcher
+    ) throws {
+        self.grantedFiles = grantedFiles
+        child = try ChildProcess(request)
+        (self.output, self.errors, self.temporaryFolder, self.loop) = (output, errors, temporaryFolder, loop)
+        do {
+            try output.start()
+            try errors.start()
+            try gateWatch.withLock { watch throws(SystemError) in
+                guard let gate = child.threadGate else { return }
+                watch = try loop.poller.watch(gate.descriptor) { [self] _ in if !gate.answer() { leaveGate() } }
+            }
+            try watch.withLock { watch throws(SystemError) in
+                watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
+            }
+        } catch {
+            leaveGate()
+            child.kill()
+            _ = child.reap(waiting: true)
+            _ = (output.finish(), errors.finish())
+            throw error
+        }
+    }
+
+    var id: Int32? { child.id }
+
+    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
+
+    func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { handler(child.layers) }
+
+    func onStale(_ handler: @escaping @Sendable () -> Void) { grantedFiles?.onStale(handler) }
+
+    func kill() { child.kill() }
+
+    private func leaveGate() { if let watch = gateWatch.withLock({ $0.take() }) { loop.poller.cancel(watch) } }
+
+    private func reap() {
+        guard let status = child.reap(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
+        loop.poller.cancel(watch)
+        leaveGate()
+        // Ends the programs that it started, too.
+        child.kill()
+        if CurrentProcess.id == 1 { loop.execute { [child] in child.reapOrphans() } }
+        _ = output.finish()
+        let ending = ProcessEnding(status: status, standardError: errors.finish())
+        if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
+        exit.post(ending)
+    }
+}

@@ -1,0 +1,93 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+
+/// A helper that another process starts and owns: a unit's supervisor or, if this process is a helper, its host's broker.
+/// Hanging up the control socket ends it, and a report of its end comes the other way. docs/wire.md has the messages.
+final class RemoteProcess: LaunchedProcess {
+    private static let longestReport: Int = 64 << 10
+    private static let layersWord: String = "layers "
+
+    private let control: Socket
+    private let loop: any EventDispatcher
+    /// What starts the message of a refusal, and the message if there is no report.
+    private let messages: (refusal: String, silence: String)
+    private let report: Lock<(bytes: [UInt8], watch: Poller.Watch?)> = Lock(([], nil))
+    private let exit: Notice<ProcessEnding> = Notice()
+    private let layers: Notice<Int> = Notice()
+    /// A host watches a unit's files itself, and a broker tells its client.
+    private let grantedFiles: GrantedFiles?
+    private let staleness: Notice<Void> = Notice()
+
+    static func launchThroughBroker(_ helper: HelperDescription, socket: Int32, loop: any EventDispatcher)
+        throws(BulkheadError)
+        -> RemoteProcess
+    {
+        let point = helper.binding.point
+        do {
+            var ends = try DescriptorPair.sockets()
+            try Inheritance.broker?.socket.send(point, attaching: [ends.numbers.second, socket])
+            return try RemoteProcess(
+                Socket(ends.takeFirst()), loop: loop, refusal: "The host did not start a helper for '\(point)'.",
+                silence: "The host let go of the helper for '\(point)'.")
+        } catch {
+            throw BulkheadError(launching: point, cause: error)
+        }
+    }
+
+    init(
+        _ control: consuming Socket, grantedFiles: GrantedFiles? = nil, loop: any EventDispatcher, refusal: String,
+        silence: String
+    ) throws(SystemError) {
+        self.control = control
+        self.grantedFiles = grantedFiles
+        (self.loop, messages) = (loop, (refusal, silence))
+        try report.withLock { report throws(SystemError) in
+            report.watch = try loop.poller.watch(self.control.descriptor) { _ in self.read() }
+        }
+    }
+
+    var id: Int32? { nil }
+
+    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
+
+    func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { layers.observe(on: loop, handler) }
+
+    func onStale(_ handler: @escaping @Sendable () -> Void) {
+        if let grantedFiles { grantedFiles.onStale(handler) } else { staleness.observe(on: loop) { handler() } }
+    }
+
+    func kill() { control.stopSending() }
+
+    private func read() {
+        var news: [String] = []
+        let bytes = report.withLock { report -> [UInt8]? in
+            guard let watch = report.watch else { return nil }
+            var chunk = [UInt8](repeating: 0, count: 4096)
+            var extras: Socket.Extras?
+            switch chunk.withUnsafeMutableBytes({ try? control.receive(into: $0, extras: &extras) }) {
+            case .nothingYet:
+                return nil
+            case .bytes(let count) where report.bytes.count < Self.longestReport:
+                report.bytes += chunk.prefix(count)
+                while report.bytes.starts(with: Self.layersWord.utf8), let end = report.bytes.firstIndex(of: 0x0A) {
+                    news.append(String(decoding: report.bytes[Self.layersWord.utf8.count..<end], as: UTF8.self))
+                    report.bytes.removeFirst(end + 1)
+                }
+                return nil
+            case .bytes, .end, nil:
+                report.watch = nil
+                loop.poller.cancel(watch)
+                return report.bytes
+            }
+        }
+        if let bits = news.first.flatMap({ Int($0) }) { layers.post(bits) }
+        if news.contains("stale") { staleness.post(()) }
+        guard let bytes else { return }
+        layers.post(0)
+        let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
+        exit.post(
+            ProcessEnding(report: bytes, refuser: messages.refusal)
+                ?? ProcessEnding(
+                    failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown)))
+    }
+}

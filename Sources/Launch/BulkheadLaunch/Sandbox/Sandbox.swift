@@ -1,0 +1,39 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+internal import CBulkheadLinux
+internal import Glibc
+
+/// What the kernel needs to confine one launch: its rules for files, and a seccomp program.
+struct Sandbox {
+    let rules: Confinement
+    let filter: [UInt8]
+    let grantedFiles: GrantedFiles?
+
+    init(
+        for helper: HelperDescription, choices: bulkhead_choices, libraryPath: String?,
+        adding others: [FilePolicy.Rule], isSanitized: Bool, loop: any EventDispatcher
+    ) throws {
+        guard !bulkhead_are_fatal(.seccomp) else {
+            throw ChildProcess.Unconfinable(cause: SystemError(call: "seccomp", number: EPERM))
+        }
+        let hasNetwork = helper.policy.allows(.network)
+        rules = try Confinement(choices: choices, hasNetwork: hasNetwork)
+        var kind = SeccompFilter(
+            isEnhanced: helper.policy.sandbox == .enhanced && !isSanitized, hasNetwork: hasNetwork,
+            isSanitized: isSanitized, landlockVersion: rules.landlockVersion)
+        kind.prepare()
+        let libraries = try SharedLibraries(of: helper.executable, libraryPath: libraryPath)
+        let policy = try FilePolicy(
+            for: helper, loaders: libraries.loaders, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0)
+        grantedFiles = GrantedFiles(policy.replaceable, loop: loop)
+        for rule in (policy.rules + others).compactMap(\.absolute) {
+            let path = rule.path
+            // A rule is tied to a file and not to its name, so one that is put in a verified file's place is denied.
+            let verified = helper.verifiedFiles[path] == nil ? nil : try OpenFile(Descriptor(reading: path))
+            try helper.requireUnchanged(path, status: verified?.status())
+            try rules.allow(rule.access, at: path, followingLink: rule.followsLink, file: verified)
+        }
+        kind.bansWriting = rules.bansWriting
+        filter = try kind.program()
+    }
+}

@@ -1,0 +1,66 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+internal import Glibc
+
+extension RemoteProcess {
+    /// The host sends the helper's end of the connection with its request, so it needn't wait for the unit to start.
+    static func launch(
+        _ helper: HelperDescription, with inputs: LaunchInputs, through unit: InstalledUnit, loop: any EventDispatcher
+    ) throws(BulkheadError) -> RemoteProcess {
+        let stamp = try stamp(of: helper, in: unit)
+        let name = helper.name.printable
+        do {
+            let variables = helper.policy.subjects(of: .environmentVariable).compactMap { name in
+                CurrentProcess.environmentValue(name).map { "\(name)=\($0)\0" }
+            }
+            let values = variables.isEmpty ? nil : try OpenFile.holding(variables.joined())
+            let folder = try helper.chosenFolder?.open()
+            let signers = try inputs.signers.map(OpenFile.holding)
+            defer { extendLifetime((values, folder, signers)) }
+            let attached = [
+                ("s", inputs.socket), ("b", inputs.broker), ("r", inputs.clientDescription), ("e", values?.number),
+                (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
+            ].compactMap { role, number in number.map { (role: role, number: $0) } }
+
+            let rules = try FilePolicy(for: helper, loaders: [], libraries: [], asRoot: false).replaceable
+            // A system unit's user has no home.
+            let grantedFiles = GrantedFiles(rules.filter { $0.pathInHome == nil || unit.scope == .user }, loop: loop)
+            let control = try Socket(connectingTo: unit.socketPath)
+            let roles = attached.map(\.role).joined()
+            try control.send(
+                "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list) \(stamp) \(roles)\n",
+                attaching: attached.map(\.number))
+            return try RemoteProcess(
+                control, grantedFiles: grantedFiles, loop: loop,
+                refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
+                silence:
+                    "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`.")
+        } catch {
+            throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, unit: unit))
+        }
+    }
+
+    /// Names the file that was verified, so that the supervisor runs no other. A host's own helper is a copy.
+    private static func stamp(of helper: HelperDescription, in unit: InstalledUnit) throws(BulkheadError) -> String {
+        guard var status = helper.verifiedFiles[helper.executable] else { return "-" }
+        if let path = unit.executable, path != helper.executable {
+            var copy = helper
+            copy.executable = path
+            try copy.verify()
+            status = copy.verifiedFiles[path] ?? status
+        }
+        return "\(status.inode).\(status.size).\(status.changeTime)"
+    }
+
+    private static func advice(for error: any Error, unit: InstalledUnit) -> String {
+        guard let error = error as? SystemError, !error.call.hasPrefix("open") else { return "" }
+        return switch error.number {
+        case _ where unit.isMasked: "An administrator has masked its unit, \(unit.name)."
+        case EACCES:
+            "Its unit, \(unit.name), doesn't let this user connect. Install it with --allow-user or --allow-group."
+        case ENOENT, ECONNREFUSED:
+            "Its unit is installed but not listening. Run `\(unit.scope.command("systemctl")) start \(unit.name)`."
+        default: "See `\(unit.scope.command("systemctl")) status \(unit.name)`."
+        }
+    }
+}

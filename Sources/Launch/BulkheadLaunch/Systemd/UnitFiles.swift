@@ -1,0 +1,216 @@
+internal import BulkheadManifest
+internal import BulkheadSystem
+internal import CBulkheadLinux
+
+/// A helper's socket unit and service unit.
+package struct UnitFiles {
+    /// Where the files that the unit runs will be.
+    package struct Placement {
+        package var supervisor: String
+        package var loaders: [String]
+        package var libraries: [String]
+
+        package init(supervisor: String, loaders: [String], libraries: [String]) {
+            (self.supervisor, self.loaders, self.libraries) = (supervisor, loaders, libraries)
+        }
+    }
+
+    /// Who may connect to a system unit, besides root, and whom a user unit runs as.
+    package struct Access: Sendable {
+        package var users: [String]
+        package var group: String?
+        /// Whether it is for root's own user manager.
+        package var runsAsRoot: Bool = false
+
+        package init(users: [String], group: String?) { (self.users, self.group) = (users, group) }
+    }
+
+    package static let supervisorName: String = "bulkhead-supervisor"
+    /// What the supervisor and the page cache may use beyond the helper's own limit.
+    static let memoryAllowance: Int = 64 << 20
+    /// Of the systemd that is installed here, if there is one.
+    private static let systemdVersion: Int? = {
+        let output = (try? ChildProcess.runSystemProgram("systemctl", ["--version"], environment: [:]))?.output
+        return output?.split(whereSeparator: \.isWhitespace).dropFirst().first.flatMap { Int($0) }
+    }()
+
+    private let helper: HelperDescription
+    private let scope: UnitScope
+    private let placement: Placement
+    private let access: Access
+    private let name: UnitName
+
+    package init(for helper: HelperDescription, scope: UnitScope, placement: Placement, access: Access) {
+        (self.helper, self.scope, self.placement, self.access) = (helper, scope, placement, access)
+        name = UnitName(helper)
+    }
+
+    /// Each file's name and text, the socket's first.
+    package func render() throws -> [(name: String, text: String)] {
+        for path in [helper.executable, placement.supervisor] { try UnitText.requirePlain(path) }
+        for name in access.users + (access.group.map { [$0] } ?? [])
+        where name != name.asIdentifier && "_" + name.asIdentifier != name {
+            throw UnwritableText(description: "\(name.debugDescription) is not the name of a user or a group")
+        }
+        for folder in privateFolders { try UnitText.requirePlain(folder, alsoRefusing: ":;") }
+        let header =
+            "# Written by `bulkhead`. To change a setting, add a drop-in with `\(scope.command("systemctl")) edit`."
+        return [(name.socket, socketLines), (name.service(for: policy.lifecycle), try serviceLines())].map {
+            name, lines in
+            (name, ([header, ""] + lines).joined(separator: "\n") + "\n")
+        }
+    }
+
+    private var policy: Policy { helper.policy }
+    private var isShared: Bool { policy.lifecycle == .shared }
+    private var title: String {
+        UnitText.prose("\(helper.isSeparate ? helper.name : helper.binding.name), a helper for \(helper.binding.point)")
+    }
+
+    /// The folders of the libraries that are not the distribution's.
+    private var privateFolders: [String] {
+        unique(placement.libraries.filter { !SharedLibraries.isSystem($0) }.map(Files.parent))
+    }
+
+    private func unique(_ items: [String]) -> [String] {
+        items.reduce(into: []) { if !$0.contains($1) { $0.append($1) } }
+    }
+
+    private var socketLines: [String] {
+        let path = "%t/\(name.socketPath)"
+        var lines = [
+            "[Unit]", "Description=Socket of \(title)", "", "[Socket]", "ListenStream=\(path)",
+            "FileDescriptorName=bulkhead",
+        ]
+        lines += isShared ? ["Accept=no"] : ["Accept=yes", "MaxConnections=1024"]
+        lines += [
+            "RemoveOnStop=yes", "# The default limit would fail the socket for good after a burst of starts.",
+            "TriggerLimitIntervalSec=0",
+        ]
+        // Older versions have no such limit, and complain of the setting.
+        if Self.systemdVersion ?? .max >= 255 { lines += ["PollLimitIntervalSec=0"] }
+        lines += ["SocketMode=\(access.group == nil ? "0600" : "0660")"]
+        lines += access.users.prefix(1).map { "SocketUser=\($0)" } + (access.group.map { ["SocketGroup=\($0)"] } ?? [])
+        if access.users.count > 1 {
+            let users = access.users.dropFirst().map { UnitText.word($0) }.joined(separator: " ")
+            lines.append("ExecStartPost=:\(UnitText.word(placement.supervisor)) --allow-users \(path) \(users)")
+        }
+        lines += ["", "[Install]", "WantedBy=sockets.target"]
+        lines += ["", InstalledUnit.section, "Point=\(helper.binding.point)", "Executable=\(helper.executable)"]
+        return lines + (helper.isSeparate ? ["Extension=\(helper.binding.bundleIdentifier)"] : [])
+    }
+
+    private func serviceLines() throws -> [String] {
+        var lines = ["[Unit]", "Description=\(title)", "StartLimitIntervalSec=0", "CollectMode=inactive-or-failed", ""]
+        lines += ["[Service]", "Type=exec", "ExecStart=:" + (try command()).joined(separator: " \\\n    ")]
+        lines += ["SyslogIdentifier=\(helper.isSeparate ? name.stem : helper.name.asIdentifier)"]
+        lines += environment.map { "Environment=" + UnitText.word("\($0)=\($1)") }
+        lines += [
+            "# The supervisor ends the helper, and outlives it to tell its hosts why.", "KillMode=mixed",
+            "OOMPolicy=continue",
+        ]
+        if isShared {
+            lines += [
+                "# It finishes its calls before it stops.", "TimeoutStopSec=\(policy.callTimeoutMilliseconds + 5000)ms",
+            ]
+            lines += ["# If the supervisor itself can't start, this keeps the socket from retrying at full speed."]
+            lines += ["Restart=on-failure", "RestartSec=1s"]
+        }
+        if let bytes = policy.resources.memoryBytes {
+            lines += [
+                "LimitDATA=\(bytes >> 20)M", "MemoryMax=\((bytes + Self.memoryAllowance) >> 20)M", "MemorySwapMax=0",
+            ]
+        }
+        if policy.sandbox == .standard { lines += ["RuntimeDirectory=bulkhead-%N", "RuntimeDirectoryMode=0700"] }
+        if policy.allows(.stateFolder), scope == .system {
+            lines += ["StateDirectory=\(helper.stateName)", "StateDirectoryMode=0700"]
+        }
+        if policy.allows(.runtimeFolder), scope == .system {
+            lines += [
+                "RuntimeDirectory=\(helper.runtimeName)", "RuntimeDirectoryMode=0700", "RuntimeDirectoryPreserve=yes",
+            ]
+        }
+        lines += policy.subjects(of: .credential).flatMap(credentialLines)
+        return lines + [""] + (try Hardening(policy: policy, scope: scope, ownPaths: ownPaths).lines())
+    }
+
+    private func credentialLines(_ name: String) -> [String] {
+        guard scope == .user else {
+            let isEncrypted = StockHelper.all.contains { $0.encryptedCredential == name }
+            return ["LoadCredential\(isEncrypted ? "Encrypted" : "")=\(name)"]
+        }
+        // Given only a name, systemd 253 to 257 fail the unit for want of access to root's store. Given a path, any
+        // version fails it if there is no such file, unless there is a fallback.
+        return ["LoadCredential=\(name):%E/credstore/\(name)", "SetCredential=\(name):\(Handover.absentCredential)"]
+    }
+
+    private var environment: [(String, String)] {
+        var variables = helper.handover + [("SWIFT_BACKTRACE", "enable=no")]
+        if !privateFolders.isEmpty, !helper.isSeparate {
+            variables.append(("LD_LIBRARY_PATH", privateFolders.joined(separator: ":")))
+        }
+        if scope == .system, policy.allows(.readChosenFolder) || policy.allows(.writeChosenFolder) {
+            variables.append(("BULKHEAD_OWN_MOUNTS", "1"))
+        }
+        guard isShared else { return variables }
+        return variables + [
+            (Handover.idleVariable, "\(policy.idleTimeoutMilliseconds)"),
+            (Handover.stuckVariable, "\(policy.callTimeoutMilliseconds)"),
+        ]
+    }
+
+    /// What the unit has to reach beyond the system's own folders.
+    private var ownPaths: [String] {
+        let programs = [helper.executable, placement.supervisor].map(Files.parent)
+        return unique(programs + privateFolders + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
+    }
+
+    private func command() throws -> [String] {
+        var words = [
+            UnitText.word(placement.supervisor), "--policy \(policy.hash)", "--sandbox \(policy.sandbox.rawValue)",
+            "--name \(helper.name.asIdentifier)",
+        ]
+        // In the unit's environment, it would have the supervisor, which isn't confined, load the extension's code.
+        if helper.isSeparate, !privateFolders.isEmpty {
+            words.append("--library-path " + UnitText.word(privateFolders.joined(separator: ":")))
+        }
+        for permission in policy.permissions {
+            switch permission.kind {
+            case .stateFolder: words.append("--state-folder \(helper.stateName)")
+            case .runtimeFolder: words.append("--runtime-folder %t/\(helper.runtimeName)")
+            case .environmentVariable: words.append("--variable \(permission.subject)")
+            case .credential: words.append("--credential \(permission.subject)")
+            case .network: words.append("--network yes")
+            case .readChosenFolder: words.append("--chosen-folder read")
+            case .writeChosenFolder: words.append("--chosen-folder write")
+            // Paths are among the rules below, and the host is what leads to other points.
+            default: break
+            }
+        }
+        // The unit's own settings for these would bind the supervisor too. Memory is the unit's, for drop-ins to raise.
+        var limits = policy.resources
+        limits.memoryBytes = nil
+        if limits != Resources() { words.append("--limits \(limits.list)") }
+        if policy.sandbox == .standard { words.append("--temporary-folder %t/bulkhead-%N") }
+        // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
+        let libraries = unique(placement.libraries.map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
+        let rules = try FilePolicy(
+            for: helper, loaders: placement.loaders, libraries: libraries, asRoot: access.runsAsRoot
+        ).rules
+        for rule in rules where policy.sandbox != .unconfined {
+            // A system unit's user has no home.
+            guard rule.pathInHome == nil || scope == .user else { continue }
+            let option =
+                switch rule.access {
+                case .read_files: "--read-files"
+                case .read: rule.followsLink ? "--read" : "--resources"
+                case .run: "--run"
+                case .write: "--write"
+                case .link: "--link"
+                }
+            words.append(
+                "\(option) \(rule.pathInHome.map { UnitText.word($0, after: "%h") } ?? UnitText.word(rule.path))")
+        }
+        return words + [UnitText.word(helper.executable)]
+    }
+}

@@ -1,0 +1,217 @@
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "extra_filters.h"
+#include "filter.h"
+#include "supervisor.h"
+#include "surroundings.h"
+#include "system_calls.h"
+
+void refuse(struct report *report, const char *kind, const char *format, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "<3>bulkhead-supervisor: %s\n", text);
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "refused %s\n%s", kind, text);
+}
+
+static bool add_rules(struct bulkhead_confinement *confinement, const struct path_rule *rules, size_t count,
+                      struct report *report) {
+    for (const struct path_rule *rule = rules; rule < rules + count; rule++) {
+        if (bulkhead_confinement_allow(confinement, rule->path, rule->access, rule->follow, rule->file) == 0) continue;
+        refuse(report, "launch", "landlock_add_rule %s: %s.", rule->path, strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+/// Sets the request's confinement and filter, which the caller releases whatever the result.
+static bool confine(struct bulkhead_spawn_request *request, const struct options *options, const struct grants *grants,
+                    struct report *report) {
+    struct bulkhead_choices choices = bulkhead_read_choices();
+    if (choices.complaint) return refuse(report, "launch", "%s", choices.complaint), false;
+    // A folder's descriptor leads out of any view, so only Landlock can hold a helper that has one.
+    choices.no_namespaces |= grants->folder >= 0;
+    struct bulkhead_confinement *confinement = bulkhead_confinement_create(choices, options->network);
+    if (!confinement) return refuse(report, "launch", "landlock_create_ruleset: %s.", strerror(errno)), false;
+    request->confinement = confinement;
+    if (!add_rules(confinement, options->rules, options->rule_count, report) ||
+        !add_rules(confinement, grants->rules, grants->rule_count, report)) {
+        return false;
+    }
+    struct bulkhead_filter filter = bulkhead_filter_compile((struct bulkhead_filter_kind){
+        .enhanced = strcmp(options->sandbox, "enhanced") == 0,
+        .network = options->network,
+        .landlock_version = bulkhead_confinement_landlock(confinement),
+        .bans_writing = bulkhead_confinement_bans_writing(confinement),
+    });
+    if (!filter.program) refuse(report, "sandbox", "libseccomp: %s.", strerror(filter.error));
+    request->filter = filter.program;
+    request->filter_bytes = filter.bytes;
+    request->directory = options->temporary_folder ? options->temporary_folder : "/";
+    return filter.program != NULL;
+}
+
+static void release(struct helper *helper) {
+    int *const all[] = {
+        &helper->pidfd,       &helper->printed.pipe, &helper->errors.pipe,
+        &helper->lifeline[0], &helper->lifeline[1],  &helper->thread_gate,
+    };
+    for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
+        if (*all[index] >= 0) close(*all[index]);
+        *all[index] = -1;
+    }
+    bulkhead_confinement_free(helper->confinement);
+    helper->confinement = NULL;
+}
+
+static void take_stamp(struct helper *helper, const char *path) {
+    struct stat file = {0};
+    stat(path, &file);
+    snprintf(helper->stamp, sizeof helper->stamp, "%ju.%jd.%jd", (uintmax_t)file.st_ino, (intmax_t)file.st_size,
+             (intmax_t)file.st_ctim.tv_sec * 1000000000 + file.st_ctim.tv_nsec);
+}
+
+bool helper_is_verified(const struct helper *helper, const struct request *request, struct report *report) {
+    if (strcmp(request->stamp, "-") == 0 || strcmp(request->stamp, helper->stamp) == 0) return true;
+    refuse(report, "invalid", "It runs another file than the one that the host verified. Restart it, or install it again.");
+    return false;
+}
+
+static void spawn(struct helper *helper, const struct bulkhead_spawn_request *launch, const struct request *request,
+                  struct report *report) {
+    // After the ruleset, which is tied to the file that was there then.
+    take_stamp(helper, launch->path);
+    if (!helper_is_verified(helper, request, report)) return;
+    struct bulkhead_spawn_result result = bulkhead_spawn(launch);
+    helper->pidfd = result.pidfd;
+    helper->thread_gate = result.thread_gate;
+    helper->thread_limit = launch->limits.threads;
+    helper->keeper = result.keeper;
+    helper->layers = result.layers | (bulkhead_has_memory_cgroup(getpid(), ".service") ? bulkhead_layer_cgroup : 0);
+    const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
+    if (result.lacks_sandbox && *notice) return refuse(report, "sandbox", "%s", notice);
+    if (result.failed_call) {
+        bool has_listener = result.error == EBUSY && strcmp(result.failed_call, BULKHEAD_THREAD_GATE_CALL) == 0;
+        return refuse(report, result.lacks_sandbox ? "sandbox" : "launch", "%s: %s. Its path is '%s'.%s", result.failed_call,
+                      strerror(result.error), launch->path, has_listener ? " " BULKHEAD_LISTENER_ADVICE : "");
+    }
+    if (*notice) fprintf(stderr, "<4>bulkhead-supervisor: %s is only partly confined. %s\n", helper->name, notice);
+    // The kernel lets nobody write to a file while it runs, so what holds now held when it was executed.
+    take_stamp(helper, launch->path);
+    if (helper_is_verified(helper, request, report)) return;
+    helper_kill(helper);
+    bulkhead_reap(helper->pidfd, helper->keeper, true, &(bool){0}, &(int){0});
+    release(helper);
+}
+
+bool helper_start(struct helper *helper, const struct options *options, const struct request *request,
+                  struct report *report) {
+    int printed[2] = {-1, -1}, errors[2] = {-1, -1};
+    helper->tail_count = 0;
+    helper->name = options->name;
+    bool is_ready = bulkhead_pipe(printed) == 0 && bulkhead_pipe(errors) == 0 && bulkhead_pipe(helper->lifeline) == 0;
+    if (!is_ready) refuse(report, "launch", "pipe2: %s.", strerror(errno));
+    helper->printed.pipe = printed[0];
+    helper->errors.pipe = errors[0];
+    struct grants grants;
+    is_ready = grants_make(&grants, options, request, report) && is_ready;
+
+    struct bulkhead_spawn_request launch = {
+        .path = options->executable,
+        .arguments = (char *[]){(char *)options->executable, NULL},
+        .environment = grants.environment,
+        .descriptors = {STDIN_FILENO, printed[1], errors[1], request->socket, request->broker, request->client_description,
+                        grants.folder},
+        .lifeline = {helper->lifeline[0], helper->lifeline[1]},
+        .limits = request->limits,
+        .admission = -1,
+    };
+    if (is_ready && (strcmp(options->sandbox, "unconfined") == 0 || confine(&launch, options, &grants, report))) {
+        spawn(helper, &launch, request, report);
+    }
+    grants_release(&grants);
+    free((void *)launch.filter);
+    bool is_needed = launch.confinement && bulkhead_confinement_holds_files(launch.confinement);
+    if (is_needed) helper->confinement = launch.confinement; else bulkhead_confinement_free(launch.confinement);
+    if (printed[1] >= 0) close(printed[1]);
+    if (errors[1] >= 0) close(errors[1]);
+    if (helper->pidfd < 0) {
+        release(helper);
+        return false;
+    }
+    fcntl(helper->printed.pipe, F_SETFL, O_NONBLOCK);
+    fcntl(helper->errors.pipe, F_SETFL, O_NONBLOCK);
+    return true;
+}
+
+/// Returns how many bytes it has read into `bytes` and logged.
+static size_t relay(struct output *output, const char *name, char bytes[TAIL_BYTES]) {
+    ssize_t length = output->pipe < 0 ? -1 : read(output->pipe, bytes, TAIL_BYTES);
+    if (length < 0) return 0;
+    output_log(output, name, bytes, (size_t)length);
+    if (length == 0) {
+        close(output->pipe);
+        output->pipe = -1;
+    }
+    return (size_t)length;
+}
+
+void helper_relay_printed(struct helper *helper) {
+    char bytes[TAIL_BYTES];
+    relay(&helper->printed, helper->name, bytes);
+}
+
+void helper_relay_errors(struct helper *helper) {
+    char bytes[TAIL_BYTES];
+    size_t count = relay(&helper->errors, helper->name, bytes), room = TAIL_BYTES - count;
+    size_t kept = helper->tail_count < room ? helper->tail_count : room;
+    memmove(helper->tail, helper->tail + helper->tail_count - kept, kept);
+    memcpy(helper->tail + kept, bytes, count);
+    helper->tail_count = kept + count;
+}
+
+void helper_answer_thread_gate(struct helper *helper) {
+    if (bulkhead_thread_gate_answer(helper->thread_gate, helper->thread_limit) == 0) return;
+    close(helper->thread_gate);
+    helper->thread_gate = -1;
+}
+
+void helper_kill(struct helper *helper) {
+    helper->was_killed = helper->pidfd >= 0;
+    if (helper->was_killed) bulkhead_pidfd_signal(helper->pidfd, SIGKILL);
+}
+
+void helper_reap(struct helper *helper, struct report *report) {
+    bool signalled = false;
+    int value = 0;
+    bulkhead_reap(helper->pidfd, helper->keeper, true, &signalled, &value);
+    // What the pipes hold now is all. Their ends are not waited for, since a program of the helper's may hold them open.
+    for (long left = bulkhead_unread_bytes(helper->printed.pipe); left > 0; left -= TAIL_BYTES) helper_relay_printed(helper);
+    for (long left = bulkhead_unread_bytes(helper->errors.pipe); left > 0; left -= TAIL_BYTES) helper_relay_errors(helper);
+    output_log(&helper->printed, helper->name, "", 0);
+    output_log(&helper->errors, helper->name, "", 0);
+    release(helper);
+
+    // That is how each helper ends whose host has gone, and any other reason for it has been logged.
+    bool is_own_doing = helper->was_killed && signalled && value == SIGKILL;
+    helper->was_killed = false;
+    if (value != 0 && !is_own_doing) {
+        fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", signalled ? "signal" : "status", value);
+    }
+    const char *how = signalled ? "signal" : "exit";
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "%s %d\n", how, value);
+    memcpy(report->bytes + report->count, helper->tail, helper->tail_count);
+    report->count += helper->tail_count;
+}

@@ -1,0 +1,89 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "passing.h"
+#include "supervisor.h"
+
+bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
+    uint64_t *const fields[] = {
+        &limits->memory_bytes, &limits->processor_seconds, &limits->open_files, &limits->file_bytes, &limits->threads,
+    };
+    for (size_t index = 0; index < sizeof fields / sizeof *fields; index++) {
+        char *end;
+        if ((index > 0 && *text++ != ',') || *text < '0' || *text > '9') return false;
+        uint64_t value = strtoumax(text, &end, 10);
+        if (value > INT64_MAX) return false;
+        if (value && (!*fields[index] || value < *fields[index])) *fields[index] = value;
+        text = end;
+    }
+    return true;
+}
+
+struct request request_empty(const struct options *options) {
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-"};
+}
+
+void request_close(struct request *request) {
+    int *const all[] = {
+        &request->socket, &request->broker, &request->client_description, &request->variables, &request->folder, &request->signers,
+    };
+    for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
+        if (*all[index] >= 0) close(*all[index]);
+        *all[index] = -1;
+    }
+}
+
+static bool is_unix_stream(int descriptor) {
+    int domain = 0, type = 0;
+    socklen_t size = sizeof(int);
+    getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size);
+    getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size);
+    return domain == AF_UNIX && type == SOCK_STREAM;
+}
+
+static int *place_for(struct request *request, char role) {
+    switch (role) {
+    case 's': return &request->socket;
+    case 'b': return &request->broker;
+    case 'r': return &request->client_description;
+    case 'e': return &request->variables;
+    case 'v': return &request->signers;
+    case 'f':
+    case 'w': return &request->folder;
+    default: return NULL;
+    }
+}
+
+enum request_state request_read(struct request *request, int control, const struct options *options,
+                                struct report *report) {
+    char text[320] = {0}, policy[64] = {0}, limits[128] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
+    int descriptors[bulkhead_most_descriptors];
+    struct bulkhead_extras extras;
+    long count = bulkhead_receive(control, text, sizeof text - 1, descriptors, &extras);
+    if (count <= 0) return count < 0 && errno == EAGAIN ? REQUEST_NOT_YET : REQUEST_HUNG_UP;
+    bool is_whole = sscanf(text, "bulkhead 1 %63s %127s %63s %16s", policy, limits, request->stamp, roles) == 4;
+    // A descriptor whose role is from a later version is left out.
+    for (size_t index = 0; index < extras.descriptor_count; index++) {
+        int *place = place_for(request, roles[index]);
+        if (place && *place < 0) *place = descriptors[index]; else close(descriptors[index]);
+    }
+    request->folder_is_writable = strchr(roles, 'w') != NULL;
+
+    if (!is_whole || !is_unix_stream(request->socket) || !tighten_limits(&request->limits, limits)) {
+        refuse(report, "launch", "It can't read the host's request.");
+    } else if (strcmp(policy, options->policy) != 0) {
+        refuse(report, "launch",
+               "It was written from another definition of the extension point than the host's. Run `bulkhead install` "
+               "again with this host or, for a separate extension, `bulkhead add --units`.");
+    } else if (request->folder >= 0 &&
+               !(request->folder_is_writable ? options->may_write_chosen_folder : options->may_choose_folder)) {
+        refuse(report, "permission", "It allows no such chosen folder.");
+    } else {
+        return REQUEST_READ;
+    }
+    return REQUEST_REFUSED;
+}

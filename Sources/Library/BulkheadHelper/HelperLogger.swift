@@ -1,0 +1,67 @@
+internal import BulkheadPeers
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import Synchronization
+
+/// A helper's log, which reaches its host or, under systemd, the journal.
+///
+/// ```swift
+/// let log = HelperLogger(category: "parser")
+/// log.warning("Skipped \(count, privacy: .public) rows of \(name, privacy: .private(mask: .hash))")
+/// ```
+///
+/// Each message is one line of at most 4,000 bytes. Those at the level `debug` are dropped unless `BULKHEAD_LOG=debug`
+/// is in the environment of the host or the unit.
+public struct HelperLogger: Sendable {
+    /// How much a message matters. The raw values are syslog's.
+    @nonexhaustive public enum Level: Int, Comparable, Sendable {
+        /// A bug in the program.
+        case fault = 2
+        /// Something has failed.
+        case error
+        /// Something may be wrong.
+        case warning
+        /// Normal, and worth knowing.
+        case notice
+        /// Normal.
+        case info
+        /// Of use only to its developers.
+        case debug
+
+        /// The one that matters less is less.
+        public static func < (first: Level, second: Level) -> Bool { first.rawValue > second.rawValue }
+    }
+
+    /// A pipe takes this much in one piece, so that threads' lines don't mix, and no reader cuts a line in two.
+    private static let longestLine: Int = 4000
+    private static let least: Level = CurrentProcess.environmentValue("BULKHEAD_LOG") == "debug" ? .debug : .info
+
+    private let category: String
+
+    /// The category goes before each message.
+    public init(category: String = "") { self.category = category.isEmpty ? "" : category + ": " }
+
+    /// Logs a message.
+    public func log(level: Level, _ message: @autoclosure () -> LogMessage) {
+        guard level >= Self.least else { return }
+        let start = String(decoding: (category + message().text).utf8.prefix(Self.longestLine + 1), as: UTF8.self)
+        var line = start.printableLine
+        if line.utf8.count > Self.longestLine {
+            line = String(decoding: line.utf8.prefix(Self.longestLine - 6), as: UTF8.self) + "…"
+        }
+        CurrentProcess.writeToStandardError("<\(level.rawValue)>\(line)\n")
+    }
+
+    /// Logs what only a developer wants to see.
+    public func debug(_ message: @autoclosure () -> LogMessage) { log(level: .debug, message()) }
+    /// Logs something that is good to know.
+    public func info(_ message: @autoclosure () -> LogMessage) { log(level: .info, message()) }
+    /// Logs something that is normal but stands out.
+    public func notice(_ message: @autoclosure () -> LogMessage) { log(level: .notice, message()) }
+    /// Logs something that may be wrong.
+    public func warning(_ message: @autoclosure () -> LogMessage) { log(level: .warning, message()) }
+    /// Logs a failure.
+    public func error(_ message: @autoclosure () -> LogMessage) { log(level: .error, message()) }
+    /// Logs a mistake in the program itself.
+    public func fault(_ message: @autoclosure () -> LogMessage) { log(level: .fault, message()) }
+}

@@ -1,0 +1,88 @@
+internal import BulkheadManifest
+internal import BulkheadPeers
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import Dispatch
+internal import Synchronization
+
+/// This process in its role as a helper. Unlike a host's, it is Bulkhead's to configure and to end.
+final class HelperProcess: Sendable {
+    /// The memory limit counts each thread's whole stack, and the default of 8 MiB would soon use it up.
+    private static let threadStackBytes: Int = 2 << 20
+
+    private let limits: Limits
+    private let loop: EventLoop
+    private let socket: Lock<Socket?>
+    private let servicePolicy: SharedService.Settings?
+    private let signers: String?
+    private static let isTaken: Atomic<Bool> = Atomic(false)
+
+    /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
+    static func ifUnserved() -> HelperProcess? {
+        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil else { return nil }
+        return isTaken.exchange(true, ordering: .relaxed) ? nil : HelperProcess()
+    }
+
+    /// Takes over what the launcher left, before any of the user's code can start a thread or a program.
+    init() {
+        guard let limits = CurrentProcess.environmentValue(Handover.limitsVariable).flatMap(Limits.init) else {
+            Self.fail(
+                "This program is a helper: its host starts it when it is needed. Run the host instead.", status: 2)
+        }
+        self.limits = limits
+        _ = Inheritance.isHelper
+        servicePolicy = SharedService.Settings.fromEnvironment()
+        signers = CurrentProcess.environmentValue(Handover.signersVariable)
+        let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
+        for name in [
+            Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
+            Handover.signersVariable,
+        ] {
+            CurrentProcess.removeEnvironmentValue(name)
+        }
+        _ = (Inheritance.broker, Inheritance.isBrokered, Inheritance.clientDescription)
+        Thread.takeSignals.store(true, ordering: .relaxed)
+        CurrentProcess.flushOutputByLine()
+        CurrentProcess.setDefaultStackSize(Self.threadStackBytes)
+        do {
+            if forbidsNewCode { try CurrentProcess.forbidNewCode() }
+            loop = try EventLoop.shared()
+            socket = Lock(try Socket(inherited: Handover.socket))
+        } catch {
+            Self.fail("Can't set up the helper: \(error).")
+        }
+    }
+
+    /// Serves on the event loop's threads. The process exits when its connection ends or, if shared, when it is idle.
+    func serve(on queue: DispatchQueue? = nil, _ requestHandler: @escaping RequestHandler) {
+        guard let socket = socket.withLock({ $0.take() }) else { preconditionFailure("a helper serves once") }
+        let offers = SessionOffers(
+            limits: limits, loop: loop, queue: queue,
+            frameTime: servicePolicy.map { _ in SessionOffers.usualFrameTime }, handler: requestHandler)
+        do {
+            if let servicePolicy {
+                try SharedService(channel: socket, policy: servicePolicy, loop: loop, offers: offers).start()
+            } else {
+                _ = try offers.connect(socket, signers: signers) {
+                    Self.exit(after: offers, failure: $0.code == .protocolViolation ? $0.message : nil)
+                }
+            }
+        } catch {
+            Self.fail("Can't reach the host: \(error).")
+        }
+    }
+
+    /// Exits soon. Messages that came before the end, and cancellation handlers, may still be on their queues.
+    static func exit(after offers: SessionOffers, failure: String?) {
+        DispatchQueue(label: "bulkhead.exit").async {
+            _ = offers.unfinished.wait(timeout: .now() + .seconds(1))
+            if let failure { Self.fail(failure) }
+            CurrentProcess.end(status: 0)
+        }
+    }
+
+    static func fail(_ message: String, status: Int32 = 1) -> Never {
+        CurrentProcess.writeToStandardError(message + "\n")
+        CurrentProcess.end(status: status)
+    }
+}

@@ -1,0 +1,155 @@
+package import BulkheadLaunch
+package import BulkheadManifest
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import BulkheadTrust
+
+/// An extension that was installed separately from its host, as it was when it was found: what to show the user, and the
+/// means to carry out their decision. All of its text has had its control characters escaped.
+public struct InstalledExtension: Identifiable, Hashable, Sendable {
+    /// Whether it can be used.
+    @nonexhaustive public enum Status: String, Hashable, Sendable {
+        /// It has been approved as it now is.
+        case enabled
+        /// Nobody has decided yet, or the approval has lapsed.
+        case unapproved
+        /// It has been turned off.
+        case disabled
+        /// It can't be used, whatever is decided.
+        case broken
+    }
+
+    /// Something that an extension may do, or says that it does.
+    public struct Disclosure: Hashable, Sendable {
+        /// For a program to branch on, as in `readPath` or `diagnostics`.
+        public let kind: String
+        /// For a person, as in "read /usr/share/dict".
+        public let summary: String
+        /// The extension's own words.
+        public let reason: String
+    }
+
+    /// Its bundle identifier, which is also its folder's name.
+    public let id: String
+    package let path: String
+    /// Whether it can be used.
+    public private(set) var status: Status = .broken
+    /// Why it is broken, or why its approval has lapsed.
+    public private(set) var problem: String?
+    package let point: PointRecord
+    package let scope: UnitScope
+    private var binding: BindingRecord?
+    /// Both are nil if it is broken.
+    package private(set) var verified: HelperDescription?
+    private(set) var terms: Approval.Terms?
+
+    /// Where it is.
+    public var folder: String { path.printableLine }
+    /// What it calls itself.
+    public var localizedName: String { binding?.name.printableLine ?? id }
+    /// The key that it is signed with, if any.
+    public var signingKey: String? { verified?.signingKey }
+    /// What it asks for, beyond its point's sandbox.
+    public var permissions: [Disclosure] {
+        (verified?.policy.permissions ?? binding?.permissions ?? []).map {
+            Disclosure(kind: $0.kind.rawValue, summary: $0.action.printableLine, reason: $0.reason.printableLine)
+        }
+    }
+    /// The kinds of data that it says it collects.
+    public var collectedData: [Disclosure] {
+        (binding?.collects ?? []).map {
+            Disclosure(
+                kind: $0.kind.printableLine, summary: "collect \($0.kind.printableLine) data",
+                reason: $0.reason.printableLine)
+        }
+    }
+    /// The hosts that it says track the user.
+    public var trackingHosts: [String] { (binding?.trackingHosts ?? []).map(\.printableLine) }
+
+    /// For a client's initializer. Nil unless it is enabled.
+    public var identity: AppExtensionIdentity? {
+        guard status == .enabled, let verified else { return nil }
+        return AppExtensionIdentity(binding: verified.binding, executable: verified.executable, isSeparate: true)
+    }
+
+    /// One of each bundle identifier, from the first folder that has it. None may take that of a host's own helper.
+    package static func all(for point: PointRecord, besides taken: [String] = [], only wanted: String? = nil) -> [Self]
+    {
+        guard point.scope == .open else { return [] }
+        var found: [String: Self] = [:]
+        for (folder, scope) in ExtensionFolders.searched(for: point.identifier) {
+            for name in (try? Files.names(in: folder)) ?? []
+            where found[name] == nil && name == wanted ?? name && !HelperManifest.isCopy(name) {
+                // An upgrade exchanges the whole folder. Files that were read on both sides of that don't belong together.
+                for _ in 0..<5 {
+                    let before = try? FileStatus(path: "\(folder)/\(name)")
+                    found[name] = Self(name, in: folder, scope: scope, point: point, isTaken: taken.contains(name))
+                    if before == (try? FileStatus(path: "\(folder)/\(name)")) { break }
+                }
+            }
+        }
+        return found.values.sorted { $0.id < $1.id }
+    }
+
+    static func admit(_ id: String, to point: PointRecord) throws(BulkheadError) -> HelperDescription {
+        guard let found = all(for: point, only: id).first else { throw absence(of: id) }
+        guard found.status == .enabled, let verified = found.verified else { throw found.refusal ?? absence(of: id) }
+        return verified
+    }
+
+    static func absence(of id: String) -> BulkheadError {
+        BulkheadError(code: .helperNotFound, message: "The extension '\(id)' is not installed.")
+    }
+
+    private init(_ name: String, in parent: String, scope: UnitScope, point: PointRecord, isTaken: Bool) {
+        (id, path, self.scope, self.point) = (name.printableLine, "\(parent)/\(name)", scope, point)
+        do {
+            let status = try FileStatus(path: path)
+            guard status.isDirectory else { throw TrustError("it is not a folder; install it with `bulkhead add`") }
+            guard !status.isWritableByAll, [0, CurrentProcess.user].contains(status.owner) else {
+                throw TrustError("another user can change its folder")
+            }
+            let (executable, binding) = try ExtensionPackage.find(at: path, for: [point])
+            self.binding = binding
+            let package = try ExtensionPackage(executable: executable, binding: binding, point: point)
+            guard binding.bundleIdentifier == name else {
+                throw TrustError("its folder must be named after its bundle identifier, '\(binding.bundleIdentifier)'")
+            }
+            guard !isTaken else { throw TrustError("a helper of the host's own has that bundle identifier") }
+            try package.contents.requireSafeFromOthers()
+            (verified, terms) = (package.helper, package.terms)
+            (self.status, problem) = Self.decision(on: name, package.terms, point: point)
+        } catch {
+            problem = "\(error)".printableLine
+        }
+    }
+
+    private static func decision(on id: String, _ terms: Approval.Terms, point: PointRecord) -> (Status, String?) {
+        do {
+            guard let approval = try Approval.inForce(for: id, point: point.identifier) else {
+                return (.unapproved, nil)
+            }
+            guard let agreed = approval.terms else { return (.disabled, nil) }
+            return terms.change(from: agreed).map { (.unapproved, "\($0) since it was approved") } ?? (.enabled, nil)
+        } catch {
+            return (.unapproved, error.description.printableLine)
+        }
+    }
+
+    /// Why it can't be launched.
+    var refusal: BulkheadError? {
+        let advice = "The host can enable it, and so can `bulkhead enable`."
+        return switch status {
+        case .enabled: nil
+        case .unapproved:
+            BulkheadError(
+                code: .notApproved,
+                message: "The extension '\(id)' needs approval\(problem.map { ", because \($0)" } ?? ""). \(advice)")
+        case .disabled: BulkheadError(code: .notApproved, message: "The extension '\(id)' is turned off. \(advice)")
+        case .broken: BulkheadError(unusable: id, cause: TrustError(problem ?? ""))
+        }
+    }
+
+    /// Those in which a change could matter.
+    var folders: [String] { [path] + (verified?.verifiedFiles.keys.map(Files.parent) ?? []) }
+}

@@ -1,0 +1,257 @@
+internal import BulkheadLaunch
+internal import BulkheadManifest
+internal import BulkheadRuntime
+internal import BulkheadSystem
+
+/// Decides when a helper stops taking calls, when it is ended, and what its callers are told. It reads no clock and
+/// does nothing itself.
+struct HelperLifetime {
+    indirect enum Action {
+        case nothing
+        /// New calls must go elsewhere and, if there is a reason, so must those that have not been sent. Call
+        /// `connectionBecameUnused` when no caller is waiting and no stream is being read.
+        case retire(withdrawing: BulkheadError?)
+        /// Close the connection, which asks the helper to exit.
+        case close(BulkheadError)
+        case closeAndKill(BulkheadError)
+        case kill
+        /// The process has gone. Read its socket to the end, which is then reported as a hang-up.
+        case drain
+    }
+
+    private indirect enum Phase {
+        case starting(until: Instant)
+        case serving
+        /// A call is stuck, or it is being replaced. Its calls have until the instant to finish.
+        case retiring(until: Instant, BulkheadError)
+        /// The connection has ended, and the process's exit will say why.
+        case hungUp(until: Instant, BulkheadError)
+        /// The process has ended, and its last replies may still be unread.
+        case exited(ProcessEnding)
+        /// The connection is closed, and the process has until the instant to exit.
+        case stopping(until: Instant)
+        case ended
+    }
+
+    /// How long a helper has to exit once its connection has ended.
+    static let exitGrace: Duration = .seconds(1)
+    /// A helper has this long to start, or the point's call timeout if that is longer.
+    static let leastStartTime: Duration = .seconds(10)
+
+    private let name: String
+    private let policy: Policy
+    private var phase: Phase
+    /// Those that have claimed it. Most calls go straight to its live session, and only its connection counts them.
+    private var calls: Int = 0
+    private var isConnectionInUse: Bool = true
+    private var holders: Int = 0
+    private var staysUntilIdle: Bool = false
+    private(set) var callsBegun: Int = 0
+    private var lastUse: Instant
+    /// By the host's own code.
+    private(set) var wasStopped: Bool = false
+    private(set) var hasBeenReady: Bool = false
+
+    init(name: String, policy: Policy, now: Instant) {
+        self.name = name.printable
+        self.policy = policy
+        lastUse = now
+        phase = .starting(until: now + max(policy.callTimeout, Self.leastStartTime))
+    }
+
+    var acceptsCalls: Bool {
+        switch phase {
+        case .starting, .serving: true
+        case .retiring, .hungUp, .exited, .stopping, .ended: false
+        }
+    }
+
+    /// When `timePassed` next has something to do.
+    var alarm: Instant {
+        switch phase {
+        case .serving: calls == 0 && holders == 0 ? lastUse + policy.idleTimeout : .never
+        case .starting(let until), .retiring(let until, _), .hungUp(let until, _), .stopping(let until): until
+        case .exited, .ended: .never
+        }
+    }
+
+    // MARK: Users
+
+    mutating func beginCall() -> Bool {
+        guard acceptsCalls else { return false }
+        calls += 1
+        callsBegun += 1
+        staysUntilIdle = true
+        return true
+    }
+
+    mutating func endCall(now: Instant) -> Action {
+        calls -= 1
+        lastUse = now
+        return endIfRetiredAndUnused()
+    }
+
+    mutating func hold(staysUntilIdle: Bool) -> Bool {
+        guard acceptsCalls else { return false }
+        if staysUntilIdle { self.staysUntilIdle = true }
+        holders += 1
+        return true
+    }
+
+    /// The last holder ends the helper, unless typed clients or sessions made by name have used it too.
+    mutating func release(now: Instant) -> Action {
+        holders -= 1
+        lastUse = now
+        guard acceptsCalls else { return endIfRetiredAndUnused() }
+        return holders == 0 && !staysUntilIdle ? stop(reason("was invalidated"), now: now) : .nothing
+    }
+
+    mutating func stop(_ reason: BulkheadError, now: Instant) -> Action {
+        if reason.code == .helperStopped { wasStopped = true }
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .stopping(until: now + Self.exitGrace)
+            return .close(reason)
+        case .hungUp, .exited, .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func dismiss(_ why: String) -> Action { acceptsCalls ? end(reason(why)) : .nothing }
+
+    mutating func replace() -> Action {
+        guard acceptsCalls else { return .nothing }
+        phase = .retiring(until: .never, reason("was replaced, as its limits or its granted files had changed"))
+        return .retire(withdrawing: nil)
+    }
+
+    // MARK: The connection and the process
+
+    mutating func becameReady() {
+        hasBeenReady = true
+        if case .starting = phase { phase = .serving }
+    }
+
+    mutating func callBecameOverdue(method: String, now: Instant) -> Action {
+        guard acceptsCalls else { return .nothing }
+        let reason = BulkheadError(
+            code: .helperRetired,
+            message:
+                "The helper '\(name)' was ended, because another call to it ('\(method)') was stuck past its deadline.")
+        phase = .retiring(until: now + Policy.retirementGrace, reason)
+        return .retire(withdrawing: reason)
+    }
+
+    mutating func connectionBecameUnused() -> Action {
+        isConnectionInUse = false
+        return endIfRetiredAndUnused()
+    }
+
+    mutating func connectionFailed(_ error: BulkheadError) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring, .hungUp, .exited:
+            let message = "The connection to the helper '\(name)' failed. \(error.message)"
+            return end(BulkheadError(code: error.code, message: message, cause: error.cause))
+        case .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func connectionHungUp(_ error: BulkheadError, now: Instant) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .hungUp(until: now + Self.exitGrace, error)
+            return .nothing
+        case .exited(let ending):
+            return end(explain(ending))
+        case .hungUp, .stopping, .ended:
+            return .nothing
+        }
+    }
+
+    mutating func processExited(_ ending: ProcessEnding) -> Action {
+        switch phase {
+        case .starting, .serving, .retiring:
+            phase = .exited(ending)
+            return .drain
+        case .hungUp:
+            return end(explain(ending))
+        case .stopping, .exited, .ended:
+            phase = .ended
+            return .nothing
+        }
+    }
+
+    /// `connectionLastUse` returns nil if the connection has been idle for the time that it is given.
+    mutating func timePassed(now: Instant, connectionLastUse: (Duration) -> Instant?) -> Action {
+        guard alarm <= now else { return .nothing }
+        switch phase {
+        case .starting(var until):
+            guard until.endsGrace(at: now) else {
+                phase = .starting(until: until)
+                return .nothing
+            }
+            return end(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start."))
+        case .serving:
+            guard let used = connectionLastUse(policy.idleTimeout) else { return stop(reason("was idle"), now: now) }
+            lastUse = used
+            return .nothing
+        case .retiring(var until, let reason):
+            guard until.endsGrace(at: now) else {
+                phase = .retiring(until: until, reason)
+                return .nothing
+            }
+            return end(reason)
+        case .hungUp(_, let error):
+            return connectionFailed(error)
+        case .stopping:
+            phase = .ended
+            return .kill
+        case .exited, .ended:
+            return .nothing
+        }
+    }
+
+    // MARK: Endings
+
+    private func reason(_ why: String) -> BulkheadError {
+        BulkheadError(code: .sessionClosed, message: "The helper '\(name)' \(why).")
+    }
+
+    private mutating func end(_ reason: BulkheadError) -> Action {
+        phase = .ended
+        return .closeAndKill(reason)
+    }
+
+    private mutating func endIfRetiredAndUnused() -> Action {
+        guard case .retiring(_, let reason) = phase, calls == 0, holders == 0, !isConnectionInUse else {
+            return .nothing
+        }
+        return end(reason)
+    }
+
+    private func explain(_ ending: ProcessEnding) -> BulkheadError {
+        if let failure = ending.failure { return failure }
+        var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
+        let limits = policy.resources
+        if let limit = limits.memoryBytes, ending.status.isLikeFailedAllocation {
+            message += " It may have reached its memory limit of \(limit >> 20) MiB."
+        } else if let limit = limits.processorSeconds, ending.status.isOutOfProcessorTime {
+            message += " It reached its CPU limit of \(limit) s."
+        } else if let limit = limits.fileBytes, ending.status.isOverFileSize {
+            message += " It reached its file size limit of \(limit >> 20) MiB."
+        }
+        if !ending.standardError.isEmpty { message += " Its standard error ended with:\n\(ending.standardError)" }
+        return BulkheadError(code: .helperExited, message: message, helperExit: BulkheadError.HelperExit(ending))
+    }
+}
+
+extension BulkheadError.HelperExit {
+    init(_ ending: ProcessEnding) {
+        switch ending.status {
+        case .exited(let status): self.init(status: status, signal: nil, standardError: ending.standardError)
+        case .signalled(let signal): self.init(status: nil, signal: signal, standardError: ending.standardError)
+        case .unknown: self.init(status: nil, signal: nil, standardError: ending.standardError)
+        }
+    }
+}

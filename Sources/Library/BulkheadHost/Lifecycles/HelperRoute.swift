@@ -1,0 +1,157 @@
+internal import BulkheadLaunch
+internal import BulkheadManifest
+public import BulkheadRuntime
+internal import BulkheadSystem
+
+/// A helper that has been claimed for one call.
+typealias Claim = (helper: RunningHelper, session: Session)
+
+/// The session of a helper that is ready and takes calls. A call that finds one here needs no claim.
+final class LiveSession: Sendable {
+    private let current: Lock<Session?> = Lock(nil)
+
+    var session: Session? {
+        get { current.withLock { $0 } }
+        set { _ = current.withLock { exchange(&$0, with: newValue) } }
+    }
+}
+
+/// Has processes of one extension for calls, in the way of its point's lifecycle.
+protocol HelperSupply: AnyObject, Sendable {
+    /// Whether it has a process. While it has none, the extension is looked for afresh, as it may have been moved.
+    var isActive: Bool { get }
+
+    /// For a supply whose helper takes any number of calls.
+    var live: LiveSession? { get }
+
+    nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim
+
+    /// Follows each claim, once the call and the streams of its result have ended.
+    func release(_ helper: RunningHelper)
+}
+
+/// Takes typed calls to the helper that a client means.
+final class HelperRoute: CallDestination {
+    /// Which helper is meant.
+    enum Choice: Hashable {
+        /// The only one that serves the point with this identifier.
+        case only(point: String)
+        case identity(AppExtensionIdentity)
+
+        func find() throws(BulkheadError) -> AppExtensionIdentity {
+            switch self {
+            // In a helper, it is the host that looks, and decides.
+            case .only(let point) where Inheritance.broker != nil:
+                AppExtensionIdentity(
+                    binding: BindingRecord(point: point, bundleIdentifier: point, name: point, resources: []),
+                    executable: "")
+            case .only(let point): try HelperSearch(for: OwnManifest.point(point)).only()
+            case .identity(let identity): identity
+            }
+        }
+    }
+
+    private struct Found {
+        let identity: AppExtensionIdentity
+        let supply: any HelperSupply
+        let live: LiveSession?
+        let foundAt: Instant
+    }
+
+    private static let attempts: Int = 5
+    private static let shared: Lock<[Choice: HelperRoute]> = Lock([:])
+
+    private let choice: Choice
+    private let point: PointRecord
+    private let searches: LaunchQueue = LaunchQueue()
+    private let current: Lock<Found?> = Lock(nil)
+
+    init(_ choice: Choice, point: PointRecord) { (self.choice, self.point) = (choice, point) }
+
+    static func destination(point: String, identity: AppExtensionIdentity?) -> any CallDestination {
+        if let identity, identity.extensionPointIdentifier != point {
+            return NoDestination(
+                misuse:
+                    "'\(identity.executable)' serves '\(identity.extensionPointIdentifier.printable)', not '\(point)'.")
+        }
+        let choice: Choice = identity.map { .identity($0) } ?? .only(point: point)
+        if let route = shared.withLock({ $0[choice] }) { return route }
+        do {
+            let route = HelperRoute(choice, point: try OwnManifest.point(point))
+            if route.point.policy.lifecycle != .perClient, identity?.chosenFolder == nil {
+                shared.withLock { $0[choice] = route }
+            }
+            return route
+        } catch {
+            return NoDestination(error)
+        }
+    }
+
+    var liveSession: Session? { current.withLock { $0?.live?.session } }
+
+    /// If its helper goes away before the call can have run, the call is offered to the next.
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
+        var attemptsLeft = Self.attempts
+        while true {
+            let (supply, (helper, session)) = try await claim(for: call)
+            let outcome = await session.call(call)
+            if outcome.hasStreams {
+                outcome.leaseStreams(Lease { supply.release(helper) })
+            } else {
+                supply.release(helper)
+            }
+            guard case .error(let error) = outcome else { return outcome }
+            if error.code == .timedOut, let delay = helper.startDelay {
+                return .error(BulkheadError(code: .timedOut, message: "\(error.message) \(delay)"))
+            }
+            attemptsLeft -= 1
+            guard error.allowsResending, attemptsLeft > 0, helper.isWorthReplacing else { return outcome }
+        }
+    }
+
+    private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
+        let asked = Instant.now
+        var supply = current.withLock { $0?.supply }
+        if supply?.isActive != true { supply = try await findSupply(for: call, since: asked) }
+        do {
+            return (supply!, try await supply!.claim(for: call))
+        } catch  where Upgrade.canCause(error) {
+            // It may have been moved while other processes of it were running.
+            guard let other = try? await findSupply(for: call, since: .now), other !== supply else {
+                throw error
+            }
+            return (other, try await other.claim(for: call))
+        }
+    }
+
+    private nonisolated(nonsending) func findSupply(for call: CallHeader, since asked: Instant) async throws
+        -> any HelperSupply
+    {
+        // There is nothing to look for.
+        if case .identity(let identity) = choice { return supply(of: identity, foundAt: asked) }
+        return try await searches.run(for: call) { [self] in
+            // Callers who arrive together share one search.
+            if let known = current.withLock({ $0 }), asked <= known.foundAt { return known.supply }
+            let began = Instant.now
+            return supply(of: try Upgrade.waitOutOwn(choice.find), foundAt: began)
+        }
+    }
+
+    private func supply(of identity: AppExtensionIdentity, foundAt: Instant) -> any HelperSupply {
+        current.withLock { current in
+            let supply =
+                identity == current?.identity ? current!.supply : HelperStarter.of(identity, point: point).supply()
+            return (
+                supply,
+                exchange(&current, with: Found(identity: identity, supply: supply, live: supply.live, foundAt: foundAt))
+            )
+        }.0
+    }
+}
+
+extension BulkheadStub.Caller {
+    /// Calls the chosen helper, or the point's only one.
+    public init(point: String, identity: AppExtensionIdentity?, errorTypes: BulkheadStub.ErrorTypes) {
+        self.init(point, HelperRoute.destination(point: point, identity: identity), errorTypes)
+    }
+}

@@ -1,0 +1,142 @@
+@_exported public import Bulkhead
+internal import BulkheadManifest
+internal import BulkheadRuntime
+internal import BulkheadSystem
+
+/// Stands in for a helper's process, inside the test's own.
+///
+/// Calls cross a real socket through the real coder, with the point's limits and deadline, so streams, files and
+/// callbacks all work. There is no sandbox, and one implementation serves every call whatever the point's lifecycle.
+///
+/// ```swift
+/// let helper = TestHelper(AnalyzerPeerHandler(WordCounter()))
+/// let client = helper.connect(AnalyzerClient())
+/// helper.inject(.crash)
+/// await #expect(throws: BulkheadError.self) { try await client.wordCount(in: "a b") }
+/// ```
+public final class TestHelper: Sendable {
+    /// Something that goes wrong when a call arrives.
+    public struct Fault: Sendable {
+        enum Kind {
+            case crash
+            case delay(Duration)
+            case droppedConnection
+        }
+
+        let kind: Kind
+
+        /// As ``TestHelper/crash()``.
+        public static let crash: Fault = Fault(kind: .crash)
+        /// As ``TestHelper/dropConnection()``.
+        public static let droppedConnection: Fault = Fault(kind: .droppedConnection)
+
+        /// The call waits this long before it reaches the implementation, unless it is cancelled or times out.
+        public static func delay(_ duration: Duration) -> Fault { Fault(kind: .delay(duration)) }
+    }
+
+    private struct State {
+        var process: PretendProcess?
+        var faults: [(fault: Fault, method: String?)] = []
+        var calls: [String] = []
+        var launches: Int = 0
+    }
+
+    private let makeHandler: @Sendable () throws -> any InterfaceHandler
+    private let state: Lock<State> = Lock(State())
+    /// Held while launching, which runs the test's code.
+    private let launching: Lock<Void> = Lock(())
+
+    /// `handler` is a generated peer handler. It is evaluated for the first call, and again for the first after each
+    /// crash or dropped connection, so an implementation that it makes starts afresh as a real helper would.
+    public init(_ handler: @autoclosure @escaping @Sendable () throws -> some InterfaceHandler) {
+        makeHandler = handler
+    }
+
+    deinit { dropConnection() }
+
+    /// A client like this one, with its host, deadline and interceptors, whose calls come here.
+    public func connect<Client: InterfaceClient>(_ client: Client) -> Client {
+        client.changing { $0.destination = Destination(helper: self, limits: $0.limits) }
+    }
+
+    /// The methods of the calls that have arrived, in order, as in `wordCount(in:)`.
+    public var calls: [String] { state.withLock { $0.calls } }
+    /// How many times it has been started.
+    public var launchCount: Int { state.withLock { $0.launches } }
+
+    /// Has a fault befall the next call, or the next of one method. That is named with or without its labels. Faults
+    /// are used once each, in the order in which they were injected.
+    public func inject(_ fault: Fault, into method: String? = nil) {
+        state.withLock { $0.faults.append((fault, method)) }
+    }
+
+    /// Fails the calls and streams in flight with the code `helperExited` and signal 11, and cancels their handlers.
+    public func crash() {
+        let exit = BulkheadError.HelperExit(status: nil, signal: 11, standardError: "")
+        let message = "The helper 'TestHelper' \(ExitStatus.signalled(11))."
+        end(BulkheadError(code: .helperExited, message: message, helperExit: exit))
+    }
+
+    /// Fails the calls and streams in flight with the code `sessionClosed`, and cancels their handlers.
+    public func dropConnection() {
+        end(BulkheadError(code: .sessionClosed, message: "The other side closed the connection."))
+    }
+
+    private func end(_ reason: BulkheadError) { state.withLock { $0.process.take() }?.end(reason) }
+
+    fileprivate func session(limits: Limits) throws -> Session {
+        try launching.withLock { _ in
+            if let process = state.withLock({ $0.process }), !process.session.hasEnded { return process.session }
+            let handler = intercepting(try makeHandler(), with: Saboteur(helper: self))
+            let process = try PretendProcess(limits: limits, serving: handler)
+            state.withLock { ($0.process, $0.launches) = (process, $0.launches + 1) }
+            return process.session
+        }
+    }
+
+    fileprivate func fault(for method: String) -> Fault? {
+        state.withLock { state in
+            state.calls.append(method)
+            let index = state.faults.firstIndex { $0.method.map { $0 == method || method.hasPrefix($0 + "(") } ?? true }
+            return index.map { state.faults.remove(at: $0).fault }
+        }
+    }
+}
+
+private final class Destination: CallDestination {
+    private let helper: TestHelper
+    private let limits: Limits
+
+    init(helper: TestHelper, limits: Limits) { (self.helper, self.limits) = (helper, limits) }
+
+    /// As with a real helper, a call that can't have run when its helper goes is offered to the next.
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
+        while true {
+            let session = try helper.session(limits: limits)
+            let outcome = await session.call(call)
+            guard case .error(let error) = outcome, !error.mayHaveRun,
+                [.helperExited, .sessionClosed].contains(error.code)
+            else { return outcome }
+        }
+    }
+}
+
+private struct Saboteur: CallInterceptor {
+    weak let helper: TestHelper?
+
+    func intercept(_ call: CallContext, next: CallChain) async throws -> CallResult {
+        switch helper?.fault(for: call.method)?.kind {
+        case nil:
+            break
+        case .delay(let duration):
+            try await Task.sleep(for: duration)
+        case .crash:
+            helper?.crash()
+            throw CancellationError()
+        case .droppedConnection:
+            helper?.dropConnection()
+            throw CancellationError()
+        }
+        return try await next(call)
+    }
+}

@@ -1,0 +1,145 @@
+internal import BulkheadManifest
+internal import BulkheadRuntime
+internal import FoundationEssentials
+
+/// Turns JSON into the types of the standard library and Foundation that hold no others.
+struct StandardValue {
+    private static let integers: [String: any (FixedWidthInteger & Sendable).Type] = [
+        "Int": Int.self, "Int8": Int8.self, "Int16": Int16.self, "Int32": Int32.self, "Int64": Int64.self,
+        "Int128": Int128.self, "UInt": UInt.self, "UInt8": UInt8.self, "UInt16": UInt16.self, "UInt32": UInt32.self,
+        "UInt64": UInt64.self, "UInt128": UInt128.self,
+    ]
+
+    let json: JSON
+    /// Where it is among the arguments.
+    let place: String
+
+    /// Nil if the type is not one of these, or the JSON is in the form that its Codable conformance reads.
+    func converted(to type: String) throws(UsageError) -> DynamicValue? {
+        if let integer = Self.integers[type] { return try self.integer(integer) }
+        switch (type, json) {
+        case ("String", .text(let text)): return .text(text)
+        case ("String", _): throw wrong("a string")
+        case ("Bool", .boolean(let value)): return .boolean(value)
+        case ("Bool", _): throw wrong("true or false")
+        case ("Double", _), ("Float64", _), ("TimeInterval", _), ("CGFloat", _), ("Date", .number):
+            return try number(Double.self)
+        case ("Float", _), ("Float32", _): return try number(Float.self)
+        case ("Float16", _): return try number(Float16.self)
+        case ("Decimal", .record), ("Data", .list), ("URL", .record): return nil
+        case ("Decimal", .number(let numeral)): return try decimal(numeral)
+        case ("Decimal", .text(let text)): return try decimal(Numeral(text))
+        case ("Decimal", _): throw wrong("a number")
+        case ("Data", .text(let text)):
+            guard let data = Data(base64Encoded: text.filter { !$0.isWhitespace }) else { throw wrong("base64") }
+            return .data(data)
+        case ("Data", _): throw wrong("base64")
+        case ("Date", .text(let text)): return .number(try seconds(text))
+        case ("Date", _): throw wrong(Self.dateForm)
+        case ("URL", .text(let text)) where URL(string: text) != nil: return .record(["relative": .text(text)])
+        case ("URL", _): throw wrong("a URL")
+        case ("UUID", .text(let text)) where UUID(uuidString: text) != nil: return .text(text)
+        case ("UUID", _): throw wrong("a UUID such as 123E4567-E89B-12D3-A456-426614174000")
+        default: return nil
+        }
+    }
+
+    /// A number whose type the manifest doesn't give.
+    func untyped(_ numeral: Numeral) throws(UsageError) -> DynamicValue {
+        if let value = numeral.integer(Int128.self) { return .integer(value) }
+        if let value = numeral.integer(UInt128.self) { return .unsignedInteger(value) }
+        return try number(Double.self)
+    }
+
+    private func wrong(_ expected: String) -> UsageError { UsageError("'\(place)' must be \(expected)") }
+
+    // MARK: Numbers
+
+    private func integer<Integer: FixedWidthInteger>(_ type: Integer.Type) throws(UsageError) -> DynamicValue {
+        guard case .number(let numeral) = json, numeral.isWhole else { throw wrong("an integer") }
+        guard let value = numeral.integer(type) else { throw wrong("an integer from \(type.min) to \(type.max)") }
+        return type.isSigned ? .integer(Int128(value)) : .unsignedInteger(UInt128(value))
+    }
+
+    /// A fraction is rounded to the nearest value, as a literal in Swift is.
+    private func number<Number: BinaryFloatingPoint & LosslessStringConvertible>(_ type: Number.Type)
+        throws(UsageError) -> DynamicValue
+    {
+        if case .text(let text) = json, !text.contains(where: \.isNumber), let value = Double(text) {
+            return .number(value)
+        }
+        guard case .number(let numeral) = json, let value = Number(numeral.text) else { throw wrong("a number") }
+        guard value.isFinite, value.isZero == numeral.isZero else {
+            throw UsageError("'\(place)' is too \(value.isZero ? "close to zero" : "large") for a \(type)")
+        }
+        let forms = [value.description, Int128(exactly: value)?.description].compactMap { $0.flatMap(Numeral.init) }
+        guard !numeral.isWrittenAsInteger || forms.contains(where: { $0.scientific == numeral.scientific }) else {
+            throw UsageError("'\(place)' has more digits than a \(type) keeps; the nearest is \(value)")
+        }
+        return .number(Double(value))
+    }
+
+    private func decimal(_ numeral: Numeral?) throws(UsageError) -> DynamicValue {
+        guard let numeral else { throw wrong("a number") }
+        guard let value = Decimal(string: numeral.scientific),
+            Numeral(value.description)?.scientific == numeral.scientific,
+            let body = try? BodyEncoder.encode(value, limits: Limits()),
+            let fields = try? BodyDecoder.decode(DynamicValue.self, from: body, limits: Limits())
+        else { throw wrong("a number that a Decimal holds exactly: up to 38 digits, times 1e-128 to 1e127") }
+        return fields
+    }
+
+    // MARK: Dates
+
+    private static let dateForm: String = "a date such as 2001-01-01T00:00:00Z"
+
+    /// Since 2001. Foundation's parser carries a day or an hour that doesn't exist over into the next.
+    private func seconds(_ text: String) throws(UsageError) -> Double {
+        let form = /(\d{4})-(\d\d?)-(\d\d?)T(\d\d?):(\d\d?):(\d\d?)(\.\d+)?(?:Z|([+-])(\d\d):?(\d\d)?)/
+        guard let match = text.wholeMatch(of: form.asciiOnlyDigits().ignoresCase()) else { throw wrong(Self.dateForm) }
+        func part(_ digits: Substring?, _ name: String, in range: ClosedRange<Int>) throws(UsageError) -> Int {
+            let value = digits.flatMap { Int($0) } ?? 0
+            if range.contains(value) { return value }
+            throw UsageError(
+                "'\(place)' is not a date: its \(name) must be from \(range.lowerBound) to \(range.upperBound)")
+        }
+        let year = try part(match.1, "year", in: 1...9999)
+        let month = try part(match.2, "month", in: 1...12)
+        func daysBefore(_ year: Int) -> Int { 365 * (year - 1) + (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400 }
+        let february = daysBefore(year + 1) - daysBefore(year) - 337
+        let lengths = [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
+        let day = try part(match.3, "day", in: 1...lengths[month - 1])
+        let days = daysBefore(year) - daysBefore(2001) + lengths.prefix(month - 1).reduce(0, +) + day - 1
+        let minutes = try 60 * part(match.4, "hour", in: 0...23) + part(match.5, "minute", in: 0...59)
+        let zone = try 60 * part(match.9, "zone's hour", in: 0...23) + part(match.10, "zone's minute", in: 0...59)
+        let second = try part(match.6, "second", in: 0...59)
+        let fraction = match.7.flatMap { Double($0) } ?? 0
+        return Double(60 * (1440 * days + minutes + (match.8 == "-" ? zone : -zone)) + second) + fraction
+    }
+}
+
+extension MessageTypeRecord {
+    /// Foundation's types that have fields which can be left out, and so misspelt, or that hold dates.
+    static let foundation: [MessageTypeRecord] = [
+        described("URL", ["relative": "String", "base": "URL?"]),
+        described("DateInterval", ["start": "Date", "duration": "Double"]),
+        described("URLComponents", ["scheme user password host path query fragment": "String?", "port": "Int?"]),
+        described(
+            "PersonNameComponents", ["namePrefix givenName middleName familyName nameSuffix nickname": "String?"]),
+        described(
+            "DateComponents",
+            [
+                "calendar": "Calendar?", "timeZone": "TimeZone?", "era year month day hour minute second": "Int?",
+                "nanosecond weekday weekdayOrdinal quarter weekOfMonth weekOfYear yearForWeekOfYear dayOfYear": "Int?",
+                "isLeapMonth isRepeatedDay": "Bool?",
+            ]),
+    ]
+
+    private static func described(_ name: String, _ fields: KeyValuePairs<String, String>) -> MessageTypeRecord {
+        var record = MessageTypeRecord(point: "", name: name)
+        record.fields = fields.flatMap { names, type in
+            names.split(separator: " ").map { Field(name: String($0), type: type) }
+        }
+        return record
+    }
+}

@@ -1,0 +1,116 @@
+internal import BulkheadLaunch
+internal import BulkheadManifest
+internal import BulkheadSystem
+
+enum InstallCommand: Command {
+    static let help: Help = Help(
+        name: "install", summary: "Install a host's helpers as systemd units, and start their sockets",
+        usage: "--user|--system [OPTION...] HOST",
+        details:
+            "Run it again to upgrade, which keeps who may connect unless you name others. If it fails, it leaves things\nas they were. The host itself is not copied.",
+        options: [
+            "--user": "For this user's manager, under ~/.local and ~/.config",
+            "--system": "For the system's manager, under /usr/local. It needs root",
+            "--allow-user NAME": "Let this user connect, in place of the one installing. It can be repeated",
+            "--allow-group NAME": "Let this group's members connect",
+            "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--prefix DIR": "Put the helpers in DIR/libexec",
+            "--root DIR": "Only stage the files under DIR, for a package. The prefix is then /usr",
+            "--no-libraries": "Use libraries from where they are, without copying them",
+        ],
+        operands: 1...1,
+        examples: [
+            "--user Notes", "--system --allow-group staff .build/release/Notes",
+            "--system --root stage --no-libraries Notes",
+        ])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let layout = try Layout(arguments)
+        var access = try layout.access(arguments)
+        let host = try Executable(arguments.operands[0])
+        let manager = try layout.connect()
+        let previous = try Receipt.all(named: host.name, of: host, in: layout).values.first
+        if layout.scope == .system, !arguments.has("--allow-user"), !arguments.has("--allow-group") {
+            access = previous?.access ?? access
+        }
+        let installation = try Installation(
+            of: host, in: layout.programsFolder, scope: layout.scope, access: access,
+            vaults: VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? []),
+            copiesLibraries: !arguments.has("--no-libraries"))
+        let bundle = Files.name(of: Files.parent(of: installation.helpers[0].executable))
+        try Installer(
+            receiptPath: Receipt.path(host: host.name, bundle: bundle, in: layout), layout: layout, manager: manager
+        )
+        .install(installation, host: host, access: access)
+        for helper in installation.helpers {
+            let state = manager == nil ? "staged as" : "listening on"
+            print(table([["\(layout.onDisk(helper.executable)): \(state) \(UnitName(helper).socket)"]]))
+        }
+        let allowed = ["root"] + access.users.filter { $0 != "root" } + (access.group.map { ["the group \($0)"] } ?? [])
+        if layout.scope == .system { print("May connect: \(allowed.joined(separator: ", "))") }
+        return 0
+    }
+}
+
+enum UninstallCommand: Command {
+    static let help: Help = Help(
+        name: "uninstall", summary: "Stop a host's units, and remove what `install` added",
+        usage: "--user|--system [OPTION...] HOST",
+        details: "The host's name is enough if its executable has gone. Drop-ins are left for their author to remove.",
+        options: [
+            "--user": "From this user's manager", "--system": "From the system's manager. It needs root",
+            "--prefix DIR": "The prefix that it was installed with", "--root DIR": "Only remove files staged under DIR",
+        ],
+        operands: 1...1, examples: ["--user Notes"])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let layout = try Layout(arguments)
+        let manager = try layout.connect()
+        let host = try? Executable(arguments.operands[0])
+        let name = host?.name ?? Files.name(of: arguments.operands[0])
+        let paths = try Receipt.all(named: name, of: host, in: layout).keys.sorted()
+        guard !paths.isEmpty else {
+            print(table([["Nothing is installed for '\(name)' in \(layout.onDisk(layout.programsFolder))."]]))
+            return 0
+        }
+        guard paths.count == 1 || host != nil else {
+            throw Failure("Several hosts called '\(name)' are installed. Give the path of the one to remove.")
+        }
+        for path in paths { try Installer(receiptPath: path, layout: layout, manager: manager).uninstall() }
+        print(table([["Removed the helpers of '\(name)'."]]))
+        return 0
+    }
+}
+
+enum UnitsCommand: Command {
+    static let help: Help = Help(
+        name: "units", summary: "Write the unit files for a host's helpers, and do nothing else",
+        usage: "--user|--system --output DIR [OPTION...] HOST",
+        details:
+            "The units run the helpers from where they are now, unless --prefix says where `install` would put them.",
+        options: [
+            "--user": "For a user's manager", "--system": "For the system's manager",
+            "--output DIR": "Where to write them",
+            "--allow-user NAME": "Let this user connect, besides root. It can be repeated",
+            "--allow-group NAME": "Let this group's members connect",
+            "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--prefix DIR": "Run the helpers from DIR/libexec",
+            "--no-libraries": "With --prefix, use libraries from where they are now",
+        ],
+        operands: 1...1, examples: ["--system --output units Notes"])
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let layout = try Layout(arguments)
+        let output = absolute(try arguments.required("--output"))
+        let host = try Executable(arguments.operands[0])
+        let installation = try Installation(
+            of: host, in: arguments.has("--prefix") ? layout.programsFolder : nil, scope: layout.scope,
+            access: layout.access(arguments), vaults: VaultSetup.apps(of: host, arguments),
+            copiesLibraries: !arguments.has("--no-libraries"))
+        try Transaction.runWhole {
+            for (name, text) in installation.units { try $0.put(.text(text), at: "\(output)/\(name)") }
+        }
+        print(table(installation.units.map { ["\(output)/\($0.name)"] }))
+        return 0
+    }
+}

@@ -1,0 +1,109 @@
+internal import BulkheadSystem
+
+/// The package that `bulkhead new` writes.
+struct PackageTemplate {
+    /// What SwiftPM calls Bulkhead, and the arguments of `.package(…)` that find it.
+    typealias Dependency = (identity: String, arguments: String)
+
+    /// The linker setting that has an executable look for libraries in its own folder.
+    static let besideItself: String = #".unsafeFlags(["-Xlinker", "-rpath=$ORIGIN"])"#
+
+    let name: String
+    let dependency: Dependency
+
+    var files: [String: String] {
+        [
+            ".gitignore": ".build/\n", "Package.swift": manifest, "Sources/\(name)API/Greeter.swift": api,
+            "Sources/\(name)Helper/Helper.swift": helper, "Sources/\(name)/Host.swift": host,
+        ]
+    }
+
+    private var manifest: String {
+        """
+        // swift-tools-version: 6.2
+        import PackageDescription
+
+        let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: \(dependency.identity.debugDescription))
+        let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: \(dependency.identity.debugDescription))
+        // `bulkhead audit` checks for these. Give each C target the flag -fstack-protector-strong too.
+        \(ELFFile.Hardening.linkerSettings)
+        // `bulkhead bundle` puts libraries beside an executable, and with Swift Build it looks there only if it is told to.
+        let linking: [LinkerSetting] = hardened + [\(Self.besideItself)]
+
+        let package = Package(
+            name: "\(name)",
+            dependencies: [.package(\(dependency.arguments))],
+            targets: [
+                .target(name: "\(name)API", dependencies: [bulkhead], plugins: [plugin]),
+                .executableTarget(
+                    name: "\(name)Helper", dependencies: ["\(name)API", bulkhead], linkerSettings: linking, plugins: [plugin]),
+                // Depending on the helper gets it built beside the host.
+                .executableTarget(name: "\(name)", dependencies: ["\(name)API", "\(name)Helper", bulkhead], linkerSettings: linking),
+            ]
+        )
+
+        #if BULKHEAD
+        // Installed units and folders are named after this, so choose your own before you ship.
+        BundleIdentifier("org.example.\(name.lowercased())")
+        #endif
+
+        """
+    }
+
+    private var api: String {
+        """
+        import Bulkhead
+
+        /// What the host can ask of its helper. Each method is `async throws`, and its types are Codable.
+        public protocol Greeter: Sendable {
+            func greeting(for name: String) async throws -> String
+        }
+
+        extension AppExtensionPoint {
+            @Definition
+            public static var greeter: AppExtensionPoint {
+                Name("greeter")
+                Interface(Greeter.self)
+                EnhancedSecurity()
+                MemoryLimit(mebibytes: 256)
+            }
+        }
+
+        """
+    }
+
+    private var helper: String {
+        """
+        import \(name)API
+
+        /// This runs in a process of its own, with no files and no network.
+        @main
+        struct Helper: GreeterExtension {
+            func greeting(for name: String) -> String { "Hello, \\(name), from the sandbox!" }
+        }
+
+        """
+    }
+
+    private var host: String {
+        """
+        import Glibc
+        import \(name)API
+
+        @main
+        struct Host {
+            static func main() async {
+                do {
+                    // The first call starts the helper.
+                    print(try await GreeterClient().greeting(for: CommandLine.arguments.dropFirst().first ?? "world"))
+                } catch {
+                    let line = "\\(error)\\n"
+                    write(STDERR_FILENO, line, line.utf8.count)
+                    exit(1)
+                }
+            }
+        }
+
+        """
+    }
+}

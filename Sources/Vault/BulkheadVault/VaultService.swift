@@ -1,0 +1,129 @@
+@_exported public import Bulkhead
+package import BulkheadLaunch
+public import FoundationEssentials
+
+/// What a caller claims to be. The vault compares that with how it was started, and never goes by the claim.
+package struct Claim: Codable, Sendable {
+    /// An owner's app. Nil for a companion, whose app is in its client's description.
+    package var app: String?
+    /// Nil for the app's own.
+    package var group: String?
+
+    package init(app: String?, group: String? = nil) { (self.app, self.group) = (app, group) }
+}
+
+package struct Opening: Codable, Sendable {
+    package var app: String
+    package var device: UUID
+    package var wasReset: Bool
+
+    package init(app: String, device: UUID, wasReset: Bool) {
+        (self.app, self.device, self.wasReset) = (app, device, wasReset)
+    }
+}
+
+package enum Material: Codable, Sendable {
+    case secret(Data)
+    case key(passphrase: String?)
+    case attestationKey
+    case file(SharedFile, into: SharedFile)
+}
+
+/// The vault's helper. Every call stands alone, so one that is restarted has lost nothing but its open files.
+package protocol VaultService: Sendable {
+    func open(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) async throws -> Opening
+
+    func register(_ claim: Claim, name: String, material: Material, options: VaultItem.Options) async throws
+        -> VaultItem
+    func deregister(_ claim: Claim, name: String) async throws
+    func migrate(_ claim: Claim) async throws
+    func rekey(_ claim: Claim, passphrase: String?, newPassphrase: String?) async throws
+    func reset(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) async throws
+    func lock(_ claim: Claim) async throws
+    func unlock(_ claim: Claim, passphrase: String?) async throws
+    func backupInPieces(_ claim: Claim, passphrase: String) async throws -> AsyncThrowingStream<Data, any Error>
+    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String) async throws -> [Vault.SkippedItem]
+    /// An installed vault serves its app whatever their versions, so each keeps these two for an older other. Their
+    /// backups have to fit in a message.
+    func backup(_ claim: Claim, passphrase: String) async throws -> Data
+    func restore(_ claim: Claim, backup: Data, passphrase: String) async throws -> [Vault.SkippedItem]
+
+    func isUnlocked(_ claim: Claim) async throws -> Bool
+    func items(_ claim: Claim) async throws -> [VaultItem]
+    func secret(_ claim: Claim, name: String) async throws -> Data
+    func sign(_ claim: Claim, name: String, message: Data, passphrase: String?) async throws -> Data
+    func assert(_ claim: Claim, name: String, challenge: Data, request: Data, owner: Assertion.Caller?) async throws
+        -> Assertion
+    func sessionState(_ claim: Claim, name: String) async throws -> Data?
+    func setSessionState(_ claim: Claim, name: String, state: Data?) async throws
+    func deleteLockedOut(_ claim: Claim, name: String) async throws
+    func openFile(_ claim: Claim, name: String, file: SharedFile, handle: UUID) async throws -> Int
+    func readFile(_ claim: Claim, handle: UUID, count: Int, offset: Int) async throws -> Data
+    func closeFile(handle: UUID) async throws
+}
+
+/// Why the vault refused or failed.
+public struct VaultError: LocalizedError, Codable, Hashable, CustomStringConvertible {
+    /// What went wrong, for a program to branch on. Later versions may add codes.
+    public struct Code: Codable, Hashable, Sendable, CustomStringConvertible {
+        /// The code's name.
+        public let description: String
+
+        private init(_ name: String = #function) { description = name }
+
+        /// The configuration is the other role's.
+        public static var wrongRole: Code { Code() }
+        /// Only the app may do this.
+        public static var ownerOnly: Code { Code() }
+        /// The extension has not been granted the group.
+        public static var groupNotGranted: Code { Code() }
+        /// The app has to open the vault before an extension can.
+        public static var containingAppInitializationRequired: Code { Code() }
+        /// The item's protection class doesn't let it be used now.
+        public static var locked: Code { Code() }
+        /// There is no such item.
+        public static var notFound: Code { Code() }
+        /// The group already has an item of that name.
+        public static var duplicate: Code { Code() }
+        /// The passphrase is wrong or missing.
+        public static var wrongPassphrase: Code { Code() }
+        /// The key has been given too many wrong passphrases, and can only be deleted.
+        public static var lockedOut: Code { Code() }
+        /// The store, an item, a file or a backup has been damaged or altered. Nothing has been changed.
+        public static var damaged: Code { Code() }
+        /// The store or the backup is from a later version.
+        public static var newerFormat: Code { Code() }
+        /// The key that binds the store to its machine is missing, or is another.
+        public static var deviceKeyUnavailable: Code { Code() }
+        /// The disk is full, or refused. The change has not been made.
+        public static var storage: Code { Code() }
+        /// An argument is not valid, or the item is of another kind.
+        public static var invalid: Code { Code() }
+    }
+
+    /// What went wrong.
+    public let code: Code
+    /// What went wrong, for a person.
+    public let message: String
+
+    package init(_ code: Code, _ message: String) { (self.code, self.message) = (code, message) }
+
+    /// The message.
+    public var description: String { message }
+    /// The message.
+    public var errorDescription: String? { message }
+}
+
+extension AppExtensionPoint {
+    @Definition package static var vault: AppExtensionPoint {
+        Name("vault")
+        Interface(VaultService.self)
+        EnhancedSecurity()
+        // Its open files are its client's.
+        Lifecycle(.perClient)
+        StateFolder(reason: "to keep the stores")
+        RuntimeFolder(reason: "to remember that a store is unlocked, but never on a disk")
+        Credential("bulkhead-vault-key", reason: "to bind the stores to this machine")
+        MemoryLimit(mebibytes: 1024)
+    }
+}

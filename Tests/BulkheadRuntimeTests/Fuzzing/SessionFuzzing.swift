@@ -1,0 +1,160 @@
+import BulkheadManifest
+import BulkheadSystem
+
+@testable import BulkheadRuntime
+
+/// After the first byte, which picks the side, each four are an event: a frame from the peer, or something that this
+/// side does. Every call that this side starts must end exactly once, and none of the peer's may be answered twice.
+enum SessionFuzzing: FuzzTarget {
+    static func seeds() -> [[UInt8]] {
+        let host: [[UInt8]] = [
+            [0], [12, 0, 0, 0], [13, 1, 0, 0], [0, 0, 0, 0], [13, 1, 0, 0x11], [13, 1, 9, 1], [20, 0, 0, 0],
+            [3, 1, 1, 0x10],
+            [18, 1, 1, 0x80], [7, 1, 1, 0x80], [8, 1, 2, 0], [14, 1, 2, 0], [4, 1, 2, 0], [17, 0, 200, 0],
+            [9, 1, 1, 0x80], [6, 1, 0, 0],
+        ]
+        let helper: [[UInt8]] = [
+            [1], [0, 0, 0, 0], [1, 1, 0, 0], [2, 1, 1, 0x10], [2, 1, 2, 3], [5, 1, 2, 0], [18, 1, 1, 0], [7, 1, 1, 0],
+            [15, 0, 0, 0x10], [20, 0, 0, 0], [10, 1, 1, 0x80], [16, 1, 0, 0], [15, 0, 0, 0],
+        ]
+        return [Array(host.joined()), Array(helper.joined())]
+    }
+
+    static func run(_ input: [UInt8]) -> Bool {
+        let side = Side((input.first ?? 0) & 1 == 0 ? .host : .helper)
+        var isAccepted = true
+        for start in stride(from: 1, to: input.count - 3, by: 4) {
+            do { try side.handle(input[start], input[start + 1], input[start + 2], input[start + 3]) } catch {
+                precondition(error.code == .protocolViolation)
+                side.driver.state.interrupt(.failed(error))
+                isAccepted = false
+            }
+            side.check()
+        }
+        side.finish()
+        return isAccepted
+    }
+}
+
+private final class Side {
+    let driver: StateDriver
+    /// Each with how often it has ended.
+    private var calls: [(call: OutgoingCall, session: Session, endings: Int)] = []
+    private var readers: [ArrivedStream] = []
+    private var answered: Set<[UInt64]> = []
+    private var lastCalls: [SessionID: CallID] = [:]
+    private let reason = BulkheadError(code: .sessionClosed, message: "")
+
+    init(_ side: Connection.Side) {
+        var limits = Limits()
+        (limits.windowCalls, limits.windowBytes, limits.messageBytes, limits.streamItems) = (3, 20, 14, 2)
+        limits.sessions = side == .host ? 0 : 6
+        driver = StateDriver(side, limits: limits)
+        driver.isPeerReading = false
+    }
+
+    /// The last byte gives a body's size, its streams and two flags.
+    func handle(_ kind: UInt8, _ first: UInt8, _ second: UInt8, _ last: UInt8) throws(BulkheadError) {
+        let session = first == 255 ? .max : SessionID(first & 15)
+        let call = second == 255 ? .max : CallID(second)
+        let (flag, streams) = (last & 0x40 != 0, Int(last >> 4 & 3))
+        let stream = StreamID(session: session, call: call, isOfReply: last & 0x80 != 0, index: UInt32(streams))
+        let body = Bytes.of(Array(repeating: 0, count: Int(last & 15)))
+        func receive(_ envelope: Envelope, _ body: Bytes = .empty) throws(BulkheadError) {
+            var frame = Frame(envelope, body: body)
+            if envelope.firstStream != nil { frame.streamCount = streams }
+            try driver.receive(frame)
+            readers += frame.body.attachments?.streams.compactMap { $0 as? ArrivedStream } ?? []
+        }
+        func withStreams() -> Bytes {
+            let body = body.count > 0 ? body : Bytes.of([0])
+            body.attachments = Attachments()
+            body.attachments?.streams = (0..<streams).map { _ in
+                StreamSource(callTime: flag ? nil : .seconds(1)) { _ in nil }
+            }
+            return body
+        }
+        let header = CallHeader(
+            deadline: second == 0 ? .max : (driver.now + .milliseconds(Int(second) * 10)).nanoseconds)
+        header.parent = flag ? 1 : 0
+
+        switch kind % 23 {
+        case 0:
+            var granted = Limits()
+            if flag {
+                (granted.windowCalls, granted.messageBytes, granted.windowBytes) = (1, Int(second) + 1, Int(first) + 1)
+            }
+            try receive(.hello(granted))
+        case 1: try receive(.open(session))
+        case 2: try receive(.call(session, call, header), body)
+        case 3: try receive(.reply(session, call), body)
+        case 4: try receive(.failure(session, call, FailureHeader(.thrown)), body)
+        case 5: try receive(.cancel(session, call))
+        case 6: try receive(.goodbye(session, lastAccepted: call, reason: "", isClosing: flag))
+        case 7: try receive(.item(stream), body)
+        case 8: try receive(.credit(stream, Credit(items: Int(UInt32.max), bytes: 1 << 60)))
+        case 9: try receive(.end(stream, flag ? FailureHeader(.thrown) : nil))
+        case 10: try receive(.stop(stream))
+        case 11: try receive(.mailboxes)
+        case 12: try? driver.openSession()
+        case 13: if let session = driver.sessions[session] { start(header, body: withStreams(), in: session) }
+        case 14 where !calls.isEmpty:
+            let (call, session, _) = calls[Int(second) % calls.count]
+            driver.state.cancel(call, in: session, now: driver.now)
+        case 15 where !driver.served.isEmpty:
+            let call = driver.served.remove(at: Int(second) % driver.served.count)
+            driver.state.answer(call, failure: nil, body: withStreams(), now: driver.now)
+        case 16:
+            if let session = driver.sessions[session] { driver.state.close(session, reason: reason, now: driver.now) }
+        case 17:
+            driver.now = driver.now + .milliseconds(Int(second) * Int(second))
+            driver.state.timePassed(now: driver.now)
+        case 18: for reader in readers.map(\.stream) where reader.id == stream { _ = driver.state.take(from: reader) }
+        case 19:
+            for reader in readers.map(\.stream) where reader.id == stream { driver.state.stop(reader, now: driver.now) }
+        case 20:
+            driver.isPeerReading = true
+            driver.settle()
+            driver.isPeerReading = false
+        case 21:
+            guard let stream = driver.state.outgoingStreams[stream] else { return }
+            driver.state.end(stream, failure: nil, body: .empty, now: driver.now)
+        default: if let session = driver.sessions[session] { driver.state.failUnsent(in: session) { _ in reason } }
+        }
+    }
+
+    private func start(_ header: CallHeader, body: Bytes, in session: Session) {
+        let call = OutgoingCall(header, body: body)
+        call.begin(in: session)
+        if (try? driver.state.start(call, in: session)) != nil { calls.append((call, session, 0)) }
+    }
+
+    func check() {
+        driver.settle()
+        for (call, _) in exchange(&driver.completed, with: []) {
+            calls[calls.firstIndex { $0.call === call }!].endings += 1
+        }
+        precondition(calls.count { $0.endings == 0 } == driver.state.waitingCalls)
+        for session in driver.sessions.values {
+            precondition(session.running.count <= driver.state.limits.windowCalls + Limits.nestedReserve)
+        }
+        for frame in exchange(&driver.sent, with: []) {
+            switch frame.envelope {
+            case .call(let session, let call, _): precondition(lastCalls.updateValue(call, forKey: session) ?? 0 < call)
+            case .reply(let session, let call), .failure(let session, let call, _):
+                precondition(answered.insert([UInt64(session), call]).inserted)
+            default: break
+            }
+        }
+    }
+
+    func finish() {
+        driver.state.sayGoodbye(reason)
+        driver.state.endAllSessions(now: driver.now)
+        driver.isPeerReading = true
+        check()
+        for call in driver.served { driver.state.answer(call, failure: nil, body: .empty, now: driver.now) }
+        precondition(calls.allSatisfy { $0.endings == 1 })
+        precondition(driver.state.isIdle && driver.state.cancellationTimes.isEmpty)
+    }
+}
