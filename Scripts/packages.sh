@@ -115,7 +115,24 @@ copy_of_commit() {
 import_options() {
     local map products=$1/.build/debug
     printf '%s\n' -I "$products/Modules" -module-cache-path "$products/ModuleCache"
-    for map in "$1"/Sources/CBulkhead*/module.modulemap "$products"/CBulkhead*.build/module.modulemap; do
-        [[ $map == *-tool.build/* ]] || printf '%s\n' -Xcc "-fmodule-map-file=$map"
+    for map in "$1"/Sources/{,*/}CBulkhead*/module.modulemap "$products"/CBulkhead*.build/module.modulemap; do
+        [[ $map == *-tool.build/* || ! -e $map ]] || printf '%s\n' -Xcc "-fmodule-map-file=$map"
+    done
+}
+
+# extract_symbols CHECKOUT FOLDER [BUILD OPTION...]: builds the public modules, and writes the symbol graphs of what each
+# one's import shows to FOLDER/MODULE. The types that Bulkhead re-exports count as its own.
+extract_symbols() {
+    local module log options exported
+    for module in "${public_modules[@]}"; do
+        log=$(swiftpm build --package-path "$1" --target "$module" "${@:3}" 2>&1) || die "$module does not build:"$'\n'"$log"
+    done
+    mapfile -t options < <(import_options "$1")
+    options+=(-target "$(swiftc -print-target-info | jq -r .target.triple)" -skip-synthesized-members)
+    for module in "${public_modules[@]}"; do
+        exported=$(find "$1/Sources" -path "*/$module/Exports.swift" -exec sed -n 's/^@_exported.* //p' {} + | paste -sd,)
+        mkdir -p "$2/$module"
+        swift symbolgraph-extract -module-name "$module" "${options[@]}" -output-dir "$2/$module" \
+            ${exported:+"-experimental-allowed-reexported-modules=$exported"}
     done
 }
