@@ -15,6 +15,7 @@ let package = Package(
         .executableTarget(
             name: "CEchoHelper", dependencies: [.product(name: "CBulkheadHelper", package: "bulkhead")],
             linkerSettings: [.unsafeFlags(["-enable-experimental-feature", "Embedded", "-wmo"])]),
+        .executableTarget(name: "Counted", dependencies: ["EchoAPI", bulkhead]),
         .executableTarget(name: "Empty"),
         .executableTarget(
             name: "EchoHost",

@@ -13,6 +13,9 @@ public protocol Echo: Sendable {
     func copies(of small: Small, count: Int) async throws -> AsyncThrowingStream<Small, any Error>
     /// Returns the records unchecked, so that there can be any number.
     func mirror(records: [Record]) async throws -> [Record]
+    /// Checks every field, and returns the records.
+    func echo(tagged: [TaggedRecord]) async throws -> [TaggedRecord]
+    func mirror(counts: [String: Int]) async throws -> [String: Int]
     func processID() async throws -> Int32
 }
 
@@ -78,6 +81,27 @@ public struct Record: Codable, Sendable, Equatable {
     public static let table: [Record] = (0..<1000).map { index in
         let name = "record-" + String(1_000_000_000 + index).dropFirst()
         return Record(id: 1_000_000 + Int64(index), name: name, score: Double(index) + 0.5, flag: index % 2 == 1)
+    }
+}
+
+/// A `Record` with an enum that has a payload, and a dictionary of two entries.
+public struct TaggedRecord: Codable, Sendable, Equatable {
+    public enum Status: Codable, Sendable, Equatable {
+        case waiting(place: Int)
+        case done(String)
+    }
+
+    public var id: Int64
+    public var name: String
+    public var score: Double
+    public var flag: Bool
+    public var status: Status
+    public var counts: [String: Int]
+
+    public static let table: [TaggedRecord] = Record.table.enumerated().map { index, record in
+        TaggedRecord(
+            id: record.id, name: record.name, score: record.score, flag: record.flag,
+            status: record.flag ? .waiting(place: index) : .done("ok"), counts: ["reads": index, "writes": 2])
     }
 }
 

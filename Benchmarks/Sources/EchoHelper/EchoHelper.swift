@@ -30,6 +30,13 @@ struct EchoHelper: EchoExtension {
 
     func mirror(records: [Record]) -> [Record] { records }
 
+    func echo(tagged: [TaggedRecord]) throws -> [TaggedRecord] {
+        guard tagged == TaggedRecord.table else { throw WrongValue() }
+        return tagged
+    }
+
+    func mirror(counts: [String: Int]) -> [String: Int] { counts }
+
     func processID() -> Int32 { getpid() }
 }
 

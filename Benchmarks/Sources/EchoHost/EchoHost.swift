@@ -11,11 +11,12 @@ struct EchoHost {
 
     static func main() async throws {
         let cases: KeyValuePairs<String, @Sendable () async throws -> Void> = [
-            "small": small, "pipelined": pipelined, "records": records, "bulk": bulk, "stream": stream, "idle": idle,
+            "small": small, "pipelined": pipelined, "records": records, "tagged": tagged, "bulk": bulk,
+            "stream": stream, "idle": idle,
             "cold": cold, "spare": spare, "c": inC,
         ]
         let onRequest: KeyValuePairs<String, @Sendable () async throws -> Void> = [
-            "first": first, "sizes": sizes, "flights": flights, "helpers": helpers,
+            "first": first, "sizes": sizes, "flights": flights, "helpers": helpers, "dictionary": dictionary,
         ]
         let chosen = CommandLine.arguments.dropFirst()
         for (name, run) in Array(cases) + (chosen.isEmpty ? [] : Array(onRequest))
@@ -77,6 +78,21 @@ struct EchoHost {
             guard try await client.echo(records: Record.table) == Record.table else { throw WrongValue() }
         }
         report("records", time)
+    }
+
+    static func tagged() async throws {
+        let time = try await median {
+            guard try await client.echo(tagged: TaggedRecord.table) == TaggedRecord.table else { throw WrongValue() }
+        }
+        report("tagged", time)
+    }
+
+    static func dictionary() async throws {
+        let counts = Dictionary(uniqueKeysWithValues: (0..<1_000_000).map { ("key-\($0)", $0) })
+        let start = microseconds()
+        let returned = try await client.mirror(counts: counts)
+        report("dictionary", microseconds() - start)
+        guard returned == counts else { throw WrongValue() }
     }
 
     static func bulk() async throws {

@@ -9,16 +9,18 @@ struct Readings {
     }
 
     static let subject: String = "bulkhead"
-    static let libraries: [String] = ["sdbus", "capnp", "grpc"]
     private static let peerNames: KeyValuePairs<String, String> = [
         subject: "Bulkhead", "floor": "bare socket", "floor-epoll": "socket in epoll",
         "floor-shm": "bare shared memory",
-        "floor-memfd": "bare memfd", "sdbus": "sd-bus", "capnp": "Cap'n Proto", "grpc": "gRPC",
-        "empty": "empty program",
+        "floor-memfd": "bare memfd", "floor-swift": "bare Swift", "sdbus": "sd-bus", "capnp": "Cap'n Proto",
+        "grpc": "gRPC",
+        "empty": "empty program", "earlier": "earlier build",
     ]
     private static let sharedCases: KeyValuePairs<String, String> = [
         "small.p50": "small call, median, µs", "small.p99": "small call, p99, µs", "small.cpu": "small call, CPU, µs",
-        "one-core.p50": "on one core, µs", "pipelined": "64 in flight, calls/s", "records": "1,000 records, µs",
+        "one-core.small.p50": "small call, one core, µs", "busy.small.p99": "small call, p99, busy, µs",
+        "pipelined": "64 in flight, calls/s", "one-core.pipelined": "64 in flight, one core, calls/s",
+        "busy.pipelined": "64 in flight, busy, calls/s", "records": "1,000 records, µs",
         "bulk": "16 MiB, µs", "cold": "first call, µs",
     ]
     private static let scaledCases: KeyValuePairs<String, String> = [
@@ -54,10 +56,18 @@ struct Readings {
 
     var peerRows: [[String]] {
         let peers = Self.peerNames.filter { peer in
-            ![Self.subject, "empty"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
+            ![Self.subject, "empty", "earlier"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
         }
         return [["Peer"] + peers.map(\.value)]
             + Self.sharedCases.map { name, title in [title] + peers.map { self[name, of: $0.key].map(format) ?? "" } }
+    }
+
+    var otherRows: [[String]] {
+        let cases: KeyValuePairs<String, String> = [
+            "allocations": "a call among 64, allocations",
+            "dictionary": "echo of a million `[String: Int]` entries, µs",
+        ]
+        return [["Case", "Bulkhead"]] + cases.compactMap { name, title in self[name].map { [title, format($0)] } }
     }
 
     var languageRows: [[String]] {

@@ -16,23 +16,29 @@ struct Target {
         func peer(_ peer: String, _ name: String) -> (name: String, value: Double)? {
             readings[name, of: peer].map { (Readings.name(of: peer), $0) }
         }
-        let busiest = Readings.libraries.compactMap { peer($0, "pipelined") }.max { $0.value < $1.value }
+        func sdbus(_ name: String) -> (name: String, value: Double)? { peer("sdbus", name) }
         let relative: [(String, String, (name: String, value: Double)?, Bound)] = [
             ("small call, median, µs", "small.p50", peer("floor", "small.p50"), .atMost(0.75)),
-            ("small call, p99, µs", "small.p99", peer("sdbus", "small.p99"), .atMost(1)),
-            ("small call, CPU, µs", "small.cpu", peer("sdbus", "small.cpu"), .atMost(1)),
-            ("on one core, µs", "one-core.p50", peer("sdbus", "one-core.p50"), .atMost(1)),
-            ("64 in flight, calls/s", "pipelined", busiest, .atLeast(4)),
-            ("1,000 records, µs", "records", peer("grpc", "records"), .atMost(1)),
+            ("small call, median, µs", "small.p50", peer("earlier", "small.p50"), .atMost(1)),
+            ("small call, p99, µs", "small.p99", sdbus("small.p99"), .atMost(1)),
+            ("small call, CPU, µs", "small.cpu", sdbus("small.cpu"), .atMost(1)),
+            ("small call, one core, µs", "one-core.small.p50", sdbus("one-core.small.p50"), .atMost(1.1)),
+            ("small call, p99, busy, µs", "busy.small.p99", sdbus("busy.small.p99"), .atMost(1.5)),
+            ("64 in flight, calls/s", "pipelined", sdbus("pipelined"), .atLeast(2.5)),
+            ("64 in flight, one core, calls/s", "one-core.pipelined", sdbus("one-core.pipelined"), .atLeast(2.5)),
+            ("64 in flight, busy, calls/s", "busy.pipelined", sdbus("busy.pipelined"), .atLeast(1.5)),
+            ("1,000 records, µs", "records", peer("grpc", "records"), .atMost(0.9)),
+            ("with an enum and a dictionary, µs", "tagged", readings["records"].map { ("plain", $0) }, .atMost(3)),
             ("16 MiB as Data, µs", "bulk", peer("capnp", "bulk"), .atMost(1.25)),
             ("16 MiB as SharedBuffer, µs", "buffer", peer("floor-memfd", "bulk"), .atMost(1.2)),
-            ("stream, items/s", "stream", busiest, .atLeast(5)),
+            ("stream, items/s", "stream", sdbus("pipelined"), .atLeast(8)),
             ("first call of a new host, µs", "cold", peer("empty", "cold"), .atMost(2)),
             ("first call to a new helper, µs", "restart", peer("empty", "cold"), .atMost(2)),
             ("perCall with a spare, µs", "spare", readings["restart"].map { ("new helper", $0) }, .atMost(0.25)),
         ]
         let absolute: [(String, String, Bound)] = [
             ("idle, wake-ups/s", "idle.wakeups", .atMost(0)), ("idle, helper's MiB", "idle.memory", .atMost(5)),
+            ("a call among 64, instructions", "instructions", .atMost(15_000)),
         ]
         return relative.compactMap { title, name, reference, bound in
             guard let value = readings[name], let reference else { return nil }

@@ -7,6 +7,7 @@ let readings: Readings = try Readings(lines: AnySequence { AnyIterator { readLin
 let targets: [Target] = Target.all(in: readings)
 print(markdown([["Case", "Bulkhead", "Compared with", "Ratio", "Target", "Met"]] + targets.map(\.row)))
 print(markdown(readings.peerRows))
+print(markdown(readings.otherRows))
 print(markdown(readings.languageRows))
 print(markdown(readings.scalingRows), terminator: "")
 if let path = CommandLine.arguments.dropFirst().first {
