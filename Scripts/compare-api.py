@@ -5,6 +5,7 @@ Declarations are matched by their names and their text, so one may move to any m
 """
 
 import json
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,15 +20,18 @@ class Interface:
     offers: set[str] = field(default_factory=set)
     """Declarations and conformances. Removing one breaks the code that uses it."""
     demands: set[tuple[str, str]] = field(default_factory=set)
-    """Each enum's cases and each protocol's requirements. Adding one breaks a switch or a conforming type."""
+    """Exhaustive enums' cases, and protocols' requirements. Adding one breaks a switch or a conforming type."""
 
 
 def declaration(symbol: dict[str, Any]) -> str:
-    """Returns the declaration's text, without the parameter names that only its body sees."""
+    """Returns the declaration's text, without the differences that no program notices."""
     text = "".join(part["spelling"] for part in symbol["declarationFragments"] if part["kind"] != "internalParam")
+    text = text.replace(" :", ":").replace("nonisolated(nonsending) ", "").replace(" { get set }", "")
+    text = re.sub(r"\blet (.*)", r"var \1 { get }", text)
+    # What a protocol inherits is compared as its conformances, which have no order.
+    text = re.sub(r"(protocol \w+):.*?( where |$)", r"\1\2", text)
     conditions = symbol.get("swiftExtension", {}).get("constraints", [])
-    where = "".join(f", if {each['lhs']} {each['kind']} {each['rhs']}" for each in conditions)
-    return text.replace(" :", ":").replace(" = ", "=").replace("{ get set }", "").strip() + where
+    return text + "".join(f", if {each['lhs']} {each['kind']} {each['rhs']}" for each in conditions)
 
 
 def read(folder: Path) -> Interface:
@@ -37,13 +41,15 @@ def read(folder: Path) -> Interface:
     names = {key: ".".join(symbol["pathComponents"]) for key, symbol in symbols.items()}
     defaulted = {link["target"] for link in links if link["kind"] == "defaultImplementationOf"}
     required = {link["source"] for link in links if link["kind"] == "requirementOf"} - defaulted
+    growing = {names[key] for key, symbol in symbols.items() if "@nonexhaustive" in declaration(symbol)}
 
     interface = Interface(names=set(names.values()))
     for key, symbol in symbols.items():
         text = f"{names[key]}: {declaration(symbol)}"
         interface.offers.add(text)
-        if key in required or symbol["kind"]["identifier"] == "swift.enum.case":
-            interface.demands.add((names[key].rpartition(".")[0], text))
+        owner = names[key].rpartition(".")[0]
+        if key in required or (symbol["kind"]["identifier"] == "swift.enum.case" and owner not in growing):
+            interface.demands.add((owner, text))
     for link in links:
         if link["kind"] in ("conformsTo", "inheritsFrom"):
             parent = names.get(link["target"]) or link.get("targetFallback", link["target"]).partition(".")[2]

@@ -1,6 +1,6 @@
 internal import BulkheadSystem
 
-/// A file that an uninstaller writes, with contents that are new each time. An app's vault is reset only on that
+/// A file that an uninstaller writes, with contents that are new each time. An app's secrets are reset only on that
 /// evidence, since to an app a missing file or a new executable looks the same after an upgrade as after a removal.
 package struct RemovalStamp: Codable, Sendable {
     private static let systemFolder: String = "/var/lib/bulkhead-removed"
