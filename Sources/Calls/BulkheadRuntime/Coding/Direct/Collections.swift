@@ -82,9 +82,13 @@ extension Dictionary: _WireCodable where Key: _WireCodable, Value: _WireCodable 
         let record = try writer.beginDictionary()
         for key in keys { try writer.write(key: name(key)) }
         writer.endKeys(of: record)
-        for (key, value) in self {
-            if !Value._isLeaf { writer.step(toKey: name(key)) }
-            try value._write(to: writer)
+        if Value._isLeaf {
+            for value in values { try value._write(to: writer) }
+        } else {
+            for (key, value) in self {
+                writer.step(toKey: name(key))
+                try value._write(to: writer)
+            }
         }
         writer.end(record)
     }
