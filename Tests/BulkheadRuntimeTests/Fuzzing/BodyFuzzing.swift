@@ -161,7 +161,12 @@ extension BodyFuzzing.Choice: _WireCodable {
     init(_from reader: borrowing _WireReader) throws {
         let choice = try reader.beginCase("\n\u{4}none\n\u{4}pair")
         let record = try reader.beginRecord(choice.index == 0 ? "" : "\n\u{2}_0\n\u{2}_1")
-        self = choice.index == 0 ? .none : .pair(try reader.payload(0, of: record), try reader.payload(1, of: record))
+        self =
+            choice.index == 0
+            ? .none
+            : .pair(
+                try reader.payload(0, of: record) { (_: Self) in nil },
+                try reader.payload(1, of: record) { (_: Self) in nil })
         try reader.end(record)
         try reader.end(choice.mark)
     }

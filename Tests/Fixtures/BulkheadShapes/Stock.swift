@@ -3,7 +3,7 @@ import Foundation
 /// Has every kind of enum and collection, each in several places.
 public struct Stock: Codable, Equatable, Sendable {
     public enum Colour: String, Codable, CaseIterable, Sendable {
-        case red, `default`
+        case red, `default`, `self`, `Type`, `Protocol`, none
         case green = "Grün"
     }
 
@@ -14,13 +14,19 @@ public struct Stock: Codable, Equatable, Sendable {
 
     public enum Side: Codable, CaseIterable, Sendable { case left, right }
 
-    public enum Only: Codable, Equatable, Sendable { case one(Int) }
+    public enum Only: Codable, Equatable, Sendable { case `Type`(Int) }
 
     public indirect enum Event: Codable, Equatable, Sendable {
         case opened
         case moved(Side, by: Int?, Swift.Duration?)
         case renamed(from: String, in: [Colour], twice: Int??)
         case after(Event, only: Only)
+        case labelled(Label)
+        case `self`(Double)
+
+        // A decoder must choose the cases, although these would take the same values from the wire.
+        static func labelled(_ text: String) -> Event { .labelled(Label(rawValue: "made from " + text)) }
+        static func renamed(from: Int, in: [Colour], twice: Int??) -> Event { .opened }
     }
 
     struct Slot: Codable, Hashable, Sendable {
@@ -29,8 +35,10 @@ public struct Stock: Codable, Equatable, Sendable {
     }
 
     /// Its dictionaries are records.
-    struct Label: Codable, Hashable, Sendable, RawRepresentable, CodingKeyRepresentable {
-        var rawValue: String
+    public struct Label: Codable, Hashable, Sendable, RawRepresentable, CodingKeyRepresentable {
+        public var rawValue: String
+
+        public init(rawValue: String) { self.rawValue = rawValue }
     }
 
     var colour: Colour
@@ -55,18 +63,22 @@ public struct Stock: Codable, Equatable, Sendable {
     public init(rolling dice: inout Dice) {
         func pick<T: CaseIterable>(_ dice: inout Dice) -> T { T.allCases.randomElement(using: &dice)! }
         func slot(_ dice: inout Dice) -> Slot { Slot(row: dice.integer(), size: dice.maybe(pick)) }
-        func word(_ dice: inout Dice) -> String { ["", "row", "é", "_0", "\(dice.below(90))"][min(dice.below(9), 4)] }
+        func word(_ dice: inout Dice) -> String {
+            ["", "row", "é", "_0", String(repeating: "long", count: 32), "\(dice.below(90))"][min(dice.below(10), 5)]
+        }
         func table<Key, Value>(_ dice: inout Dice, _ key: (inout Dice) -> Key, _ value: (inout Dice) -> Value) -> [Key:
             Value]
         {
             Dictionary((0..<[0, 1, 3, 40][dice.below(4)]).map { _ in (key(&dice), value(&dice)) }) { $1 }
         }
         func event(_ dice: inout Dice) -> Event {
-            switch dice.below(4) {
+            switch dice.below(6) {
             case 0: .opened
+            case 3: .labelled(Label(rawValue: word(&dice)))
+            case 4: .`self`(Double(dice.below(9)))
             case 1: .moved(pick(&dice), by: dice.maybe { $0.integer() }, dice.maybe { .seconds($0.below(9)) })
             case 2: .renamed(from: word(&dice), in: dice.some(pick), twice: dice.maybe { $0.maybe { $0.integer() } })
-            default: .after(event(&dice), only: .one(dice.integer()))
+            default: .after(event(&dice), only: .Type(dice.integer()))
             }
         }
         colour = pick(&dice)

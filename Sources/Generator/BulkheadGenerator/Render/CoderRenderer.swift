@@ -7,7 +7,7 @@ extension CodeWriter {
         switch type.form {
         case .raw(let cases):
             block(header + "_WireRawEnum") { code in
-                let all = cases.map { "Self." + $0.asMemberName }.joined(separator: ", ")
+                let all = cases.map { "." + $0.asMemberName }.joined(separator: ", ")
                 code.line("/// For Bulkhead's own use.")
                 code.line("\(access)static let _isPlain: Swift.Bool = _codesAsRawValues([\(all)])")
             }
@@ -75,13 +75,20 @@ extension CodeWriter {
         line("let choice = try reader.beginCase(\(shape(cases.map(\.name))))")
         line("switch choice.index {")
         for (index, choice) in cases.enumerated() {
-            let payloads = choice.labels.enumerated().map { index, label in
-                (label.map { "\($0.asLabel): " } ?? "") + "try reader.payload(\(index), of: record)"
-            }
+            let name = choice.name.asMemberName
+            let payloads = choice.labels.enumerated().map { ($1.map { "\($0.asLabel): " } ?? "") + "value\($0)" }
             line(index == cases.count - 1 ? "default:" : "case \(index):")
             indented { code in
                 code.line("let record = try reader.beginRecord(\(shape(choice.keys)))")
-                code.line("self = Self.\(choice.name.asMemberName)\(parenthesized(payloads))")
+                // A pattern can only mean the case, and so gives its types. A call could also mean a static function.
+                for index in payloads.indices {
+                    let pattern = parenthesized(payloads.indices.map { $0 == index ? "let payload" : "_" })
+                    code.block("let value\(index) = try reader.payload(\(index), of: record)") { code in
+                        code.line("(value: Self) in")
+                        code.line("if case .\(name)\(pattern) = value { Swift.Optional.some(payload) } else { nil }")
+                    }
+                }
+                code.line("self = .\(name)\(parenthesized(payloads))")
                 code.line("try reader.end(record)")
             }
         }

@@ -111,17 +111,15 @@ struct ReadCursor {
         return take(valueEnd &- position)
     }
 
-    /// Steps over the names at the start of a body, as far as their lengths are one byte. Returns how many they are.
+    /// Where the next of the names at the start of a body is, if there is another.
     @inline(__always)
-    mutating func skipNames() -> Int {
-        var count = 0
-        while remaining >= 2, start[position] == Tag.first, case let length = Int(start[position &+ 1]), length < 0x80,
-            length <= remaining &- 2
-        {
-            position &+= 2 &+ length
-            count &+= 1
-        }
-        return count
+    mutating func takeName() -> Range<Int>? {
+        guard remaining >= 2, start[position] == Tag.first else { return nil }
+        // It has the same tag as a record's keys.
+        var rest = self
+        guard let name = try? rest.takeKeys() else { return nil }
+        self = rest
+        return name
     }
 
     var upcomingKind: ValueKind? {

@@ -67,7 +67,8 @@ public final class _WireReader {
         (reader.body, reader.limits, reader.context, reader.mayLend) = (body, limits, context, isLastReader)
         let start = body.storage.baseAddress.unsafelyUnwrapped.assumingMemoryBound(to: UInt8.self)
         var cursor = ReadCursor(start: start, position: 0, end: body.count)
-        reader.nameCount = cursor.skipNames()
+        reader.nameCount = 0
+        while cursor.takeName() != nil { reader.nameCount &+= 1 }
         reader.cursor = cursor
         reader.namesEnd = cursor.position
         reader.areNamesValid = cursor.position == 0
@@ -93,12 +94,11 @@ public final class _WireReader {
 
     /// Throws unless they are valid.
     private func readNames() throws(WireError) {
-        var offset = 0
-        while offset < namesEnd {
+        var rest = ReadCursor(start: cursor.start, position: 0, end: namesEnd)
+        while let name = rest.takeName() {
             // The check also charges for the memory that many names take.
             if names.count == Self.fewNames { _ = try check() }
-            names.append(offset + 2..<offset + 2 + Int(cursor.start[offset + 1]))
-            offset = names.last!.upperBound
+            names.append(name)
         }
         let arePlain =
             names.count <= Self.fewNames
@@ -196,7 +196,9 @@ public final class _WireReader {
         return (mark, path.index)
     }
 
-    @inlinable public func payload<Value: _WireCodable>(_ index: Int, of record: Mark) throws -> Value {
+    @inlinable public func payload<Owner, Value: _WireCodable>(_ index: Int, of record: Mark, _: (Owner) -> Value?)
+        throws -> Value
+    {
         guard record.has(index) else {
             guard let nothing = Value._nil else { throw Unusual() }
             return nothing
@@ -206,7 +208,7 @@ public final class _WireReader {
     }
 
     @_disfavoredOverload
-    public func payload<Value: Decodable>(_ index: Int, of record: Mark) throws -> Value {
+    public func payload<Owner, Value: Decodable>(_ index: Int, of record: Mark, _: (Owner) -> Value?) throws -> Value {
         guard record.has(index) else {
             guard let optional = Value.self as? any OptionalLayer.Type else { throw Unusual() }
             return optional.nilValue as! Value
