@@ -26,6 +26,8 @@ private struct Handler: InterfaceHandler {
         case "count": return CallResult(body: Self.numbers())
         case "cancel itself": withUnsafeCurrentTask { $0?.cancel() }
         case "is cancelled": return CallResult(body: encode(Task.isCancelled))
+        case "escalate": withUnsafeCurrentTask { $0?.escalatePriority(to: .high) }
+        case "is escalated": return CallResult(body: encode(Task.currentPriority == .high))
         default: break
         }
         return CallResult(body: call.body)
@@ -155,6 +157,19 @@ extension Session {
                 if task % 2 == 0 { call.cancel() }
                 let reply = try await call.value
                 #expect(reply == round || reply == nil && task % 2 == 0)
+            }
+        }
+    }
+
+    @Test func norDoesItsPriority() async throws {
+        let pair = try Pair()
+        defer { pair.host.close(closing) }
+        let session = try pair.session()
+        try await inTasks(24) { _ in
+            for _ in 0..<50 {
+                _ = try await session.echo(1, by: "escalate")
+                let isEscalated = try await session.echo(true, by: "is escalated")
+                #expect(isEscalated == false)
             }
         }
     }

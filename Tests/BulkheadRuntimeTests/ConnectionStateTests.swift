@@ -79,6 +79,23 @@ private final class Side {
 }
 
 @Suite struct ConnectionStateTests {
+    @Test func aSecondReplyLeavesTheStreamOfTheFirstToEndWithItsConnection() throws {
+        let host = try Side(.host)
+        try host.call("stream")
+        _ = host.sent()
+        func reply() throws -> ArrivedStream? {
+            var frame = Frame(.reply(1, 1), body: body(2))
+            frame.streamCount = 1
+            try host.driver.receive(frame)
+            return frame.body.attachments?.streams.first as? ArrivedStream
+        }
+        let stream = try #require(try reply()).stream
+        #expect(throws: BulkheadError.self) { try reply() }
+        #expect(host.driver.state.take(from: stream) == nil)
+        host.close(BulkheadError(code: .protocolViolation, message: ""))
+        #expect(host.driver.state.take(from: stream) != nil)
+    }
+
     @Test func callsWaitForTheHelloAndItsLimits() throws {
         let host = try Side(.host, isGreeted: false)
         try host.call("large", bytes: 60)

@@ -4,7 +4,7 @@ import BulkheadSystem
 @testable import BulkheadRuntime
 
 /// After the first byte, which picks the side, each four are an event: a frame from the peer, or something that this
-/// side does. Every call that this side starts must end exactly once, and none of the peer's may be answered twice.
+/// side does. Every call that this side starts must end exactly once, as must its streams, and none of the peer's may be answered twice.
 enum SessionFuzzing: FuzzTarget {
     static func seeds() -> [[UInt8]] {
         let host: [[UInt8]] = [
@@ -155,6 +155,7 @@ private final class Side {
         check()
         for call in driver.served { driver.state.answer(call, failure: nil, body: .empty, now: driver.now) }
         precondition(calls.allSatisfy { $0.endings == 1 })
+        precondition(readers.allSatisfy { driver.state.take(from: $0.stream) != nil })
         precondition(driver.state.isIdle && driver.state.cancellationTimes.isEmpty)
     }
 }

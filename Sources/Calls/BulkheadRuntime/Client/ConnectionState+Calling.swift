@@ -68,14 +68,20 @@ extension ConnectionState {
         call.place = .sent
     }
 
+    /// The call that a final frame names. Nothing in that frame may be acted on before this check.
     @inline(__always)
-    mutating func finalFrameArrived(for id: CallID, in session: Session, _ outcome: consuming CallOutcome, now: Instant)
-        throws(BulkheadError)
-    {
+    func answeredCall(_ id: CallID, in session: Session) throws(BulkheadError) -> OutgoingCall {
         guard let call = session.sent[id] else { throw .violation("it answered call \(id), which is not in flight") }
         // Otherwise a peer that guessed the numbers could keep the window open, and have calls pile up unread.
         guard mayHaveLeft(call.frameEnd) else { throw .violation("it answered call \(id) without reading it") }
-        session.sent.removeValue(forKey: id)
+        return call
+    }
+
+    @inline(__always)
+    mutating func finalFrameArrived(
+        for call: OutgoingCall, in session: Session, _ outcome: consuming CallOutcome, now: Instant
+    ) {
+        session.sent.removeValue(forKey: call.id)
         session.outgoingLoad -= call.load
         lastUse = now
         complete(call, outcome)

@@ -9,6 +9,8 @@ extension Connection {
         var luck: ReadRule.Luck = ReadRule.Luck()
         var owesFollowUp: Bool = false
         var hasEnded: Bool = false
+        /// Whether it may only empty the mailbox.
+        var isPaused: Bool = false
     }
 
     /// The most that are put to the state at once, so that callers and readers of streams don't wait long for the lock.
@@ -47,10 +49,11 @@ extension Connection {
 
     @inline(__always)
     private func withMailboxes(_ body: (Mailboxes, inout Turn) -> Void) {
-        guard let mailboxes = mailboxes.load(), guarded.withLock({ $0.state.reading.beginOnLoop(woken: false) }) else {
-            return
+        guard let mailboxes = mailboxes.load() else { return }
+        let turn = guarded.withLock {
+            $0.state.reading.beginOnLoop(woken: false) ? Turn(isPaused: $0.state.reading.isPaused) : nil
         }
-        var turn = Turn()
+        guard var turn else { return }
         body(mailboxes, &turn)
         finish(turn)
     }
@@ -122,7 +125,7 @@ extension Connection {
     private func read(_ news: Mailboxes.News, in mailboxes: Mailboxes, _ turn: inout Turn) {
         switch news {
         case .nothing: break
-        case .seeSocket: readSocket(&turn)
+        case .seeSocket: if !turn.isPaused { readSocket(&turn) }
         case .full: receive(&turn) { try inbox.take(from: mailboxes) }
         }
     }

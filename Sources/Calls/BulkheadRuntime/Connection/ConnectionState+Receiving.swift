@@ -28,8 +28,9 @@ extension ConnectionState {
             try accept(call, body: body, streams: streams, now: now)
         case .reply(let session, let id):
             guard let session = try self.session(session) else { return }
+            let call = try answeredCall(id, in: session)
             let outcome = streams == 0 ? .reply(body) : openResultStreams(streams, of: body, call: id, in: session)
-            try finalFrameArrived(for: id, in: session, outcome, now: now)
+            finalFrameArrived(for: call, in: session, outcome, now: now)
         case .item(let id):
             if latestStream?.id != id { latestStream = incomingStreams[id] }
             if let latestStream { return try itemArrived(body, in: latestStream) }
@@ -82,7 +83,7 @@ extension ConnectionState {
         case .failure(let session, let id, let failure):
             stopArguments(of: id, in: session, now: now)
             guard let session = try self.session(session) else { return }
-            try finalFrameArrived(for: id, in: session, .failure(failure, body), now: now)
+            finalFrameArrived(for: try answeredCall(id, in: session), in: session, .failure(failure, body), now: now)
         case .cancel(let session, let id):
             // A cancel can cross the answer on its way.
             if let call = try self.session(session)?.running[id] { cancel(call, now: now) }

@@ -60,7 +60,7 @@ package struct Scheduler<Work> {
     private var leader: UInt?
     private var activity: LeaderActivity = .polling
     private var turnRemaining: Int = Self.turnLength
-    private var leaderHasFollowUp: Bool = false
+    private var leaderHasContinuation: Bool = false
     private var leaderIsOverdue: Bool = false
 
     private var threads: Int = 1
@@ -98,8 +98,8 @@ package struct Scheduler<Work> {
     /// Adds a task's job. The first that the leader's current work produces is most likely its continuation, and stays
     /// on that thread.
     package mutating func addJob(_ work: Work, from thread: UInt) -> Wakeups {
-        if thread == leader, !leaderHasFollowUp {
-            leaderHasFollowUp = true
+        if thread == leader, !leaderHasContinuation {
+            leaderHasContinuation = true
             return addUrgent(work, from: thread)
         }
         // A task that something outside has woken is not part of the backlog that keeps the workers busy.
@@ -185,7 +185,7 @@ package struct Scheduler<Work> {
 
     package mutating func leaderStep(_ thread: UInt, now: @autoclosure () -> Instant) -> LeaderStep {
         guard thread == leader else { return .deposed }
-        leaderHasFollowUp = false
+        leaderHasContinuation = false
         let mayRun = workers < maximumWorkers
         if mayRun, turnRemaining > 0, let work = urgent.popFirst() {
             turnRemaining -= 1

@@ -65,8 +65,7 @@ final class HandlerQueue: TaskExecutor {
                 } else {
                     call.fail(.cancelledBeforeStart)
                 }
-                // A handler can also cancel its own task.
-                if call.detach(), !Task.isCancelled { next = takeCall(isNewTask: false) }
+                if call.detach(), task.isAsNew { next = takeCall(isNewTask: false) }
             }
         }
     }

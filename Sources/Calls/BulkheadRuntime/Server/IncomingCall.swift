@@ -119,4 +119,8 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
 /// that has just ended is harmless.
 final class HandlerTask: @unchecked Sendable {
     fileprivate let handle: UnsafeCurrentTask? = withUnsafeCurrentTask { $0 }
+    private let priority: TaskPriority = Task.currentPriority
+
+    /// False once a handler has cancelled it or raised its priority, which another call must not inherit.
+    var isAsNew: Bool { !Task.isCancelled && Task.currentPriority == priority }
 }
