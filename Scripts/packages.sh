@@ -97,6 +97,10 @@ build_release_tests() {
         --configuration release -Xswiftc -enable-testing "$@"
 }
 
+# Options that shorten a build which nobody will debug. A build of tests needs its index, and so takes only the second.
+# shellcheck disable=SC2034
+lean=(--disable-index-store -debug-info-format none)
+
 # The release that today's programs must work with.
 # shellcheck disable=SC2034
 last_release=188ba7d
