@@ -54,7 +54,7 @@ enum NewCommand: Command {
     }
 
     private static func dependency(chosen: String?) throws -> PackageTemplate.Dependency {
-        let checkout = absolute(chosen ?? #filePath + "/../../../..")
+        let checkout = absolute(chosen ?? #filePath + "/../../../../..")
         // A copy that SwiftPM has fetched may be cleaned away, so the new package fetches its own from the same place.
         if chosen == nil, Files.parent(of: checkout).hasSuffix("/.build/checkouts"),
             let data = try? Data(contentsOf: URL(filePath: absolute(checkout + "/../../../Package.resolved"))),
