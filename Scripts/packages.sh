@@ -118,7 +118,8 @@ copy_of_commit() {
 # Prints, a line each, the compiler's options for importing the modules of a checkout that has been built.
 import_options() {
     local map products=$1/.build/debug
-    printf '%s\n' -I "$products/Modules" -module-cache-path "$products/ModuleCache"
+    # The build's own module cache would be spoilt by being used under another name.
+    printf '%s\n' -I "$products/Modules" -module-cache-path "$1/.build/symbols-cache"
     for map in "$1"/Sources/{,*/}CBulkhead*/module.modulemap "$products"/CBulkhead*.build/module.modulemap; do
         [[ $map == *-tool.build/* || ! -e $map ]] || printf '%s\n' -Xcc "-fmodule-map-file=$map"
     done
