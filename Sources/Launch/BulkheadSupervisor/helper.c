@@ -156,6 +156,14 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     return true;
 }
 
+static void keep_in_tail(struct helper *helper, const char *bytes, size_t count) {
+    size_t added = count < TAIL_BYTES ? count : TAIL_BYTES, room = TAIL_BYTES - added;
+    size_t kept = helper->tail_count < room ? helper->tail_count : room;
+    memmove(helper->tail, helper->tail + helper->tail_count - kept, kept);
+    memcpy(helper->tail + kept, bytes + count - added, added);
+    helper->tail_count = kept + added;
+}
+
 /// Returns how many bytes it has read into `bytes` and logged.
 static size_t relay(struct output *output, const char *name, char bytes[TAIL_BYTES]) {
     ssize_t length = output->pipe < 0 ? -1 : read(output->pipe, bytes, TAIL_BYTES);
@@ -175,11 +183,7 @@ void helper_relay_printed(struct helper *helper) {
 
 void helper_relay_errors(struct helper *helper) {
     char bytes[TAIL_BYTES];
-    size_t count = relay(&helper->errors, helper->name, bytes), room = TAIL_BYTES - count;
-    size_t kept = helper->tail_count < room ? helper->tail_count : room;
-    memmove(helper->tail, helper->tail + helper->tail_count - kept, kept);
-    memcpy(helper->tail + kept, bytes, count);
-    helper->tail_count = kept + count;
+    keep_in_tail(helper, bytes, relay(&helper->errors, helper->name, bytes));
 }
 
 void helper_answer_thread_gate(struct helper *helper) {
@@ -193,25 +197,40 @@ void helper_kill(struct helper *helper) {
     if (helper->was_killed) bulkhead_pidfd_signal(helper->pidfd, SIGKILL);
 }
 
-void helper_reap(struct helper *helper, struct report *report) {
-    bool signalled = false;
-    int value = 0;
-    bulkhead_reap(helper->pidfd, helper->keeper, true, &signalled, &value);
-    // What the pipes hold now is all. Their ends are not waited for, since a program of the helper's may hold them open.
-    for (long left = bulkhead_unread_bytes(helper->printed.pipe); left > 0; left -= TAIL_BYTES) helper_relay_printed(helper);
-    for (long left = bulkhead_unread_bytes(helper->errors.pipe); left > 0; left -= TAIL_BYTES) helper_relay_errors(helper);
-    output_log(&helper->printed, helper->name, "", 0);
-    output_log(&helper->errors, helper->name, "", 0);
-    release(helper);
+/// What the pipe holds now is all. Its end is not waited for, since a program of the helper's may hold it open.
+static void take_rest(struct output *output) {
+    long unread = bulkhead_unread_bytes(output->pipe);
+    output->rest = unread > 0 ? malloc((size_t)unread) : NULL;
+    ssize_t count = output->rest ? read(output->pipe, output->rest, (size_t)unread) : 0;
+    output->rest_count = count < 0 ? 0 : (size_t)count;
+}
 
-    // That is how each helper ends whose host has gone, and any other reason for it has been logged.
-    bool is_own_doing = helper->was_killed && signalled && value == SIGKILL;
-    helper->was_killed = false;
-    if (value != 0 && !is_own_doing) {
-        fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", signalled ? "signal" : "status", value);
-    }
-    const char *how = signalled ? "signal" : "exit";
-    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "%s %d\n", how, value);
+void helper_reap(struct helper *helper, struct report *report) {
+    bulkhead_reap(helper->pidfd, helper->keeper, true, &helper->was_signalled, &helper->status);
+    take_rest(&helper->printed);
+    take_rest(&helper->errors);
+    if (helper->errors.rest) keep_in_tail(helper, helper->errors.rest, helper->errors.rest_count);
+    const char *how = helper->was_signalled ? "signal" : "exit";
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "%s %d\n", how, helper->status);
     memcpy(report->bytes + report->count, helper->tail, helper->tail_count);
     report->count += helper->tail_count;
+}
+
+static void log_rest(struct output *output, const char *name) {
+    if (output->rest_count > 0) output_log(output, name, output->rest, output->rest_count);
+    output_log(output, name, "", 0);
+    free(output->rest);
+}
+
+void helper_clear_up(struct helper *helper) {
+    log_rest(&helper->printed, helper->name);
+    log_rest(&helper->errors, helper->name);
+    // That is how each helper ends whose host has gone, and any other reason for it has been logged.
+    bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL;
+    helper->was_killed = false;
+    if (helper->status != 0 && !is_own_doing) {
+        const char *how = helper->was_signalled ? "signal" : "status";
+        fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", how, helper->status);
+    }
+    release(helper);
 }

@@ -40,7 +40,7 @@ static void log_line(struct output *output, const char *name) {
         uint32_t scalar;
         size_t length = decode(next, (size_t)(end - next), &scalar);
         if (length == 1 && !is_control(scalar)) {
-            // A helper's exit is reported after its last output, and printf would take a second over a full pipe.
+            // Nothing else is served meanwhile, and printf would take a second over a full pipe.
             putchar_unlocked(*next);
             written++;
         } else {

@@ -191,6 +191,7 @@ static void helper_ended(void) {
     struct client *offered = find(OFFERED);
     if (offered) offered->state = QUEUED;
     if (!s.helper_has_served) dismiss_all(QUEUED);
+    helper_clear_up(&s.helper);
     if (s.channel >= 0) close(s.channel);
     s.channel = -1;
     s.ping_deadline = 0;

@@ -53,6 +53,9 @@ struct output {
     int pipe;
     char line[LINE_BYTES];
     size_t count;
+    /// What the pipe held when the helper ended.
+    char *rest;
+    size_t rest_count;
 };
 
 /// What a host is told when there is no helper for it any more: a line that says why, and then text.
@@ -68,7 +71,9 @@ struct helper {
     /// Only if it has to last as long as the helper.
     struct bulkhead_confinement *confinement;
     unsigned layers;
-    bool was_killed;
+    bool was_killed, was_signalled;
+    /// Once it has been reaped, its exit status or signal.
+    int status;
     struct output printed, errors;
     /// Of the file that it was started from.
     char stamp[64];
@@ -94,6 +99,8 @@ void helper_relay_printed(struct helper *helper);
 void helper_kill(struct helper *helper);
 /// Reaps a helper that has ended, and ends the programs that it started.
 void helper_reap(struct helper *helper, struct report *report);
+/// Follows `helper_reap` once the hosts have been told, since they wait only a moment and the journal may be slow.
+void helper_clear_up(struct helper *helper);
 
 /// Fills a report of why the helper can't be run, and logs it.
 __attribute__((format(printf, 3, 4))) void refuse(struct report *report, const char *kind, const char *format, ...);
