@@ -145,10 +145,13 @@ class RawPeer: @unchecked Sendable {
         try await next { if case .goodbye(0, _, let reason, _) = $0 { reason } else { nil } } ?? "no goodbye"
     }
 
-    /// Waits, without reading, for an event of `poll`.
-    func wait(for event: Int32) async throws {
+    /// Waits, without reading, for an event of `poll`. Returns whether it came in time.
+    @discardableResult
+    func wait(for event: Int32, atMost time: Duration = .seconds(Int32.max)) async throws -> Bool {
         var readiness = pollfd(fd: socket.descriptor.number, events: Int16(event), revents: 0)
-        try await eventually { poll(&readiness, 1, 0) > 0 }
+        let limit = ContinuousClock.now + time
+        try await eventually { poll(&readiness, 1, 0) > 0 || .now > limit }
+        return readiness.revents != 0
     }
 }
 

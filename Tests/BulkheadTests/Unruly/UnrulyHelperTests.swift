@@ -58,11 +58,15 @@ import Testing
             does ? line.hasPrefix("protocolViolation") && line.contains("not in flight") : line == "ok 0", "\(line)")
     }
 
-    /// The call had not wholly left, so it goes to the next helper.
+    /// The call had not wholly left, so it goes to the next helper. A host can't tell that while its thread is still in
+    /// the write, so the first reply may get by. The next call then finds the socket full.
     @Test func replyingWithoutReadingEndsTheHelper() async throws {
         let line = try await outcome(of: "large") { helper in
             try await helper.wait(for: POLLIN)
             try await helper.write(.reply(1, 2), noRows)
+            if try await !helper.wait(for: POLLHUP, atMost: .seconds(2)) {
+                try await helper.write(.reply(1, 3), noRows)
+            }
             try await helper.wait(for: POLLHUP)
         }
         #expect(line == "ok")
