@@ -164,9 +164,12 @@ static void keep_in_tail(struct helper *helper, const char *bytes, size_t count)
     helper->tail_count = kept + added;
 }
 
+/// So few that, even as empty lines, they fit in a journal's socket that `poll` has called writable.
+enum { RELAY_BYTES = 1024 };
+
 /// Returns how many bytes it has read into `bytes` and logged.
-static size_t relay(struct output *output, const char *name, char bytes[TAIL_BYTES]) {
-    ssize_t length = output->pipe < 0 ? -1 : read(output->pipe, bytes, TAIL_BYTES);
+static size_t relay(struct output *output, const char *name, char bytes[RELAY_BYTES]) {
+    ssize_t length = output->pipe < 0 ? -1 : read(output->pipe, bytes, RELAY_BYTES);
     if (length < 0) return 0;
     output_log(output, name, bytes, (size_t)length);
     if (length == 0) {
@@ -177,12 +180,12 @@ static size_t relay(struct output *output, const char *name, char bytes[TAIL_BYT
 }
 
 void helper_relay_printed(struct helper *helper) {
-    char bytes[TAIL_BYTES];
+    char bytes[RELAY_BYTES];
     relay(&helper->printed, helper->name, bytes);
 }
 
 void helper_relay_errors(struct helper *helper) {
-    char bytes[TAIL_BYTES];
+    char bytes[RELAY_BYTES];
     keep_in_tail(helper, bytes, relay(&helper->errors, helper->name, bytes));
 }
 

@@ -51,7 +51,6 @@ static void log_line(struct output *output, const char *name) {
         next += length ? length : 1;
     }
     putchar('\n');
-    fflush(stdout);
     output->count = 0;
 }
 
@@ -61,4 +60,5 @@ void output_log(struct output *output, const char *name, const char *bytes, size
         if (*byte == '\n' || output->count == sizeof output->line) log_line(output, name);
         if (*byte != '\n') output->line[output->count++] = *byte;
     }
+    fflush(stdout);
 }

@@ -78,6 +78,8 @@ static void drop(struct client *client) {
 
 static void dismiss(struct client *client) {
     send(client->control, s.report.bytes, s.report.count, MSG_DONTWAIT | MSG_NOSIGNAL);
+    // The host reads to the end, and the manager keeps a copy of an accepted socket until the unit has stopped.
+    shutdown(client->control, SHUT_WR);
     drop(client);
 }
 
@@ -233,12 +235,15 @@ static void enforce_deadlines(void) {
 }
 
 static void handle_events(int signals) {
-    enum { SIGNALS, LISTENER, PRINTED, ERRORS, CHANNEL, THREADS, PROCESS, FIRST_CLIENT };
+    // A stalled journal holds up the helper's writes, but must not keep its hosts from hearing of its end.
+    bool log_has_room = poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) > 0;
+    enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, THREADS, PROCESS, FIRST_CLIENT };
     struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
         [LISTENER] = {s.stopping || !find(FREE) ? -1 : s.listener, POLLIN, 0},
-        [PRINTED] = {s.helper.printed.pipe, POLLIN, 0},
-        [ERRORS] = {s.helper.errors.pipe, POLLIN, 0},
+        [LOG] = {log_has_room ? -1 : STDOUT_FILENO, POLLOUT, 0},
+        [PRINTED] = {log_has_room ? s.helper.printed.pipe : -1, POLLIN, 0},
+        [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
         [THREADS] = {s.helper.thread_gate, POLLIN, 0},
         [PROCESS] = {s.helper.pidfd, POLLIN, 0},

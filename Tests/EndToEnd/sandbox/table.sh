@@ -108,6 +108,14 @@ else
 fi
 [[ -z $cgroup ]] || check "a unit's cgroup holds shared memory" says '^helperExited.*memory limit' puppet fill=enhanced
 check "a helper's last words are read from a large pipe" says '^last words$' puppet flood=unconfined
+# This listens like the journal, and never reads.
+systemd-socket-activate --listen "$PWD/stalled" sleep 600 &>/dev/null &
+stalled=$!
+eventually test -S stalled
+drop_in bulkhead.table-unconfined.Puppet@.service "StandardOutput=file:$PWD/stalled"
+check "even if the journal has stalled" says '^last words$' puppet flood=unconfined
+check "the stalled one was in use" eventually grep -qx sleep "/proc/$stalled/comm"
+kill $stalled
 
 # Prints each call that is named in the sandbox's rules, exists here, and is not among those that a unit allows.
 denied_by() {
