@@ -11,7 +11,15 @@ extension Permission {
         if kind != .fetchHost, allowsPlainHTTP != nil || pins != nil {
             return "only a host to fetch from takes options"
         }
+        if let value, kind != .environmentVariable || value.utf8.contains(0) {
+            return "only a variable takes a value, and that can't have a null character"
+        }
         switch kind {
+        case .loadableModules, .unixSocket:
+            guard subject.utf8.first == 0x2F, !steps.isEmpty, !subject.utf8.contains(where: { $0 < 0x20 }) else {
+                return "\(shown) is not a full path; start it with /"
+            }
+            fallthrough
         case .readPath, .writePath:
             guard subject.utf8.starts(with: "/".utf8) || subject.utf8.starts(with: "~/".utf8), !subject.utf8.contains(0)
             else { return "\(shown) is not a full path; start it with / or ~/" }
@@ -40,7 +48,7 @@ extension Permission {
                 ? nil : "\(shown) is not a point's identifier; write its bundle identifier, a dot and its name"
         case .fetchHost:
             return subject == "*" ? pins.map { _ in "\"*\" can't have pins; name the host" } : hostFlaw
-        case .stateFolder, .runtimeFolder, .network, .readChosenFolder, .writeChosenFolder:
+        case .temporaryFolder, .fonts, .stateFolder, .runtimeFolder, .network, .readChosenFolder, .writeChosenFolder:
             return subject.isEmpty ? nil : "\(kind.rawValue) takes no subject; remove \(shown)"
         }
     }
@@ -91,6 +99,9 @@ extension Permission {
                 Set(pins ?? []).isSubset(of: allowed.pins ?? pins ?? [])
             else { return nil }
             result.pins = pins ?? allowed.pins
+        case (.environmentVariable, .environmentVariable):
+            guard subject == allowed.subject, value == nil || allowed.value ?? value == value else { return nil }
+            result.value = value ?? allowed.value
         case (.readChosenFolder, .writeChosenFolder):
             break
         default:

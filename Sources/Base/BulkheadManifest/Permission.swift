@@ -11,13 +11,19 @@ package struct Permission: Codable, Hashable, Sendable {
         case fetchHost
         /// `subject` is its name.
         case vaultGroup
+        /// `subject` is the absolute path of a folder or a library, in which `*` stands for any part of a name.
+        case loadableModules
+        /// `subject` is its absolute path.
+        case unixSocket
         /// These have no subject.
-        case stateFolder, runtimeFolder, network, readChosenFolder, writeChosenFolder
+        case temporaryFolder, fonts, stateFolder, runtimeFolder, network, readChosenFolder, writeChosenFolder
     }
 
     package var kind: Kind
     package var subject: String
     package var reason: String
+    /// What a variable is set to, in place of the host's value.
+    package var value: String?
     package var allowsPlainHTTP: Bool?
     /// SHA-256 digests of public keys, in base64.
     package var pins: [String]?
@@ -35,6 +41,7 @@ package struct Permission: Codable, Hashable, Sendable {
         kind = try fields.decode(Kind.self, forKey: .kind)
         subject = try fields.decodeIfPresent(String.self, forKey: .subject) ?? ""
         reason = try fields.decode(String.self, forKey: .reason)
+        value = try fields.decodeIfPresent(String.self, forKey: .value)
         allowsPlainHTTP = try fields.decodeIfPresent(Bool.self, forKey: .allowsPlainHTTP)
         pins = try fields.decodeIfPresent([String].self, forKey: .pins)
         signers = try fields.decodeIfPresent([String].self, forKey: .signers)
@@ -60,7 +67,13 @@ package struct Permission: Codable, Hashable, Sendable {
         switch kind {
         case .readPath: "read \(subject)"
         case .writePath: "read and write \(subject)"
-        case .environmentVariable: "read the environment variable \(subject)"
+        case .environmentVariable:
+            value.map { "have the environment variable \(subject) set to \($0.debugDescription)" }
+                ?? "read the environment variable \(subject)"
+        case .loadableModules: "load the modules in \(subject)"
+        case .unixSocket: "connect to the socket \(subject)"
+        case .temporaryFolder: "keep temporary files in a folder of its own"
+        case .fonts: "read the system's fonts"
         case .credential: "read the credential \(subject)"
         case .extensionPoint: "call the extension point \(subject)"
         case .fetchHost:

@@ -26,6 +26,13 @@ package struct Policy: Codable, Hashable, Sendable {
 
     package func allows(_ kind: Permission.Kind) -> Bool { permissions.contains { $0.kind == kind } }
 
+    package var hasTemporaryFolder: Bool { sandbox == .standard || sandbox == .enhanced && allows(.temporaryFolder) }
+
+    /// The names of the variables that the host passes on.
+    package var passedVariables: [String] {
+        permissions.filter { $0.kind == .environmentVariable && $0.value == nil }.map(\.subject)
+    }
+
     /// Installed units carry this, so that a host notices one that was written from another definition.
     package var hash: String { canonicalJSON(self).stableHash }
 }

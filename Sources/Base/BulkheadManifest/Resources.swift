@@ -5,6 +5,9 @@ package struct Resources: Codable, Hashable, Sendable {
     package var openFiles: Int?
     package var fileBytes: Int?
     package var threads: Int?
+    /// The processes and threads of a helper and its programs, together.
+    package var processes: Int?
+    package var temporaryBytes: Int?
 
     /// What each can be set to. Below these, Swift's runtime can't start.
     package static let memoryMebibytes: ClosedRange<Int> = 16...1 << 30
@@ -12,6 +15,7 @@ package struct Resources: Codable, Hashable, Sendable {
     package static let openFiles: ClosedRange<Int> = 32...1 << 20
     package static let fileMebibytes: ClosedRange<Int> = 1...1 << 30
     package static let threads: ClosedRange<Int> = 8...1 << 20
+    package static let processes: ClosedRange<Int> = 16...1 << 22
 
     package init() {}
 
@@ -24,10 +28,13 @@ package struct Resources: Codable, Hashable, Sendable {
         return result
     }
 
-    /// As a supervisor takes them: separated by commas, with 0 for none.
-    package var list: String { Self.all.map { String(self[keyPath: $0] ?? 0) }.joined(separator: ",") }
+    /// As a supervisor takes them: separated by commas, with 0 for none. Version 1 knows only the first five.
+    package var list: String {
+        let named = processes == nil && temporaryBytes == nil ? Self.all.prefix(5) : Self.all[...]
+        return named.map { String(self[keyPath: $0] ?? 0) }.joined(separator: ",")
+    }
 
     private static var all: [WritableKeyPath<Resources, Int?>] {
-        [\.memoryBytes, \.processorSeconds, \.openFiles, \.fileBytes, \.threads]
+        [\.memoryBytes, \.processorSeconds, \.openFiles, \.fileBytes, \.threads, \.processes, \.temporaryBytes]
     }
 }

@@ -56,6 +56,8 @@ public struct BulkheadError: Error, CustomStringConvertible {
         public static var invalidExtension: Code { Code() }
         /// The helper has not been given the permission that this needs.
         public static var permissionDenied: Code { Code() }
+        /// A ``HelperProgram`` could not be started, wrote more than its limit, or did not succeed.
+        public static var programFailed: Code { Code() }
         /// The API was used in a way that can't work, such as sending before `activate()`.
         public static var misuse: Code { Code() }
     }
@@ -68,8 +70,12 @@ public struct BulkheadError: Error, CustomStringConvertible {
         public let signal: Int32?
         /// The end of what it wrote to standard error, with control characters escaped.
         public let standardError: String
+        /// If it crashed: the signal, the faulting address and the crashing thread's backtrace, escaped in the same way.
+        /// The helper wrote this itself, so one that has been taken over can make it up.
+        public let crashReport: String?
 
-        package init(status: Int32?, signal: Int32?, standardError: String) {
+        package init(status: Int32?, signal: Int32?, standardError: String, crashReport: String? = nil) {
+            self.crashReport = crashReport
             self.status = status
             self.signal = signal
             self.standardError = standardError

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -14,7 +13,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "extra_filters.h"
 #include "launch.h"
 #include "passing.h"
 
@@ -92,40 +90,28 @@ static void limit_resources(struct launch *launch) {
     if (to->memory_bytes) lower_limit(launch, RLIMIT_DATA, to->memory_bytes, to->memory_bytes);
     // The soft limit sends SIGXCPU, which says why. The hard one kills a helper that ignores that.
     if (to->processor_seconds) lower_limit(launch, RLIMIT_CPU, to->processor_seconds, to->processor_seconds + 1);
-    if (to->open_files) lower_limit(launch, RLIMIT_NOFILE, to->open_files, to->open_files);
     if (to->file_bytes) lower_limit(launch, RLIMIT_FSIZE, to->file_bytes, to->file_bytes);
+    // Elsewhere it would count all of the user's. In a user namespace, the only other is the keeper.
+    if (to->processes && launch->result.layers & bulkhead_layer_namespaces) {
+        lower_limit(launch, RLIMIT_NPROC, to->processes + 1, to->processes + 1);
+    }
 }
 
-static void limit_threads(struct launch *launch) {
-    int gate = (int)check(launch, BULKHEAD_THREAD_GATE_CALL, bulkhead_thread_gate_install());
-    check(launch, "sendmsg", bulkhead_send_descriptor(launch->courier[1], "g", 1, gate));
-    raw_close(gate);
+static void limit_core_dumps(struct launch *launch, bool are_allowed) {
+    struct rlimit limit;
+    check(launch, "getrlimit", getrlimit(RLIMIT_CORE, &limit));
+    limit.rlim_cur = limit.rlim_max = are_allowed ? limit.rlim_max : 0;
+    check(launch, "setrlimit", setrlimit(RLIMIT_CORE, &limit));
 }
 
 // With no_new_privs, exec grants nothing that the process lacks now, even to root.
 static void drop_privileges(struct launch *launch) {
-    check(launch, "prctl(PR_SET_NO_NEW_PRIVS)", prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
     // A hardened unit has none to drop, and forbids the call.
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
     if (syscall(SYS_capget, &header, held) == 0 && memcmp(held, none, sizeof none) == 0) return;
     check(launch, "capset", launch->is_capset_fatal ? (errno = EPERM, -1) : syscall(SYS_capset, &header, none));
-}
-
-static void install_filter(struct launch *launch, pid_t pid) {
-    struct sock_fprog program = {
-        .len = (unsigned short)(launch->request->filter_bytes / sizeof(struct sock_filter)),
-        .filter = launch->filter,
-    };
-    for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++) {
-        if (step->k == bulkhead_placeholder_pid) {
-            step->k = (uint32_t)pid;
-        } else if (step->k >= bulkhead_placeholder_key0 && step->k <= bulkhead_placeholder_key2) {
-            step->k = launch->key[step->k - bulkhead_placeholder_key0];
-        }
-    }
-    check(launch, "seccomp", syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
 }
 
 // Before the exec, so that the program can neither allocate nor fork outside the control group.
@@ -137,13 +123,11 @@ static void await_admission(struct launch *launch) {
     if (syscall(SYS_read, socket.fd, &answer, 1) == 1 && answer == 1) launch->result.layers |= bulkhead_layer_cgroup;
 }
 
-static void confine(struct launch *launch, int ruleset, pid_t pid) {
-    lower_limit(launch, RLIMIT_CORE, 0, 0);
+static void confine(struct launch *launch, int ruleset) {
+    limit_core_dumps(launch, launch->request->confinement->choices.allow_core_dumps);
     launch->result.lacks_sandbox = true;
     drop_privileges(launch);
     if (ruleset >= 0) check(launch, "landlock_restrict_self", syscall(SYS_landlock_restrict_self, ruleset, 0));
-    if (launch->request->filter) install_filter(launch, pid);
-    launch->result.lacks_sandbox = false;
     launch->result.layers |= bulkhead_layer_seccomp | (ruleset >= 0 ? bulkhead_layer_landlock : 0);
 }
 
@@ -154,14 +138,23 @@ int bulkhead_become_program(void *context) {
     pid_t pid = (pid_t)check(launch, "setsid", setsid());
     if (!launch->result.pid) launch->result.pid = pid;
     reset_signals();
-    arm_lifeline(launch, pid);
+    // A sandbox forbids this to a helper that starts a program, whose keeper watches the pipe in any case.
+    if (!request->is_kept) arm_lifeline(launch, pid);
     if (request->admission >= 0) await_admission(launch);
-    if (request->limits.threads) limit_threads(launch);
+    int courier = move_aside(launch, launch->courier[1]);
     int ruleset = move_aside(launch, request->confinement ? request->confinement->ruleset : -1);
     arrange_descriptors(launch);
     if (request->directory) check(launch, "chdir", chdir(request->directory));
     limit_resources(launch);
-    if (request->confinement) confine(launch, ruleset, pid);
+    if (request->confinement || launch->filter_steps) {
+        check(launch, "prctl(PR_SET_NO_NEW_PRIVS)", prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    }
+    if (request->confinement) confine(launch, ruleset);
+    if (launch->filter_steps) bulkhead_install_filter(launch, pid, courier);
+    launch->result.lacks_sandbox = false;
+    // Until the exec it has all of the launcher's descriptors, so there would have been no room for the listener.
+    const uint64_t open_files = request->limits.open_files;
+    if (open_files) lower_limit(launch, RLIMIT_NOFILE, open_files, open_files);
     const unsigned long key[] = {launch->key[0], launch->key[1], launch->key[2]};
     long failed = syscall(SYS_execve, request->path, request->arguments, request->environment, key[0], key[1], key[2]);
     return (int)check(launch, "execve", failed);

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 
 #include "landlock.h"
 #include "launch.h"
+#include "temporary_folder.h"
 
 struct proc_rule {
     struct proc_rule *next;
@@ -20,8 +22,10 @@ struct proc_rule {
 
 struct bulkhead_choices bulkhead_read_choices(void) {
     struct bulkhead_choices choices = {0};
-    const char *const words[] = {"no-namespaces", "no-cgroup", "allow-seccomp-only", "allow-sanitizers"};
-    bool *const flags[] = {&choices.no_namespaces, &choices.no_cgroup, &choices.allow_seccomp_only, &choices.allow_sanitizers};
+    const char *const words[] = {"no-namespaces", "no-cgroup", "allow-seccomp-only", "allow-sanitizers", "allow-core-dumps"};
+    bool *const flags[] = {
+        &choices.no_namespaces, &choices.no_cgroup, &choices.allow_seccomp_only, &choices.allow_sanitizers, &choices.allow_core_dumps,
+    };
     const size_t count = sizeof words / sizeof *words;
     for (const char *rest = getenv("BULKHEAD_SANDBOX"); rest && *(rest += strspn(rest, ", "));) {
         size_t length = strcspn(rest, ", "), index = 0;
@@ -30,21 +34,22 @@ struct bulkhead_choices bulkhead_read_choices(void) {
             *flags[index] = true;
         } else {
             choices.complaint = "BULKHEAD_SANDBOX may have only the words no-namespaces, no-cgroup, "
-                                "allow-seccomp-only and allow-sanitizers, with commas between.";
+                                "allow-seccomp-only, allow-sanitizers and allow-core-dumps, with commas between.";
         }
         rest += length;
     }
     return choices;
 }
 
-struct bulkhead_confinement *bulkhead_confinement_create(struct bulkhead_choices choices, bool network) {
+struct bulkhead_confinement *bulkhead_confinement_create(struct bulkhead_choices choices, struct bulkhead_abilities abilities) {
     struct bulkhead_confinement *confinement = calloc(1, sizeof *confinement);
     if (!confinement) return NULL;
     int version = bulkhead_landlock_version();
     confinement->choices = choices;
+    confinement->abilities = abilities;
     confinement->landlock_error = version < 0 ? errno : 0;
     confinement->landlock_version = version < 0 ? 0 : version;
-    confinement->ruleset = version < 0 ? -1 : bulkhead_landlock_create(version, network);
+    confinement->ruleset = version < 0 ? -1 : bulkhead_landlock_create(version, abilities.network);
     if ((version < 0 || confinement->ruleset >= 0) && bulkhead_view_start(&confinement->view, version < 0) == 0) {
         return confinement;
     }
@@ -63,6 +68,7 @@ void bulkhead_confinement_free(struct bulkhead_confinement *confinement) {
     }
     for (size_t index = 0; index < confinement->held_count; index++) close(confinement->held[index]);
     free(confinement->held);
+    bulkhead_holdings_free(&confinement->holdings);
     bulkhead_view_free(&confinement->view);
     free(confinement);
 }
@@ -98,12 +104,30 @@ static int hold_if_needed(struct bulkhead_confinement *c, int file) {
     return 0;
 }
 
+static int add_ground(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status) {
+    struct ground *ground = malloc(sizeof *ground + strlen(path) + 1);
+    if (!ground) return -1;
+    *ground = (struct ground){holdings->grounds, status->st_dev, status->st_ino, temporary_path ? strdup(temporary_path) : NULL};
+    strcpy(ground->path, path);
+    holdings->grounds = ground;
+    return temporary_path && !ground->temporary_path ? -1 : 0;
+}
+
+static int add_socket(struct holdings *holdings, const char *path) {
+    char **sockets = realloc(holdings->sockets, (holdings->socket_count + 1) * sizeof *sockets);
+    if (!sockets) return -1;
+    holdings->sockets = sockets;
+    return (sockets[holdings->socket_count++] = strdup(path)) ? 0 : -1;
+}
+
 static int allow_file(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, int file) {
     struct stat status;
     if (fstat(file, &status) < 0) return -1;
     if (S_ISLNK(status.st_mode)) return 0;
-    bool writable = access == bulkhead_access_write && strcmp(path, "/dev/null") != 0;
+    bool is_temporary = access == bulkhead_access_temporary;
+    bool writable = is_temporary || (access == bulkhead_access_write && strcmp(path, "/dev/null") != 0);
     c->allows_writing |= writable;
+    if (writable && add_ground(&c->holdings, path, is_temporary ? path : NULL, &status) < 0) return -1;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
     if (c->ruleset < 0) return 0;
     if (hold_if_needed(c, file) < 0) return -1;
@@ -120,6 +144,7 @@ static int allow_file(struct bulkhead_confinement *c, const char *path, enum bul
 int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const char *path, enum bulkhead_access access,
                                bool follow, int file) {
     if (access == bulkhead_access_link) return bulkhead_view_add_link(&confinement->view, path);
+    if (access == bulkhead_access_connect) return add_socket(&confinement->holdings, path);
     if (file >= 0) return allow_file(confinement, path, access, file);
     file = bulkhead_open_rule_path(path, follow);
     if (file < 0) return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP ? 0 : -1;
@@ -127,6 +152,30 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const c
     close(file);
     errno = error;
     return result;
+}
+
+/// Makes a folder that takes the place of one of the machine's, if the helper turns out to have namespaces.
+static int replace_folder(struct bulkhead_confinement *c, const char *place, const char *parent) {
+    char path[PATH_MAX];
+    struct stat status;
+    if (snprintf(path, sizeof path, "%s%s", parent, strrchr(place, '/')) >= PATH_MAX) return errno = ENAMETOOLONG, -1;
+    int folder = mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+    if (folder < 0) return -1;
+    bool is_done = fstat(folder, &status) == 0 && add_ground(&c->holdings, place, path, &status) == 0 &&
+                   bulkhead_view_replace(&c->view, place, path) == 0 &&
+                   (c->ruleset < 0 ||
+                    bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary) == 0);
+    int error = errno;
+    close(folder);
+    return is_done ? 0 : (errno = error, -1);
+}
+
+int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const char *folder) {
+    char home[PATH_MAX];
+    snprintf(home, sizeof home, "%s" BULKHEAD_TEMPORARY_HOME, folder);
+    if (bulkhead_confinement_allow(c, home, bulkhead_access_temporary, true, -1) < 0) return -1;
+    if (!c->abilities.programs || c->choices.no_namespaces) return 0;
+    return replace_folder(c, "/tmp", folder) < 0 ? -1 : replace_folder(c, "/dev/shm", folder);
 }
 
 int bulkhead_confinement_allow_own_proc(const struct bulkhead_confinement *c) {

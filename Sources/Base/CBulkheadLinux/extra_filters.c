@@ -1,28 +1,28 @@
 #define _GNU_SOURCE
 #include "extra_filters.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
+#include <gnu/libc-version.h>
+#include <limits.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <sched.h>
-#include <stddef.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "spawn_confined.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define IF(test, value, skip_if_so, skip_if_not) BPF_JUMP(BPF_JMP | test | BPF_K, value, skip_if_so, skip_if_not)
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define INSTALL(steps, flags)                          \
-    (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, \
-                 &(struct sock_fprog){sizeof steps / sizeof *steps, (struct sock_filter *)steps})
 
-int bulkhead_thread_gate_install(void) {
+const void *bulkhead_thread_filter(size_t *bytes) {
     static const struct sock_filter steps[] = {
         LOAD(nr),
         // seccomp can't see the flags of clone3, and glibc falls back on clone.
@@ -31,31 +31,46 @@ int bulkhead_thread_gate_install(void) {
         IF(BPF_JEQ, SYS_clone, 0, 3),
         LOAD(args[0]),
         IF(BPF_JSET, CLONE_THREAD, 0, 1),
-        RETURN(SECCOMP_RET_USER_NOTIF),
+        RETURN(SECCOMP_RET_TRACE | bulkhead_matter_threads),
         RETURN(SECCOMP_RET_ALLOW),
     };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) return -1;
-    return INSTALL(steps, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    *bytes = sizeof steps;
+    return steps;
 }
 
-int bulkhead_thread_gate_answer(int gate, uint64_t limit) {
-    // Receiving waits whatever the descriptor's flags say.
-    struct pollfd readiness = {gate, POLLIN, 0};
-    if (poll(&readiness, 1, 0) <= 0) return 0;
-    if (!(readiness.revents & POLLIN)) return errno = EPIPE, -1;
-    struct seccomp_notif question = {0};
-    if (ioctl(gate, SECCOMP_IOCTL_NOTIF_RECV, &question) < 0) return 0;
+/// The runtimes of Swift and C++ import it, and never call it.
+static bool is_runtime(const char *path) {
+    const char *name = basename(path);
+    return strncmp(name, "libswift", 8) == 0 || strncmp(name, "libstdc++.", 10) == 0 || strncmp(name, "libc.", 5) == 0 ||
+           (strstr(name, "Foundation") && !strstr(name, "FoundationXML"));
+}
 
-    // The folder has a link for each thread, besides its own two.
-    char path[32];
-    struct stat threads;
-    snprintf(path, sizeof path, "/proc/%u/task", question.pid);
-    struct seccomp_notif_resp answer = {.id = question.id, .error = -EAGAIN};
-    if (stat(path, &threads) == 0 && threads.st_nlink < limit + 2) {
-        answer = (struct seccomp_notif_resp){.id = question.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+static int imports_iconv(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)size, (void)unused;
+    ElfW(Addr) names = 0, count = 0;
+    for (size_t index = 0; index < object->dlpi_phnum && !is_runtime(object->dlpi_name); index++) {
+        if (object->dlpi_phdr[index].p_type != PT_DYNAMIC) continue;
+        for (const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[index].p_vaddr); entry->d_tag; entry++) {
+            if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_STRSZ) count = entry->d_un.d_val;
+        }
     }
-    ioctl(gate, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-    return 0;
+    // The loader makes that an address, unless the table is read-only, as the kernel's own library's is.
+    if (names < object->dlpi_addr) names += object->dlpi_addr;
+    return count > 0 && memmem((const void *)names, count, "iconv_open", sizeof "iconv_open");
+}
+
+/// glibc's iconv loads a module for each character set when it is first needed, which would be too late.
+static void load_character_sets(void) {
+    char pattern[PATH_MAX];
+    Dl_info library;
+    glob_t modules;
+    if (!dl_iterate_phdr(imports_iconv, NULL) || !dladdr(gnu_get_libc_version(), &library)) return;
+    const char *folder = library.dli_fname + (strncmp(library.dli_fname, "/usr", 4) == 0 ? 4 : 0);
+    snprintf(pattern, sizeof pattern, "/usr%.*sgconv/*.so", (int)(basename(folder) - folder), folder);
+    if (glob(pattern, GLOB_NOSORT, NULL, &modules) != 0) return;
+    for (size_t index = 0; index < modules.gl_pathc; index++) dlopen(modules.gl_pathv[index], RTLD_LAZY);
+    globfree(&modules);
 }
 
 int bulkhead_forbid_new_code(void) {
@@ -68,5 +83,7 @@ int bulkhead_forbid_new_code(void) {
         RETURN(SECCOMP_RET_ERRNO | EPERM),
         RETURN(SECCOMP_RET_ALLOW),
     };
-    return INSTALL(steps, SECCOMP_FILTER_FLAG_TSYNC) == 0 ? 0 : -1;
+    load_character_sets();
+    struct sock_fprog program = {sizeof steps / sizeof *steps, (struct sock_filter *)steps};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0 ? 0 : -1;
 }

@@ -1,21 +1,26 @@
-// The keeper is the first process of a helper's PID namespace. The helper can't be that itself, since the kernel would
-// drop the signals that are meant to end it, such as that of `abort`.
+// A keeper is the parent of a program, adopts all of that program's orphans, and ends them when the program ends or its
+// lifeline closes. So the program may start others, in any group or session, and none outlives it.
+//
+// In namespaces, the keeper is their first process. The helper can't be that itself, since the kernel would drop the
+// signals that are meant to end it, such as that of `abort`.
 //
 // It shares the launcher's memory and never execs, so it costs a large host no more than a small one, and needs no
-// program. Once the helper has started it only waits, under a filter that allows nothing else. The helper can't see or
-// reach it, because it has capabilities in their user namespace and the helper has none.
+// program. Once a helper has started, its keeper only waits, under a filter that allows little else. The helper can't
+// reach it: it is outside the helper's Landlock domain, and has capabilities in their user namespace.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,76 +33,99 @@ BULKHEAD_BEGIN_UNSANITIZED
 
 #define check(call, value) bulkhead_launch_check(keeper->launch, call, value)
 
-enum { MOST_TRIES = 64 };
+enum { LARGEST_PROCESS_ID = 1 << 22 };
 
 struct bulkhead_keeper {
-    /// Only until `is_starting` is cleared, by the keeper or, if it ends, by the kernel.
+    /// These two last only until `is_starting` is cleared, by the keeper or, if it ends, by the kernel.
     struct launch *launch;
+    struct namespaces *namespaces;
     atomic_int is_starting;
-    bool has_started, is_unsupported;
-    char user_map[32], group_map[32];
-    /// The launcher's /proc.
-    int outer_proc;
-    int tries;
-    bool wants_another_try;
-    /// How the helper ended. `si_pid` is 0 if the keeper didn't live to see it.
+    bool has_started;
+    /// Whether it is the first process of a PID namespace, which the kernel empties when it ends.
+    bool is_first;
+    /// Its descriptors: for the lifeline, for SIGCHLD, and for the list of its children, which may be -1.
+    int lifeline, signals, children;
+    /// How the program ended. `si_pid` is 0 if the keeper didn't live to see it.
     siginfo_t ending;
     _Alignas(16) char stack[64 << 10];
 };
 
-static long write_file(int folder, const char *path, const char *text) {
-    int file = raw_open(folder, path, O_WRONLY);
-    if (file < 0) return -1;
-    long result = syscall(SYS_write, file, text, strlen(text));
-    if (result >= 0) raw_close(file);
-    return result;
+// Once the keeper has woken it, the launching thread runs again and may end. Its thread-local storage is also the
+// keeper's, so nothing from then on may use that: no stack protector, and no call that sets errno.
+#define ALONE __attribute__((no_stack_protector, noinline)) static
+
+/// A system call that returns a negative error number.
+ALONE long call(long number, long first, long second, long third, long fourth) {
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = 0;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth, x4 __asm__("x4") = 0;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+    return x0;
+#else
+#error "Bulkhead runs on x86-64 and arm64."
+#endif
 }
 
-/// The caller's ID in the namespace of this /proc, or -1.
-static int id_in(int proc) {
-    char text[16] = {0};
-    return readlinkat(proc, "self", text, sizeof text - 1) < 0 ? -1 : atoi(text);
-}
-
-static void set_last_id(int proc, int id) {
-    char text[16] = {0}, *start = text + sizeof text - 1;
-    do *--start = (char)('0' + id % 10); while (id /= 10);
-    write_file(proc, "sys/kernel/ns_last_pid", start);
-}
-
-// The helper gets the same ID inside its namespace as outside, so that what it says of itself in a log, a lock or a
-// file's name is unique and true. The outer one can only be guessed, and another process may take it first.
-static int become_helper(void *context) {
-    struct bulkhead_keeper *keeper = context;
-    int id = keeper->launch->result.pid = (int)check("readlink /proc/self", id_in(keeper->outer_proc));
-    keeper->wants_another_try = id != syscall(SYS_getpid) && ++keeper->tries < MOST_TRIES;
-    return keeper->wants_another_try ? 0 : bulkhead_become_program(keeper->launch);
-}
-
-static int start_helper(struct bulkhead_keeper *keeper, int inner_proc) {
-    for (int last = id_in(keeper->outer_proc);; last = keeper->launch->result.pid) {
-        set_last_id(inner_proc, last);
-        keeper->wants_another_try = false;
-        int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
-        int helper = (int)check("clone", raw_clone(become_helper, keeper->launch->stack, flags, keeper));
-        if (!keeper->wants_another_try) return helper;
-        syscall(SYS_wait4, helper, NULL, 0, NULL);
+/// Returns 1 if it has reaped a child, 0 if none has ended, and -1 if there are none.
+ALONE int reap_child(struct bulkhead_keeper *keeper, int program, int options) {
+    siginfo_t ending;
+    if (call(SYS_waitid, P_ALL, 0, (long)&ending, WEXITED | __WALL | options) < 0) return -1;
+    if (ending.si_pid == program && !keeper->ending.si_pid) {
+        keeper->ending.si_code = ending.si_code;
+        keeper->ending.si_status = ending.si_status;
+        keeper->ending.si_pid = program;
     }
+    return ending.si_pid != 0;
 }
 
-// From the wake on, the launching thread runs again and may end. Its thread-local storage is also this process's, so
-// nothing here may use that: no stack protector, and no call that fails and sets errno.
-__attribute__((no_stack_protector, noinline)) static void wait_for(struct bulkhead_keeper *keeper, int helper) {
+/// Until a child is reaped, its ID can't pass to another process.
+ALONE bool kill_if_child(long id) {
+    siginfo_t ending;
+    if (id <= 0 || call(SYS_waitid, P_PID, id, (long)&ending, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) return false;
+    call(SYS_kill, id, SIGKILL, 0, 0);
+    return true;
+}
+
+ALONE void kill_children(const struct bulkhead_keeper *keeper) {
+    char list[4096];
+    long count = call(SYS_pread64, keeper->children, (long)list, sizeof list, 0), id = 0;
+    bool has_found_any = false;
+    for (long index = 0; index < count; index++) {
+        if (list[index] == ' ') has_found_any |= kill_if_child(id);
+        id = list[index] == ' ' ? 0 : id * 10 + list[index] - '0';
+    }
+    // Some kernels are built without that list.
+    for (id = 2; !has_found_any && id <= LARGEST_PROCESS_ID; id++) kill_if_child(id);
+}
+
+ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
     keeper->has_started = true;
     atomic_store(&keeper->is_starting, 0);
-    syscall(SYS_futex, &keeper->is_starting, FUTEX_WAKE, 1, NULL, NULL, 0);
-    // The helper's orphans come here too.
-    siginfo_t ending;
-    do syscall(SYS_waitid, P_ALL, 0, &ending, WEXITED | __WALL, NULL); while (ending.si_pid != helper);
-    keeper->ending.si_code = ending.si_code;
-    keeper->ending.si_status = ending.si_status;
-    keeper->ending.si_pid = helper;
-    syscall(SYS_exit, 0);
+    call(SYS_futex, (long)&keeper->is_starting, FUTEX_WAKE, 1, 0);
+    struct pollfd watched[] = {{keeper->lifeline, POLLIN, 0}, {keeper->signals, POLLIN, 0}};
+    while (true) {
+        while (reap_child(keeper, program, WNOHANG) > 0) {}
+        if (keeper->ending.si_pid || watched[0].revents) break;
+        struct signalfd_siginfo signal;
+        call(SYS_ppoll, (long)watched, 2, 0, 0);
+        call(SYS_read, keeper->signals, (long)&signal, sizeof signal, 0);
+    }
+    // Each child that ends leaves its own children to the keeper.
+    for (int state; !keeper->is_first && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
+        if (state > 0) continue;
+        kill_children(keeper);
+        reap_child(keeper, program, 0);
+    }
+    if (!keeper->ending.si_pid) {
+        keeper->ending.si_code = CLD_KILLED;
+        keeper->ending.si_status = SIGKILL;
+        keeper->ending.si_pid = program;
+    }
+    call(SYS_exit, 0, 0, 0, 0);
 }
 
 // Otherwise a host that later gave up privileges of its own could have them back by writing to this process's stack.
@@ -105,91 +133,80 @@ static long only_wait(void) {
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
     static const struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ALLOW(SYS_waitid),
-        ALLOW(SYS_futex),
-        ALLOW(SYS_exit),
+        ALLOW(SYS_waitid), ALLOW(SYS_ppoll), ALLOW(SYS_read), ALLOW(SYS_pread64),
+        ALLOW(SYS_kill),   ALLOW(SYS_futex), ALLOW(SYS_exit),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     struct sock_fprog program = {sizeof steps / sizeof *steps, (struct sock_filter *)steps};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program);
+}
+
+static void close_all_but(int kept) {
+    if (syscall(SYS_close_range, kept + 1, ~0U, 0) == 0 && (kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0)) return;
+    struct rlimit open_files = {0};
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    for (int stray = 0; (rlim_t)stray < open_files.rlim_cur; stray++) {
+        if (stray != kept) raw_close(stray);
+    }
+}
+
+static int start_program(struct bulkhead_keeper *keeper) {
+    struct launch *launch = keeper->launch;
+    if (keeper->namespaces) return bulkhead_start_in_namespaces(keeper->namespaces);
+    check("prctl(PR_SET_CHILD_SUBREAPER)", prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    return (int)check("clone", raw_clone(bulkhead_become_program, launch->stack, CLONE_VM | CLONE_VFORK | SIGCHLD, launch));
 }
 
 static int keep(void *context) {
     struct bulkhead_keeper *keeper = context;
-    struct bulkhead_spawn_result *result = &keeper->launch->result;
-    // It has the host's handlers, and glibc has left two signals of its own unblocked.
+    // It has the launcher's handlers, and glibc has left two signals of its own unblocked.
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
-    keeper->is_unsupported = true;
-    check("close_range", syscall(SYS_close_range, ~0U, ~0U, 0));
-    check("write setgroups", write_file(keeper->outer_proc, "self/setgroups", "deny"));
-    check("write uid_map", write_file(keeper->outer_proc, "self/uid_map", keeper->user_map));
-    check("write gid_map", write_file(keeper->outer_proc, "self/gid_map", keeper->group_map));
-    int inner_proc = (int)check("mount proc", bulkhead_mount_proc());
-    const struct bulkhead_confinement *confinement = keeper->launch->request->confinement;
-    const char *call = NULL;
-    if (bulkhead_view_enter(&confinement->view, &call, &keeper->is_unsupported) < 0) check(call, -1);
-    keeper->is_unsupported = false;
-    check("landlock_add_rule /proc", bulkhead_confinement_allow_own_proc(confinement));
-    result->layers |= bulkhead_layer_namespaces;
-
     prctl(PR_SET_NAME, "bulkhead-keeper", 0, 0, 0);
     syscall(SYS_setsid);
-    // If the host ignores SIGCHLD, no child's status would be kept.
+    // If the launcher ignores SIGCHLD, no child's status would be kept.
     syscall(SYS_rt_sigaction, SIGCHLD, (const uint64_t[4]){0}, NULL, sizeof(uint64_t));
-    int helper = start_helper(keeper, inner_proc);
-    if (result->failed_call) return 0;
-    check("close_range", syscall(SYS_close_range, 0, ~0U, 0));
-    check("seccomp", only_wait());
-    wait_for(keeper, helper);
+    int program = start_program(keeper);
+    if (keeper->launch->result.failed_call) return (int)syscall(SYS_wait4, program, NULL, 0, NULL);
+
+    close_all_but(keeper->lifeline = keeper->launch->request->lifeline[0]);
+    const uint64_t child_signal = 1 << (SIGCHLD - 1);
+    keeper->signals = (int)check("signalfd", syscall(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK));
+    keeper->children = keeper->is_first ? -1 : raw_open(AT_FDCWD, "/proc/thread-self/children", O_RDONLY);
+    if (keeper->launch->request->confinement) check("seccomp", only_wait());
+    wait_for(keeper, program);
     return 0;
 }
 
-static bool is_shortage(int error) { return error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE; }
-
-static void start_keeper(struct bulkhead_keeper *keeper) {
-    struct bulkhead_spawn_result *result = &keeper->launch->result;
-    snprintf(keeper->user_map, sizeof keeper->user_map, "%u %u 1", geteuid(), geteuid());
-    snprintf(keeper->group_map, sizeof keeper->group_map, "%u %u 1", getegid(), getegid());
+void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
+    struct bulkhead_spawn_result *result = &launch->result;
+    struct bulkhead_keeper *keeper = result->keeper = malloc(sizeof *keeper);
+    if (!keeper) return bulkhead_launch_fail(launch, "malloc", ENOMEM);
+    memset(keeper, 0, offsetof(struct bulkhead_keeper, stack));
+    keeper->launch = launch;
+    keeper->namespaces = namespaces;
+    keeper->is_first = namespaces;
+    keeper->is_starting = 1;
     // With no signal at its exit, a host's `wait` passes it over, and a debugger takes it for a thread.
-    const int flags = CLONE_VM | CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_PIDFD | CLONE_CHILD_CLEARTID;
-    if (raw_clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, &result->pidfd, NULL, &keeper->is_starting) < 0) {
-        *result = (struct bulkhead_spawn_result){.pidfd = -1, .failed_call = "clone", .error = errno};
-        keeper->is_unsupported = true;
-        return;
+    int flags = CLONE_VM | CLONE_PIDFD | CLONE_CHILD_CLEARTID | (namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
+    launch->keeper_id = raw_clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, &result->pidfd, NULL, &keeper->is_starting);
+    if (launch->keeper_id < 0) {
+        result->pidfd = -1;
+        return bulkhead_launch_fail(launch, "clone", errno);
     }
     // It fails, and so changes the errno that the two share, only once the keeper has finished with that.
     while (atomic_load(&keeper->is_starting)) syscall(SYS_futex, &keeper->is_starting, FUTEX_WAIT, 1, NULL, NULL, 0);
-    if (keeper->has_started || result->failed_call) return;
-    keeper->is_unsupported = false;
-    result->failed_call = "clone";
-    result->error = ECHILD;
-}
-
-bool bulkhead_start_kept(struct launch *launch) {
-    struct bulkhead_spawn_result *result = &launch->result;
-    if (bulkhead_are_fatal(bulkhead_calls_mounts) || bulkhead_are_fatal(bulkhead_calls_capset) ||
-        bulkhead_are_fatal(bulkhead_calls_seccomp)) {
-        return result->failed_call = "mount (a seccomp filter forbids what it takes)", result->error = EPERM, false;
-    }
-    struct bulkhead_keeper *keeper = result->keeper = malloc(sizeof *keeper);
-    if (!keeper) return result->failed_call = "malloc", result->error = ENOMEM, true;
-    memset(keeper, 0, offsetof(struct bulkhead_keeper, stack));
-    keeper->launch = launch;
-    keeper->is_starting = 1;
-    keeper->outer_proc = bulkhead_off_standard(open("/proc", O_PATH | O_CLOEXEC));
-    if (keeper->outer_proc >= 0 && id_in(keeper->outer_proc) == getpid()) {
-        start_keeper(keeper);
-        result->keeper = keeper;
-    } else {
-        result->failed_call = "open /proc";
-        result->error = keeper->outer_proc < 0 ? errno : ESRCH;
-        keeper->is_unsupported = true;
-    }
-    if (keeper->outer_proc >= 0) close(keeper->outer_proc);
-    return !result->failed_call || !keeper->is_unsupported || is_shortage(result->error);
+    if (!keeper->has_started && !result->failed_call) bulkhead_launch_fail(launch, "clone", ECHILD);
 }
 
 BULKHEAD_END_UNSANITIZED
+
+void bulkhead_end(int pidfd, const struct bulkhead_keeper *keeper, int lifeline) {
+    // Outside namespaces, a keeper that was killed would leave the rest running.
+    if (!keeper || keeper->is_first || !keeper->has_started) bulkhead_pidfd_signal(pidfd, SIGKILL);
+    // Closing the pipe is not enough while a child that the launcher has forked has copies. Input has the same effect.
+    while (write(lifeline, "k", 1) < 0 && errno == EINTR) {}
+}
 
 int bulkhead_reap(int pidfd, struct bulkhead_keeper *keeper, bool waiting, bool *signalled, int *value) {
     const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36

@@ -16,13 +16,14 @@ enum {
     FS_READ_FILE = 1 << 2,
     FS_READ_DIR = 1 << 3,
     FS_MAKE_CHAR = 1 << 6,
+    FS_MAKE_SOCK = 1 << 9,
     FS_MAKE_BLOCK = 1 << 11,
     FS_REFER = 1 << 13,      // version 2
     FS_TRUNCATE = 1 << 14,   // version 3
     FS_IOCTL_DEV = 1 << 15,  // version 5
     FS_RESOLVE_UNIX = 1 << 16,  // version 9
     FS_FOR_FILES = FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV,
-    NET_BIND_AND_CONNECT = 3,                // version 4
+    NET_CONNECT = 2,                         // version 4
     SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3,  // version 6
     CREATE_RULESET_VERSION = 1,
     RULE_PATH_BENEATH = 1,
@@ -51,9 +52,10 @@ static uint64_t rights_for(enum bulkhead_access access) {
     case bulkhead_access_read_files: return FS_READ_FILE;
     case bulkhead_access_read: return FS_READ_FILE | FS_READ_DIR;
     case bulkhead_access_run: return FS_READ_FILE | FS_READ_DIR | FS_EXECUTE;
-    case bulkhead_access_write:
-        return ~(uint64_t)(FS_EXECUTE | FS_MAKE_CHAR | FS_MAKE_BLOCK | FS_IOCTL_DEV | FS_RESOLVE_UNIX);
-    case bulkhead_access_link: break;
+    case bulkhead_access_write: return rights_for(bulkhead_access_temporary) & ~(uint64_t)(FS_EXECUTE | FS_MAKE_SOCK);
+    case bulkhead_access_temporary: return ~(uint64_t)(FS_MAKE_CHAR | FS_MAKE_BLOCK | FS_IOCTL_DEV | FS_RESOLVE_UNIX);
+    case bulkhead_access_link:
+    case bulkhead_access_connect: break;
     }
     return 0;
 }
@@ -67,7 +69,7 @@ int bulkhead_landlock_create(int version, bool network) {
     // An older kernel accepts the longer structure while the fields it doesn't know are zero.
     struct ruleset_attributes attributes = {
         .files = known_rights(version),
-        .network = version >= 4 && !network ? NET_BIND_AND_CONNECT : 0,
+        .network = version >= 4 && !network ? NET_CONNECT : 0,
         .scopes = version >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
     };
     return bulkhead_off_standard((int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0));

@@ -3,7 +3,8 @@
 
 #include "confinement.h"
 
-/// Returns a ruleset that denies all that `version` can deny, apart from TCP if `network` is set.
+/// Returns a ruleset that denies all that `version` can deny, apart from binding to a TCP port, which seccomp decides,
+/// and connecting to one if `network` is set.
 int bulkhead_landlock_create(int version, bool network);
 
 int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access);

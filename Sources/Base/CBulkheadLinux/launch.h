@@ -3,12 +3,16 @@
 
 #include <linux/filter.h>
 
+#include "gate/gate.h"
 #include "spawn_confined.h"
 #include "unsanitized.h"
 #include "view.h"
 
 struct bulkhead_confinement {
     struct bulkhead_choices choices;
+    struct bulkhead_abilities abilities;
+    /// The gate takes these over, if the launch has one.
+    struct holdings holdings;
     /// With no Landlock, these are -1 and 0, and the error says why.
     int ruleset, landlock_version, landlock_error;
     struct view view;
@@ -38,10 +42,17 @@ enum { LAUNCH_STACK_BYTES = 128 << 10 };
 /// It is in memory that the launcher shares with its new processes until they exec.
 struct launch {
     const struct bulkhead_spawn_request *request;
+    /// A copy for the child to fill in, if it has any steps.
     struct sock_filter *filter;
+    size_t filter_steps;
     uint32_t key[3];
-    /// A socket pair over which the child sends its thread gate, or -1.
+    /// A socket pair over which the child sends the listener for its gate, or -1.
     int courier[2];
+    bool has_gate;
+    /// Names the helper's own network namespace, or is 0 if it has none.
+    uint64_t network;
+    /// 0 if there is no keeper.
+    pid_t keeper_id;
     /// Whether a filter of the launcher's would kill the child for `capset`.
     bool is_capset_fatal;
     /// The top of the child's stack.
@@ -52,9 +63,23 @@ struct launch {
 /// Returns `value`, unless it is negative. Then it records the failure and ends the calling process.
 long bulkhead_launch_check(struct launch *launch, const char *call, long value);
 
+/// Records a failure in the launcher itself.
+void bulkhead_launch_fail(struct launch *launch, const char *call, int error);
+
+/// Installs the launch's filter in the calling process, and sends its listener over `courier` if it has one.
+void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier);
+
 /// Confines the calling process and executes the program. `launch->result.pid` is its ID as the launcher counts, or 0
 /// if it has no other.
 int bulkhead_become_program(void *launch);
 
-/// Starts the program in new namespaces, and fills `launch->result`. Returns false if the machine doesn't allow them.
-bool bulkhead_start_kept(struct launch *launch);
+struct namespaces;
+
+/// Starts the program under a keeper, and fills `launch->result`. With `namespaces`, the keeper is in new ones.
+void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces);
+
+/// The same, in new namespaces. Returns false if the machine doesn't allow them.
+bool bulkhead_start_apart(struct launch *launch);
+
+/// For a keeper: sets its namespaces up, starts the program, and returns its ID there.
+int bulkhead_start_in_namespaces(struct namespaces *namespaces);

@@ -10,38 +10,44 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "extra_filters.h"
 #include "launch.h"
 #include "passing.h"
 #include "surroundings.h"
 #include "system_calls.h"
 
-static const struct bulkhead_spawn_result no_process = {.pidfd = -1, .thread_gate = -1};
+static const struct bulkhead_spawn_result no_process = {.pidfd = -1};
 
-static void fail(struct launch *launch, const char *call, int error) {
+#define fail bulkhead_launch_fail
+
+void bulkhead_launch_fail(struct launch *launch, const char *call, int error) {
     launch->result.failed_call = call;
     launch->result.error = error;
 }
 
-static void clear_up(struct bulkhead_spawn_result *result) {
+/// `has_run` is whether the program was started. Otherwise its process is exiting, and the lifeline may be used again.
+static void clear_up(struct launch *launch, bool has_run) {
+    struct bulkhead_spawn_result *result = &launch->result;
     if (result->pidfd >= 0) {
-        bulkhead_pidfd_signal(result->pidfd, SIGKILL);
+        if (has_run) bulkhead_end(result->pidfd, result->keeper, launch->request->lifeline[1]);
         bulkhead_reap(result->pidfd, NULL, true, &(bool){0}, &(int){0});
         close(result->pidfd);
     }
     free(result->keeper);
     result->keeper = NULL;
-    result->pidfd = result->thread_gate = -1;
+    result->pidfd = -1;
+    launch->keeper_id = 0;
 }
 
 static void start_with_best_layers(struct launch *launch) {
     struct bulkhead_confinement *confinement = launch->request->confinement;
     struct bulkhead_spawn_result refusal = no_process;
     if (confinement && !confinement->choices.no_namespaces) {
-        if (bulkhead_start_kept(launch)) {
+        if (bulkhead_start_apart(launch)) {
             if (!launch->result.failed_call) bulkhead_confinement_note_gaps(confinement);
             return;
         }
-        clear_up(&launch->result);
+        clear_up(launch, false);
         refusal = launch->result;
         launch->result = no_process;
     }
@@ -50,10 +56,29 @@ static void start_with_best_layers(struct launch *launch) {
         launch->result.lacks_sandbox = !confinement->choices.allow_seccomp_only;
         if (launch->result.lacks_sandbox) return fail(launch, "landlock_create_ruleset", confinement->landlock_error);
     }
+    if (confinement ? confinement->abilities.programs : launch->request->is_kept) return bulkhead_start_kept(launch, NULL);
     const int flags = CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
     if (raw_clone(bulkhead_become_program, launch->stack, flags, launch, &launch->result.pidfd) >= 0) return;
     launch->result.pidfd = -1;
     fail(launch, "clone", errno);
+}
+
+static void open_gate(struct launch *launch) {
+    const struct bulkhead_spawn_request *request = launch->request;
+    struct gate gate = {
+        .limits = request->limits,
+        .ancestor = launch->keeper_id ? launch->keeper_id : launch->result.pid,
+        .helper = launch->result.pid,
+        .network = launch->network,
+    };
+    bulkhead_receive_descriptor(launch->courier[0], &(char){0}, 1, &gate.listener);
+    if (gate.listener < 0) return fail(launch, "recvmsg", EMFILE);
+    if (request->confinement) {
+        gate.holdings = request->confinement->holdings;
+        request->confinement->holdings = (struct holdings){0};
+    }
+    int error = bulkhead_gate_open(gate, request->descriptors[STDERR_FILENO]);
+    if (error) fail(launch, "pthread_create", error);
 }
 
 static void start(struct launch *launch, void (*method)(struct launch *)) {
@@ -62,54 +87,60 @@ static void start(struct launch *launch, void (*method)(struct launch *)) {
         if (errno != EINTR) return fail(launch, "getrandom", errno);
     }
     // The child's stack, and above it a copy of the filter for it to fill in.
-    char *memory = malloc(LAUNCH_STACK_BYTES + request->filter_bytes);
+    size_t filter_bytes = request->filter_bytes;
+    const void *filter = request->filter || !request->limits.threads ? request->filter : bulkhead_thread_filter(&filter_bytes);
+    char *memory = malloc(LAUNCH_STACK_BYTES + filter_bytes);
     if (!memory) return fail(launch, "malloc", ENOMEM);
     launch->stack = memory + LAUNCH_STACK_BYTES;
     launch->filter = (struct sock_filter *)launch->stack;
-    if (request->filter) memcpy(launch->filter, request->filter, request->filter_bytes);
+    launch->filter_steps = filter_bytes / sizeof(struct sock_filter);
+    if (filter) memcpy(launch->filter, filter, filter_bytes);
 
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     method(launch);
-    if (!launch->result.failed_call && request->limits.threads) {
-        bulkhead_receive_descriptor(launch->courier[0], &(char){0}, 1, &launch->result.thread_gate);
-        if (launch->result.thread_gate < 0) fail(launch, "recvmsg", EMFILE);
-    }
-    if (launch->result.failed_call) clear_up(&launch->result);
+    // The gate's thread inherits this mask, and so takes none of the launcher's signals.
+    if (!launch->result.failed_call && launch->has_gate) open_gate(launch);
+    if (launch->result.failed_call) clear_up(launch, true);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     free(memory);
 }
 
+static bool may_have_gate(const struct bulkhead_spawn_request *request) {
+    const struct bulkhead_confinement *c = request->confinement;
+    return request->limits.threads || (c && (c->abilities.programs || c->holdings.grounds || c->holdings.socket_count));
+}
+
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
-    struct launch launch = {.request = request, .courier = {-1, -1}, .result = no_process};
+    struct launch launch = {.request = request, .courier = {-1, -1}, .network = request->own_network, .result = no_process};
     if (request->limits.threads && bulkhead_are_fatal(bulkhead_calls_seccomp)) {
-        fail(&launch, BULKHEAD_THREAD_GATE_CALL, EPERM);
+        fail(&launch, BULKHEAD_GATE_CALL, EPERM);
         return launch.result;
     }
-    if (request->limits.threads && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) {
+    if (may_have_gate(request) && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) {
         fail(&launch, "socketpair", errno);
         return launch.result;
     }
     for (int end = 0; end < 2; end++) launch.courier[end] = bulkhead_off_standard(launch.courier[end]);
     launch.is_capset_fatal = request->confinement && bulkhead_are_fatal(bulkhead_calls_capset);
     start(&launch, start_with_best_layers);
-    if (request->limits.threads) {
+    if (launch.courier[0] >= 0) {
         close(launch.courier[0]);
         close(launch.courier[1]);
     }
     return launch.result;
 }
 
-static void start_kept(struct launch *launch) { bulkhead_start_kept(launch); }
+static void start_apart(struct launch *launch) { bulkhead_start_apart(launch); }
 
 // It is a launch of no program, which gets as far as the exec.
 const char *bulkhead_try_namespaces(void) {
     struct bulkhead_spawn_request request = {.path = "", .descriptors = {-1, -1, -1, -1, -1, -1, -1}, .admission = -1};
     if (bulkhead_pipe(request.lifeline) < 0) return "pipe2";
-    struct launch launch = {.request = &request, .result = no_process};
-    request.confinement = bulkhead_confinement_create((struct bulkhead_choices){0}, false);
-    if (request.confinement) start(&launch, start_kept); else fail(&launch, "landlock_create_ruleset", errno);
+    struct launch launch = {.request = &request, .courier = {-1, -1}, .result = no_process};
+    request.confinement = bulkhead_confinement_create((struct bulkhead_choices){0}, (struct bulkhead_abilities){0});
+    if (request.confinement) start(&launch, start_apart); else fail(&launch, "landlock_create_ruleset", errno);
     bulkhead_confinement_free(request.confinement);
     close(request.lifeline[0]);
     close(request.lifeline[1]);

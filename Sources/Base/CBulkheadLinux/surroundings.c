@@ -2,15 +2,16 @@
 #include "surroundings.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/statfs.h>
 #include <sys/wait.h>
 
-#include "extra_filters.h"
 #include "unsanitized.h"
 
 BULKHEAD_BEGIN_UNSANITIZED
@@ -46,6 +47,9 @@ static const struct {
     {bulkhead_calls_mounts, SYS_move_mount},
     {bulkhead_calls_mounts, SYS_mount_setattr},
     {bulkhead_calls_mounts, SYS_chroot},
+    {bulkhead_calls_loopback, SYS_unshare},
+    {bulkhead_calls_loopback, SYS_socket},
+    {bulkhead_calls_borrowing, SYS_pidfd_getfd},
     {bulkhead_calls_capset, SYS_capset},
 };
 
@@ -78,12 +82,20 @@ bool bulkhead_are_fatal(enum bulkhead_calls asked) {
 
 static int install_gate(int unused) {
     (void)unused;
-    return bulkhead_thread_gate_install() < 0 ? errno : 0;
+    struct sock_fprog program = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program) < 0 ? errno : 0;
 }
 
-int bulkhead_try_thread_gate(void) {
+int bulkhead_try_gate(void) {
     int status = status_of(install_gate, 0);
     return status == -1 ? EAGAIN : WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+uint64_t bulkhead_network_of(int socket) {
+    enum { NETWORK_COOKIE = 71 };
+    uint64_t cookie;
+    return syscall(SYS_getsockopt, socket, SOL_SOCKET, NETWORK_COOKIE, &cookie, &(socklen_t){sizeof cookie}) < 0 ? 0 : cookie;
 }
 
 BULKHEAD_END_UNSANITIZED

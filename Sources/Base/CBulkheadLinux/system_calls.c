@@ -105,6 +105,9 @@ bool bulkhead_wait_for_input(int descriptor, int milliseconds) {
     return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, milliseconds) > 0;
 }
 
+// Only a filter refuses this.
+bool bulkhead_may_run_programs(void) { return getsid(0) >= 0; }
+
 const char *bulkhead_signal_name(int signal) { return sigabbrev_np(signal); }
 
 void bulkhead_set_default_stack_size(size_t bytes) {

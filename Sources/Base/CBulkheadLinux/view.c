@@ -15,14 +15,14 @@
 
 #include "unsanitized.h"
 
-enum step_kind { FOLDER, LINK, READ_ONLY, WRITABLE };
-enum { MOST_LINKS = 40 };
+enum step_kind { FOLDER, LINK, REPLACED, READ_ONLY, WRITABLE };
+enum { MOST_LINKS = 40, MOST_REPLACED = 2 };
 
 struct view_step {
     enum step_kind kind;
     /// With no link in it, and no slash at its start. The root's is empty.
     char *path;
-    /// A link's text.
+    /// A link's text, or the folder that replaces this one.
     char *target;
     bool is_folder;
     dev_t device;
@@ -134,6 +134,16 @@ int bulkhead_view_add_link(struct view *view, const char *path) {
     return append(view, LINK, real + 1, target) ? 0 : -1;
 }
 
+int bulkhead_view_replace(struct view *view, const char *place, const char *folder) {
+    char real[PATH_MAX];
+    // The place may be a link, as from /tmp to /var/tmp.
+    int found = walk(view, place, real);
+    if (found < 0) return -1;
+    struct view_step *step = append(view, REPLACED, (found && *real ? real : place) + 1, folder);
+    if (step) step->is_folder = true;
+    return step ? 0 : -1;
+}
+
 bool bulkhead_visit_way(const char *path, char *real, void (*visit)(const char *, bool, void *), void *context) {
     struct view way = {0};
     real[0] = 0;
@@ -199,7 +209,7 @@ static bool is_covered(const struct view *view, const struct view_step *step) {
     return false;
 }
 
-/// All of it is made before anything is mounted, so that nothing is ever created in a real folder.
+/// All of it is made before any granted path is mounted, so that nothing is ever created in one.
 static long make_place(int root, const struct view_step *step) {
     if (!*step->path) return 0;
     long result = step->kind == LINK                        ? symlinkat(step->target, root, step->path)
@@ -212,6 +222,25 @@ static bool is_at(int folder, const char *path, const struct stat *file) {
     struct stat now;
     return syscall(SYS_newfstatat, folder, path, &now, AT_SYMLINK_NOFOLLOW) == 0 && now.st_dev == file->st_dev &&
            now.st_ino == file->st_ino;
+}
+
+/// `trees` gets their mounts, with -1 after the last.
+static int replace_folders(const struct view *view, int root, int trees[MOST_REPLACED + 1], const char **failed_call) {
+    int count = 0;
+    for (const struct view_step *step = view->steps; step < view->steps + view->count && count < MOST_REPLACED; step++) {
+        if (step->kind != REPLACED) continue;
+        TRY("open_tree", trees[count] = (int)syscall(SYS_open_tree, AT_FDCWD, step->target, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+        TRY("move_mount", attach(trees[count++], root, step->path));
+    }
+    trees[count] = -1;
+    return 0;
+}
+
+static int make_places(const struct view *view, int root, const char **failed_call) {
+    for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
+        TRY("mkdir", make_place(root, step));
+    }
+    return 0;
 }
 
 /// A path that is gone, or that a process with no privilege can't reach, is left out.
@@ -249,11 +278,16 @@ int bulkhead_view_enter(const struct view *view, const char **failed_call, bool 
     TRY("move_mount", attach(root, outside, ""));
 
     *is_unsupported = false;
-    for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
-        TRY("mkdir", make_place(root, step));
-    }
+    int replaced[MOST_REPLACED + 1];
+    if (make_places(view, root, failed_call) < 0 || replace_folders(view, root, replaced, failed_call) < 0) return -1;
+    // The folders that were replaced have hidden the places within them.
+    if (*replaced >= 0 && make_places(view, root, failed_call) < 0) return -1;
     if (bind_all(view, READ_ONLY, outside, &root, failed_call, is_unsupported) < 0) return -1;
     TRY("mount_setattr", make_read_only(root));
+    for (const int *tree = replaced; *tree >= 0; tree++) {
+        struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
+        TRY("mount_setattr", syscall(SYS_mount_setattr, *tree, "", AT_EMPTY_PATH, &change, sizeof change));
+    }
     if (bind_all(view, WRITABLE, outside, &root, failed_call, is_unsupported) < 0) return -1;
     TRY("move_mount", attach(proc, root, "proc"));
 

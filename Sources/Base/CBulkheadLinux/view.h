@@ -13,12 +13,14 @@ struct view {
     bool is_strict;
 };
 
-/// These four return -1 and set errno on failure.
+/// These five return -1 and set errno on failure.
 int bulkhead_view_start(struct view *view, bool is_strict);
 /// `status` is that of the file that the path is meant to lead to.
 int bulkhead_view_add(struct view *view, const char *path, const struct stat *status, bool writable);
 /// Shows a symbolic link, and nothing of where it leads. Any other kind of file is skipped.
 int bulkhead_view_add_link(struct view *view, const char *path);
+/// Shows a new, empty folder, writable, at a place such as /tmp. What is granted beneath that place is shown within it.
+int bulkhead_view_replace(struct view *view, const char *place, const char *folder);
 /// For a new process that has mount and PID namespaces of its own: makes the view its root. It allocates nothing.
 /// `failed_call` is set on failure, and `is_unsupported` if no view at all can be made here.
 int bulkhead_view_enter(const struct view *view, const char **failed_call, bool *is_unsupported);

@@ -33,9 +33,13 @@ package struct HelperDescription: Hashable, Sendable {
 
     /// What every launcher tells the helper's runtime.
     package var handover: [(name: String, value: String)] {
-        // With no path to read and no resources, there is nothing that it could load later.
-        let hasAllItsCode = policy.sandbox == .enhanced && !policy.allows(.readPath) && binding.resources.isEmpty
-        return [(Handover.limitsVariable, policy.limits.description)]
+        // With no path to read, no modules and no resources, there is nothing that it could load later.
+        let hasAllItsCode =
+            policy.sandbox == .enhanced && !policy.allows(.readPath) && !policy.allows(.loadableModules)
+            && binding.resources.isEmpty
+        let sockets = policy.sandbox == .unconfined ? [] : policy.subjects(of: .unixSocket)
+        return [(Handover.limitsVariable, policy.limits.description), (Handover.crashVariable, "1")]
+            + (sockets.isEmpty ? [] : [(Handover.socketsVariable, sockets.joined(separator: "\n"))])
             + (hasAllItsCode ? [(Handover.noNewCodeVariable, "1")] : [])
     }
 

@@ -1,16 +1,33 @@
 internal import BulkheadSystem
+internal import CBulkheadLinux
 
 /// Turns what a helper has written into text that is safe to show.
 enum HelperOutput {
     static let lineFeed: UInt8 = 0x0A
     private static let endingLength: Int = 2000
+    private static let mostReportLines: Int = 80
+    private static let longestReportLine: Int = 400
 
-    /// The last lines, without the stack trace that Swift prints after a fatal error, which would crowd out its message.
-    static func ending(of tail: [UInt8]) -> String {
+    /// The last lines, and apart from them the report of a crash, which would otherwise crowd them out.
+    static func ending(of tail: [UInt8], mayHaveCrashed: Bool = false) -> (text: String, crashReport: String?) {
+        var lines = lines(in: tail[...]).map { OutputLine($0, from: "") }
+        guard mayHaveCrashed, let start = lines.lastIndex(where: { $0.text.hasPrefix(BULKHEAD_CRASH_HEADING) }) else {
+            return (ending(of: lines), nil)
+        }
+        // Its other threads may have gone on writing.
+        let isReported = { (line: OutputLine) in line.text.hasPrefix("  ") && line.level == lines[start].level }
+        let (report, others) = ([lines[start]] + lines[start...].filter(isReported), lines[start...].dropFirst().filter { !isReported($0) })
+        lines.replaceSubrange(start..., with: others)
+        let bounded = report.prefix(mostReportLines).map { Substring($0.text.unicodeScalars.prefix(longestReportLine)) }
+        return (ending(of: lines), bounded.joined(separator: "\n"))
+    }
+
+    /// It leaves out the stack trace that Swift prints after a fatal error.
+    private static func ending(of all: [OutputLine]) -> String {
         var kept: [String] = []
         var room = endingLength
         var isInTrace = false
-        let lines = lines(in: tail[...]).map { OutputLine($0, from: "").labelledText }.filter { line in
+        let lines = all.map(\.labelledText).filter { line in
             isInTrace = line == "Current stack trace:" || isInTrace && line.first?.isNumber == true
             return !isInTrace && !line.isEmpty
         }

@@ -1,4 +1,6 @@
 package import BulkheadSystem
+internal import CBulkheadLinux
+internal import Glibc
 
 package struct ProcessEnding: Sendable {
     /// What a supervisor or a broker may give as its reason for starting nothing.
@@ -10,8 +12,25 @@ package struct ProcessEnding: Sendable {
     package var status: ExitStatus
     /// The end of its standard error, with control characters escaped.
     package var standardError: String = ""
+    /// What it said of its crash, escaped in the same way.
+    package var crashReport: String?
+    /// Whether it was killed while the kernel was killing for want of memory.
+    package var wasKilledForMemory: Bool = false
     /// Set if the launcher knows better than `status` why there is no helper.
     package var failure: BulkheadError?
+
+    /// Whether an allocation had failed, by the words of Swift, C++, GLib, Rust or glibc, or by its crash report.
+    package var showsFailedAllocation: Bool {
+        let signs = [
+            "could not allocate memory", "failed to allocate", "cannot allocate memory", "out of memory", "bad_alloc",
+            "memory allocation of",
+        ]
+        let text = standardError.lowercased()
+        return status != .exited(0) && signs.contains { text.firstRange(of: $0) != nil }
+            || crashReport?.firstRange(of: BULKHEAD_CRASH_NO_MEMORY) != nil
+    }
+
+    package var wasKilled: Bool { status == .signalled(SIGKILL) }
 
     /// As a supervisor or a broker sends it: a line that says how it ended, and then text.
     package var report: String {
@@ -20,7 +39,7 @@ package struct ProcessEnding: Sendable {
         }
         return switch status {
         case .exited(let status): "exit \(status)\n\(standardError)"
-        case .signalled(let signal): "signal \(signal)\n\(standardError)"
+        case .signalled(let signal): "signal \(signal)\n\(standardError)" + (crashReport.map { "\n" + $0 } ?? "")
         case .unknown: ""
         }
     }
@@ -29,15 +48,22 @@ package struct ProcessEnding: Sendable {
 extension ProcessEnding {
     package init(failure: BulkheadError) { self.init(status: .unknown, failure: failure) }
 
+    init(status: ExitStatus, lastOutput: [UInt8]) {
+        self.init(status: status)
+        let mayHaveCrashed = if case .exited = status { false } else { true }
+        (standardError, crashReport) = HelperOutput.ending(of: lastOutput, mayHaveCrashed: mayHaveCrashed)
+    }
+
     /// Nil if it is no report. `refuser` starts the message of a refusal.
     init?(report: [UInt8], refuser: String) {
         let line = report.prefix { $0 != HelperOutput.lineFeed }
         let words = String(decoding: line, as: UTF8.self).split(separator: " ").map(String.init)
-        let text = HelperOutput.ending(of: Array(report.dropFirst(line.count + 1)))
+        let rest = Array(report.dropFirst(line.count + 1))
         switch (words.first, words.last.flatMap { Int32($0) }) {
-        case ("exit", let status?): self.init(status: .exited(status), standardError: text)
-        case ("signal", let signal?): self.init(status: .signalled(signal), standardError: text)
+        case ("exit", let status?): self.init(status: .exited(status), lastOutput: rest)
+        case ("signal", let signal?): self.init(status: .signalled(signal), lastOutput: rest)
         case ("refused", _):
+            let text = HelperOutput.ending(of: rest).text
             self.init(
                 failure: BulkheadError(code: Self.refusals[words.last!] ?? .launchFailed, message: "\(refuser) \(text)")
             )

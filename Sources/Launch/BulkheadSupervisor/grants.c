@@ -76,6 +76,13 @@ static void grant_variables(struct grants *grants, const struct options *options
     free(entries);
 }
 
+/// Foundation takes the zone's name from the text of the link /etc/localtime, which a bind mount can't show.
+static void name_time_zone(struct grants *grants, const char *link) {
+    char target[PATH_MAX] = {0};
+    const char *name = readlink(link, target, sizeof target - 1) > 0 ? strstr(target, "zoneinfo/") : NULL;
+    if (name) set(grants, text("TZ=%s", name + strlen("zoneinfo/")));
+}
+
 static void grant_signers(struct grants *grants, int from_host) {
     char signers[4096] = {0};
     if (!bulkhead_is_sealed(from_host) || pread(from_host, signers, sizeof signers - 1, 0) <= 0) return;
@@ -131,15 +138,17 @@ static bool is_supplied(const char *credential) {
     return !is_placeholder;
 }
 
-bool grants_make(struct grants *grants, const struct options *options, const struct request *request,
+bool grants_make(struct grants *grants, const struct options *options, const struct request *request, const char *home,
                  struct report *report) {
     *grants = (struct grants){.environment = checked(calloc(1, sizeof(char *))), .folder = -1};
+    if (options->zone_link) name_time_zone(grants, options->zone_link);
     grant_variables(grants, options, request->variables);
     grant_signers(grants, request->signers);
-    if (options->temporary_folder) {
-        set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
-        set(grants, text("TMPDIR=%s", options->temporary_folder));
-        set(grants, text("HOME=%s", options->temporary_folder));
+    for (const char **setting = options->settings; *setting; setting++) set(grants, text("%s", *setting));
+    if (strcmp(options->sandbox, "standard") == 0) set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
+    if (home) {
+        set(grants, text("TMPDIR=%s", home));
+        set(grants, text("HOME=%s", home));
     }
     if (options->library_path) set(grants, text("LD_LIBRARY_PATH=%s", options->library_path));
     if (request->broker >= 0) set(grants, text("BULKHEAD_BROKER=1"));

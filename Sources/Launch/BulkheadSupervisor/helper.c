@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,11 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "extra_filters.h"
 #include "filter.h"
 #include "supervisor.h"
 #include "surroundings.h"
 #include "system_calls.h"
+#include "temporary_folder.h"
 
 void refuse(struct report *report, const char *kind, const char *format, ...) {
     char text[2048];
@@ -38,20 +39,24 @@ static bool add_rules(struct bulkhead_confinement *confinement, const struct pat
 
 /// Sets the request's confinement and filter, which the caller releases whatever the result.
 static bool confine(struct bulkhead_spawn_request *request, const struct options *options, const struct grants *grants,
-                    struct report *report) {
+                    const char *temporary_folder, struct report *report) {
     struct bulkhead_choices choices = bulkhead_read_choices();
     if (choices.complaint) return refuse(report, "launch", "%s", choices.complaint), false;
     // A folder's descriptor leads out of any view, so only Landlock can hold a helper that has one.
     choices.no_namespaces |= grants->folder >= 0;
-    struct bulkhead_confinement *confinement = bulkhead_confinement_create(choices, options->network);
+    const struct bulkhead_abilities abilities = {.programs = strcmp(options->sandbox, "standard") == 0, .network = options->network};
+    struct bulkhead_confinement *confinement = bulkhead_confinement_create(choices, abilities);
     if (!confinement) return refuse(report, "launch", "landlock_create_ruleset: %s.", strerror(errno)), false;
     request->confinement = confinement;
     if (!add_rules(confinement, options->rules, options->rule_count, report) ||
         !add_rules(confinement, grants->rules, grants->rule_count, report)) {
         return false;
     }
+    if (temporary_folder && bulkhead_confinement_allow_temporary(confinement, temporary_folder) < 0) {
+        return refuse(report, "launch", "mkdir in %s: %s.", temporary_folder, strerror(errno)), false;
+    }
     struct bulkhead_filter filter = bulkhead_filter_compile((struct bulkhead_filter_kind){
-        .enhanced = strcmp(options->sandbox, "enhanced") == 0,
+        .enhanced = !abilities.programs,
         .network = options->network,
         .landlock_version = bulkhead_confinement_landlock(confinement),
         .bans_writing = bulkhead_confinement_bans_writing(confinement),
@@ -59,14 +64,30 @@ static bool confine(struct bulkhead_spawn_request *request, const struct options
     if (!filter.program) refuse(report, "sandbox", "libseccomp: %s.", strerror(filter.error));
     request->filter = filter.program;
     request->filter_bytes = filter.bytes;
-    request->directory = options->temporary_folder ? options->temporary_folder : "/";
+    if (!request->directory) request->directory = "/";
     return filter.program != NULL;
 }
 
+/// `home` gets the path of the helper's temporary folder, and stays empty if it has none.
+static bool make_home(struct helper *helper, const struct options *options, char home[PATH_MAX], struct report *report) {
+    if (options->given_folder) snprintf(home, PATH_MAX, "%s", options->given_folder);
+    if (!options->wants_temporary_folder) return true;
+    bulkhead_remove_abandoned_folders();
+    helper->temporary_folder = bulkhead_temporary_folder_make(&helper->temporary_lock);
+    if (!helper->temporary_folder) {
+        return refuse(report, "launch", "mkdtemp in %s: %s.", bulkhead_temporary_parent(), strerror(errno)), false;
+    }
+    snprintf(home, PATH_MAX, "%s" BULKHEAD_TEMPORARY_HOME, helper->temporary_folder);
+    return true;
+}
+
 static void release(struct helper *helper) {
+    if (helper->temporary_folder) bulkhead_remove_tree(helper->temporary_folder);
+    free(helper->temporary_folder);
+    helper->temporary_folder = NULL;
     int *const all[] = {
         &helper->pidfd,       &helper->printed.pipe, &helper->errors.pipe,
-        &helper->lifeline[0], &helper->lifeline[1],  &helper->thread_gate,
+        &helper->lifeline[0], &helper->lifeline[1],  &helper->temporary_lock,
     };
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
         if (*all[index] >= 0) close(*all[index]);
@@ -96,14 +117,12 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     if (!helper_is_verified(helper, request, report)) return;
     struct bulkhead_spawn_result result = bulkhead_spawn(launch);
     helper->pidfd = result.pidfd;
-    helper->thread_gate = result.thread_gate;
-    helper->thread_limit = launch->limits.threads;
     helper->keeper = result.keeper;
     helper->layers = result.layers | (bulkhead_has_memory_cgroup(getpid(), ".service") ? bulkhead_layer_cgroup : 0);
     const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
     if (result.lacks_sandbox && *notice) return refuse(report, "sandbox", "%s", notice);
     if (result.failed_call) {
-        bool has_listener = result.error == EBUSY && strcmp(result.failed_call, BULKHEAD_THREAD_GATE_CALL) == 0;
+        bool has_listener = result.error == EBUSY && strcmp(result.failed_call, BULKHEAD_GATE_CALL) == 0;
         return refuse(report, result.lacks_sandbox ? "sandbox" : "launch", "%s: %s. Its path is '%s'.%s", result.failed_call,
                       strerror(result.error), launch->path, has_listener ? " " BULKHEAD_LISTENER_ADVICE : "");
     }
@@ -125,20 +144,26 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     if (!is_ready) refuse(report, "launch", "pipe2: %s.", strerror(errno));
     helper->printed.pipe = printed[0];
     helper->errors.pipe = errors[0];
+    char folder[PATH_MAX] = "";
+    is_ready = is_ready && make_home(helper, options, folder, report);
+    const char *home = *folder ? folder : NULL;
     struct grants grants;
-    is_ready = grants_make(&grants, options, request, report) && is_ready;
+    is_ready = grants_make(&grants, options, request, home, report) && is_ready;
 
     struct bulkhead_spawn_request launch = {
         .path = options->executable,
         .arguments = (char *[]){(char *)options->executable, NULL},
         .environment = grants.environment,
+        .directory = home,
+        .own_network = options->own_network,
         .descriptors = {STDIN_FILENO, printed[1], errors[1], request->socket, request->broker, request->client_description,
                         grants.folder},
         .lifeline = {helper->lifeline[0], helper->lifeline[1]},
         .limits = request->limits,
         .admission = -1,
     };
-    if (is_ready && (strcmp(options->sandbox, "unconfined") == 0 || confine(&launch, options, &grants, report))) {
+    bool is_confined = strcmp(options->sandbox, "unconfined") != 0;
+    if (is_ready && (!is_confined || confine(&launch, options, &grants, helper->temporary_folder, report))) {
         spawn(helper, &launch, request, report);
     }
     grants_release(&grants);
@@ -189,15 +214,9 @@ void helper_relay_errors(struct helper *helper) {
     keep_in_tail(helper, bytes, relay(&helper->errors, helper->name, bytes));
 }
 
-void helper_answer_thread_gate(struct helper *helper) {
-    if (bulkhead_thread_gate_answer(helper->thread_gate, helper->thread_limit) == 0) return;
-    close(helper->thread_gate);
-    helper->thread_gate = -1;
-}
-
 void helper_kill(struct helper *helper) {
     helper->was_killed = helper->pidfd >= 0;
-    if (helper->was_killed) bulkhead_pidfd_signal(helper->pidfd, SIGKILL);
+    if (helper->was_killed) bulkhead_end(helper->pidfd, helper->keeper, helper->lifeline[1]);
 }
 
 /// What the pipe holds now is all. Its end is not waited for, since a program of the helper's may hold it open.
@@ -210,6 +229,7 @@ static void take_rest(struct output *output) {
 
 void helper_reap(struct helper *helper, struct report *report) {
     bulkhead_reap(helper->pidfd, helper->keeper, true, &helper->was_signalled, &helper->status);
+    helper->keeper = NULL;
     take_rest(&helper->printed);
     take_rest(&helper->errors);
     if (helper->errors.rest) keep_in_tail(helper, helper->errors.rest, helper->errors.rest_count);

@@ -11,14 +11,16 @@
 #include <systemd/sd-daemon.h>
 
 #include "supervisor.h"
+#include "surroundings.h"
 #include "system_calls.h"
 
 __attribute__((noreturn)) static void usage(void) {
     fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
-          "  bulkhead-supervisor --policy HASH --sandbox LEVEL --name NAME [--temporary-folder PATH]\n"
-          "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes]\n"
-          "      [--library-path LIST] [--variable NAME]... [--credential NAME]... [--runtime-folder PATH]\n"
-          "      [--read-files|--read|--resources|--run|--write|--link PATH]... EXECUTABLE\n"
+          "  bulkhead-supervisor --policy HASH --sandbox LEVEL --name NAME [--temporary yes|--temporary-folder PATH]\n"
+          "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes|own]\n"
+          "      [--library-path LIST] [--variable NAME]... [--set NAME=VALUE]... [--credential NAME]...\n"
+          "      [--runtime-folder PATH] [--zone-link PATH]\n"
+          "      [--read-files|--read|--resources|--run|--write|--link|--own|--socket PATH]... EXECUTABLE\n"
           "  bulkhead-supervisor --allow-users SOCKET USER...\n",
           stderr);
     exit(2);
@@ -33,6 +35,7 @@ static bool add_rule(struct options *options, const char *option, const char *pa
         {"--read-files", bulkhead_access_read_files, true}, {"--read", bulkhead_access_read, true},
         {"--resources", bulkhead_access_read, false},       {"--run", bulkhead_access_run, true},
         {"--write", bulkhead_access_write, true},           {"--link", bulkhead_access_link, false},
+        {"--own", bulkhead_access_temporary, true},         {"--socket", bulkhead_access_connect, true},
     };
     for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
         if (strcmp(option, kinds[index].option) != 0) continue;
@@ -48,10 +51,11 @@ static struct options parse(int count, char **words) {
         .name = "helper",
         .rules = calloc((size_t)count, sizeof(struct path_rule)),
         .variables = calloc((size_t)count, sizeof(char *)),
+        .settings = calloc((size_t)count, sizeof(char *)),
         .credentials = calloc((size_t)count, sizeof(char *)),
     };
-    if (!options.rules || !options.variables || !options.credentials || count % 2 != 0) usage();
-    const char **variable = options.variables, **credential = options.credentials;
+    if (!options.rules || !options.variables || !options.settings || !options.credentials || count % 2 != 0) usage();
+    const char **variable = options.variables, **setting = options.settings, **credential = options.credentials;
     for (int index = 1; index + 2 < count; index += 2) {
         const char *option = words[index], *value = words[index + 1];
         if (strcmp(option, "--policy") == 0) {
@@ -59,8 +63,14 @@ static struct options parse(int count, char **words) {
         } else if (strcmp(option, "--sandbox") == 0) {
             options.sandbox = value;
         } else if (strcmp(option, "--temporary-folder") == 0) {
-            options.temporary_folder = value;
-            add_rule(&options, "--write", value);
+            options.given_folder = value;
+            add_rule(&options, "--own", value);
+        } else if (strcmp(option, "--temporary") == 0) {
+            options.wants_temporary_folder = strcmp(value, "yes") == 0;
+        } else if (strcmp(option, "--zone-link") == 0) {
+            options.zone_link = value;
+        } else if (strcmp(option, "--set") == 0) {
+            *setting++ = value;
         } else if (strcmp(option, "--name") == 0) {
             options.name = value;
         } else if (strcmp(option, "--library-path") == 0) {
@@ -74,6 +84,7 @@ static struct options parse(int count, char **words) {
             options.may_write_chosen_folder |= strcmp(value, "write") == 0;
         } else if (strcmp(option, "--network") == 0) {
             options.network = strcmp(value, "yes") == 0;
+            options.wants_own_network = strcmp(value, "own") == 0;
         } else if (strcmp(option, "--variable") == 0) {
             *variable++ = value;
         } else if (strcmp(option, "--credential") == 0) {
@@ -109,6 +120,14 @@ static int activation_socket(void) {
     return found;
 }
 
+/// A manager that can't give a unit a network of its own starts it all the same, in that of the socket that it passes.
+static uint64_t find_own_network(int passed) {
+    int sample = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    uint64_t network = bulkhead_network_of(sample);
+    if (sample >= 0) close(sample);
+    return network == bulkhead_network_of(passed) ? 0 : network;
+}
+
 int main(int count, char **words) {
     if (count > 3 && strcmp(words[1], "--allow-users") == 0) return allow_users(words[2], words + 3, (size_t)count - 3);
     struct options options = parse(count, words);
@@ -116,6 +135,7 @@ int main(int count, char **words) {
     if (bulkhead_has_tight_quota("")) setenv("BULKHEAD_POLL", "0", true);
     int socket = activation_socket();
     if (socket < 0) usage();
+    if (options.wants_own_network) options.own_network = find_own_network(socket);
     fcntl(socket, F_SETFL, O_NONBLOCK);
     serve(&options, socket, sd_is_socket(socket, AF_UNIX, SOCK_STREAM, true) > 0);
     // Whatever became of the helper, its hosts have been told. A failed unit would only need resetting.

@@ -7,8 +7,8 @@
 static struct bulkhead_mark *marks;
 
 static struct bulkhead_mark mark(const struct path_rule *rule) {
-    // The others are for its code, which it has loaded.
-    bool is_data = rule->access != bulkhead_access_run && rule->access != bulkhead_access_read_files;
+    // The others are for its code, which it has loaded, or are found afresh each time.
+    bool is_data = rule->access == bulkhead_access_read || rule->access == bulkhead_access_write || rule->access == bulkhead_access_link;
     return is_data ? bulkhead_mark_of(rule->path, rule->follow) : (struct bulkhead_mark){0};
 }
 

@@ -11,8 +11,10 @@
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
     uint64_t *const fields[] = {
         &limits->memory_bytes, &limits->processor_seconds, &limits->open_files, &limits->file_bytes, &limits->threads,
+        &limits->processes, &limits->temporary_bytes,
     };
-    for (size_t index = 0; index < sizeof fields / sizeof *fields; index++) {
+    enum { REQUIRED = 5 };
+    for (size_t index = 0; index < sizeof fields / sizeof *fields && (index != REQUIRED || *text == ','); index++) {
         char *end;
         if ((index > 0 && *text++ != ',') || *text < '0' || *text > '9') return false;
         uint64_t value = strtoumax(text, &end, 10);

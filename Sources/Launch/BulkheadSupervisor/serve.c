@@ -237,7 +237,7 @@ static void enforce_deadlines(void) {
 static void handle_events(int signals) {
     // A stalled journal holds up the helper's writes, but must not keep its hosts from hearing of its end.
     bool log_has_room = poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) > 0;
-    enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, THREADS, PROCESS, FIRST_CLIENT };
+    enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, PROCESS, FIRST_CLIENT };
     struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
         [LISTENER] = {s.stopping || !find(FREE) ? -1 : s.listener, POLLIN, 0},
@@ -245,7 +245,6 @@ static void handle_events(int signals) {
         [PRINTED] = {log_has_room ? s.helper.printed.pipe : -1, POLLIN, 0},
         [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
-        [THREADS] = {s.helper.thread_gate, POLLIN, 0},
         [PROCESS] = {s.helper.pidfd, POLLIN, 0},
     };
     // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
@@ -273,7 +272,6 @@ static void handle_events(int signals) {
     if (watched[PRINTED].revents) helper_relay_printed(&s.helper);
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
     if (watched[CHANNEL].revents) read_channel();
-    if (watched[THREADS].revents) helper_answer_thread_gate(&s.helper);
     if (watched[PROCESS].revents) helper_ended();
 }
 
@@ -282,7 +280,7 @@ void serve(const struct options *options, int socket, bool shared) {
     s.shared = shared;
     s.listener = shared ? socket : -1;
     s.channel = s.helper.pidfd = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
-    s.helper.thread_gate = s.helper.printed.pipe = s.helper.errors.pipe = -1;
+    s.helper.temporary_lock = s.helper.printed.pipe = s.helper.errors.pipe = -1;
 
     sigset_t stop;
     sigemptyset(&stop);

@@ -22,15 +22,21 @@ struct options {
     /// "enhanced", "standard" or "unconfined".
     const char *sandbox;
     const char *name;
-    const char *temporary_folder;
+    /// A temporary folder that the manager makes, as in units that version 1 wrote.
+    const char *given_folder;
+    /// Where an empty root shows the machine's /etc/localtime.
+    const char *zone_link;
     /// The helper's LD_LIBRARY_PATH, if it must not be the supervisor's too.
     const char *library_path;
     /// Below the folder of all services' state.
     const char *state_folder;
     const char *runtime_folder;
-    bool network, may_choose_folder, may_write_chosen_folder;
+    bool network, wants_temporary_folder, may_choose_folder, may_write_chosen_folder;
     /// Each ends with a null.
-    const char **variables, **credentials;
+    const char **variables, **settings, **credentials;
+    /// Whether the unit asks for a network of its own, and what names that network if it has been given one.
+    bool wants_own_network;
+    uint64_t own_network;
     struct bulkhead_resource_limits limits;
     struct path_rule *rules;
     size_t rule_count;
@@ -79,8 +85,9 @@ struct helper {
     char stamp[64];
     const char *name;
     int lifeline[2];
-    int thread_gate;
-    uint64_t thread_limit;
+    /// Null if it has none.
+    char *temporary_folder;
+    int temporary_lock;
     char tail[TAIL_BYTES];
     size_t tail_count;
 };
@@ -92,7 +99,6 @@ bool helper_start(struct helper *helper, const struct options *options, const st
                   struct report *report);
 /// Whether the file that a helper is started from is the one that the host has verified. If not, it fills `report`.
 bool helper_is_verified(const struct helper *helper, const struct request *request, struct report *report);
-void helper_answer_thread_gate(struct helper *helper);
 /// Copies what the helper has written to its standard error to the journal, and keeps the end of it.
 void helper_relay_errors(struct helper *helper);
 void helper_relay_printed(struct helper *helper);
@@ -114,7 +120,7 @@ struct request request_empty(const struct options *options);
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report);
 void request_close(struct request *request);
-/// Lowers `limits` to those that `text` starts with, as five numbers with commas between. Returns false if it doesn't.
+/// Lowers `limits` to those that `text` starts with, as five or seven numbers with commas between. Returns false if it doesn't.
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text);
 
 // grants.c
@@ -129,8 +135,9 @@ struct grants {
     int folder;
 };
 
-/// On failure it fills `report` and returns false. Whatever the result, the caller must release them.
-bool grants_make(struct grants *grants, const struct options *options, const struct request *request,
+/// On failure it fills `report` and returns false. Whatever the result, the caller must release them. `home` is the
+/// helper's temporary folder, or null.
+bool grants_make(struct grants *grants, const struct options *options, const struct request *request, const char *home,
                  struct report *report);
 void grants_release(struct grants *grants);
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/fs.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
@@ -20,33 +21,42 @@
 #include "spawn_confined.h"
 #include "system_calls.h"
 
-enum applies { ALWAYS, ENHANCED, STANDARD, SIGNALS_SCOPED, NETWORK, WRITING, SANITIZED };
+enum applies { ALWAYS, ENHANCED, STANDARD, NETWORK, LOCAL, WRITING, TRUNCATING, SANITIZED };
 
 /// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
 struct condition {
     unsigned argument;
     uint32_t mask, value;
+    bool is_negated;
 };
 
-/// Allows the calls when all of the conditions hold. Names that an architecture lacks are skipped.
+/// Takes an action on the calls when all of the conditions hold. Names that an architecture lacks are skipped.
 struct rule {
     enum applies applies;
+    uint32_t action;
     const char *names;
     struct condition conditions[3];
 };
 
-#define IS(argument, value) {argument, 0xFFFFFFFF, value}
-#define ALLOW(applies, names) {applies, names, {{0, 0, 0}}}
-#define WHEN(applies, names, ...) {applies, names, {__VA_ARGS__}}
+#define BITS(argument, mask, value) {argument, mask, value, false}
+#define IS(argument, value) BITS(argument, 0xFFFFFFFF, value)
+#define IS_NOT(argument, value) {argument, 0xFFFFFFFF, value, true}
+#define ANY BITS(0, 0, 0)
+#define WHEN(applies, names, ...) {applies, SCMP_ACT_ALLOW, names, {__VA_ARGS__}}
+#define ALLOW(applies, names) WHEN(applies, names, ANY)
+/// Each launch decides these: see child_filter.c.
+#define DECIDE(applies, matter, names, ...) {applies, SCMP_ACT_TRACE(bulkhead_matter_##matter), names, {__VA_ARGS__}}
 #define FCNTL(command) WHEN(ALWAYS, "fcntl", IS(1, command))
 #define IOCTL(request) WHEN(ALWAYS, "ioctl", IS(1, request))
 #define PRCTL(option) WHEN(ALWAYS, "prctl", IS(0, option))
 #define OPEN(name, flags)                                                                          \
-    WHEN(ALWAYS, name, {flags, O_ACCMODE | O_CREAT | O_TRUNC, 0}), WHEN(WRITING, name, {flags, O_TRUNC, 0}), \
-        WHEN(WRITING, name, {flags, O_ACCMODE, O_WRONLY}), WHEN(WRITING, name, {flags, O_ACCMODE, O_RDWR})
-#define SOCKET(family, type, protocol)                                \
-    WHEN(NETWORK, "socket", IS(0, family), {1, 0xF, type}, IS(2, 0)), \
-        WHEN(NETWORK, "socket", IS(0, family), {1, 0xF, type}, IS(2, protocol))
+    WHEN(ALWAYS, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)), WHEN(WRITING, name, BITS(flags, O_TRUNC, 0)), \
+        WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_WRONLY)), WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_RDWR))
+#define SOCKET_AT(applies, action, family, type, protocol) \
+    {applies, action, "socket", {IS(0, family), BITS(1, 0xF, type), IS(2, protocol)}}
+#define SOCKETS(applies, action, family)                                                                         \
+    SOCKET_AT(applies, action, family, SOCK_STREAM, 0), SOCKET_AT(applies, action, family, SOCK_STREAM, IPPROTO_TCP), \
+        SOCKET_AT(applies, action, family, SOCK_DGRAM, 0), SOCKET_AT(applies, action, family, SOCK_DGRAM, IPPROTO_UDP)
 
 enum {
     NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
@@ -76,17 +86,26 @@ static const struct rule rules[] = {
                   "fadvise64 flock sendfile splice copy_file_range fchdir sendto sendmsg recvfrom recvmsg shutdown "
                   "getsockopt getsockname getpeername"),
     // For SharedBuffer. Huge pages would come out of a pool that others rely on.
-    WHEN(ALWAYS, "memfd_create", {1, MFD_HUGETLB, 0}),
-    // Paths. Landlock and the mounts decide these. Calls that change a file's mode, owner,
-    // times or attributes, and `truncate`, are absent because Landlock doesn't cover them.
+    WHEN(ALWAYS, "memfd_create", BITS(1, MFD_HUGETLB, 0)),
+    // Paths. Landlock and the mounts decide these.
     ALLOW(ALWAYS, "stat lstat newfstatat statx statfs access faccessat faccessat2 readlink readlinkat chdir"),
     ALLOW(WRITING, "creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat "
                    "mknod mknodat"),
+    ALLOW(TRUNCATING, "truncate"),
+    // Landlock doesn't cover a file's mode, owner or times.
+    DECIDE(WRITING, metadata, "chmod fchmod fchmodat chown fchown lchown fchownat utimensat", ANY),
+    // Nor its extended attributes. Programs that copy files take this answer in their stride.
+    {ALWAYS, SCMP_ACT_ERRNO(ENOTSUP), "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr "
+                                      "fsetxattr removexattr lremovexattr fremovexattr", {ANY}},
     // Before version 3, Landlock lets O_TRUNC empty a file that is opened only for reading.
     OPEN("open", 1),
     OPEN("openat", 2),
     // A stream pair reaches only itself, whereas a datagram socket can send to any name.
-    WHEN(ALWAYS, "socketpair", IS(0, AF_UNIX), {1, 0xF, SOCK_STREAM}),
+    WHEN(ALWAYS, "socketpair", IS(0, AF_UNIX), BITS(1, 0xF, SOCK_STREAM)),
+    WHEN(STANDARD, "socketpair", IS(0, AF_UNIX), BITS(1, 0xF, SOCK_SEQPACKET)),
+    // No protocol has such a number, so only the gate can make anything of it.
+    DECIDE(ALWAYS, granted_sockets, "socket", IS(0, AF_UNIX), BITS(1, 0xF, SOCK_STREAM),
+           BITS(2, bulkhead_granted_socket_mask, bulkhead_granted_socket)),
     // Not F_SETOWN, leases or notices, which signal or stall other processes.
     FCNTL(F_DUPFD), FCNTL(F_DUPFD_CLOEXEC), FCNTL(F_GETFD), FCNTL(F_SETFD), FCNTL(F_GETFL), FCNTL(F_SETFL),
     FCNTL(F_GETLK), FCNTL(F_SETLK), FCNTL(F_SETLKW), FCNTL(F_OFD_GETLK), FCNTL(F_OFD_SETLK), FCNTL(F_OFD_SETLKW),
@@ -94,6 +113,8 @@ static const struct rule rules[] = {
     // Nothing that types into a terminal. The number is TCGETS2.
     IOCTL(TCGETS), IOCTL(0x802C542A), IOCTL(TIOCGWINSZ), IOCTL(FIONREAD), IOCTL(FIONBIO), IOCTL(FIONCLEX),
     IOCTL(FIOCLEX),
+    // It shares blocks between two files, one open for reading and one for writing.
+    IOCTL(FICLONE),
     // Reading its own state, and naming its threads and mappings.
     PRCTL(PR_GET_DUMPABLE), PRCTL(PR_GET_SECCOMP), PRCTL(PR_CAPBSET_READ), PRCTL(PR_GET_NO_NEW_PRIVS),
     PRCTL(PR_GET_NAME), PRCTL(PR_SET_NAME), PRCTL(NAME_MAPPING),
@@ -101,31 +122,44 @@ static const struct rule rules[] = {
     WHEN(ALWAYS, "prlimit64 sched_setaffinity getpgid", IS(0, 0)),
     // `abort` and `raise` need these.
     WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
+    DECIDE(ALWAYS, threads, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD)),
 
-    WHEN(ENHANCED, "clone", {0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD}),
     // Executable memory is only ever a private, read-only mapping of a file.
-    WHEN(ENHANCED, "mmap mprotect", {2, PROT_EXEC, 0}),
-    WHEN(ENHANCED, "mmap", {2, PROT_WRITE, 0}, {3, MAP_ANONYMOUS | MAP_SHARED, 0}),
+    WHEN(ENHANCED, "mmap mprotect", BITS(2, PROT_EXEC, 0)),
+    WHEN(ENHANCED, "mmap", BITS(2, PROT_WRITE, 0), BITS(3, MAP_ANONYMOUS | MAP_SHARED, 0)),
     // Lets it give that up too, once its libraries are loaded: see bulkhead_forbid_new_code.
     WHEN(ENHANCED, "seccomp", IS(0, SECCOMP_SET_MODE_FILTER), IS(1, SECCOMP_FILTER_FLAG_TSYNC)),
     // Landlock has to let the helper and the loader be executed, so a key limits that to the launch itself.
     WHEN(ENHANCED, "execve", IS(3, bulkhead_placeholder_key0), IS(4, bulkhead_placeholder_key1),
          IS(5, bulkhead_placeholder_key2)),
 
-    // Without setsid and setpgid, its programs stay in the process group that ends with it.
-    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid mmap mprotect"),
-    WHEN(STANDARD, "clone", {0, NEW_NAMESPACES, 0}),
+    // Its keeper ends its programs, whatever their groups and sessions.
+    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid setsid mmap mprotect"),
+    WHEN(STANDARD, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, 0)),
+    DECIDE(STANDARD, groups, "setpgid", ANY),
+    // A program's keeper needs the first. The second signals only the caller.
+    WHEN(STANDARD, "prctl", IS(0, PR_SET_CHILD_SUBREAPER)), WHEN(STANDARD, "prctl", IS(0, PR_SET_PDEATHSIG)),
+    // Hints about descriptors that it has.
+    ALLOW(STANDARD, "readahead sync_file_range"),
     // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
     ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
-    // From version 6, Landlock keeps signals inside the sandbox, so it can signal the programs that it runs.
-    ALLOW(SIGNALS_SCOPED, "kill tkill tgkill"),
+    // A PID namespace, Landlock from version 6, or else the gate keeps these among its own processes.
+    DECIDE(STANDARD, signals, "kill tgkill", IS_NOT(0, bulkhead_placeholder_pid)),
+    DECIDE(STANDARD, signals, "tkill rt_sigqueueinfo rt_tgsigqueueinfo", ANY),
     // A sanitizer whose memory doesn't fit a random layout starts again with a fixed one.
     ALLOW(SANITIZED, "personality"),
 
-    // TCP and UDP alone. Its only Unix sockets are pairs, which are connected already and so can reach no other.
-    SOCKET(AF_INET, SOCK_STREAM, IPPROTO_TCP), SOCKET(AF_INET, SOCK_DGRAM, IPPROTO_UDP),
-    SOCKET(AF_INET6, SOCK_STREAM, IPPROTO_TCP), SOCKET(AF_INET6, SOCK_DGRAM, IPPROTO_UDP),
+    // TCP and UDP alone. Its only Unix sockets are connected already, and so can reach no other.
+    SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET), SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET6),
     ALLOW(NETWORK, "connect bind listen accept accept4 setsockopt sendmmsg recvmmsg"),
+
+    // Sockets among its own processes. These kinds of Unix socket reach nothing but by `connect`.
+    SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_STREAM, 0), SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_SEQPACKET, 0),
+    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET),
+    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET6),
+    DECIDE(LOCAL, listening, "bind listen", ANY),
+    DECIDE(LOCAL, connecting, "connect", ANY),
+    ALLOW(LOCAL, "accept accept4 setsockopt sendmmsg recvmmsg"),
 };
 
 // Answers ENOSYS, not EPERM, for calls that are newer than the rules and for clone3 and openat2, whose flags seccomp
@@ -147,7 +181,8 @@ static int add_rule(scmp_filter_ctx context, const struct rule *rule) {
     unsigned count = 0;
     for (; count < 3 && rule->conditions[count].mask; count++) {
         const struct condition *c = &rule->conditions[count];
-        comparisons[count] = (struct scmp_arg_cmp){c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value};
+        comparisons[count] = c->is_negated ? (struct scmp_arg_cmp){c->argument, SCMP_CMP_NE, c->value, 0}
+                                           : (struct scmp_arg_cmp){c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value};
     }
     for (const char *rest = rule->names; *rest; rest += *rest == ' ') {
         char name[32] = {0};
@@ -156,7 +191,7 @@ static int add_rule(scmp_filter_ctx context, const struct rule *rule) {
         memcpy(name, rest, length);
         rest += length;
         int number = seccomp_syscall_resolve_name(name);
-        int result = number < 0 ? 0 : seccomp_rule_add_array(context, SCMP_ACT_ALLOW, number, count, comparisons);
+        int result = number < 0 ? 0 : seccomp_rule_add_array(context, rule->action, number, count, comparisons);
         if (result < 0) return result;
     }
     return 0;
@@ -167,9 +202,10 @@ static int add_rules(scmp_filter_ctx context, struct bulkhead_filter_kind kind) 
         [ALWAYS] = true,
         [ENHANCED] = kind.enhanced,
         [STANDARD] = !kind.enhanced,
-        [SIGNALS_SCOPED] = !kind.enhanced && kind.landlock_version >= 6,
         [NETWORK] = kind.network,
+        [LOCAL] = !kind.enhanced && !kind.network,
         [WRITING] = !kind.bans_writing,
+        [TRUNCATING] = kind.landlock_version >= 3,
         [SANITIZED] = kind.sanitized,
     };
     // A binary tree, which only affects speed.

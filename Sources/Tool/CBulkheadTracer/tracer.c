@@ -31,7 +31,8 @@ static void stopped_at_call(int thread, void (*refused)(const struct bulkhead_re
         memcpy(entry->arguments, info.entry.args, sizeof entry->arguments);
     } else if (info.op == PTRACE_SYSCALL_INFO_EXIT && entry) {
         entry->error = info.exit.is_error ? (int)-info.exit.rval : 0;
-        if (entry->error == EPERM || entry->error == EACCES) refused(entry);
+        const int error = entry->error;
+        if (error == EPERM || error == EACCES || error == ENOENT || error == EROFS || error == ENETUNREACH) refused(entry);
         entry->thread = 0;
     }
 }

@@ -1,3 +1,4 @@
+package import BulkheadManifest
 internal import CBulkheadLinux
 internal import Glibc
 
@@ -7,9 +8,6 @@ package enum ExitStatus: Equatable, Sendable, CustomStringConvertible {
     case signalled(Int32)
     /// Something else in this process reaped it, as happens when SIGCHLD is ignored.
     case unknown
-
-    /// Swift aborts when an allocation fails, C that doesn't check faults, and a control group kills.
-    package var isLikeFailedAllocation: Bool { [SIGABRT, SIGSEGV, SIGKILL].contains { self == .signalled($0) } }
 
     package var isOutOfProcessorTime: Bool { self == .signalled(SIGXCPU) }
     package var isOverFileSize: Bool { self == .signalled(SIGXFSZ) }
@@ -29,6 +27,8 @@ package enum ExitStatus: Equatable, Sendable, CustomStringConvertible {
 package final class ChildProcess: Sendable {
     package struct Request {
         package var path: String
+        /// What it is told that it is called, if that is not its path.
+        package var name: String?
         package var environment: [String: String] = [:]
         package var directory: String?
         /// These become the child's descriptors 0 to 3. They are borrowed.
@@ -36,10 +36,9 @@ package final class ChildProcess: Sendable {
         /// And these 4 to 6, unless they are -1.
         package var extraDescriptors: (Int32, Int32, Int32) = (-1, -1, -1)
         package var arguments: [String] = []
-        /// Each is 0 for none.
-        package var limits: (memoryBytes: Int, processorSeconds: Int, openFiles: Int, fileBytes: Int, threads: Int) = (
-            0, 0, 0, 0, 0
-        )
+        package var limits: Resources = Resources()
+        /// Whether all that it starts ends with it, whatever their groups. A confinement decides that for itself.
+        package var isKept: Bool = false
         /// With its seccomp program.
         package var confinement: (rules: Confinement, filter: [UInt8])?
         /// A borrowed socket, on which the child asks to be put in a control group.
@@ -63,8 +62,6 @@ package final class ChildProcess: Sendable {
     package let layers: Int
     /// The pidfd, which becomes readable when the process ends.
     package let handle: Descriptor
-    /// Set if its threads are limited.
-    package let threadGate: ThreadGate?
     private let lifeline: Lock<DescriptorPair?>
     /// The keeper runs on this memory, so only reaping may free it.
     private let keeper: Lock<OpaquePointer?>
@@ -74,24 +71,20 @@ package final class ChildProcess: Sendable {
     /// Returns once the program has been executed. It throws `SystemError` or `Unconfinable`.
     package init(_ request: Request) throws {
         let lifeline = try DescriptorPair.pipe()
-        let arguments = CStrings([request.path] + request.arguments)
+        let arguments = CStrings([request.name ?? request.path] + request.arguments)
+        let path = CStrings([request.path])
         let environment = CStrings(request.environment.map { "\($0)=\($1)" }.sorted())
         let directory = CStrings(request.directory.map { [$0] } ?? [])
         let ends = lifeline.numbers
         let (first, extra) = (request.descriptors, request.extraDescriptors)
         let descriptors = (first.0, first.1, first.2, first.3, extra.0, extra.1, extra.2)
-        let limits = bulkhead_resource_limits(
-            memory_bytes: UInt64(request.limits.memoryBytes),
-            processor_seconds: UInt64(request.limits.processorSeconds),
-            open_files: UInt64(request.limits.openFiles), file_bytes: UInt64(request.limits.fileBytes),
-            threads: UInt64(request.limits.threads))
         let result = (request.confinement?.filter ?? []).withUnsafeBytes { filter in
             var raw = bulkhead_spawn_request(
-                path: arguments.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
+                path: path.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
                 directory: directory.pointers[0], descriptors: descriptors, lifeline: ends,
-                limits: limits, confinement: request.confinement?.rules.raw,
+                is_kept: request.isKept, own_network: 0, limits: bulkhead_resource_limits(request.limits), confinement: request.confinement?.rules.raw,
                 filter: filter.baseAddress, filter_bytes: filter.count, admission: request.admission ?? -1)
-            return withExtendedLifetime((arguments, environment, directory, request)) { bulkhead_spawn(&raw) }
+            return withExtendedLifetime((path, arguments, environment, directory, request)) { bulkhead_spawn(&raw) }
         }
         if let call = result.failed_call {
             let error = SystemError(call: String(cString: call), number: result.error)
@@ -100,8 +93,6 @@ package final class ChildProcess: Sendable {
         (id, layers) = (result.pid, Int(result.layers))
         keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: result.keeper)))
         handle = Descriptor(owning: result.pidfd)
-        threadGate =
-            result.thread_gate < 0 ? nil : ThreadGate(Descriptor(owning: result.thread_gate), limit: limits.threads)
         self.lifeline = Lock(lifeline)
         confinement = request.confinement?.rules.holdsFiles == true ? request.confinement?.rules : nil
     }
@@ -122,12 +113,10 @@ package final class ChildProcess: Sendable {
         return (child.reap(waiting: true) ?? .unknown, String(decoding: try output.contents(), as: UTF8.self))
     }
 
-    /// Kills the process and all that is left of its group.
+    /// Kills the process and all that is left of its group or, if it has a keeper, of all that it started.
     package func kill() {
-        bulkhead_pidfd_signal(handle.number, SIGKILL)
-        // Closing the pipe is not enough while a child that the host has forked has copies. Input raises the signal too.
         guard let pipe = lifeline.withLock({ $0.take() }) else { return }
-        write(pipe.numbers.second, "k", 1)
+        keeper.withLock { bulkhead_end(handle.number, $0, pipe.numbers.second) }
         extendLifetime(pipe)
     }
 
@@ -154,18 +143,14 @@ package final class ChildProcess: Sendable {
     }
 }
 
-/// Where a child asks for leave to start a thread. It waits until it is answered.
-package final class ThreadGate: Sendable {
-    package let descriptor: Descriptor
-    private let limit: UInt64
-
-    fileprivate init(_ descriptor: consuming Descriptor, limit: UInt64) {
-        self.descriptor = descriptor
-        self.limit = limit
+extension bulkhead_resource_limits {
+    fileprivate init(_ limits: Resources) {
+        func raw(_ limit: Int?) -> UInt64 { UInt64(limit ?? 0) }
+        self.init(
+            memory_bytes: raw(limits.memoryBytes), processor_seconds: raw(limits.processorSeconds),
+            open_files: raw(limits.openFiles), file_bytes: raw(limits.fileBytes), threads: raw(limits.threads),
+            processes: raw(limits.processes), temporary_bytes: raw(limits.temporaryBytes))
     }
-
-    /// Answers a question if there is one. Returns false once there can be no more.
-    package func answer() -> Bool { bulkhead_thread_gate_answer(descriptor.number, limit) == 0 }
 }
 
 /// A null-terminated array of C strings.

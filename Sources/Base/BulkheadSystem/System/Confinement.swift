@@ -8,8 +8,8 @@ package final class Confinement: @unchecked Sendable {
     /// Freed in deinit.
     let raw: OpaquePointer
 
-    package init(choices: bulkhead_choices, hasNetwork: Bool) throws(SystemError) {
-        guard let raw = bulkhead_confinement_create(choices, hasNetwork) else {
+    package init(choices: bulkhead_choices, abilities: bulkhead_abilities) throws(SystemError) {
+        guard let raw = bulkhead_confinement_create(choices, abilities) else {
             throw SystemError(call: "landlock_create_ruleset", number: errno)
         }
         self.raw = raw
@@ -27,6 +27,10 @@ package final class Confinement: @unchecked Sendable {
     package var notice: String? {
         let text = String(cString: bulkhead_confinement_notice(raw))
         return text.isEmpty ? nil : text
+    }
+
+    package func allowTemporary(_ folder: String) throws(SystemError) {
+        try systemCall("mkdir in \(folder)") { bulkhead_confinement_allow_temporary(raw, folder) }
     }
 
     /// With `file`, the rule is for that, whatever the path leads to by now.

@@ -1,3 +1,4 @@
+internal import CBulkheadLinux
 internal import Glibc
 
 /// What `stat(2)` says of a file.
@@ -118,21 +119,15 @@ package enum Files {
         path.utf8.split(separator: UInt8(ascii: "/")).last.map { String(Substring($0)) } ?? path
     }
 
-    /// Removes as much of a tree as it can. It follows no link, even one swapped in meanwhile, since the tree may be a
-    /// hostile helper's.
-    package static func removeTree(_ path: String) { remove(path.utf8CString.map { $0 }, in: AT_FDCWD, depth: 0) }
+    /// Removes as much of a tree as it can, and follows no link.
+    package static func removeTree(_ path: String) { bulkhead_remove_tree(path) }
 
-    private static func remove(_ name: [CChar], in parent: Int32, depth: Int) {
-        guard unlinkat(parent, name, 0) != 0, unlinkat(parent, name, AT_REMOVEDIR) != 0, depth < 128 else { return }
-        fchmodat(parent, name, 0o700, AT_SYMLINK_NOFOLLOW)
-        let number = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-        guard number >= 0 else { return }
-        let directory = Descriptor(owning: number)
-        for entry in (try? entries(consuming: fcntl(directory.number, F_DUPFD_CLOEXEC, 3))) ?? [] {
-            remove(entry, in: directory.number, depth: depth + 1)
-        }
-        extendLifetime(directory)
-        unlinkat(parent, name, AT_REMOVEDIR)
+    /// `glob(3)`: the paths that a pattern matches, sorted.
+    package static func matching(_ pattern: String) -> [String] {
+        var found = glob_t()
+        defer { globfree(&found) }
+        guard glob(pattern, 0, nil, &found) == 0 else { return [] }
+        return (0..<Int(found.gl_pathc)).compactMap { found.gl_pathv[$0].map { String(cString: $0) } }
     }
 
     private static func text(_ cString: [CChar]) -> String {

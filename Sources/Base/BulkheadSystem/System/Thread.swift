@@ -52,6 +52,7 @@ package enum Thread {
             { context in
                 let start = Unmanaged<Start>.fromOpaque(context!).takeRetainedValue()
                 bulkhead_name_thread(start.name)
+                bulkhead_prepare_thread_for_crash()
                 start.body()
                 return nil
             }, start.toOpaque())

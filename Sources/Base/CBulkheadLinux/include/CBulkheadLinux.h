@@ -7,6 +7,8 @@
 #include <elf.h>
 
 #include "confinement.h"
+#include "copying.h"
+#include "crash_report.h"
 #include "events.h"
 #include "extra_filters.h"
 #include "first_path.h"
@@ -15,4 +17,5 @@
 #include "spawn_confined.h"
 #include "surroundings.h"
 #include "system_calls.h"
+#include "temporary_folder.h"
 #include "watching.h"

@@ -15,7 +15,7 @@ enum {
 
 /// What the operator has put in BULKHEAD_SANDBOX.
 struct bulkhead_choices {
-    bool no_namespaces, no_cgroup, allow_seccomp_only, allow_sanitizers;
+    bool no_namespaces, no_cgroup, allow_seccomp_only, allow_sanitizers, allow_core_dumps;
     /// Set if the variable has a word that means nothing.
     const char *_Nullable complaint;
 };
@@ -29,6 +29,8 @@ enum __attribute__((enum_extensibility(closed))) bulkhead_access {
     bulkhead_access_run,    // and read
     bulkhead_access_write,  // and read, create and remove
     bulkhead_access_link,   // nothing, but a symbolic link there isn't hidden
+    bulkhead_access_temporary,  // write and run, and have sockets there: for a folder that is the helper's alone
+    bulkhead_access_connect,    // ask the gate for a connection to the socket there
 };
 
 /// The version of Landlock that the kernel offers, or -1 with errno set.
@@ -36,8 +38,16 @@ int bulkhead_landlock_version(void);
 
 struct bulkhead_confinement;
 
+struct bulkhead_abilities {
+    /// Whether it is at the default level, and so may run programs.
+    bool programs;
+    /// Whether it has the permission Network.
+    bool network;
+};
+
 /// It allows no path yet. Returns null and sets errno on failure.
-struct bulkhead_confinement *_Nullable bulkhead_confinement_create(struct bulkhead_choices choices, bool network);
+struct bulkhead_confinement *_Nullable bulkhead_confinement_create(struct bulkhead_choices choices,
+                                                                   struct bulkhead_abilities abilities);
 void bulkhead_confinement_free(struct bulkhead_confinement *_Nullable confinement);
 
 /// Adds a rule, or returns -1 and sets errno. It skips a path that the caller can't reach, since the helper couldn't
@@ -45,6 +55,10 @@ void bulkhead_confinement_free(struct bulkhead_confinement *_Nullable confinemen
 /// Unless `file` is -1, the rule is for that open file, whatever the path leads to by now.
 int bulkhead_confinement_allow(struct bulkhead_confinement *_Nonnull confinement, const char *_Nonnull path,
                                enum bulkhead_access access, bool follow, int file);
+
+/// Grants the home within a folder from temporary_folder.h. If the helper runs programs, others there are its /tmp and
+/// /dev/shm in namespaces. Returns -1 and sets errno on failure.
+int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *_Nonnull confinement, const char *_Nonnull folder);
 
 /// The version of Landlock that it uses, or 0 for none.
 int bulkhead_confinement_landlock(const struct bulkhead_confinement *_Nonnull confinement);

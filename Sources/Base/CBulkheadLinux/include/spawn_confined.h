@@ -14,8 +14,8 @@ enum { bulkhead_inherited_count = 7 };
 /// What a user unit has in place of a credential that was not supplied.
 #define BULKHEAD_NO_CREDENTIAL "bulkhead-no-credential"
 
-/// The `failed_call` if a limit on threads can't be set.
-#define BULKHEAD_THREAD_GATE_CALL "seccomp (for the thread limit)"
+/// The `failed_call` if the helper needs a gate, and can't have one.
+#define BULKHEAD_GATE_CALL "seccomp (for a listener)"
 
 /// Whether a confined helper gets this variable unasked. It takes a name, or NAME=value.
 bool bulkhead_passes_variable(const char *_Nonnull entry);
@@ -30,9 +30,25 @@ enum bulkhead_placeholder : uint32_t {
     bulkhead_placeholder_key2 = 0x7B1D0004,
 };
 
+/// Calls that a filter leaves open, by returning SECCOMP_RET_TRACE with one of these. Each launch replaces that, to
+/// allow them, refuse them or ask the gate, according to the layers that it turns out to have.
+enum bulkhead_matter : uint32_t {
+    bulkhead_matter_threads,
+    bulkhead_matter_metadata,
+    bulkhead_matter_signals,
+    bulkhead_matter_groups,
+    bulkhead_matter_loopback,
+    bulkhead_matter_listening,
+    bulkhead_matter_connecting,
+    bulkhead_matter_granted_sockets,
+};
+
+/// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
+enum { bulkhead_granted_socket = 0x7B1E0000, bulkhead_granted_socket_mask = 0x7FFF0000 };
+
 /// Each is 0 for none. A limit that the caller already has is only ever lowered.
 struct bulkhead_resource_limits {
-    uint64_t memory_bytes, processor_seconds, open_files, file_bytes, threads;
+    uint64_t memory_bytes, processor_seconds, open_files, file_bytes, threads, processes, temporary_bytes;
 };
 
 struct bulkhead_spawn_request {
@@ -43,8 +59,12 @@ struct bulkhead_spawn_request {
     const char *_Nullable directory;
     /// These become descriptors 0 to 6, apart from any that are -1. No other is inherited.
     int descriptors[bulkhead_inherited_count];
-    /// Both ends of a pipe. When the caller closes them, or dies, the kernel kills the new process's group.
+    /// Both ends of a pipe. When the caller closes them, or dies, the new process is killed with its group.
     int lifeline[2];
+    /// Whether all that it starts must end with it, whatever their groups. A confinement decides that for itself.
+    bool is_kept;
+    /// Names the caller's network namespace if that has only loopback and is for this helper alone. Otherwise it is 0.
+    uint64_t own_network;
     struct bulkhead_resource_limits limits;
     /// Null to run unconfined. With one, the process also loses its capabilities, its core dumps and the means to gain
     /// privileges, and `filter` applies.
@@ -57,7 +77,7 @@ struct bulkhead_spawn_request {
     int admission;
 };
 
-/// The first process of a helper's namespaces.
+/// A process that stands between the caller and the program: see keeper.c.
 struct bulkhead_keeper;
 
 struct bulkhead_spawn_result {
@@ -66,8 +86,6 @@ struct bulkhead_spawn_result {
     int pidfd;
     struct bulkhead_keeper *_Nullable keeper;
     unsigned layers;
-    /// With a limit on threads, the caller must serve this with `bulkhead_thread_gate_answer`. Otherwise it is -1.
-    int thread_gate;
     /// The system call that failed, or null. After a failure there is no process and no pidfd.
     const char *_Nullable failed_call;
     int error;
@@ -76,6 +94,9 @@ struct bulkhead_spawn_result {
 };
 
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *_Nonnull request);
+
+/// Kills a process that has not been reaped, and all that it started. `lifeline` is the end that writes.
+void bulkhead_end(int pidfd, const struct bulkhead_keeper *_Nullable keeper, int lifeline);
 
 /// Returns 0 if the process still runs. Otherwise it frees the keeper, and returns 1 with the exit status or signal in
 /// `value`, or -1 if something else has reaped the process.

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /// What a launch calls that the usual filters of a hardened service leave out.
 enum __attribute__((enum_extensibility(closed))) bulkhead_calls {
     bulkhead_calls_seccomp,
     bulkhead_calls_landlock,
     bulkhead_calls_mounts,
+    bulkhead_calls_loopback,
+    bulkhead_calls_borrowing,
     bulkhead_calls_capset,
 };
 
@@ -20,12 +23,15 @@ bool bulkhead_are_fatal(enum bulkhead_calls calls);
 
 bool bulkhead_has_seccomp_filters(void);
 
-/// Returns 0 if a helper can have a limit on its threads, or else the error that it would get. It forks.
-int bulkhead_try_thread_gate(void);
+/// Returns 0 if a helper can have a gate, or else the error that it would get. It forks.
+int bulkhead_try_gate(void);
 
 /// For EBUSY from that.
 #define BULKHEAD_LISTENER_ADVICE \
-    "ThreadLimit can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
+    "ThreadLimit, ProcessLimit, TemporaryDiskLimit and UnixSocket can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
+
+/// A number that names a socket's network namespace, or 0 before Linux 5.14.
+uint64_t bulkhead_network_of(int socket);
 
 /// The name of the path's file system, if that is one on which Landlock can deny what a rule allows. Otherwise null.
 const char *_Nullable bulkhead_troubles_landlock(const char *_Nonnull path);

@@ -68,6 +68,9 @@ bool bulkhead_has_tight_quota(const char *_Nonnull root);
 /// `poll`. Returns whether there is input, or its end.
 bool bulkhead_wait_for_input(int descriptor, int milliseconds);
 
+/// Whether this process's sandbox, if it has one, lets it start programs.
+bool bulkhead_may_run_programs(void);
+
 /// A signal's name without "SIG", or null.
 const char *_Nullable bulkhead_signal_name(int signal);
 

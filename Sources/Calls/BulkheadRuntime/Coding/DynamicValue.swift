@@ -11,6 +11,18 @@ package enum DynamicValue: Codable, Hashable, Sendable {
     case data(Data)
     case list([DynamicValue])
     case record([String: DynamicValue])
+    case attached(Attachment)
+
+    /// A file, a buffer or a stream. Each is equal only to itself.
+    package final class Attachment: Hashable, Sendable {
+        package let value: any Encodable & Sendable
+
+        package init(_ value: any Encodable & Sendable) { self.value = value }
+
+        package static func == (left: Attachment, right: Attachment) -> Bool { left === right }
+
+        package func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }
+    }
 
     /// It also reads other formats, such as JSON, by trying each kind.
     package init(from decoder: any Decoder) throws {
@@ -20,6 +32,10 @@ package enum DynamicValue: Codable, Hashable, Sendable {
         case .data: self = .data(try container.decode(Data.self))
         case .record: self = .record(try container.decode([String: DynamicValue].self))
         case .float32: self = .number(Double(try container.decode(Float.self).description) ?? .nan)
+        case .file: self = .attached(Attachment(try SharedFile(from: decoder)))
+        case .buffer: self = .attached(Attachment(try SharedBuffer(from: decoder)))
+        case .stream: self = .attached(Attachment(try BulkheadStub.Stream<DynamicValue>(from: decoder)))
+        case .list: self = .list(try container.decode([DynamicValue].self))
         default: self = try Self.probing(container)
         }
     }
@@ -47,6 +63,7 @@ package enum DynamicValue: Codable, Hashable, Sendable {
         case .data(let value): try container.encode(value)
         case .list(let value): try container.encode(value)
         case .record(let value): try container.encode(value)
+        case .attached(let attachment): try attachment.value.encode(to: encoder)
         }
     }
 }

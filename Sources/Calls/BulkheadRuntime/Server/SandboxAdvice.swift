@@ -11,9 +11,20 @@ package enum SandboxAdvice {
     /// Describes an error for the other side. In a helper, one that the sandbox could have caused says how to find out.
     package static func describe(_ error: any Error) -> String {
         let text = error.words
+        if Inheritance.isHelper, isFromProcess(error) {
+            return text + " (Foundation's Process needs a helper with namespaces. HelperProgram works without them.)"
+        }
         guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { text.firstRange(of: $0) != nil })
         else { return text }
         return text + " (If the helper's sandbox is the cause, `bulkhead explain HOST` says what to allow.)"
+    }
+
+    /// It reports a refusal to start a program as one to read that program's file.
+    private static func isFromProcess(_ error: any Error) -> Bool {
+        guard let error = error as? CocoaError, error.code == .fileReadNoPermission, let path = error.filePath else {
+            return false
+        }
+        return (try? Descriptor(reading: path).status()).map { $0.isRegular && $0.isExecutable } == true
     }
 
     private static func isAboutAccess(_ error: any Error) -> Bool {

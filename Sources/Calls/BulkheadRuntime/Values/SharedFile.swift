@@ -1,4 +1,4 @@
-internal import BulkheadSystem
+package import BulkheadSystem
 internal import Glibc
 
 /// An open file, pipe or socket, which can be anywhere inside a call's arguments, result or error.
@@ -45,7 +45,7 @@ public struct SharedFile: Codable, Sendable {
         }
     }
 
-    private init(_ file: OpenFile) { holder = Holder(file) }
+    package init(_ file: OpenFile) { holder = Holder(file) }
 
     private init(_ action: @autoclosure () -> String, open: () throws(SystemError) -> OpenFile) throws(BulkheadError) {
         do throws(SystemError) {
@@ -85,6 +85,11 @@ public struct SharedFile: Codable, Sendable {
         }
         try encoder.attach(file, as: .file, for: self)
         file.forbidReopeningWithMoreAccess()
+    }
+
+    package func opened() throws(BulkheadError) -> OpenFile {
+        if let file = holder.file.withLock({ $0 }) { return file }
+        throw BulkheadError(code: .misuse, message: "The SharedFile has been closed.")
     }
 
     package func isSame(as other: SharedFile) -> Bool { holder === other.holder }

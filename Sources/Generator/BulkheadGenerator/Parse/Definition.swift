@@ -18,7 +18,7 @@ struct Definition {
     private static let repeatable: [String] = Permission.attributes + ["SignedBy"]
     private static let attributes: [String] = [
         "Interface", "HostInterface", "EnhancedSecurity", "Unconfined", "MemoryLimit", "CPULimit",
-        "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "IdleTimeout", "CallTimeout",
+        "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "ProcessLimit", "TemporaryDiskLimit", "IdleTimeout", "CallTimeout",
         "MessageLimit", "NestingLimit", "DescriptorLimit", "BufferLimit", "CallWindow", "StreamWindow", "Lifecycle",
         "Scope", "Target", "UserInterface",
     ]
@@ -123,6 +123,14 @@ struct Definition {
             if scope != .open, permission.subject == "*" {
                 throw call.problem("\"*\" is for a point that is open to others' extensions; name each host")
             }
+        }
+        for call in calls where call.name == "ProcessLimit" && policy.sandbox != .standard {
+            throw call.problem("this is for the default sandbox, whose helpers run programs; use ThreadLimit here")
+        }
+        for call in calls where call.name == "TemporaryDiskLimit" && !policy.hasTemporaryFolder {
+            throw call.problem(
+                "this helper has no temporary folder to limit; that takes the default sandbox, or EnhancedSecurity() "
+                    + "with TemporaryFolder(reason:)")
         }
         // A client's own helper holds that client's state.
         if policy.lifecycle == .perClient, !calls.contains(where: { $0.name == "IdleTimeout" }) {

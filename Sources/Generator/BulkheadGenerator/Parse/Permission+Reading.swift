@@ -3,7 +3,7 @@ internal import BulkheadManifest
 extension Permission {
     static let attributes: [String] = [
         "ReadPath", "WritePath", "StateFolder", "ChosenFolder", "EnvironmentVariable", "Credential", "Network",
-        "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup",
+        "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup", "TemporaryFolder", "LoadableModules", "Fonts", "UnixSocket",
     ]
 
     /// Nil if the call is not a permission.
@@ -19,7 +19,14 @@ extension Permission {
         switch call.name {
         case "ReadPath": self = try named(.readPath, "/usr/share/fonts")
         case "WritePath": self = try named(.writePath, "~/Notes")
-        case "EnvironmentVariable": self = try named(.environmentVariable, "NO_COLOR")
+        case "EnvironmentVariable":
+            try call.allowLabels("_", "value", "reason", example: "EnvironmentVariable(\"NO_COLOR\", reason: \"why\")")
+            self.init(.environmentVariable, try call.string(), reason: try call.reason())
+            if call.argument("value") != nil { value = try call.string("value") }
+        case "LoadableModules": self = try named(.loadableModules, "/usr/lib/*/vips-modules-*")
+        case "UnixSocket": self = try named(.unixSocket, "/run/clamav/clamd.ctl")
+        case "TemporaryFolder": self = try bare(.temporaryFolder)
+        case "Fonts": self = try bare(.fonts)
         case "Credential": self = try named(.credential, "api-token")
         case "UsePoint": self = try named(.extensionPoint, "org.example.app.decoder")
         case "StateFolder": self = try bare(.stateFolder)

@@ -18,6 +18,8 @@ extension Policy {
         case "OpenFileLimit": resources.openFiles = try only("count", in: Resources.openFiles, example: 64)
         case "FileSizeLimit": resources.fileBytes = try mebibytes(in: Resources.fileMebibytes)
         case "ThreadLimit": resources.threads = try only("count", in: Resources.threads, example: 32)
+        case "ProcessLimit": resources.processes = try only("count", in: Resources.processes, example: 256)
+        case "TemporaryDiskLimit": resources.temporaryBytes = try mebibytes(in: Resources.fileMebibytes)
         case "MessageLimit": limits.messageBytes = try mebibytes(in: 1...Limits.largestMessageBytes >> 20)
         case "NestingLimit": limits.nesting = try only("levels", in: 1...Limits.deepestNesting, example: 128)
         case "DescriptorLimit": limits.descriptors = try only("count", in: 1...Limits.mostDescriptors, example: 64)

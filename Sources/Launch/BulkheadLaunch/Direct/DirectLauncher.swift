@@ -33,7 +33,7 @@ enum DirectLauncher {
         -> DirectProcess
     {
         let level = helper.policy.sandbox
-        let temporaryFolder = level == .standard ? try TemporaryFolder() : nil
+        let temporaryFolder = helper.policy.hasTemporaryFolder ? try TemporaryFolder() : nil
         let input = try Descriptor(reading: "/dev/null")
         var output = try DescriptorPair.pipe()
         var errors = try DescriptorPair.pipe()
@@ -41,7 +41,7 @@ enum DirectLauncher {
         var request = ChildProcess.Request(
             path: helper.executable,
             descriptors: (input.number, output.numbers.second, errors.numbers.second, inputs.socket))
-        request.environment = environment(for: helper, temporaryFolder: temporaryFolder?.path)
+        request.environment = environment(for: helper, home: temporaryFolder?.home)
         request.extraDescriptors = (inputs.broker ?? -1, inputs.clientDescription ?? -1, -1)
         request.environment[Handover.broker.variable] = inputs.broker.map { _ in "1" }
         request.environment[Handover.clientDescription.variable] = inputs.clientDescription.map { _ in "1" }
@@ -50,9 +50,7 @@ enum DirectLauncher {
         if let complaint = choices.complaint {
             throw BulkheadError(code: .launchFailed, message: String(cString: complaint))
         }
-        var rules =
-            try grantFolders(to: helper, environment: &request.environment)
-            + (temporaryFolder.map { [FilePolicy.Rule(path: $0.path, access: .write)] } ?? [])
+        var rules = try grantFolders(to: helper, environment: &request.environment)
         var limits = helper.resources
         let libraryPath = request.environment["LD_LIBRARY_PATH"]
         let sanitizing = try Sanitizing(for: helper, choices: choices, libraryPath: libraryPath)
@@ -62,23 +60,20 @@ enum DirectLauncher {
             limits.memoryBytes = nil
             warnOnce(of: helper, Sanitizing.warning)
         }
-        request.limits = (
-            limits.memoryBytes ?? 0, limits.processorSeconds ?? 0, limits.openFiles ?? 0, limits.fileBytes ?? 0,
-            limits.threads ?? 0
-        )
+        request.limits = limits
         var sandbox: Sandbox?
         var scope: MemoryScope?
         defer { extendLifetime(scope) }
         do {
             if level != .unconfined {
                 sandbox = try Sandbox(
-                    for: helper, choices: choices, libraryPath: libraryPath, adding: rules,
+                    for: helper, choices: choices, libraryPath: libraryPath, adding: rules, temporaryFolder: temporaryFolder,
                     isSanitized: sanitizing != nil, loop: loop)
                 request.confinement = sandbox.map { ($0.rules, $0.filter) }
-                request.directory = temporaryFolder?.path ?? "/"
+                request.directory = temporaryFolder?.home ?? "/"
             }
             if let bytes = limits.memoryBytes, !choices.no_cgroup {
-                scope = try MemoryScope.offer(to: helper.name, bytes: bytes)
+                scope = try MemoryScope.offer(to: helper.name, bytes: bytes, tasks: limits.processes)
                 request.admission = scope?.socket.number
             }
             let process = try DirectProcess(
@@ -148,17 +143,17 @@ enum DirectLauncher {
         return makeshift
     }
 
-    private static func environment(for helper: HelperDescription, temporaryFolder: String?) -> [String: String] {
+    private static func environment(for helper: HelperDescription, home: String?) -> [String: String] {
         var environment = CurrentProcess.environment.filter {
             helper.policy.sandbox == .unconfined || bulkhead_passes_variable($0.key)
         }
-        for name in helper.policy.subjects(of: .environmentVariable) {
-            environment[name] = CurrentProcess.environmentValue(name)
+        for variable in helper.policy.permissions where variable.kind == .environmentVariable {
+            environment[variable.subject] = variable.value ?? CurrentProcess.environmentValue(variable.subject)
         }
-        if let temporaryFolder {
-            environment["PATH"] = BULKHEAD_HELPER_PATH
-            environment["TMPDIR"] = temporaryFolder
-            environment["HOME"] = temporaryFolder
+        if helper.policy.sandbox == .standard { environment["PATH"] = BULKHEAD_HELPER_PATH }
+        if let home {
+            environment["TMPDIR"] = home
+            environment["HOME"] = home
         }
         // Swift's backtracer can't run confined, and elsewhere keeps a crashed helper alive while its callers wait.
         environment["SWIFT_BACKTRACE"] = environment["SWIFT_BACKTRACE"] ?? "enable=no"
@@ -173,9 +168,9 @@ enum DirectLauncher {
             return "If one of its paths can't be mounted, set BULKHEAD_SANDBOX=no-namespaces."
         }
         if error.call.hasPrefix("mkdtemp ") {
-            return "It needs a temporary folder. Set TMPDIR to one that can be written, or give it EnhancedSecurity()."
+            return "It needs a temporary folder. Set TMPDIR to one that can be written."
         }
-        if error.call == BULKHEAD_THREAD_GATE_CALL {
+        if error.call == BULKHEAD_GATE_CALL {
             return error.number == EBUSY ? BULKHEAD_LISTENER_ADVICE : error.number == EPERM ? BULKHEAD_UNIT_ADVICE : ""
         }
         guard error.call == "execve" else { return "" }

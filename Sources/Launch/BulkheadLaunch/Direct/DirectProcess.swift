@@ -9,7 +9,6 @@ final class DirectProcess: LaunchedProcess {
     private let grantedFiles: GrantedFiles?
     private let loop: any EventDispatcher
     private let watch: Lock<Poller.Watch?> = Lock(nil)
-    private let gateWatch: Lock<Poller.Watch?> = Lock(nil)
     private let exit: Notice<ProcessEnding> = Notice()
 
     init(
@@ -22,15 +21,10 @@ final class DirectProcess: LaunchedProcess {
         do {
             try output.start()
             try errors.start()
-            try gateWatch.withLock { watch throws(SystemError) in
-                guard let gate = child.threadGate else { return }
-                watch = try loop.poller.watch(gate.descriptor) { [self] _ in if !gate.answer() { leaveGate() } }
-            }
             try watch.withLock { watch throws(SystemError) in
                 watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
             }
         } catch {
-            leaveGate()
             child.kill()
             _ = child.reap(waiting: true)
             _ = (output.finish(), errors.finish())
@@ -48,17 +42,14 @@ final class DirectProcess: LaunchedProcess {
 
     func kill() { child.kill() }
 
-    private func leaveGate() { if let watch = gateWatch.withLock({ $0.take() }) { loop.poller.cancel(watch) } }
-
     private func reap() {
         guard let status = child.reap(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
         loop.poller.cancel(watch)
-        leaveGate()
         // Ends the programs that it started, too.
         child.kill()
         if CurrentProcess.id == 1 { loop.execute { [child] in child.reapOrphans() } }
         _ = output.finish()
-        let ending = ProcessEnding(status: status, standardError: errors.finish())
+        let ending = ProcessEnding(status: status, lastOutput: errors.finish())
         if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
         exit.post(ending)
     }

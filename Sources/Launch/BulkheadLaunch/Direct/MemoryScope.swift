@@ -16,7 +16,7 @@ struct MemoryScope: ~Copyable {
     let socket: Descriptor
 
     /// Nil if no manager would give it one.
-    static func offer(to name: String, bytes: Int) throws(SystemError) -> MemoryScope? {
+    static func offer(to name: String, bytes: Int, tasks: Int?) throws(SystemError) -> MemoryScope? {
         let scope: UnitScope = CurrentProcess.user == 0 ? .system : .user
         guard scope.hasRunningManager, nextTry.withLock({ $0 <= .now }), bulkhead_can_limit_memory(scope == .user)
         else { return nil }
@@ -26,12 +26,13 @@ struct MemoryScope: ~Copyable {
             !limits.limits_memory_or_processor
         else { return nil }
         let ownPart = scope == .system ? group.prefix { !$0.hasPrefix("user@") } : group.drop { !$0.hasPrefix("user@") }
+        let tasks = [tasks, limits.tasks > 0 ? Int(limits.tasks) : nil].compactMap(\.self).min()
         let properties =
             [
                 ["Description", "s", "The helper \(name)"], ["CollectMode", "s", "inactive-or-failed"],
                 ["MemoryMax", "t", "\(bytes + UnitFiles.memoryAllowance)"], ["MemorySwapMax", "t", "0"],
             ] + (ownPart.last { $0.hasSuffix(".slice") }.map { [["Slice", "s", String($0)]] } ?? [])
-            + (limits.tasks > 0 ? [["TasksMax", "t", "\(limits.tasks)"]] : [])
+            + (tasks.map { [["TasksMax", "t", "\($0)"]] } ?? [])
 
         var ends = try DescriptorPair.sockets()
         let near = OpenFile(ends.takeFirst())

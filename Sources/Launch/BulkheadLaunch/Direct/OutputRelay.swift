@@ -41,11 +41,11 @@ final class OutputRelay: Sendable {
     }
 
     /// Takes what is left without waiting for the pipe's end, which another process may hold open, and returns the last
-    /// lines.
-    func finish() -> String {
+    /// bytes.
+    func finish() -> [UInt8] {
         state.withLock { state in
             read(&state, isLast: true)
-            return HelperOutput.ending(of: state.tail)
+            return state.tail
         }
     }
 

@@ -3,7 +3,7 @@ internal import BulkheadSystem
 internal import CBulkheadLinux
 
 /// The files that a confined helper may use. A path that doesn't exist is skipped.
-struct FilePolicy {
+package struct FilePolicy {
     struct Rule {
         var path: String
         var access: bulkhead_access
@@ -26,6 +26,17 @@ struct FilePolicy {
         "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
         "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust", "/etc/crypto-policies",
         "/usr/share/crypto-policies", "/etc/ca-certificates",
+    ]
+
+    /// Time zones and locales, which every helper may read.
+    static let regionalPaths: [String] = ["/usr/share/zoneinfo", "/usr/lib/locale", "/etc/localtime"]
+    /// The modules of glibc's iconv, in the places of Debian, Fedora and Arch.
+    private static let characterSetPaths: [String] = [
+        "/usr/lib/x86_64-linux-gnu/gconv", "/usr/lib/aarch64-linux-gnu/gconv", "/usr/lib64/gconv", "/usr/lib/gconv",
+    ]
+    package static let fontPaths: [String] = [
+        "/usr/share/fonts", "/usr/local/share/fonts", "/etc/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig",
+        "/usr/lib/fontconfig",
     ]
 
     /// The links by which libraries find those.
@@ -55,7 +66,11 @@ struct FilePolicy {
         if helper.policy.sandbox == .standard {
             allow(.run, ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])
             allow(.read, ["/proc", "/sys", "/var/cache/fontconfig"])
+        } else {
+            allow(.read, Self.regionalPaths + Self.characterSetPaths + (helper.policy.allows(.fonts) ? Self.fontPaths : []))
         }
+        allow(.read, helper.policy.moduleFolders)
+        allow(.connect, helper.policy.subjects(of: .unixSocket))
         let fixed = rules.count
         if helper.policy.sandbox == .standard {
             // Root owns the secrets in /etc, and so could read them even with no capabilities.
@@ -69,6 +84,11 @@ struct FilePolicy {
             allow(permission.kind == .writePath ? .write : .read, [permission.rulePath])
         }
         replaceable = rules[fixed...].filter { $0.path != "/etc" }
+    }
+
+    /// Whether what a path leads to depends on the process that asks, so that nothing can grant it.
+    package static func isOfOwnProcess(_ path: String) -> Bool {
+        ["/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains { path == $0 || path.hasPrefix($0 + "/") }
     }
 
     private mutating func allow(_ access: bulkhead_access, _ paths: [String]) {

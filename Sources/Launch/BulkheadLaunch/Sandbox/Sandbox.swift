@@ -11,18 +11,19 @@ struct Sandbox {
 
     init(
         for helper: HelperDescription, choices: bulkhead_choices, libraryPath: String?,
-        adding others: [FilePolicy.Rule], isSanitized: Bool, loop: any EventDispatcher
+        adding others: [FilePolicy.Rule], temporaryFolder: TemporaryFolder?, isSanitized: Bool, loop: any EventDispatcher
     ) throws {
         guard !bulkhead_are_fatal(.seccomp) else {
             throw ChildProcess.Unconfinable(cause: SystemError(call: "seccomp", number: EPERM))
         }
         let hasNetwork = helper.policy.allows(.network)
-        rules = try Confinement(choices: choices, hasNetwork: hasNetwork)
+        let isEnhanced = helper.policy.sandbox == .enhanced && !isSanitized
+        rules = try Confinement(choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
         var kind = SeccompFilter(
-            isEnhanced: helper.policy.sandbox == .enhanced && !isSanitized, hasNetwork: hasNetwork,
+            isEnhanced: isEnhanced, hasNetwork: hasNetwork,
             isSanitized: isSanitized, landlockVersion: rules.landlockVersion)
         kind.prepare()
-        let libraries = try SharedLibraries(of: helper.executable, libraryPath: libraryPath)
+        let libraries = try SharedLibraries(of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
         let policy = try FilePolicy(
             for: helper, loaders: libraries.loaders, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0)
         grantedFiles = GrantedFiles(policy.replaceable, loop: loop)
@@ -33,6 +34,7 @@ struct Sandbox {
             try helper.requireUnchanged(path, status: verified?.status())
             try rules.allow(rule.access, at: path, followingLink: rule.followsLink, file: verified)
         }
+        if let temporaryFolder { try rules.allowTemporary(temporaryFolder.path) }
         kind.bansWriting = rules.bansWriting
         filter = try kind.program()
     }

@@ -1,3 +1,4 @@
+package import BulkheadManifest
 package import BulkheadSystem
 
 /// The files that the dynamic loader opens to start an executable, found as it would find them.
@@ -28,6 +29,7 @@ package struct SharedLibraries {
         ["/lib", "/usr/lib"].flatMap { [$0 + "/x86_64-linux-gnu", $0 + "/aarch64-linux-gnu", $0 + "64", $0] }
     private static let programFolders: [String] = ["/bin", "/usr/bin", "/usr/local/bin"]
     private static let unwinder: String = "libgcc_s.so.1"
+    private static let deepestModule: Int = 4
     private static let largestCount: Int = 2048
 
     /// The dynamic loader and, for a script, its interpreter.
@@ -49,13 +51,17 @@ package struct SharedLibraries {
             || defaultFolders.contains { $0.hasSuffix("-gnu") && library.hasPrefix($0 + "/") }
     }
 
+    /// Whether it is one of the folders in which the loader looks for any library.
+    package static func isLibraryFolder(_ path: String) -> Bool { defaultFolders.contains(path) }
+
     /// Where the distribution has libraries of these names.
     package static func systemPaths(of names: [String]) throws(SystemError) -> [String] {
         names.flatMap(try LibraryCache.current().paths)
     }
 
     /// `libraryPath` is the value of `LD_LIBRARY_PATH`. What can't be found is left for the loader to report.
-    package init(of executable: String, libraryPath: String?) throws(SystemError) {
+    /// `modules` are folders of libraries that it may load later, whose own needs are listed too.
+    package init(of executable: String, modules: [String] = [], libraryPath: String?) throws(SystemError) {
         var executable = executable
         if try Facts.of(executable) == nil, let interpreter = try Self.interpreter(ofScript: executable) {
             loaders.append(interpreter)
@@ -74,6 +80,9 @@ package struct SharedLibraries {
         first.needed.append(Self.unwinder)
         var pending = Queue<(path: String, linkage: ELFFile.Linkage, inherited: [String])>()
         pending.append((executable, first, []))
+        for module in modules.flatMap({ Self.modules(in: $0, depth: 0) }) {
+            if let linkage = try Self.linkage(ofLibrary: module, machine: machine) { pending.append((module, linkage, [])) }
+        }
         var seen: Set<String> = []
 
         while let (path, linkage, above) = pending.popFirst(), seen.count < Self.largestCount {
@@ -91,6 +100,17 @@ package struct SharedLibraries {
                 }
             }
         }
+    }
+
+    /// What the modules in these folders link, whichever program loads them.
+    static func needed(byModulesIn folders: [String]) -> [String] {
+        let first = folders.lazy.flatMap { modules(in: $0, depth: 0) }.first { (try? Facts.of($0)) != nil }
+        return first.flatMap { try? SharedLibraries(of: $0, modules: folders, libraryPath: nil).libraries } ?? []
+    }
+
+    private static func modules(in path: String, depth: Int) -> [String] {
+        guard let names = try? Files.names(in: path) else { return Files.name(of: path).firstRange(of: ".so") == nil ? [] : [path] }
+        return depth < deepestModule ? names.flatMap { modules(in: "\(path)/\($0)", depth: depth + 1) } : []
     }
 
     /// The script names it, so only one of the system's programs counts.
@@ -138,4 +158,9 @@ package struct SharedLibraries {
             return folder.hasPrefix("/") ? String(folder) : nil
         }
     }
+}
+
+extension Policy {
+    /// The folders that its `LoadableModules` match on this machine.
+    package var moduleFolders: [String] { subjects(of: .loadableModules).flatMap(Files.matching) }
 }

@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+internal import BulkheadSystem
 
 /// The settings that put systemd's confinement around Bulkhead's own. None takes away what the level allows.
 struct Hardening {
@@ -7,12 +8,43 @@ struct Hardening {
         "/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives",
     ]
 
+    /// Where a system unit has folders that are for its supervisor, and that the helper can't read.
+    private static let aside: String = "/run/bulkhead-aside"
+
     let policy: Policy
     let scope: UnitScope
     let ownPaths: [String]
 
     private var level: SandboxLevel { policy.sandbox }
     private var hasNetwork: Bool { policy.allows(.network) }
+
+    private var hasLoopback: Bool { level == .standard && !hasNetwork }
+    private var sockets: [String] { level == .unconfined ? [] : policy.subjects(of: .unixSocket) }
+
+    /// What the supervisor has to know of these settings.
+    var supervisorsOptions: [String] {
+        guard scope == .system, level != .unconfined else { return [] }
+        guard level == .standard else { return ["--zone-link \(Self.aside)/etc/localtime"] }
+        // A folder that is bound in whole is the machine's, and not the unit's own.
+        let bound = (ownPaths + granted(.readPath) + granted(.writePath)).compactMap { try? Files.resolve($0) }
+        let own = ["/tmp", "/dev/shm"].filter { !bound.contains($0) && !bound.contains(Files.parent(of: $0)) }
+        return own.map { "--own \($0)" } + (hasLoopback ? ["--network own"] : [])
+    }
+
+    /// Where the supervisor finds a granted socket. Its whole folder is bound in, since a server makes a new socket each
+    /// time that it starts.
+    func place(ofSocket path: String) -> String {
+        guard scope == .system, let index = sockets.firstIndex(of: path) else { return path }
+        return "\(Self.aside)/\(index)/\(Files.name(of: path))"
+    }
+
+    /// The manager follows links, so it binds the point's own path and never one that a helper named beneath it. The
+    /// unit has its own /proc, into which /dev/fd leads.
+    private func granted(_ kind: Permission.Kind) -> [String] {
+        policy.permissions.filter { $0.kind == kind }.map { $0.within ?? $0.subject }.filter {
+            $0.hasPrefix("/") && !FilePolicy.isOfOwnProcess($0)
+        }
+    }
 
     func lines() throws(UnwritableText) -> [String] {
         guard scope == .system else { return level == .unconfined ? [] : withoutNamespaces + supervisorsNamespaces }
@@ -34,13 +66,19 @@ struct Hardening {
                 "InaccessiblePaths=-+%t/bulkhead-%N -+/dev/shm",
             ]
         }
-        let system = level == .enhanced ? Self.systemPaths + (hasNetwork ? FilePolicy.networkPaths : []) : []
-        // The manager follows links, so it binds the point's own path and never one that a helper named beneath it.
-        func granted(_ kind: Permission.Kind) -> [String] {
-            policy.permissions.filter { $0.kind == kind }.map { $0.within ?? $0.subject }.filter { $0.hasPrefix("/") }
+        if level == .enhanced { lines += ["BindReadOnlyPaths=/etc:\(Self.aside)/etc"] }
+        if level == .standard { lines += ["TemporaryFileSystem=/dev/shm:mode=1777"] }
+        for socket in sockets {
+            try UnitText.requirePlain(socket)
+            let folders = ["-" + Files.parent(of: socket), Files.parent(of: place(ofSocket: socket))]
+            lines += ["BindReadOnlyPaths=" + folders.map { UnitText.word($0) }.joined(separator: ":")]
         }
+        let system =
+            Self.systemPaths + FilePolicy.regionalPaths + (hasNetwork ? FilePolicy.networkPaths : [])
+            + (policy.allows(.fonts) ? FilePolicy.fontPaths : [])
+        let readable = (level == .enhanced ? system : []) + ownPaths + policy.moduleFolders + granted(.readPath)
         let writable = granted(.writePath)
-        for path in system + ownPaths + granted(.readPath).filter({ !writable.contains($0) }) + writable {
+        for path in readable.filter({ !writable.contains($0) }) + writable {
             try UnitText.requirePlain(path)
             let line = (writable.contains(path) ? "BindPaths=" : "BindReadOnlyPaths=") + UnitText.word("-" + path)
             if !lines.contains(line) { lines.append(line) }
@@ -51,23 +89,25 @@ struct Hardening {
     /// All that a user's manager is asked for. It would need user namespaces for more, and where those are forbidden
     /// the unit would fail to start.
     private var withoutNamespaces: [String] {
-        [
-            "NoNewPrivileges=yes", "UMask=0077", "RestrictAddressFamilies=\(hasNetwork ? "AF_INET AF_INET6" : "none")",
+        let families =
+            (hasLoopback || !sockets.isEmpty ? ["AF_UNIX"] : []) + (hasLoopback || hasNetwork ? ["AF_INET", "AF_INET6"] : [])
+        return [
+            "NoNewPrivileges=yes", "UMask=0077", "RestrictAddressFamilies=\(families.isEmpty ? "none" : families.joined(separator: " "))",
             "RestrictRealtime=yes", "RestrictSUIDSGID=yes", "LockPersonality=yes", "SystemCallArchitectures=native",
             "SystemCallFilter=@system-service", "SystemCallFilter=~@privileged @resources",
             "# What the supervisor needs to confine the helper further.",
             "SystemCallFilter=seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self",
-            "# What the sandbox allows beyond those groups.", "SystemCallFilter=mincore sched_setaffinity setrlimit",
+            "# What the sandbox allows beyond those groups.", "SystemCallFilter=mincore sched_setaffinity setrlimit @chown",
             "SystemCallErrorNumber=EPERM",
         ]
             + (level == .enhanced
-                ? ["MemoryDenyWriteExecute=yes"] : ["SystemCallFilter=setuid setreuid setresuid"])
+                ? ["MemoryDenyWriteExecute=yes"] : ["SystemCallFilter=setuid setreuid setresuid pidfd_getfd"])
     }
 
     /// The supervisor makes these where it can, and does without where it can't. A system unit has the manager's
     /// instead, under which no /proc could be mounted.
     private var supervisorsNamespaces: [String] {
-        ["RestrictNamespaces=user mnt pid", "SystemCallFilter=@mount chroot capset"]
+        ["RestrictNamespaces=user mnt pid\(hasLoopback ? " net" : "")", "SystemCallFilter=@mount chroot capset"]
     }
 
     private var isolation: [String] {
@@ -77,6 +117,6 @@ struct Hardening {
             "PrivateTmp=yes", "PrivateMounts=yes", "ProtectSystem=strict", "ProtectHome=tmpfs", "ProtectProc=invisible",
             "ProtectClock=yes", "ProtectHostname=yes", "ProtectKernelTunables=yes", "ProtectKernelModules=yes",
             "ProtectKernelLogs=yes", "ProtectControlGroups=yes", "DevicePolicy=closed",
-        ] + (hasNetwork ? [] : ["PrivateNetwork=yes", "IPAddressDeny=any"])
+        ] + (hasNetwork ? [] : ["PrivateNetwork=yes", "IPAddressDeny=any"]) + (hasLoopback ? ["IPAddressAllow=localhost"] : [])
     }
 }

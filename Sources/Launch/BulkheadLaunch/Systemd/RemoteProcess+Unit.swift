@@ -10,7 +10,7 @@ extension RemoteProcess {
         let stamp = try stamp(of: helper, in: unit)
         let name = helper.name.printable
         do {
-            let variables = helper.policy.subjects(of: .environmentVariable).compactMap { name in
+            let variables = helper.policy.passedVariables.compactMap { name in
                 CurrentProcess.environmentValue(name).map { "\(name)=\($0)\0" }
             }
             let values = variables.isEmpty ? nil : try OpenFile.holding(variables.joined())

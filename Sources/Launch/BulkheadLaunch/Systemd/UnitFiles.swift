@@ -28,6 +28,8 @@ package struct UnitFiles {
     package static let supervisorName: String = "bulkhead-supervisor"
     /// What the supervisor and the page cache may use beyond the helper's own limit.
     static let memoryAllowance: Int = 64 << 20
+    /// The supervisor, its gate and the keeper.
+    private static let supervisorsTasks: Int = 3
     /// Of the systemd that is installed here, if there is one.
     private static let systemdVersion: Int? = {
         let output = (try? ChildProcess.runSystemProgram("systemctl", ["--version"], environment: [:]))?.output
@@ -39,10 +41,13 @@ package struct UnitFiles {
     private let placement: Placement
     private let access: Access
     private let name: UnitName
+    /// The libraries that its loadable modules link.
+    private let moduleNeeds: [String]
 
     package init(for helper: HelperDescription, scope: UnitScope, placement: Placement, access: Access) {
         (self.helper, self.scope, self.placement, self.access) = (helper, scope, placement, access)
         name = UnitName(helper)
+        moduleNeeds = SharedLibraries.needed(byModulesIn: helper.policy.moduleFolders)
     }
 
     /// Each file's name and text, the socket's first.
@@ -62,6 +67,7 @@ package struct UnitFiles {
     }
 
     private var policy: Policy { helper.policy }
+    private var hardening: Hardening { Hardening(policy: policy, scope: scope, ownPaths: ownPaths) }
     private var isShared: Bool { policy.lifecycle == .shared }
     private var title: String {
         UnitText.prose("\(helper.isSeparate ? helper.name : helper.binding.name), a helper for \(helper.binding.point)")
@@ -121,7 +127,7 @@ package struct UnitFiles {
                 "LimitDATA=\(bytes >> 20)M", "MemoryMax=\((bytes + Self.memoryAllowance) >> 20)M", "MemorySwapMax=0",
             ]
         }
-        if policy.sandbox == .standard { lines += ["RuntimeDirectory=bulkhead-%N", "RuntimeDirectoryMode=0700"] }
+        if let count = policy.resources.processes { lines += ["TasksMax=\(count + Self.supervisorsTasks)"] }
         if policy.allows(.stateFolder), scope == .system {
             lines += ["StateDirectory=\(helper.stateName)", "StateDirectoryMode=0700"]
         }
@@ -131,7 +137,7 @@ package struct UnitFiles {
             ]
         }
         lines += policy.subjects(of: .credential).flatMap(credentialLines)
-        return lines + [""] + (try Hardening(policy: policy, scope: scope, ownPaths: ownPaths).lines())
+        return lines + [""] + (try hardening.lines())
     }
 
     private func credentialLines(_ name: String) -> [String] {
@@ -152,6 +158,8 @@ package struct UnitFiles {
         if scope == .system, policy.allows(.readChosenFolder) || policy.allows(.writeChosenFolder) {
             variables.append(("BULKHEAD_OWN_MOUNTS", "1"))
         }
+        // The supervisor makes the helper's folder there. The unit's /tmp may be in memory.
+        if scope == .system, policy.hasTemporaryFolder { variables.append(("TMPDIR", "/var/tmp")) }
         guard isShared else { return variables }
         return variables + [
             (Handover.idleVariable, "\(policy.idleTimeoutMilliseconds)"),
@@ -162,7 +170,7 @@ package struct UnitFiles {
     /// What the unit has to reach beyond the system's own folders.
     private var ownPaths: [String] {
         let programs = [helper.executable, placement.supervisor].map(Files.parent)
-        return unique(programs + privateFolders + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
+        return unique(programs + privateFolders + moduleNeeds.filter { !SharedLibraries.isSystem($0) } + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
     }
 
     private func command() throws -> [String] {
@@ -178,7 +186,9 @@ package struct UnitFiles {
             switch permission.kind {
             case .stateFolder: words.append("--state-folder \(helper.stateName)")
             case .runtimeFolder: words.append("--runtime-folder %t/\(helper.runtimeName)")
-            case .environmentVariable: words.append("--variable \(permission.subject)")
+            case .environmentVariable: 
+                let setting = permission.value.map { "--set " + UnitText.word("\(permission.subject)=\($0)") }
+                words.append(setting ?? "--variable \(permission.subject)")
             case .credential: words.append("--credential \(permission.subject)")
             case .network: words.append("--network yes")
             case .readChosenFolder: words.append("--chosen-folder read")
@@ -191,9 +201,10 @@ package struct UnitFiles {
         var limits = policy.resources
         limits.memoryBytes = nil
         if limits != Resources() { words.append("--limits \(limits.list)") }
-        if policy.sandbox == .standard { words.append("--temporary-folder %t/bulkhead-%N") }
+        if policy.hasTemporaryFolder { words.append("--temporary yes") }
+        words += hardening.supervisorsOptions
         // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
-        let libraries = unique(placement.libraries.map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
+        let libraries = unique((placement.libraries + moduleNeeds).map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
         let rules = try FilePolicy(
             for: helper, loaders: placement.loaders, libraries: libraries, asRoot: access.runsAsRoot
         ).rules
@@ -207,9 +218,12 @@ package struct UnitFiles {
                 case .run: "--run"
                 case .write: "--write"
                 case .link: "--link"
+                case .temporary: "--own"
+                case .connect: "--socket"
                 }
+            let path = rule.access == .connect ? hardening.place(ofSocket: rule.path) : rule.path
             words.append(
-                "\(option) \(rule.pathInHome.map { UnitText.word($0, after: "%h") } ?? UnitText.word(rule.path))")
+                "\(option) \(rule.pathInHome.map { UnitText.word($0, after: "%h") } ?? UnitText.word(path))")
         }
         return words + [UnitText.word(helper.executable)]
     }

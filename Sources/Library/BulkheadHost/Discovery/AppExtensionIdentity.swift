@@ -32,8 +32,15 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     /// Its target's name.
     public var localizedName: String { binding.name.printableLine }
 
+    var withoutFolder: AppExtensionIdentity {
+        var copy = self
+        copy.chosenFolder = nil
+        return copy
+    }
+
     /// The same helper, with access to a folder and all beneath it, which it finds in ``Granted/chosenFolder``. Each
-    /// client that is made with the result has processes of its own, so no other gets the folder.
+    /// client that is made with the result has processes of its own, so no other gets the folder. Under `.perCall`
+    /// or `.pool`, they count towards the point's one cap.
     ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` unless the helper has such a `ChosenFolder`
     ///   permission, or `systemFailure` if there is no such folder.

@@ -37,21 +37,28 @@ final class HelperPool: HelperSupply {
     var live: LiveSession? { nil }
 
     nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim {
+        try await claim(for: call, owner: nil, starter: starter)
+    }
+
+    func release(_ helper: RunningHelper) { release(helper, owner: nil) }
+
+    /// An owner's processes are started by its own starter, and are never spares.
+    nonisolated(nonsending) func claim(for call: OutgoingCall, owner: UInt64?, starter: HelperStarter) async throws -> Claim {
         let loop = try EventLoop.forLaunching()
         starter.registry.allowSpares()
         while true {
             let claim: Claim?
-            switch try await grant(for: call, timers: loop.timers) {
+            switch try await grant(for: call, owner: owner, timers: loop.timers) {
             case .member(let helper):
                 claim = helper.beginCall().map { (helper, $0) }
             case .start:
-                claim = try await startInQueue(for: call)
+                claim = try await startInQueue(for: call, owner: owner, starter: starter)
             }
             guard let claim else {
                 update { $0.rules.endLease() }
                 continue
             }
-            guard pool.callsPerHelper == 1 else { return claim }
+            guard pool.callsPerHelper == 1, owner == nil else { return claim }
             loop.timers.set(claim.helper.poolTimer, at: .now + Self.spareDelay) {
                 self.update { $0.rules.wantsSpare = true }
             }
@@ -59,7 +66,13 @@ final class HelperPool: HelperSupply {
         }
     }
 
-    func release(_ helper: RunningHelper) {
+    func dismissIdle(of owner: UInt64) {
+        var members: [RunningHelper] = []
+        update { members = $0.rules.takeIdle(of: owner) }
+        for member in members { member.stop(BulkheadError(code: .sessionClosed, message: "Its client was released.")) }
+    }
+
+    func release(_ helper: RunningHelper, owner: UInt64?) {
         helper.loop.timers.cancel(helper.poolTimer)
         helper.endCall()
         let isSpent = helper.callsBegun >= pool.callsPerHelper ?? .max
@@ -67,36 +80,36 @@ final class HelperPool: HelperSupply {
         if isSpent { helper.dismiss("had served its calls") }
         update { state in
             state.rules.endLease()
-            if isSpent, !helper.wasStopped { state.rules.wantsSpare = true }
-            if isReady, helper.acceptsCalls { state.rules.becameIdle(helper) }
+            if isSpent, owner == nil, !helper.wasStopped { state.rules.wantsSpare = true }
+            if isReady, helper.acceptsCalls { state.rules.becameIdle(helper, for: owner) }
         }
-        if !isSpent, !isReady { settle(helper, until: .now + Self.settlingTime, pause: .microseconds(250)) }
+        if !isSpent, !isReady { settle(helper, owner: owner, until: .now + Self.settlingTime, pause: .microseconds(250)) }
     }
 
     /// It takes one call at a time, so it gets no other until it has finished with the last.
-    private func settle(_ helper: RunningHelper, until limit: Instant, pause: Duration) {
+    private func settle(_ helper: RunningHelper, owner: UInt64?, until limit: Instant, pause: Duration) {
         guard helper.acceptsCalls else { return }
-        guard helper.isAtWork else { return update { if helper.acceptsCalls { $0.rules.becameIdle(helper) } } }
+        guard helper.isAtWork else { return update { if helper.acceptsCalls { $0.rules.becameIdle(helper, for: owner) } } }
         guard .now < limit else { return helper.dismiss("went on with a call that had been given up") }
         helper.loop.timers.set(helper.poolTimer, at: min(.now + pause, limit)) {
-            self.settle(helper, until: limit, pause: min(pause * 2, .milliseconds(20)))
+            self.settle(helper, owner: owner, until: limit, pause: min(pause * 2, .milliseconds(20)))
         }
     }
 
-    private nonisolated(nonsending) func startInQueue(for call: CallHeader) async throws -> Claim {
+    private nonisolated(nonsending) func startInQueue(for call: CallHeader, owner: UInt64?, starter: HelperStarter) async throws -> Claim {
         let launch = starter.registry.beginLaunch()
         return try await LaunchQueue().run(for: call) { [self] in
             defer { starter.registry.endLaunch(launch) }
-            do { return try start { $0.beginCall() } } catch {
+            do { return try start(by: starter) { $0.beginCall() } } catch {
                 update { $0.rules.endLease() }
                 throw error
             }
         } undo: {
-            self.release($0.helper)
+            self.release($0.helper, owner: owner)
         }
     }
 
-    private func start<Value>(_ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
+    private func start<Value>(by starter: HelperStarter, _ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
         do {
             return try starter.start(onExit: processEnded, claim: claim)
         } catch {
@@ -115,7 +128,7 @@ final class HelperPool: HelperSupply {
     /// If it fails, the next call finds out why.
     private func startSpare() {
         let launch = starter.registry.beginSpare()
-        let helper = launch.flatMap { _ in try? start { _ in () }.0 }
+        let helper = launch.flatMap { _ in try? start(by: starter) { _ in () }.0 }
         launch.map(starter.registry.endLaunch)
         update { state in
             if launch == nil { state.rules.processEnded(nil) }
@@ -126,7 +139,7 @@ final class HelperPool: HelperSupply {
 
     // MARK: The queue
 
-    private nonisolated(nonsending) func grant(for call: OutgoingCall, timers: Timers) async throws -> Rules.Grant {
+    private nonisolated(nonsending) func grant(for call: OutgoingCall, owner: UInt64?, timers: Timers) async throws -> Rules.Grant {
         let ticket = state.withLock { state in
             state.lastTicket += 1
             return state.lastTicket
@@ -137,7 +150,7 @@ final class HelperPool: HelperSupply {
             try await withUnsafeThrowingContinuation { (waiter: Waiter) in
                 var isAdmitted = false
                 update { state in
-                    isAdmitted = state.rules.enqueue(ticket, isNested: isNested)
+                    isAdmitted = state.rules.enqueue(ticket, for: owner, isNested: isNested)
                     if isAdmitted { state.waiters[ticket] = waiter }
                 }
                 guard isAdmitted else { return waiter.resume(throwing: overload(of: method, isNested: isNested)) }
@@ -175,15 +188,18 @@ final class HelperPool: HelperSupply {
     private func update(_ event: (inout State) -> Void) {
         var grants: [(Waiter, Rules.Grant)] = []
         var surplus: [RunningHelper] = []
+        var evicted: RunningHelper?
         let startsSpare = state.withLock { state in
             event(&state)
             while let member = state.rules.nextSurplus() { surplus.append(member) }
             while let (ticket, grant) = state.rules.nextGrant() {
                 grants.append((state.waiters.removeValue(forKey: ticket)!, grant))
             }
+            evicted = state.rules.nextEviction()
             return state.rules.beginSpare()
         }
         for member in surplus { member.dismiss("was not needed in a smaller pool") }
+        evicted?.dismiss("made way for another client's")
         for (waiter, grant) in grants { waiter.resume(returning: grant) }
         // A spare is wanted only after a call, so the loop is running.
         if startsSpare, let loop = try? EventLoop.shared() { LaunchQueue().add(or: loop) { self.startSpare() } }

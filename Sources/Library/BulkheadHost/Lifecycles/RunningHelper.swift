@@ -60,6 +60,7 @@ final class RunningHelper: Sendable {
         do { sockets = try .sockets() } catch { throw BulkheadError(launching: description.name, cause: error) }
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
+        let memoryKills = description.resources.memoryBytes.map { _ in MemoryKills.count }
         let process = try Broker.launch(
             description, for: .own, by: launcher, with: LaunchInputs(socket: sockets.numbers.second), loop: loop)
         _ = consume sockets
@@ -75,6 +76,8 @@ final class RunningHelper: Sendable {
         process.onStale { [weak helper] in helper?.replace() }
         report(helper, .started)
         process.onExit { ending in
+            var ending = ending
+            if let memoryKills, ending.wasKilled { ending.wasKilledForMemory = MemoryKills.count > memoryKills }
             // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
             if case .drain = helper.decide({ $0.lifetime.processExited(ending) }) { helper.connection.hangUp() }
             helper.reportExit { $0.ending = ending }

@@ -75,6 +75,21 @@ extension AppExtensionPoint {
         public init(count: Int) {}
     }
 
+    /// How many processes and threads a default-level helper and its programs may have together.
+    ///
+    /// Where the kernel can enforce it, starting one more fails. Elsewhere the helper is ended when it is found to be over.
+    public struct ProcessLimit: Attribute {
+        /// At least 16.
+        public init(count: Int) {}
+    }
+
+    /// How much disk the helper's temporary files may take together. It is measured five times a second, and a helper
+    /// that is found to be over is ended.
+    public struct TemporaryDiskLimit: Attribute {
+        /// At least 1.
+        public init(mebibytes: Int) {}
+    }
+
     /// Who shares a helper.
     public struct Lifecycle: Attribute {
         /// The choices.

@@ -60,10 +60,39 @@ extension AppExtensionPoint {
         public init(writable: Bool = false, reason: StaticString) {}
     }
 
-    /// Passes on a variable of the host's environment.
+    /// Gives an ``EnhancedSecurity`` helper a private folder on disk as its `TMPDIR`, `HOME` and working directory. It
+    /// is removed when the helper ends. A default-level helper has one already.
+    public struct TemporaryFolder: Attribute, Statement {
+        /// Takes the reason alone.
+        public init(reason: StaticString) {}
+    }
+
+    /// Lets the helper load the modules in a folder, as a library does with `dlopen`, and the libraries that they link.
+    public struct LoadableModules: Attribute, Statement {
+        /// The path starts with `/`. A `*` stands for any part of a name, such as a version or an architecture. It
+        /// may also name one library.
+        public init(_ path: StaticString, reason: StaticString) {}
+    }
+
+    /// Lets the helper read the system's fonts, with fontconfig's settings and cache.
+    public struct Fonts: Attribute, Statement {
+        /// Takes the reason alone.
+        public init(reason: StaticString) {}
+    }
+
+    /// Lets the helper connect to one Unix stream socket, with ``Granted/connection(to:)``.
+    public struct UnixSocket: Attribute, Statement {
+        /// The path starts with `/`.
+        public init(_ path: StaticString, reason: StaticString) {}
+    }
+
+    /// Passes on a variable of the host's environment, or sets one.
     public struct EnvironmentVariable: Attribute, Statement {
         /// Those that steer the loader or the launcher, such as `LD_PRELOAD`, are refused.
         public init(_ name: StaticString, reason: StaticString) {}
+
+        /// Sets it to `value`, whatever the host has.
+        public init(_ name: StaticString, value: StaticString, reason: StaticString) {}
     }
 
     /// Lets the helper read a systemd credential: ``Granted/credential(_:)``.

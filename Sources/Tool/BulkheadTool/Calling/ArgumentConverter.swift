@@ -60,7 +60,18 @@ struct ArgumentConverter {
             return try convert(list, at: place) { type.beside(parts[$0]) }
         case (.dictionary(let key, let element), _):
             return try convertDictionary(value, from: type.beside(key), to: type.beside(element), at: place)
-        case (.named, _), (.stream, _):
+        case (.stream(let element), .list(let list)):
+            var items: [DynamicValue] = []
+            for (index, item) in list.enumerated() {
+                items.append(try convert(item, to: type.beside(element), at: "\(place)[\(index)]"))
+            }
+            return DynamicValue(streaming: items)
+        case (.stream, _):
+            throw UsageError("'\(place)' must be a JSON array of the stream's items")
+        case (.named, _):
+            if let name = type.standardName, let result = try AttachedValue.converting(value, to: name, at: place) {
+                return result
+            }
             if let name = type.standardName,
                 let result = try StandardValue(json: value, place: place).converted(to: name)
             {

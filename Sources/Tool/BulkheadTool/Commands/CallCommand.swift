@@ -12,6 +12,8 @@ enum CallCommand: Command {
         details: """
             EXECUTABLE is a helper, or a host to call its helper. METHOD is a name, with its labels if it needs them. JSON is
             an object keyed by label, an array by position, or - to read standard input. Data is base64 both ways.
+            A SharedFile is a path to read or {"write": PATH}, a SharedBuffer is base64 or {"read": PATH}, and a stream is an
+            array. In a reply, files and buffers are base64, and a result that is a stream has one item on each line.
             """,
         options: [
             "--timeout SECONDS": "The call's deadline, in place of the point's",
@@ -33,9 +35,8 @@ enum CallCommand: Command {
             arguments.operands[1], arguments: given, among: interfaces(of: executable), types: executable.messageTypes)
         for warning in request.warnings { CurrentProcess.warn(warning) }
         let types = request.method.parameters.compactMap(\.type) + [request.method.result ?? ""]
-        for name in ["AsyncThrowingStream", "SharedFile", "SharedBuffer", "XPCEndpoint"]
-        where types.contains(where: { $0.split { !$0.isLetter }.contains(name[...]) }) {
-            throw Failure("'\(request.method.name)' has \(name) in its signature, which JSON can't stand for.")
+        guard !types.contains(where: { $0.split { !$0.isLetter }.contains("XPCEndpoint") }) else {
+            throw Failure("'\(request.method.name)' has XPCEndpoint in its signature, which JSON can't stand for.")
         }
         guard let point = executable.points.first(where: { $0.identifier == request.point }) else {
             throw Failure("'\(executable.name)' has no definition of '\(request.point)'.")
@@ -47,21 +48,27 @@ enum CallCommand: Command {
             ?? HelperSearch(for: point, host: executable.path).only()
 
         let limits = point.policy.limits
-        let body = try _WireWriter.body(limits: limits) { for value in request.values { try $0.append(value) } }
+        let body = try DynamicValue.body(of: request.values, limits: limits, timeout: timeout ?? point.policy.callTimeout)
         let deadline = Instant.now + (timeout ?? point.policy.callTimeout)
         let header = CallHeader(
             method: request.method.name, signature: request.method.signature, deadline: deadline.nanoseconds)
         switch try await identity.call(header, body: body, at: point, for: (executable.path, executable.points)) {
         case .reply(let body):
-            print(try json(BodyDecoder.decode(DynamicValue.self, from: body, limits: limits)))
+            try await show(DynamicValue(reply: body, limits: limits))
             return 0
         case .failure(let failure, let body) where !failure.errorType.isEmpty:
-            let value = try json(BodyDecoder.decode(DynamicValue.self, from: body, limits: limits), isCompact: true)
+            let value = try await json(DynamicValue(reply: body, limits: limits).flattened(), isCompact: true)
             throw Failure("'\(request.method.name)' threw \(failure.errorType): \(value)")
         case .failure(let failure, _): throw BulkheadError(failure)
         case .error(let error): throw error
         case .cancelled: throw CancellationError()
         }
+    }
+
+    private static func show(_ reply: DynamicValue) async throws {
+        guard let stream = reply.stream else { return print(try await json(reply.flattened())) }
+        CurrentProcess.flushOutputByLine()
+        for try await item in stream { print(try await json(item.flattened(), isCompact: true)) }
     }
 
     private static func interfaces(of executable: Executable) throws -> [InterfaceRecord] {
@@ -78,15 +85,6 @@ enum CallCommand: Command {
 
     private static func parse(_ text: String?) throws -> JSON {
         guard let text else { return .record([]) }
-        return try JSON(parsing: text == "-" ? standardInput() : Array(text.utf8))
-    }
-
-    private static func standardInput() throws -> [UInt8] {
-        var bytes: [UInt8] = []
-        var piece = [UInt8](repeating: 0, count: 64 << 10)
-        while case let count = try systemCall("read", { read(STDIN_FILENO, &piece, piece.count) }), count > 0 {
-            bytes += piece[..<count]
-        }
-        return bytes
+        return try JSON(parsing: text == "-" ? Array(SharedFile(duplicating: STDIN_FILENO).rest()) : Array(text.utf8))
     }
 }

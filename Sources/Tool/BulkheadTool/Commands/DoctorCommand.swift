@@ -117,12 +117,12 @@ enum DoctorCommand: Command {
     }
 
     private static func threadLimits() -> Finding {
-        let error = bulkhead_try_thread_gate()
+        let error = bulkhead_try_gate()
         let detail =
             switch error {
-            case 0: "ThreadLimit works."
+            case 0: "Helpers can set files' modes and times, and ThreadLimit and its like work."
             case EBUSY: BULKHEAD_LISTENER_ADVICE
-            default: "ThreadLimit needs a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
+            default: "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
             }
         return Finding(name: "thread limits", isAvailable: error == 0, detail: detail)
     }

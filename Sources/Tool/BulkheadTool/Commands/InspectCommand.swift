@@ -66,6 +66,8 @@ enum InspectCommand: Command {
             ("Open file limit", resources.openFiles.map { "\($0)" }),
             ("File size limit", resources.fileBytes.map { "\($0 >> 20) MiB" }),
             ("Thread limit", resources.threads.map { "\($0)" }),
+            ("Process limit", resources.processes.map { "\($0)" }),
+            ("Temporary disk limit", resources.temporaryBytes.map { "\($0 >> 20) MiB" }),
         ]
         var rows = [["Sandbox", policy.sandboxName]] + policy.permissions.map(\.row)
         rows += (policy.signingKeys ?? []).map { ["Signed by", $0] }

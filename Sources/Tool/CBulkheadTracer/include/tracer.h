@@ -7,7 +7,7 @@ struct bulkhead_refusal {
     int thread;
     int call;
     uint64_t arguments[6];
-    /// EPERM or EACCES.
+    /// One that a sandbox can cause, such as EPERM, or ENOENT for a path that is hidden.
     int error;
 };
 

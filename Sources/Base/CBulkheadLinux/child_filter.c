@@ -1,0 +1,85 @@
+// Fills in a launch's seccomp filter and installs it. Like child.c, it runs between clone and exec.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "launch.h"
+#include "passing.h"
+
+BULKHEAD_BEGIN_UNSANITIZED
+
+/// From Linux 5.19, this keeps a signal from interrupting a call that the gate has begun to make.
+enum { WAIT_KILLABLE_ONCE_RECEIVED = 1 << 5, SCOPES_SIGNALS_FROM = 6 };
+enum verdict : uint32_t { ALLOW = SECCOMP_RET_ALLOW, ASK = SECCOMP_RET_USER_NOTIF, REFUSE = SECCOMP_RET_ERRNO | EPERM };
+
+static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch *launch) {
+    const struct bulkhead_confinement *confinement = launch->request->confinement;
+    bool has_loopback = confinement && (confinement->abilities.network || launch->network);
+    switch (matter) {
+    case bulkhead_matter_threads: return launch->request->limits.threads ? ASK : ALLOW;
+    case bulkhead_matter_metadata: return confinement->holdings.grounds ? ASK : REFUSE;
+    case bulkhead_matter_signals:
+        if (launch->result.layers & bulkhead_layer_namespaces) return ALLOW;
+        return confinement->landlock_version >= SCOPES_SIGNALS_FROM ? ALLOW : ASK;
+    case bulkhead_matter_groups:
+    case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;
+    case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;
+    case bulkhead_matter_connecting: return ASK;
+    case bulkhead_matter_granted_sockets: return confinement->holdings.socket_count ? ASK : REFUSE;
+    }
+    return REFUSE;
+}
+
+static bool is_return(const struct sock_filter *step, uint32_t action) {
+    return step->code == (BPF_RET | BPF_K) && (step->k & SECCOMP_RET_ACTION_FULL) == action;
+}
+
+/// Returns whether it asks the gate anything.
+static bool fill_in(const struct sock_fprog *program, const struct launch *launch, pid_t pid) {
+    bool asks = false;
+    for (struct sock_filter *step = program->filter; step < program->filter + program->len; step++) {
+        if (is_return(step, SECCOMP_RET_TRACE)) {
+            step->k = verdict_on(step->k & SECCOMP_RET_DATA, launch);
+            asks |= step->k == ASK;
+        } else if (step->k == bulkhead_placeholder_pid) {
+            step->k = (uint32_t)pid;
+        } else if (step->k >= bulkhead_placeholder_key0 && step->k <= bulkhead_placeholder_key2) {
+            step->k = launch->key[step->k - bulkhead_placeholder_key0];
+        }
+    }
+    return asks;
+}
+
+static long install(const struct sock_fprog *program, unsigned flags) {
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+}
+
+/// Whether the definition names something that only the gate can do. Otherwise the helper can start without one.
+static bool needs_gate(const struct bulkhead_spawn_request *request) {
+    return request->limits.threads || request->limits.processes || request->limits.temporary_bytes ||
+           request->confinement->holdings.socket_count;
+}
+
+void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier) {
+    struct sock_fprog program = {(unsigned short)launch->filter_steps, launch->filter};
+    if (fill_in(&program, launch, pid)) {
+        long listener = install(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_ONCE_RECEIVED);
+        if (listener < 0 && errno == EINVAL) listener = install(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+        // A process can have only one listener, and some machines have taken that.
+        if (listener >= 0 || errno != EBUSY || needs_gate(launch->request)) {
+            launch->result.lacks_sandbox &= listener < 0 && errno != EBUSY && errno != EMFILE;
+            bulkhead_launch_check(launch, BULKHEAD_GATE_CALL, listener);
+            bulkhead_launch_check(launch, "sendmsg", bulkhead_send_descriptor(courier, "g", 1, (int)listener));
+            launch->has_gate = true;
+            return;
+        }
+        for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++) {
+            if (is_return(step, ASK)) step->k = REFUSE;
+        }
+    }
+    bulkhead_launch_check(launch, "seccomp", install(&program, 0));
+}
+
+BULKHEAD_END_UNSANITIZED

@@ -1,0 +1,49 @@
+#define _GNU_SOURCE
+#include "copying.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+enum { LARGE_PIECE = 64 << 20, PIECE = 64 << 10, WAIT_MILLISECONDS = 50 };
+
+static bool is_ready(int file, short event) { return poll(&(struct pollfd){file, event, 0}, 1, WAIT_MILLISECONDS) > 0; }
+
+/// A reader that has gone is an error, and not the end of this process.
+static ssize_t write_quietly(int target, const void *bytes, size_t count) {
+    sigset_t broken, previous;
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken, &previous);
+    ssize_t written = write(target, bytes, count);
+    int error = errno;
+    if (written < 0 && error == EPIPE) sigtimedwait(&broken, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return errno = error, written;
+}
+
+int bulkhead_copy_piece(int source, long source_offset, int target, long target_offset, long *count) {
+    // Within one file system the kernel does it all, and may share the blocks.
+    *count = source_offset < 0 || target_offset < 0
+                 ? 0
+                 : copy_file_range(source, &(off64_t){source_offset}, target, &(off64_t){target_offset}, LARGE_PIECE, 0);
+    if (*count > 0) return 1;
+    *count = 0;
+    if ((source_offset < 0 && !is_ready(source, POLLIN)) || (target_offset < 0 && !is_ready(target, POLLOUT))) return 1;
+    char bytes[PIECE];
+    // A pipe that has room takes this much without waiting.
+    size_t most = target_offset < 0 ? PIPE_BUF : sizeof bytes;
+    ssize_t length = source_offset < 0 ? read(source, bytes, most) : pread(source, bytes, most, source_offset);
+    if (length <= 0) return length < 0 && errno == EAGAIN ? 1 : (int)length;
+    while (*count < length) {
+        ssize_t written = target_offset < 0 ? write_quietly(target, bytes + *count, (size_t)(length - *count))
+                                            : pwrite(target, bytes + *count, (size_t)(length - *count), target_offset + *count);
+        if (written < 0 && errno == EAGAIN) return 1;
+        if (written < 0 && errno != EINTR) return -1;
+        if (written > 0) *count += written;
+    }
+    return 1;
+}

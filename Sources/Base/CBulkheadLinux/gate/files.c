@@ -1,0 +1,97 @@
+// Modes, owners and times, which Landlock doesn't cover. A helper may set them where it may write.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "gate.h"
+
+enum change { MODE, OWNER, TIMES };
+enum { NONE = -1 };
+
+/// Which of a call's arguments are which.
+static const struct form {
+    int call;
+    enum change change;
+    int folder, path, values, flags;
+    bool never_follows;
+} forms[] = {
+    {SYS_fchmod, MODE, 0, NONE, 1, NONE, false},
+    {SYS_fchmodat, MODE, 0, 1, 2, NONE, false},
+    {SYS_fchown, OWNER, 0, NONE, 1, NONE, false},
+    {SYS_fchownat, OWNER, 0, 1, 2, 4, false},
+    {SYS_utimensat, TIMES, 0, 1, 2, 3, false},
+#ifdef SYS_chmod
+    {SYS_chmod, MODE, NONE, 0, 1, NONE, false},
+    {SYS_chown, OWNER, NONE, 0, 1, NONE, false},
+    {SYS_lchown, OWNER, NONE, 0, 1, NONE, true},
+#endif
+};
+
+static int find_subject(const struct question *question, const struct form *form) {
+    const __u64 *arguments = question->notice.data.args;
+    int folder = form->folder == NONE ? AT_FDCWD : (int)arguments[form->folder];
+    int flags = form->flags == NONE ? 0 : (int)arguments[form->flags];
+    char path[PATH_MAX] = "";
+    // Without a path, the call is about the descriptor.
+    if (form->path != NONE && (form->change != TIMES || arguments[form->path])) {
+        size_t count = bulkhead_gate_read(question, arguments[form->path], path, sizeof path);
+        if (!memchr(path, 0, count)) return count == sizeof path ? -ENAMETOOLONG : -EPERM;
+        if (!*path && !(flags & AT_EMPTY_PATH)) return -ENOENT;
+    }
+    bool follow = !form->never_follows && !(flags & AT_SYMLINK_NOFOLLOW);
+    return bulkhead_gate_find(question->gate, question->asker, folder, path, follow);
+}
+
+static long set_mode(const struct gate *gate, int file, const struct stat *status, mode_t mode) {
+    if (S_ISLNK(status->st_mode)) return -EOPNOTSUPP;
+    // Whoever ran such a file would become the helper's user, with no sandbox.
+    if (!S_ISDIR(status->st_mode) && mode & (S_ISUID | S_ISGID)) return -EPERM;
+    // Who else may use a granted path is not for the helper to widen.
+    for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {
+        bool is_granted = !ground->temporary_path && ground->device == status->st_dev && ground->inode == status->st_ino;
+        if (is_granted && (mode & ~status->st_mode & 077 || ~mode & status->st_mode & S_ISVTX)) return -EPERM;
+    }
+    return chmod(bulkhead_path_of(file).text, mode) < 0 ? -errno : 0;
+}
+
+/// With no capabilities it could give nothing away, but programs such as `tar` ask for the owner that a file has.
+static long keep_owner(const struct stat *status, uid_t user, gid_t group) {
+    return (user == (uid_t)-1 || user == status->st_uid) && (group == (gid_t)-1 || group == status->st_gid) ? 0 : -EPERM;
+}
+
+static long set_times(const struct question *question, int file, uint64_t address) {
+    struct timespec times[2];
+    if (address && bulkhead_gate_read(question, address, times, sizeof times) != sizeof times) return -EPERM;
+    return utimensat(file, "", address ? times : NULL, AT_EMPTY_PATH) < 0 ? -errno : 0;
+}
+
+static long change(const struct question *question, const struct form *form, int file) {
+    const __u64 *values = question->notice.data.args + form->values;
+    struct stat status;
+    // The launcher may be root, with all the privileges that the helper lacks.
+    if (fstat(file, &status) < 0 || status.st_uid != geteuid()) return -EPERM;
+    if (!bulkhead_gate_ground_of(question->gate, question->asker, file)) return -EPERM;
+    switch (form->change) {
+    case MODE: return set_mode(question->gate, file, &status, (mode_t)values[0] & 07777);
+    case OWNER: return keep_owner(&status, (uid_t)values[0], (gid_t)values[1]);
+    case TIMES: return set_times(question, file, values[0]);
+    }
+    return -EPERM;
+}
+
+long bulkhead_gate_change_file(const struct question *question) {
+    for (const struct form *form = forms; form < forms + sizeof forms / sizeof *forms; form++) {
+        if (form->call != question->notice.data.nr) continue;
+        int file = find_subject(question, form);
+        if (file < 0) return file;
+        long result = change(question, form, file);
+        close(file);
+        return result;
+    }
+    return -EPERM;
+}

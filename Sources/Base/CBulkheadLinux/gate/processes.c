@@ -1,0 +1,115 @@
+// Threads, signals and process groups, and which processes are a helper's own.
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "gate.h"
+
+enum { MOST_GENERATIONS = 1024, MOST_RELATIVES = 1 << 16 };
+
+static int open_process(pid_t id) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", id);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+// A process chooses its name, which comes first, but the kernel escapes any line feed in it.
+long bulkhead_gate_status(int process, const char *name) {
+    char text[4096] = {0}, start[32];
+    int file = openat(process, "status", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t count = read(file, text, sizeof text - 1);
+    close(file);
+    snprintf(start, sizeof start, "\n%s:", name);
+    const char *line = count > 0 ? strstr(text, start) : NULL;
+    return line ? atol(line + strlen(start)) : 0;
+}
+
+/// Each thread has a list of its own.
+static void add_children(int process, pid_t *family, size_t *count) {
+    int folder = openat(process, "task", O_RDONLY | O_CLOEXEC);
+    DIR *threads = folder < 0 ? NULL : fdopendir(folder);
+    for (struct dirent *thread; threads && (thread = readdir(threads));) {
+        char path[sizeof thread->d_name + sizeof "/children"];
+        snprintf(path, sizeof path, "%s/children", thread->d_name);
+        int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
+        FILE *list = file < 0 ? NULL : fdopen(file, "r");
+        while (list && *count < MOST_RELATIVES && fscanf(list, "%d", &family[*count]) == 1) ++*count;
+        if (list) fclose(list); else if (file >= 0) close(file);
+    }
+    if (threads) closedir(threads); else if (folder >= 0) close(folder);
+}
+
+void bulkhead_gate_visit_family(pid_t first, void (*visit)(pid_t, int, void *), void *context) {
+    pid_t *family = malloc(MOST_RELATIVES * sizeof *family);
+    if (!family) return;
+    family[0] = first;
+    for (size_t next = 0, count = 1; next < count; next++) {
+        int process = open_process(family[next]);
+        if (process < 0) continue;
+        visit(family[next], process, context);
+        add_children(process, family, &count);
+        close(process);
+    }
+    free(family);
+}
+
+// RLIMIT_NPROC won't do: it counts all of a user's threads, and doesn't hold for root.
+long bulkhead_gate_start_thread(const struct question *question) {
+    // The folder has a link for each thread, besides its own two.
+    struct stat threads;
+    bool has_room = fstatat(question->asker, "task", &threads, 0) == 0 && threads.st_nlink < question->gate->limits.threads + 2;
+    return has_room ? GO_AHEAD : -EAGAIN;
+}
+
+/// The keeper adopts every orphan, so nothing leaves its family.
+static long signal_process(const struct gate *gate, pid_t id) {
+    for (int generation = 0; generation < MOST_GENERATIONS && id > 1; generation++) {
+        int process = open_process(id);
+        if (process < 0) return generation == 0 ? -ESRCH : -EPERM;
+        id = (pid_t)bulkhead_gate_status(process, "PPid");
+        close(process);
+        if (id == gate->ancestor) return GO_AHEAD;
+    }
+    return -EPERM;
+}
+
+struct group_search {
+    pid_t group, keeper;
+    bool is_found;
+};
+
+static void look_for_group(pid_t id, int process, void *context) {
+    (void)process;
+    struct group_search *search = context;
+    search->is_found |= id != search->keeper && getpgid(id) == search->group;
+}
+
+/// A group lies within one session, and the helper starts in a new one. So a group with one member inside has all there.
+long bulkhead_gate_signal(const struct question *question) {
+    pid_t target = (pid_t)question->notice.data.args[0];
+    if (target > 0) return signal_process(question->gate, target);
+    if (question->notice.data.nr != SYS_kill || target == -1 || target == INT32_MIN) return -EPERM;
+    if (target == 0) return GO_AHEAD;
+    struct group_search search = {-target, question->gate->ancestor, false};
+    bulkhead_gate_visit_family(search.keeper, look_for_group, &search);
+    return search.is_found ? GO_AHEAD : -ESRCH;
+}
+
+/// Foundation's Process watches its program through a loopback socket, and without one it would wait for ever. It also
+/// asks for a new group, so refusing that to the helper's own code makes it throw. Nothing else depends on this answer.
+long bulkhead_gate_set_group(const struct question *question) {
+    struct stat own, helpers;
+    int helper = open_process(question->gate->helper);
+    bool is_helpers_code = fstatat(question->asker, "exe", &own, 0) == 0 && fstatat(helper, "exe", &helpers, 0) == 0 &&
+                           own.st_dev == helpers.st_dev && own.st_ino == helpers.st_ino;
+    if (helper >= 0) close(helper);
+    return is_helpers_code ? -EPERM : GO_AHEAD;
+}

@@ -1,0 +1,114 @@
+// Sockets among a helper's own processes, and the named ones that it has been granted.
+//
+// A socket's path leads to it through any mount, even one that is read-only, and Landlock has a say only from version 9.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "gate.h"
+#include "surroundings.h"
+
+/// The spare byte ends a path that fills its field.
+union address {
+    struct sockaddr any;
+    struct sockaddr_un local;
+    char bytes[sizeof(struct sockaddr_storage) + 1];
+};
+
+static bool has_path(const union address *address) { return address->any.sa_family == AF_UNIX && *address->local.sun_path; }
+
+/// Returns a copy of the asker's socket, or -1.
+static int borrow(const struct question *question) {
+    if (bulkhead_are_fatal(bulkhead_calls_borrowing)) return -1;
+    int process = (int)syscall(SYS_pidfd_open, bulkhead_gate_status(question->asker, "Tgid"), 0);
+    if (process < 0) return -1;
+    bool is_asker = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question->notice.id) == 0;
+    int socket = is_asker ? (int)syscall(SYS_pidfd_getfd, process, (int)question->notice.data.args[0], 0) : -1;
+    close(process);
+    return socket;
+}
+
+static long connect_to_file(int socket, int file) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    strcpy(address.sun_path, bulkhead_path_of(file).text);
+    return connect(socket, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : 0;
+}
+
+static long connect_inside(const struct question *question, int socket, const union address *address, socklen_t size) {
+    const struct gate *gate = question->gate;
+    if (!has_path(address)) {
+        // A socket that was handed in belongs to the host's network.
+        if (!gate->network || bulkhead_network_of(socket) != gate->network) return -EPERM;
+        return connect(socket, &address->any, size) < 0 ? -errno : 0;
+    }
+    int file = bulkhead_gate_find(gate, question->asker, AT_FDCWD, address->local.sun_path, true);
+    if (file < 0) return file;
+    const struct ground *ground = bulkhead_gate_ground_of(gate, question->asker, file);
+    long result = ground && ground->temporary_path ? connect_to_file(socket, file) : -EPERM;
+    close(file);
+    return result;
+}
+
+/// Without a network of its own, only a path keeps others from reaching it.
+static long listen_at_path(int socket, int backlog) {
+    union address address = {0};
+    if (getsockname(socket, &address.any, &(socklen_t){sizeof address - 1}) < 0 || !has_path(&address)) return -EPERM;
+    return listen(socket, backlog) < 0 ? -errno : 0;
+}
+
+long bulkhead_gate_use_socket(const struct question *question) {
+    const struct seccomp_data *call = &question->notice.data;
+    union address address = {0};
+    socklen_t size = call->nr == SYS_listen ? 0 : (socklen_t)call->args[2];
+    if (size > sizeof(struct sockaddr_storage)) return -EINVAL;
+    if (size > 0 && bulkhead_gate_read(question, call->args[1], &address, size) != size) return -EPERM;
+    // Landlock judges the path. An asker that swapped it for an abstract name could hold that name, but not listen.
+    if (call->nr == SYS_bind) return has_path(&address) ? GO_AHEAD : -EPERM;
+    int socket = borrow(question);
+    if (socket < 0) return -EPERM;
+    long result = call->nr == SYS_listen ? listen_at_path(socket, (int)call->args[1])
+                                         : connect_inside(question, socket, &address, size);
+    close(socket);
+    return result;
+}
+
+/// A helper that may write outside its temporary folders could have put a link on the way to its socket.
+static bool may_have_been_diverted(const struct gate *gate, const char *path, int file) {
+    const struct ground *ground = gate->holdings.grounds;
+    while (ground && ground->temporary_path) ground = ground->next;
+    char name[PATH_MAX] = {0};
+    return ground && (readlink(bulkhead_path_of(file).text, name, sizeof name - 1) < 0 || strcmp(name, path) != 0);
+}
+
+static long hand_over(const struct question *question, int socket) {
+    struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)socket, .newfd_flags = O_CLOEXEC};
+    int number = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+    if (number < 0) return -errno;
+    ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});
+    return ANSWERED;
+}
+
+long bulkhead_gate_connect_granted(const struct question *question) {
+    const struct holdings *holdings = &question->gate->holdings;
+    uint32_t index = (uint32_t)question->notice.data.args[2] - bulkhead_granted_socket;
+    if (index >= holdings->socket_count) return -EPERM;
+    int file = open(holdings->sockets[index], O_PATH | O_CLOEXEC);
+    if (file < 0) return -errno;
+    // A server that has stopped accepting must not hold up the gate.
+    int client = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    long result = client < 0                                                                ? -errno
+                  : may_have_been_diverted(question->gate, holdings->sockets[index], file) ? -ELOOP
+                                                                                            : connect_to_file(client, file);
+    if (result == 0) result = fcntl(client, F_SETFL, 0) < 0 ? -errno : hand_over(question, client);
+    if (client >= 0) close(client);
+    close(file);
+    return result;
+}

@@ -1,0 +1,14 @@
+// A helper that crashes writes a report to its standard error before it dies. docs/debugging.md shows one.
+#pragma once
+
+/// A launcher sets this to have the report.
+#define BULKHEAD_CRASH_VARIABLE "BULKHEAD_CRASH_REPORT"
+
+/// How the report's first line starts, after its log level.
+#define BULKHEAD_CRASH_HEADING "Crashed with "
+
+/// A line of the report, if the crashing thread's last error was that.
+#define BULKHEAD_CRASH_NO_MEMORY "Its last error was: Cannot allocate memory"
+
+/// Gives the calling thread, for as long as the process lives, a stack on which to report that its own has overflowed.
+void bulkhead_prepare_thread_for_crash(void);

@@ -1,0 +1,19 @@
+// A helper's private folder on disk. Its launcher removes it when the helper ends. If the launcher is killed, the
+// user's next one does, on finding it unlocked.
+#pragma once
+
+/// The folder, within one of these, that is the helper's HOME, TMPDIR and working directory.
+#define BULKHEAD_TEMPORARY_HOME "/home"
+
+/// TMPDIR if that is set, and otherwise /tmp, or /var/tmp where /tmp is in memory.
+const char *_Nonnull bulkhead_temporary_parent(void);
+
+/// Returns the path of a new folder, for the caller to free, and sets `lock` to a descriptor that must stay open for as
+/// long as the folder is wanted. On failure it returns null and sets errno.
+char *_Nullable bulkhead_temporary_folder_make(int *_Nonnull lock);
+
+void bulkhead_remove_abandoned_folders(void);
+
+/// Removes as much of a tree as it can. It follows no link, even one that is swapped in meanwhile, since the tree may
+/// be a hostile helper's.
+void bulkhead_remove_tree(const char *_Nonnull path);

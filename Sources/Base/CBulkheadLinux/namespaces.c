@@ -1,0 +1,127 @@
+// Sets up a helper's user, mount, PID and network namespaces. Most of it runs in their first process, the keeper.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "launch.h"
+#include "surroundings.h"
+#include "system_calls.h"
+
+BULKHEAD_BEGIN_UNSANITIZED
+
+#define check(call, value) bulkhead_launch_check(namespaces->launch, call, value)
+
+enum { MOST_TRIES = 64 };
+
+struct namespaces {
+    struct launch *launch;
+    /// Whether a failure, if there is one now, means that the machine allows no such namespaces.
+    bool is_unsupported;
+    bool wants_network;
+    char user_map[32], group_map[32];
+    /// The launcher's /proc.
+    int outer_proc;
+    int tries;
+    bool wants_another_try;
+};
+
+static long write_file(int folder, const char *path, const char *text) {
+    int file = raw_open(folder, path, O_WRONLY);
+    if (file < 0) return -1;
+    long result = syscall(SYS_write, file, text, strlen(text));
+    if (result >= 0) raw_close(file);
+    return result;
+}
+
+/// The caller's ID in the namespace of this /proc, or -1.
+static int id_in(int proc) {
+    char text[16] = {0};
+    return readlinkat(proc, "self", text, sizeof text - 1) < 0 ? -1 : atoi(text);
+}
+
+static void set_last_id(int proc, int id) {
+    char text[16] = {0}, *start = text + sizeof text - 1;
+    do *--start = (char)('0' + id % 10); while (id /= 10);
+    write_file(proc, "sys/kernel/ns_last_pid", start);
+}
+
+// The helper gets the same ID inside its namespace as outside, so that what it says of itself in a log, a lock or a
+// file's name is unique and true. The outer one can only be guessed, and another process may take it first.
+static int become_helper(void *context) {
+    struct namespaces *namespaces = context;
+    int id = namespaces->launch->result.pid = (int)check("readlink /proc/self", id_in(namespaces->outer_proc));
+    namespaces->wants_another_try = id != syscall(SYS_getpid) && ++namespaces->tries < MOST_TRIES;
+    return namespaces->wants_another_try ? 0 : bulkhead_become_program(namespaces->launch);
+}
+
+static int start_helper(struct namespaces *namespaces, int inner_proc) {
+    for (int last = id_in(namespaces->outer_proc);; last = namespaces->launch->result.pid) {
+        set_last_id(inner_proc, last);
+        namespaces->wants_another_try = false;
+        int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
+        int helper = (int)check("clone", raw_clone(become_helper, namespaces->launch->stack, flags, namespaces));
+        if (!namespaces->wants_another_try) return helper;
+        syscall(SYS_wait4, helper, NULL, 0, NULL);
+    }
+}
+
+/// Returns what names the new network, which has only loopback, or 0 if the helper has to do without.
+static uint64_t make_network(void) {
+    if (syscall(SYS_unshare, CLONE_NEWNET) < 0) return 0;
+    int socket = (int)syscall(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    return syscall(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback) < 0 ? 0 : bulkhead_network_of(socket);
+}
+
+int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
+    struct launch *launch = namespaces->launch;
+    check("write setgroups", write_file(namespaces->outer_proc, "self/setgroups", "deny"));
+    check("write uid_map", write_file(namespaces->outer_proc, "self/uid_map", namespaces->user_map));
+    check("write gid_map", write_file(namespaces->outer_proc, "self/gid_map", namespaces->group_map));
+    int inner_proc = (int)check("mount proc", bulkhead_mount_proc());
+    const struct bulkhead_confinement *confinement = launch->request->confinement;
+    const char *call = NULL;
+    if (bulkhead_view_enter(&confinement->view, &call, &namespaces->is_unsupported) < 0) check(call, -1);
+    namespaces->is_unsupported = false;
+    check("landlock_add_rule /proc", bulkhead_confinement_allow_own_proc(confinement));
+    if (namespaces->wants_network) launch->network = make_network();
+    launch->result.layers |= bulkhead_layer_namespaces;
+    return start_helper(namespaces, inner_proc);
+}
+
+static bool is_shortage(int error) { return error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE; }
+
+bool bulkhead_start_apart(struct launch *launch) {
+    if (bulkhead_are_fatal(bulkhead_calls_mounts) || bulkhead_are_fatal(bulkhead_calls_capset) ||
+        bulkhead_are_fatal(bulkhead_calls_seccomp)) {
+        return bulkhead_launch_fail(launch, "mount (a seccomp filter forbids what it takes)", EPERM), false;
+    }
+    const struct bulkhead_abilities *abilities = &launch->request->confinement->abilities;
+    struct namespaces namespaces = {
+        .launch = launch,
+        .is_unsupported = true,
+        .wants_network = abilities->programs && !abilities->network && !bulkhead_are_fatal(bulkhead_calls_loopback),
+        .outer_proc = bulkhead_off_standard(open("/proc", O_PATH | O_CLOEXEC)),
+    };
+    snprintf(namespaces.user_map, sizeof namespaces.user_map, "%u %u 1", geteuid(), geteuid());
+    snprintf(namespaces.group_map, sizeof namespaces.group_map, "%u %u 1", getegid(), getegid());
+    if (namespaces.outer_proc >= 0 && id_in(namespaces.outer_proc) == getpid()) {
+        bulkhead_start_kept(launch, &namespaces);
+    } else {
+        bulkhead_launch_fail(launch, "open /proc", namespaces.outer_proc < 0 ? errno : ESRCH);
+    }
+    if (namespaces.outer_proc >= 0) close(namespaces.outer_proc);
+    return !launch->result.failed_call || !namespaces.is_unsupported || is_shortage(launch->result.error);
+}
+
+BULKHEAD_END_UNSANITIZED

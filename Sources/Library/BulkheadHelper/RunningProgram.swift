@@ -1,0 +1,144 @@
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import CBulkheadLinux
+internal import FoundationEssentials
+internal import Glibc
+
+/// One run of a `HelperProgram`. Its keeper ends all that it has started, and only then ends itself.
+final class RunningProgram: Sendable {
+    private static let pieceBytes: Int = 64 << 10
+    private static let keptErrorBytes: Int = 64 << 10
+
+    private let child: ChildProcess
+    private let output: Descriptor
+    private let errors: Descriptor
+    private let loop: EventLoop
+
+    init(_ program: HelperProgram) throws {
+        let environment = CurrentProcess.environment.merging(program.environment) { $1 }
+        var request = ChildProcess.Request(
+            path: try program.executable(among: environment), descriptors: (-1, -1, -1, -1))
+        request.name = program.name
+        request.arguments = program.arguments
+        request.environment = environment
+        request.directory = program.folder
+        request.isKept = true
+        do {
+            let loop = try EventLoop.shared()
+            let input = try program.input.open()
+            defer { extendLifetime(input) }
+            var outputEnds = try DescriptorPair.pipe()
+            var errorEnds = try DescriptorPair.pipe()
+            let errorEnd = program.combinesOutput ? outputEnds.numbers.second : errorEnds.numbers.second
+            request.descriptors = (input.number, outputEnds.numbers.second, errorEnd, -1)
+            let output = outputEnds.takeFirst()
+            let errors = errorEnds.takeFirst()
+            try output.makeNonblocking()
+            try errors.makeNonblocking()
+            child = try ChildProcess(request)
+            extendLifetime(outputEnds)
+            extendLifetime(errorEnds)
+            self.output = output
+            self.errors = errors
+            self.loop = loop
+        } catch let error as SystemError {
+            let step = error.call == "chdir" ? "enter '\((program.folder ?? "").printable)'" : "be started"
+            throw program.failure("could not \(step): \(error.reason)", cause: error)
+        }
+    }
+
+    /// However this ends, the program and all of its processes have gone.
+    nonisolated(nonsending) func follow(_ body: nonisolated(nonsending) (Data) async throws -> Void) async throws -> (
+        ending: ExitStatus, errors: Data
+    ) {
+        do {
+            return try await withTaskCancellationHandler { try await relay(to: body) } onCancel: { child.kill() }
+        } catch {
+            child.kill()
+            _ = try await loop.perform { [child] in child.reap(waiting: true) }
+            throw error
+        }
+    }
+
+    private nonisolated(nonsending) func relay(to body: nonisolated(nonsending) (Data) async throws -> Void)
+        async throws -> (ending: ExitStatus, errors: Data)
+    {
+        var (hasOutput, hasErrors, lastErrors) = (true, true, Data())
+        var ending: ExitStatus?
+        while true {
+            // What is in the pipes after its end is all. Another process may have been sent one, and hold it open.
+            ending = ending ?? child.reap(waiting: false)
+            try Task.checkCancellation()
+            let piece = hasOutput ? try read(output, isOpen: &hasOutput) : Data()
+            let complaint = hasErrors ? try read(errors, isOpen: &hasErrors) : Data()
+            if !complaint.isEmpty { lastErrors = Data((lastErrors + complaint).suffix(Self.keptErrorBytes)) }
+            if !piece.isEmpty { try await body(piece) }
+            guard piece.isEmpty, complaint.isEmpty else { continue }
+            if let ending { return (ending, lastErrors) }
+            try await waitForNews(fromOutput: hasOutput, fromErrors: hasErrors)
+        }
+    }
+
+    private func read(_ pipe: borrowing Descriptor, isOpen: inout Bool) throws -> Data {
+        try withUnsafeTemporaryAllocation(byteCount: Self.pieceBytes, alignment: 1) { space in
+            let count = try pipe.read(into: space)
+            isOpen = count != 0
+            return Data(space.prefix(count ?? 0))
+        }
+    }
+
+    private nonisolated(nonsending) func waitForNews(fromOutput: Bool, fromErrors: Bool) async throws {
+        let (news, sender) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
+        let watches: Lock<[Poller.Watch]> = Lock([])
+        // The lock is held throughout, so that nothing is watched afresh before its last watch has gone.
+        let stopWatching: @Sendable () -> Void = { [self] in
+            watches.withLock { for watch in exchange(&$0, with: []) { loop.poller.cancel(watch) } }
+        }
+        let wake: @Sendable (Readiness) -> Void = { _ in
+            stopWatching()
+            sender.yield()
+        }
+        defer { stopWatching() }
+        try watches.withLock { watches in
+            watches.append(try loop.poller.watch(child.handle, wake))
+            if fromOutput { watches.append(try loop.poller.watch(output, wake)) }
+            if fromErrors { watches.append(try loop.poller.watch(errors, wake)) }
+        }
+        for await _ in news { break }
+    }
+}
+
+extension HelperProgram {
+    fileprivate func executable(among variables: [String: String]) throws(BulkheadError) -> String {
+        guard bulkhead_may_run_programs() else {
+            throw BulkheadError(
+                code: .permissionDenied,
+                message: "A helper with EnhancedSecurity() can't run '\(name.printable)', or any program. Give its "
+                    + "point the default sandbox.")
+        }
+        let texts = [name, folder ?? ""] + arguments + environment.keys + environment.values
+        guard !texts.contains(where: { $0.utf8.contains(0) }) else {
+            throw failure("can't be given text with a null character in it")
+        }
+        if let odd = environment.keys.first(where: { $0.isEmpty || $0.utf8.contains(0x3D) }) {
+            throw failure("can't be given a variable with the name \(odd.debugDescription)")
+        }
+        guard !name.utf8.contains(0x2F) else { return name }
+        let folders = variables["PATH"] ?? BULKHEAD_HELPER_PATH
+        let found = folders.split(separator: ":").map { "\($0)/\(name)" }.first { path in
+            (try? FileStatus(path: path)).map { $0.isRegular && $0.isExecutable } == true
+        }
+        guard let found else { throw failure("is not installed in any of \(folders.printable)") }
+        return found
+    }
+}
+
+extension HelperProgram.Input {
+    fileprivate func open() throws -> OpenFile {
+        switch source {
+        case .nothing: OpenFile(try Descriptor(reading: "/dev/null"))
+        case .data(let data): try SealedMemory(count: data.count) { _ = data.copyBytes(to: $0) }.file
+        case .file(let file): try file.opened()
+        }
+    }
+}

@@ -1,0 +1,108 @@
+internal import Bulkhead
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import FoundationEssentials
+internal import Glibc
+
+/// Turns JSON into files and buffers.
+enum AttachedValue {
+    /// It is opened only when the call is made, so that a mistake in the arguments empties no file.
+    private struct Path: Encodable, Sendable {
+        enum Use { case reading, writing, copying }
+
+        let path: String
+        let use: Use
+
+        func encode(to encoder: any Encoder) throws {
+            switch use {
+            case .reading: try SharedFile(reading: path).encode(to: encoder)
+            case .writing: try SharedFile(writing: path).encode(to: encoder)
+            case .copying: try SharedBuffer(copying: SharedFile(reading: path).rest()).encode(to: encoder)
+            }
+        }
+    }
+
+    /// Nil if the type is not one of these.
+    static func converting(_ json: JSON, to type: String, at place: String) throws(UsageError) -> DynamicValue? {
+        var (key, text): (String?, String?)
+        if case .text(let given) = json { text = given }
+        if case .record(let entries) = json, entries.count == 1, case .text(let given) = entries[0].value {
+            (key, text) = (entries[0].key, given)
+        }
+        switch (type, key, text) {
+        case ("SharedFile", nil, let path?), ("SharedFile", "read", let path?): return try file(path, .reading, at: place)
+        case ("SharedFile", "write", let path?): return try file(path, .writing, at: place)
+        case ("SharedFile", _, _): throw UsageError(#"'\#(place)' must be a path to read, or {"write": PATH}"#)
+        case ("SharedBuffer", "read", let path?): return try file(path, .copying, at: place)
+        case ("SharedBuffer", _, _):
+            guard key == nil, let data = text.flatMap({ Data(base64Encoded: $0.filter { !$0.isWhitespace }) }),
+                let buffer = try? SharedBuffer(copying: data)
+            else { throw UsageError(#"'\#(place)' must be base64, or {"read": PATH}"#) }
+            return .attached(DynamicValue.Attachment(buffer))
+        default: return nil
+        }
+    }
+
+    private static func file(_ path: String, _ use: Path.Use, at place: String) throws(UsageError) -> DynamicValue {
+        let status = try? FileStatus(path: path)
+        let isNew = use == .writing && status == nil
+        guard status?.isDirectory != true else { throw UsageError("'\(place)' names a folder, \(path.debugDescription)") }
+        guard access(isNew ? Files.parent(of: path) : path, use == .writing ? W_OK : R_OK) == 0 else {
+            let reason = SystemError(call: "access", number: errno).reason
+            throw UsageError("'\(place)' names \(path.debugDescription), which can't be opened: \(reason)")
+        }
+        return .attached(DynamicValue.Attachment(Path(path: path, use: use)))
+    }
+}
+
+extension DynamicValue {
+    /// With its files and buffers as data, and its streams as lists. It reads each to its end.
+    func flattened() async throws -> DynamicValue {
+        switch self {
+        case .list(let list): return try await .list(Self.flatten(list))
+        case .record(let fields):
+            let sorted = fields.sorted { $0.key < $1.key }
+            return try await .record(Dictionary(uniqueKeysWithValues: zip(sorted.map(\.key), Self.flatten(sorted.map(\.value)))))
+        case .attached(let attachment):
+            if let buffer = attachment.value as? SharedBuffer { return .data(Data(buffer)) }
+            if let file = attachment.value as? SharedFile { return try await .data(EventLoop.shared().perform { try file.rest() }) }
+            var items: [DynamicValue] = []
+            if let stream { for try await item in stream { items.append(try await item.flattened()) } }
+            return .list(items)
+        default: return self
+        }
+    }
+
+    /// All at once, since a helper may feed several streams or pipes in turn.
+    private static func flatten(_ values: [DynamicValue]) async throws -> [DynamicValue] {
+        var results = values
+        try await withThrowingTaskGroup(of: (Int, DynamicValue).self) { group in
+            for (index, value) in values.enumerated() where value.hasAttachments {
+                group.addTask { (index, try await value.flattened()) }
+            }
+            for try await (index, result) in group { results[index] = result }
+        }
+        return results
+    }
+
+    private var hasAttachments: Bool {
+        switch self {
+        case .attached: true
+        case .list(let list): list.contains(where: \.hasAttachments)
+        case .record(let fields): fields.values.contains(where: \.hasAttachments)
+        default: false
+        }
+    }
+}
+
+extension SharedFile {
+    /// What is left to read in it.
+    func rest() throws -> Data {
+        var data = Data()
+        var piece = [UInt8](repeating: 0, count: 64 << 10)
+        while case let count = try withDescriptor({ file in try systemCall("read") { read(file, &piece, piece.count) } }), count > 0 {
+            data += piece[..<count]
+        }
+        return data
+    }
+}

@@ -1,0 +1,162 @@
+internal import BulkheadLaunch
+internal import BulkheadSystem
+internal import Glibc
+
+/// What a sandbox has refused, and the permission that would allow it if there is one.
+///
+/// A permission is advised only where the failure shows that the helper lacks it, and that having it would help.
+struct Denial {
+    private enum Use { case looking, reading, writing, running }
+
+    /// Swift's runtime and glibc try these, and do without.
+    private static let harmlessCalls: Set<String> = ["setpriority", "sched_setscheduler", "getsid"]
+    private static let harmlessPaths: [String] = [
+        "/dev/tty", "/dev/log", "/etc/ld.so.preload", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb",
+        "/sys/fs/cgroup", "/sys/kernel/mm",
+    ]
+    private static let temporaryFolders: [String] = ["/tmp", "/var/tmp", "/dev/shm"]
+    private static let systemFolders: [String] = ["/usr", "/etc", "/opt", "/sys", "/var/cache/fontconfig"]
+    private static let needsDefaultLevel: String = " EnhancedSecurity() forbids that; the default level allows it."
+
+    /// It completes "The helper was denied …".
+    let text: String
+    var remedy: Remedies.Remedy?
+
+    private init(_ text: String, _ remedy: Remedies.Remedy? = nil) {
+        self.text = text
+        self.remedy = remedy
+    }
+
+    /// Nil if the sandbox is not why it failed.
+    init?(_ call: RefusedCall) {
+        let isRelative = call.name.hasSuffix("at") && !["stat", "lstat", "creat"].contains(call.name)
+            || ["statx", "faccessat2", "renameat2"].contains(call.name)
+        let index = isRelative ? 1 : 0
+        let use: Use? =
+            switch call.name {
+            case "open", "openat":
+                call.integer(index + 1) & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY ? .reading : .writing
+            case "stat", "newfstatat", "statx", "access", "faccessat", "faccessat2", "chdir": .looking
+            case "creat", "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat", "rename", "renameat", "renameat2":
+                .writing
+            case "execve" where call.error != EPERM: .running
+            default: nil
+            }
+        let denial =
+            if let use { call.path(index, isRelativeToPrevious: isRelative).flatMap { Self.of(use, $0, in: call) } } else {
+                Self.ofOther(call)
+            }
+        guard let denial else { return nil }
+        self = denial
+    }
+
+    // MARK: Files
+
+    private static func of(_ use: Use, _ path: String, in call: RefusedCall) -> Denial? {
+        let file = try? FileStatus(path: path)
+        // A file that is yet to be made needs its folder.
+        let makesOrRemoves = use == .writing && (file == nil || !["open", "openat", "truncate"].contains(call.name))
+        guard !path.isWithin(anyOf: harmlessPaths), file == nil || !call.name.hasPrefix("mkdir"),
+            file != nil || use == .writing && !call.name.contains(/unlink|rmdir|rename/)
+        else { return nil }
+        let action = "\(use == .writing ? "writing" : use == .running ? "running" : "reading") \(path.debugDescription)."
+        guard !FilePolicy.isOfOwnProcess(path) else {
+            guard use != .looking, call.error != ENOENT, !path.contains(/^.proc.\d+.fd.\d+$/) else { return nil }
+            let isHanded = path.contains("/fd/") || path.hasPrefix("/dev/")
+            return Denial(action + (isHanded ? " For a path to a handed file, use SharedFile.withPath(named:)." : ""))
+        }
+        let named = makesOrRemoves ? Files.parent(of: path) : path
+        guard let real = try? Files.resolve(named), call.error != ENOENT || !call.canSee(named) else { return nil }
+        guard modesAllow(use, of: real) else {
+            return use == .looking ? nil : Denial(action + " No permission would help: its owner and mode forbid that.")
+        }
+        if use == .writing { return ofWriting(real, action: action, in: call) }
+        if use == .running { return Denial(action + " A helper runs only the system's programs, as in /usr and /opt.") }
+        // A grant follows links, but the path that it names can't have ".." in it.
+        return ofReading(path.contains("/..") ? real : path, real: real, isLooking: use == .looking, action: action, in: call)
+    }
+
+    private static func ofReading(_ path: String, real: String, isLooking: Bool, action: String, in call: RefusedCall)
+        -> Denial?
+    {
+        if call.isEnhanced, path.isWithin(anyOf: FilePolicy.fontPaths) { return Denial(action, .fonts) }
+        let isFolder = (try? FileStatus(path: real))?.isDirectory == true
+        if real.hasPrefix("/dev/") || isFolder && Remedies.isWide(real) {
+            return isLooking ? nil : Denial(action + " That is too much to advise. Grant only what it needs there.")
+        }
+        let isLibrary = !isFolder && Files.name(of: path).contains(/\.so($|\.)/)
+        let hasModules = isFolder && ((try? Files.names(in: real)) ?? []).contains { $0.hasSuffix(".so") }
+        guard call.isEnhanced, isLibrary || hasModules else { return Denial(action, .read(path)) }
+        return SharedLibraries.isLibraryFolder(real) ? nil : Denial(action, .modules(path))
+    }
+
+    private static func ofWriting(_ real: String, action: String, in call: RefusedCall) -> Denial {
+        if temporaryFolders.contains(real) || real == "/" {
+            guard call.variable("TMPDIR") != nil else { return Denial(action, .temporaryFolder) }
+            return Denial(action + " Have it use its own folder, which TMPDIR names.")
+        }
+        guard !real.isWithin(anyOf: systemFolders + ["/dev"]), !Remedies.isWide(real) else {
+            return Denial(action + " If it can't do without, have it write to its temporary folder, or a StateFolder.")
+        }
+        return Denial(action, .write(real))
+    }
+
+    /// Whether this user could do it with no sandbox and no privileges.
+    private static func modesAllow(_ use: Use, of path: String) -> Bool {
+        func allows(_ mode: Int32, _ path: String) -> Bool {
+            guard CurrentProcess.user == 0 else { return access(path, mode) == 0 }
+            var status = stat()
+            guard stat(path, &status) == 0 else { return false }
+            return Int32(status.st_mode >> (status.st_uid == 0 ? 6 : status.st_gid == getegid() ? 3 : 0)) & mode != 0
+        }
+        return allows(use == .writing ? W_OK : R_OK, path)
+            && sequence(first: Files.parent(of: path)) { $0 == "/" ? nil : Files.parent(of: $0) }.allSatisfy { allows(X_OK, $0) }
+    }
+
+    // MARK: The rest
+
+    private static func ofOther(_ call: RefusedCall) -> Denial? {
+        if call.name == "connect" { return ofConnecting(call) }
+        guard call.error == EPERM, !harmlessCalls.contains(call.name) else { return nil }
+        let advice = call.isEnhanced ? needsDefaultLevel : ""
+        switch call.name {
+        case "socket":
+            let isOrdinary = [SOCK_STREAM, SOCK_DGRAM].contains { $0.rawValue == call.integer(1) & 0xF }
+            if [AF_INET, AF_INET6].contains(call.integer(0)), isOrdinary, [0, 6, 17].contains(call.integer(2)) {
+                return Denial("a network socket. FetchHost is narrower than Network.", .network)
+            }
+            guard call.integer(0) == AF_UNIX else { return Denial("a kind of socket that no permission allows.") }
+            return Denial("a Unix socket. If it needs a server, give it UnixSocket and use Granted.connection(to:).")
+        case "execve":
+            return Denial("running a program." + advice)
+        case "clone", "fork", "vfork":
+            return Denial(call.isEnhanced ? "starting a process." + advice : "making a namespace.")
+        case "setpgid" where !call.isEnhanced:
+            return Denial("a new process group. Without namespaces, use HelperProgram in place of Foundation's Process.")
+        case "mmap", "mprotect":
+            return Denial("\(call.name)() of new code. A library that it loads needs LoadableModules." + advice)
+        case "chmod", "fchmod", "fchmodat", "utimensat", "chown", "fchown", "lchown", "fchownat":
+            return Denial("\(call.name)(). It can set modes and times only where it may write, and no owner.")
+        default:
+            return Denial("\(call.name)().")
+        }
+    }
+
+    private static func ofConnecting(_ call: RefusedCall) -> Denial? {
+        let address = call.bytes(1, count: Int(min(max(call.integer(2), 0), 128))) + [0]
+        guard address.load(sa_family_t.self, at: 0) == sa_family_t(AF_UNIX) else {
+            // Only a helper that lacks the permission has a network of its own.
+            let isShutIn = call.error == ENETUNREACH && call.hasOwnNetwork
+            return isShutIn ? Denial("a connection to the network. FetchHost is narrower than Network.", .network) : nil
+        }
+        guard let path = address.cString(at: 2), path.hasPrefix("/"), !path.isWithin(anyOf: harmlessPaths),
+            let real = try? Files.resolve(path)
+        else { return nil }
+        let text = "connecting to \(path.debugDescription). A granted socket is reached by Granted.connection(to:)."
+        return Denial(text, call.grantedSockets.contains { $0 == path || $0 == real } ? nil : .socket(real))
+    }
+}
+
+extension String {
+    func isWithin(anyOf folders: [String]) -> Bool { folders.contains { self == $0 || hasPrefix($0 + "/") } }
+}
