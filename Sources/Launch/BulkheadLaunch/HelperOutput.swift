@@ -16,7 +16,9 @@ enum HelperOutput {
         }
         // Its other threads may have gone on writing.
         let isReported = { (line: OutputLine) in line.text.hasPrefix("  ") && line.level == lines[start].level }
-        let (report, others) = ([lines[start]] + lines[start...].filter(isReported), lines[start...].dropFirst().filter { !isReported($0) })
+        let (report, others) = (
+            [lines[start]] + lines[start...].filter(isReported), lines[start...].dropFirst().filter { !isReported($0) }
+        )
         lines.replaceSubrange(start..., with: others)
         let bounded = report.prefix(mostReportLines).map { Substring($0.text.unicodeScalars.prefix(longestReportLine)) }
         return (ending(of: lines), bounded.joined(separator: "\n"))

@@ -41,7 +41,8 @@ public enum Granted {
                 ? "The helper needs the permission UnixSocket for that path."
                 : error.number == ELOOP ? "A helper that may write needs the path with no link in it." : ""
             throw BulkheadError(
-                failedTo: "connect to '\(path)'", cause: error, code: isDenied ? .permissionDenied : .serviceUnavailable,
+                failedTo: "connect to '\(path)'", cause: error,
+                code: isDenied ? .permissionDenied : .serviceUnavailable,
                 advice: advice)
         }
     }

@@ -52,7 +52,11 @@ final class RunningProgram: Sendable {
         ending: ExitStatus, errors: Data
     ) {
         do {
-            return try await withTaskCancellationHandler { try await relay(to: body) } onCancel: { child.kill() }
+            return try await withTaskCancellationHandler {
+                try await relay(to: body)
+            } onCancel: {
+                child.kill()
+            }
         } catch {
             child.kill()
             _ = try await loop.perform { [child] in child.reap(waiting: true) }

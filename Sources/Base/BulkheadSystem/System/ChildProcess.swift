@@ -82,7 +82,8 @@ package final class ChildProcess: Sendable {
             var raw = bulkhead_spawn_request(
                 path: path.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
                 directory: directory.pointers[0], descriptors: descriptors, lifeline: ends,
-                is_kept: request.isKept, own_network: 0, limits: bulkhead_resource_limits(request.limits), confinement: request.confinement?.rules.raw,
+                is_kept: request.isKept, own_network: 0, limits: bulkhead_resource_limits(request.limits),
+                confinement: request.confinement?.rules.raw,
                 filter: filter.baseAddress, filter_bytes: filter.count, admission: request.admission ?? -1)
             return withExtendedLifetime((path, arguments, environment, directory, request)) { bulkhead_spawn(&raw) }
         }

@@ -78,7 +78,8 @@ struct StandIn: Sendable {
             try systemCall("symlink") { symlink(itself, path) }
             return
         }
-        let copy = try OpenFile(path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: access == O_RDONLY ? 0o400 : 0o600)
+        let copy = try OpenFile(
+            path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: access == O_RDONLY ? 0o400 : 0o600)
         if access != O_WRONLY { _ = try pour(from: file, isSeekable: isRegular, into: copy, isSeekable: true) }
     }
 

@@ -18,7 +18,8 @@ struct Definition {
     private static let repeatable: [String] = Permission.attributes + ["SignedBy"]
     private static let attributes: [String] = [
         "Interface", "HostInterface", "EnhancedSecurity", "Unconfined", "MemoryLimit", "CPULimit",
-        "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "ProcessLimit", "TemporaryDiskLimit", "IdleTimeout", "CallTimeout",
+        "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "ProcessLimit", "TemporaryDiskLimit", "IdleTimeout",
+        "CallTimeout",
         "MessageLimit", "NestingLimit", "DescriptorLimit", "BufferLimit", "CallWindow", "StreamWindow", "Lifecycle",
         "Scope", "Target", "UserInterface",
     ]

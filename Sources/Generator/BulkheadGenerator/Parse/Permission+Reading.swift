@@ -3,7 +3,8 @@ internal import BulkheadManifest
 extension Permission {
     static let attributes: [String] = [
         "ReadPath", "WritePath", "StateFolder", "ChosenFolder", "EnvironmentVariable", "Credential", "Network",
-        "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup", "TemporaryFolder", "LoadableModules", "Fonts", "UnixSocket",
+        "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup", "TemporaryFolder", "LoadableModules", "Fonts",
+        "UnixSocket",
     ]
 
     /// Nil if the call is not a permission.

@@ -67,7 +67,8 @@ enum DirectLauncher {
         do {
             if level != .unconfined {
                 sandbox = try Sandbox(
-                    for: helper, choices: choices, libraryPath: libraryPath, adding: rules, temporaryFolder: temporaryFolder,
+                    for: helper, choices: choices, libraryPath: libraryPath, adding: rules,
+                    temporaryFolder: temporaryFolder,
                     isSanitized: sanitizing != nil, loop: loop)
                 request.confinement = sandbox.map { ($0.rules, $0.filter) }
                 request.directory = temporaryFolder?.home ?? "/"

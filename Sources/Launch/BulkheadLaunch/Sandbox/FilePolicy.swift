@@ -67,7 +67,9 @@ package struct FilePolicy {
             allow(.run, ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])
             allow(.read, ["/proc", "/sys", "/var/cache/fontconfig"])
         } else {
-            allow(.read, Self.regionalPaths + Self.characterSetPaths + (helper.policy.allows(.fonts) ? Self.fontPaths : []))
+            allow(
+                .read,
+                Self.regionalPaths + Self.characterSetPaths + (helper.policy.allows(.fonts) ? Self.fontPaths : []))
         }
         allow(.read, helper.policy.moduleFolders)
         allow(.connect, helper.policy.subjects(of: .unixSocket))
@@ -88,7 +90,9 @@ package struct FilePolicy {
 
     /// Whether what a path leads to depends on the process that asks, so that nothing can grant it.
     package static func isOfOwnProcess(_ path: String) -> Bool {
-        ["/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains { path == $0 || path.hasPrefix($0 + "/") }
+        ["/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains {
+            path == $0 || path.hasPrefix($0 + "/")
+        }
     }
 
     private mutating func allow(_ access: bulkhead_access, _ paths: [String]) {

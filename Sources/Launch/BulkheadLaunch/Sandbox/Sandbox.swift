@@ -11,19 +11,22 @@ struct Sandbox {
 
     init(
         for helper: HelperDescription, choices: bulkhead_choices, libraryPath: String?,
-        adding others: [FilePolicy.Rule], temporaryFolder: TemporaryFolder?, isSanitized: Bool, loop: any EventDispatcher
+        adding others: [FilePolicy.Rule], temporaryFolder: TemporaryFolder?, isSanitized: Bool,
+        loop: any EventDispatcher
     ) throws {
         guard !bulkhead_are_fatal(.seccomp) else {
             throw ChildProcess.Unconfinable(cause: SystemError(call: "seccomp", number: EPERM))
         }
         let hasNetwork = helper.policy.allows(.network)
         let isEnhanced = helper.policy.sandbox == .enhanced && !isSanitized
-        rules = try Confinement(choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
+        rules = try Confinement(
+            choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
         var kind = SeccompFilter(
             isEnhanced: isEnhanced, hasNetwork: hasNetwork,
             isSanitized: isSanitized, landlockVersion: rules.landlockVersion)
         kind.prepare()
-        let libraries = try SharedLibraries(of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
+        let libraries = try SharedLibraries(
+            of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
         let policy = try FilePolicy(
             for: helper, loaders: libraries.loaders, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0)
         grantedFiles = GrantedFiles(policy.replaceable, loop: loop)

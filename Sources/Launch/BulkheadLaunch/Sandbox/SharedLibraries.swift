@@ -81,7 +81,9 @@ package struct SharedLibraries {
         var pending = Queue<(path: String, linkage: ELFFile.Linkage, inherited: [String])>()
         pending.append((executable, first, []))
         for module in modules.flatMap({ Self.modules(in: $0, depth: 0) }) {
-            if let linkage = try Self.linkage(ofLibrary: module, machine: machine) { pending.append((module, linkage, [])) }
+            if let linkage = try Self.linkage(ofLibrary: module, machine: machine) {
+                pending.append((module, linkage, []))
+            }
         }
         var seen: Set<String> = []
 
@@ -109,7 +111,9 @@ package struct SharedLibraries {
     }
 
     private static func modules(in path: String, depth: Int) -> [String] {
-        guard let names = try? Files.names(in: path) else { return Files.name(of: path).firstRange(of: ".so") == nil ? [] : [path] }
+        guard let names = try? Files.names(in: path) else {
+            return Files.name(of: path).firstRange(of: ".so") == nil ? [] : [path]
+        }
         return depth < deepestModule ? names.flatMap { modules(in: "\(path)/\($0)", depth: depth + 1) } : []
     }
 

@@ -90,14 +90,17 @@ struct Hardening {
     /// the unit would fail to start.
     private var withoutNamespaces: [String] {
         let families =
-            (hasLoopback || !sockets.isEmpty ? ["AF_UNIX"] : []) + (hasLoopback || hasNetwork ? ["AF_INET", "AF_INET6"] : [])
+            (hasLoopback || !sockets.isEmpty ? ["AF_UNIX"] : [])
+            + (hasLoopback || hasNetwork ? ["AF_INET", "AF_INET6"] : [])
         return [
-            "NoNewPrivileges=yes", "UMask=0077", "RestrictAddressFamilies=\(families.isEmpty ? "none" : families.joined(separator: " "))",
+            "NoNewPrivileges=yes", "UMask=0077",
+            "RestrictAddressFamilies=\(families.isEmpty ? "none" : families.joined(separator: " "))",
             "RestrictRealtime=yes", "RestrictSUIDSGID=yes", "LockPersonality=yes", "SystemCallArchitectures=native",
             "SystemCallFilter=@system-service", "SystemCallFilter=~@privileged @resources",
             "# What the supervisor needs to confine the helper further.",
             "SystemCallFilter=seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self",
-            "# What the sandbox allows beyond those groups.", "SystemCallFilter=mincore sched_setaffinity setrlimit @chown",
+            "# What the sandbox allows beyond those groups.",
+            "SystemCallFilter=mincore sched_setaffinity setrlimit @chown",
             "SystemCallErrorNumber=EPERM",
         ]
             + (level == .enhanced
@@ -117,6 +120,7 @@ struct Hardening {
             "PrivateTmp=yes", "PrivateMounts=yes", "ProtectSystem=strict", "ProtectHome=tmpfs", "ProtectProc=invisible",
             "ProtectClock=yes", "ProtectHostname=yes", "ProtectKernelTunables=yes", "ProtectKernelModules=yes",
             "ProtectKernelLogs=yes", "ProtectControlGroups=yes", "DevicePolicy=closed",
-        ] + (hasNetwork ? [] : ["PrivateNetwork=yes", "IPAddressDeny=any"]) + (hasLoopback ? ["IPAddressAllow=localhost"] : [])
+        ] + (hasNetwork ? [] : ["PrivateNetwork=yes", "IPAddressDeny=any"])
+            + (hasLoopback ? ["IPAddressAllow=localhost"] : [])
     }
 }

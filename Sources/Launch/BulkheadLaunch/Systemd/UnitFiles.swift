@@ -170,7 +170,9 @@ package struct UnitFiles {
     /// What the unit has to reach beyond the system's own folders.
     private var ownPaths: [String] {
         let programs = [helper.executable, placement.supervisor].map(Files.parent)
-        return unique(programs + privateFolders + moduleNeeds.filter { !SharedLibraries.isSystem($0) } + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
+        return unique(
+            programs + privateFolders + moduleNeeds.filter { !SharedLibraries.isSystem($0) }
+                + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
     }
 
     private func command() throws -> [String] {
@@ -186,7 +188,7 @@ package struct UnitFiles {
             switch permission.kind {
             case .stateFolder: words.append("--state-folder \(helper.stateName)")
             case .runtimeFolder: words.append("--runtime-folder %t/\(helper.runtimeName)")
-            case .environmentVariable: 
+            case .environmentVariable:
                 let setting = permission.value.map { "--set " + UnitText.word("\(permission.subject)=\($0)") }
                 words.append(setting ?? "--variable \(permission.subject)")
             case .credential: words.append("--credential \(permission.subject)")
@@ -204,7 +206,8 @@ package struct UnitFiles {
         if policy.hasTemporaryFolder { words.append("--temporary yes") }
         words += hardening.supervisorsOptions
         // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
-        let libraries = unique((placement.libraries + moduleNeeds).map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
+        let libraries = unique(
+            (placement.libraries + moduleNeeds).map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
         let rules = try FilePolicy(
             for: helper, loaders: placement.loaders, libraries: libraries, asRoot: access.runsAsRoot
         ).rules

@@ -251,8 +251,10 @@ extension BulkheadError.HelperExit {
     init(_ ending: ProcessEnding) {
         switch ending.status {
         case .exited(let status): self.init(status: status, signal: nil, standardError: ending.standardError)
-        case .signalled(let signal): self.init(status: nil, signal: signal, standardError: ending.standardError, crashReport: ending.crashReport)
-        case .unknown: self.init(status: nil, signal: nil, standardError: ending.standardError, crashReport: ending.crashReport)
+        case .signalled(let signal):
+            self.init(status: nil, signal: signal, standardError: ending.standardError, crashReport: ending.crashReport)
+        case .unknown:
+            self.init(status: nil, signal: nil, standardError: ending.standardError, crashReport: ending.crashReport)
         }
     }
 }

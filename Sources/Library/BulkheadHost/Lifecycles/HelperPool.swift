@@ -43,7 +43,9 @@ final class HelperPool: HelperSupply {
     func release(_ helper: RunningHelper) { release(helper, owner: nil) }
 
     /// An owner's processes are started by its own starter, and are never spares.
-    nonisolated(nonsending) func claim(for call: OutgoingCall, owner: UInt64?, starter: HelperStarter) async throws -> Claim {
+    nonisolated(nonsending) func claim(for call: OutgoingCall, owner: UInt64?, starter: HelperStarter) async throws
+        -> Claim
+    {
         let loop = try EventLoop.forLaunching()
         starter.registry.allowSpares()
         while true {
@@ -83,20 +85,26 @@ final class HelperPool: HelperSupply {
             if isSpent, owner == nil, !helper.wasStopped { state.rules.wantsSpare = true }
             if isReady, helper.acceptsCalls { state.rules.becameIdle(helper, for: owner) }
         }
-        if !isSpent, !isReady { settle(helper, owner: owner, until: .now + Self.settlingTime, pause: .microseconds(250)) }
+        if !isSpent, !isReady {
+            settle(helper, owner: owner, until: .now + Self.settlingTime, pause: .microseconds(250))
+        }
     }
 
     /// It takes one call at a time, so it gets no other until it has finished with the last.
     private func settle(_ helper: RunningHelper, owner: UInt64?, until limit: Instant, pause: Duration) {
         guard helper.acceptsCalls else { return }
-        guard helper.isAtWork else { return update { if helper.acceptsCalls { $0.rules.becameIdle(helper, for: owner) } } }
+        guard helper.isAtWork else {
+            return update { if helper.acceptsCalls { $0.rules.becameIdle(helper, for: owner) } }
+        }
         guard .now < limit else { return helper.dismiss("went on with a call that had been given up") }
         helper.loop.timers.set(helper.poolTimer, at: min(.now + pause, limit)) {
             self.settle(helper, owner: owner, until: limit, pause: min(pause * 2, .milliseconds(20)))
         }
     }
 
-    private nonisolated(nonsending) func startInQueue(for call: CallHeader, owner: UInt64?, starter: HelperStarter) async throws -> Claim {
+    private nonisolated(nonsending) func startInQueue(for call: CallHeader, owner: UInt64?, starter: HelperStarter)
+        async throws -> Claim
+    {
         let launch = starter.registry.beginLaunch()
         return try await LaunchQueue().run(for: call) { [self] in
             defer { starter.registry.endLaunch(launch) }
@@ -109,7 +117,9 @@ final class HelperPool: HelperSupply {
         }
     }
 
-    private func start<Value>(by starter: HelperStarter, _ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (RunningHelper, Value) {
+    private func start<Value>(by starter: HelperStarter, _ claim: (RunningHelper) -> Value?) throws(BulkheadError) -> (
+        RunningHelper, Value
+    ) {
         do {
             return try starter.start(onExit: processEnded, claim: claim)
         } catch {
@@ -139,7 +149,9 @@ final class HelperPool: HelperSupply {
 
     // MARK: The queue
 
-    private nonisolated(nonsending) func grant(for call: OutgoingCall, owner: UInt64?, timers: Timers) async throws -> Rules.Grant {
+    private nonisolated(nonsending) func grant(for call: OutgoingCall, owner: UInt64?, timers: Timers) async throws
+        -> Rules.Grant
+    {
         let ticket = state.withLock { state in
             state.lastTicket += 1
             return state.lastTicket

@@ -30,7 +30,9 @@ final class HelperStarter: Sendable {
     /// The one that all of this process's clients share or, for `.perClient` or a granted folder, a new one.
     func supply() -> any HelperSupply {
         func make() -> any HelperSupply { point.policy.pool.map { HelperPool(self, pool: $0) } ?? HelperSlot(self) }
-        if identity.chosenFolder != nil, point.policy.pool != nil, let pool = Self.of(identity.withoutFolder, point: point).supply() as? HelperPool {
+        if identity.chosenFolder != nil, point.policy.pool != nil,
+            let pool = Self.of(identity.withoutFolder, point: point).supply() as? HelperPool
+        {
             return FolderShare(of: pool, starter: self)
         }
         if point.policy.lifecycle == .perClient || identity.chosenFolder != nil { return make() }

@@ -60,7 +60,9 @@ struct PoolState<Member: AnyObject & Sendable> {
     mutating func becameIdle(_ member: Member, for owner: Owner = nil) { idle.append((member, owner)) }
 
     /// An idle member that there is no place for, since the pool has been made smaller.
-    mutating func nextSurplus() -> Member? { !idle.isEmpty && leases + idle.count > size ? idle.removeFirst().member : nil }
+    mutating func nextSurplus() -> Member? {
+        !idle.isEmpty && leases + idle.count > size ? idle.removeFirst().member : nil
+    }
 
     /// An idle member that holds the place which the next call needs. Call it when `nextGrant` has returned nil.
     mutating func nextEviction() -> Member? {

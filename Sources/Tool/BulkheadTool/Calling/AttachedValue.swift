@@ -30,7 +30,8 @@ enum AttachedValue {
             (key, text) = (entries[0].key, given)
         }
         switch (type, key, text) {
-        case ("SharedFile", nil, let path?), ("SharedFile", "read", let path?): return try file(path, .reading, at: place)
+        case ("SharedFile", nil, let path?), ("SharedFile", "read", let path?):
+            return try file(path, .reading, at: place)
         case ("SharedFile", "write", let path?): return try file(path, .writing, at: place)
         case ("SharedFile", _, _): throw UsageError(#"'\#(place)' must be a path to read, or {"write": PATH}"#)
         case ("SharedBuffer", "read", let path?): return try file(path, .copying, at: place)
@@ -46,7 +47,9 @@ enum AttachedValue {
     private static func file(_ path: String, _ use: Path.Use, at place: String) throws(UsageError) -> DynamicValue {
         let status = try? FileStatus(path: path)
         let isNew = use == .writing && status == nil
-        guard status?.isDirectory != true else { throw UsageError("'\(place)' names a folder, \(path.debugDescription)") }
+        guard status?.isDirectory != true else {
+            throw UsageError("'\(place)' names a folder, \(path.debugDescription)")
+        }
         guard access(isNew ? Files.parent(of: path) : path, use == .writing ? W_OK : R_OK) == 0 else {
             let reason = SystemError(call: "access", number: errno).reason
             throw UsageError("'\(place)' names \(path.debugDescription), which can't be opened: \(reason)")
@@ -62,10 +65,13 @@ extension DynamicValue {
         case .list(let list): return try await .list(Self.flatten(list))
         case .record(let fields):
             let sorted = fields.sorted { $0.key < $1.key }
-            return try await .record(Dictionary(uniqueKeysWithValues: zip(sorted.map(\.key), Self.flatten(sorted.map(\.value)))))
+            return try await .record(
+                Dictionary(uniqueKeysWithValues: zip(sorted.map(\.key), Self.flatten(sorted.map(\.value)))))
         case .attached(let attachment):
             if let buffer = attachment.value as? SharedBuffer { return .data(Data(buffer)) }
-            if let file = attachment.value as? SharedFile { return try await .data(EventLoop.shared().perform { try file.rest() }) }
+            if let file = attachment.value as? SharedFile {
+                return try await .data(EventLoop.shared().perform { try file.rest() })
+            }
             var items: [DynamicValue] = []
             if let stream { for try await item in stream { items.append(try await item.flattened()) } }
             return .list(items)
@@ -100,7 +106,8 @@ extension SharedFile {
     func rest() throws -> Data {
         var data = Data()
         var piece = [UInt8](repeating: 0, count: 64 << 10)
-        while case let count = try withDescriptor({ file in try systemCall("read") { read(file, &piece, piece.count) } }), count > 0 {
+        while case let count = try withDescriptor({ file in try systemCall("read") { read(file, &piece, piece.count) } }
+        ), count > 0 {
             data += piece[..<count]
         }
         return data

@@ -48,7 +48,8 @@ enum CallCommand: Command {
             ?? HelperSearch(for: point, host: executable.path).only()
 
         let limits = point.policy.limits
-        let body = try DynamicValue.body(of: request.values, limits: limits, timeout: timeout ?? point.policy.callTimeout)
+        let body = try DynamicValue.body(
+            of: request.values, limits: limits, timeout: timeout ?? point.policy.callTimeout)
         let deadline = Instant.now + (timeout ?? point.policy.callTimeout)
         let header = CallHeader(
             method: request.method.name, signature: request.method.signature, deadline: deadline.nanoseconds)

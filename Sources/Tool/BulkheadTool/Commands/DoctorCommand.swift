@@ -122,7 +122,8 @@ enum DoctorCommand: Command {
             switch error {
             case 0: "Helpers can set files' modes and times, and ThreadLimit and its like work."
             case EBUSY: BULKHEAD_LISTENER_ADVICE
-            default: "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
+            default:
+                "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
             }
         return Finding(name: "thread limits", isAvailable: error == 0, detail: detail)
     }

@@ -22,7 +22,8 @@ enum ExplainCommand: Command {
         if reported.withLock({ $0.isEmpty }) { CurrentProcess.warn("No helper was denied anything.") }
         for (helper, remedies) in remedies.withLock({ $0 }).sorted(by: { $0.key < $1.key }) {
             CurrentProcess.warn("Paste what \(helper) can't do without into its point's definition:")
-            CurrentProcess.writeToStandardError("\n" + remedies.lines(for: helper).map { "    \($0)\n" }.joined() + "\n")
+            CurrentProcess.writeToStandardError(
+                "\n" + remedies.lines(for: helper).map { "    \($0)\n" }.joined() + "\n")
         }
         return status
     }
@@ -30,7 +31,9 @@ enum ExplainCommand: Command {
     fileprivate static func report(_ raw: bulkhead_refusal) {
         guard let call = RefusedCall(raw), let denial = Denial(call) else { return }
         var isNews = true
-        if let remedy = denial.remedy { isNews = remedies.withLock { $0[call.helper, default: Remedies()].add(remedy) } }
+        if let remedy = denial.remedy {
+            isNews = remedies.withLock { $0[call.helper, default: Remedies()].add(remedy) }
+        }
         let line = "\(call.helper) was denied \(denial.text)"
         if isNews, reported.withLock({ $0.insert(line).inserted }) { CurrentProcess.warn(line) }
     }

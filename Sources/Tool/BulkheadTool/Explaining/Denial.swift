@@ -29,7 +29,8 @@ struct Denial {
 
     /// Nil if the sandbox is not why it failed.
     init?(_ call: RefusedCall) {
-        let isRelative = call.name.hasSuffix("at") && !["stat", "lstat", "creat"].contains(call.name)
+        let isRelative =
+            call.name.hasSuffix("at") && !["stat", "lstat", "creat"].contains(call.name)
             || ["statx", "faccessat2", "renameat2"].contains(call.name)
         let index = isRelative ? 1 : 0
         let use: Use? =
@@ -37,13 +38,16 @@ struct Denial {
             case "open", "openat":
                 call.integer(index + 1) & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY ? .reading : .writing
             case "stat", "newfstatat", "statx", "access", "faccessat", "faccessat2", "chdir": .looking
-            case "creat", "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat", "rename", "renameat", "renameat2":
+            case "creat", "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat", "rename", "renameat",
+                "renameat2":
                 .writing
             case "execve" where call.error != EPERM: .running
             default: nil
             }
         let denial =
-            if let use { call.path(index, isRelativeToPrevious: isRelative).flatMap { Self.of(use, $0, in: call) } } else {
+            if let use {
+                call.path(index, isRelativeToPrevious: isRelative).flatMap { Self.of(use, $0, in: call) }
+            } else {
                 Self.ofOther(call)
             }
         guard let denial else { return nil }
@@ -59,7 +63,8 @@ struct Denial {
         guard !path.isWithin(anyOf: harmlessPaths), file == nil || !call.name.hasPrefix("mkdir"),
             file != nil || use == .writing && !call.name.contains(/unlink|rmdir|rename/)
         else { return nil }
-        let action = "\(use == .writing ? "writing" : use == .running ? "running" : "reading") \(path.debugDescription)."
+        let action =
+            "\(use == .writing ? "writing" : use == .running ? "running" : "reading") \(path.debugDescription)."
         guard !FilePolicy.isOfOwnProcess(path) else {
             guard use != .looking, call.error != ENOENT, !path.contains(/^.proc.\d+.fd.\d+$/) else { return nil }
             let isHanded = path.contains("/fd/") || path.hasPrefix("/dev/")
@@ -73,7 +78,8 @@ struct Denial {
         if use == .writing { return ofWriting(real, action: action, in: call) }
         if use == .running { return Denial(action + " A helper runs only the system's programs, as in /usr and /opt.") }
         // A grant follows links, but the path that it names can't have ".." in it.
-        return ofReading(path.contains("/..") ? real : path, real: real, isLooking: use == .looking, action: action, in: call)
+        return ofReading(
+            path.contains("/..") ? real : path, real: real, isLooking: use == .looking, action: action, in: call)
     }
 
     private static func ofReading(_ path: String, real: String, isLooking: Bool, action: String, in call: RefusedCall)
@@ -110,7 +116,9 @@ struct Denial {
             return Int32(status.st_mode >> (status.st_uid == 0 ? 6 : status.st_gid == getegid() ? 3 : 0)) & mode != 0
         }
         return allows(use == .writing ? W_OK : R_OK, path)
-            && sequence(first: Files.parent(of: path)) { $0 == "/" ? nil : Files.parent(of: $0) }.allSatisfy { allows(X_OK, $0) }
+            && sequence(first: Files.parent(of: path)) { $0 == "/" ? nil : Files.parent(of: $0) }.allSatisfy {
+                allows(X_OK, $0)
+            }
     }
 
     // MARK: The rest
@@ -132,7 +140,8 @@ struct Denial {
         case "clone", "fork", "vfork":
             return Denial(call.isEnhanced ? "starting a process." + advice : "making a namespace.")
         case "setpgid" where !call.isEnhanced:
-            return Denial("a new process group. Without namespaces, use HelperProgram in place of Foundation's Process.")
+            return Denial(
+                "a new process group. Without namespaces, use HelperProgram in place of Foundation's Process.")
         case "mmap", "mprotect":
             return Denial("\(call.name)() of new code. A library that it loads needs LoadableModules." + advice)
         case "chmod", "fchmod", "fchmodat", "utimensat", "chown", "fchown", "lchown", "fchownat":

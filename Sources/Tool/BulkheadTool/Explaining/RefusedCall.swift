@@ -70,7 +70,8 @@ struct RefusedCall {
     func path(_ index: Int, isRelativeToPrevious: Bool) -> String? {
         guard let text = bytes(index, count: Int(PATH_MAX)).cString(at: 0), !text.isEmpty else { return nil }
         let folder = isRelativeToPrevious ? integer(index - 1) : AT_FDCWD
-        let start = text.hasPrefix("/") ? "" : Self.link("/proc/\(thread)/" + (folder == AT_FDCWD ? "cwd" : "fd/\(folder)"))
+        let start =
+            text.hasPrefix("/") ? "" : Self.link("/proc/\(thread)/" + (folder == AT_FDCWD ? "cwd" : "fd/\(folder)"))
         return start.map { "/" + "\($0)/\(text)".split(separator: "/").filter { $0 != "." }.joined(separator: "/") }
     }
 

@@ -29,7 +29,9 @@ struct Remedies {
         guard !all.contains(where: { $0.covers(remedy) }) else { return false }
         var remedy = remedy
         if case .read(let path) = remedy, case let folder = Files.parent(of: path), !Self.isWide(folder) {
-            let siblings = all.count { if case .read(let other) = $0 { Files.parent(of: other) == folder } else { false } }
+            let siblings = all.count {
+                if case .read(let other) = $0 { Files.parent(of: other) == folder } else { false }
+            }
             if siblings + 1 >= Self.manyFiles { remedy = .read(folder) }
         }
         all.removeAll(where: remedy.covers)
