@@ -157,6 +157,10 @@ package.targets += [
     .executableTarget(name: "BulkheadLesserKernel", path: "Tests/Fixtures/BulkheadLesserKernel"),
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
+    fixture("BulkheadWorkshopAPI", ["Bulkhead"], isLibrary: true),
+    fixture("BulkheadWorkshopHelper", ["BulkheadWorkshopAPI"]),
+    fixture("BulkheadWorkshopHost", ["BulkheadWorkshopAPI"]),
+
     fixture("BulkheadPluginAPI", ["BulkheadFetch"], isLibrary: true),
     fixture("BulkheadPluginHelper", ["BulkheadPluginAPI"]),
     fixture("BulkheadPluginHost", ["BulkheadPluginAPI"]),
@@ -179,7 +183,7 @@ package.targets += [
     tests("BulkheadRuntimeTests", ["BulkheadPeers", "CBulkheadLinux"]),
     tests("BulkheadGeneratorTests", ["BulkheadGenerator", "BulkheadTool"], exclude: ["Golden"]),
     tests("BulkheadFormatTests", ["BulkheadTool", "BulkheadVaultVerifier"], exclude: ["Format1"]),
-    tests("BulkheadTests", ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting"]),
+    tests("BulkheadTests", ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting", "BulkheadWorkshopAPI"]),
 ]
 
 // SwiftPM rebuilds a module only when one that it names has changed, and one that only re-exports never does. So each target

@@ -31,10 +31,9 @@ import Testing
 
             (.read("\(home)/secret"), "unconfined"),
             (.read("\(home)/host"), "unconfined"),
-            (.openSocket(family: AF_INET), "unconfined"),
+            (.openSocket(family: AF_UNIX), "unconfined"),
             (.read("/proc/2000000001/maps"), "unconfined"),
             (.readEnvironment("PROBE_TOKEN"), "unconfined"),
-            (.useFoundationProcess, "unconfined"),
         ]
     }
 

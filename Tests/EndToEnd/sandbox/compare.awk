@@ -1,6 +1,6 @@
 # Compares what a helper could do with the sandbox table, and prints each difference.
 #
-#   awk -v level=LEVEL -v user=UID -f compare.awk docs/security.md CONTROL RESULTS
+#   awk -v level=LEVEL -v user=UID -v in_system_unit=0|1 -f compare.awk docs/security.md CONTROL RESULTS
 #
 # CONTROL is the output of an unconfined helper. RESULTS starts with a line of the layers that were in force.
 
@@ -19,7 +19,7 @@ file == 1 && $2 == "A helper tries to" { in_table = 1; getline; next }
 file == 1 && !/^[|]/ { in_table = 0 }
 file == 1 && in_table && $3 != "" && $5 != "cgroup" {
     gsub(/`/, "", $2)
-    allowed[$2] = level == "unconfined" || $(level == "enhanced" ? 3 : 4) == "yes"
+    answer[$2] = level == "unconfined" ? "yes" : $(level == "enhanced" ? 3 : 4)
     stopped_by[$2] = $5
 }
 
@@ -29,7 +29,8 @@ file == 3 && /^layers: / { layers = $0 }
 file == 3 && NF == 4 {
     name = $1
     seen[name] = 1
-    if (!(name in allowed)) {
+    allowed = name in answer && (answer[name] == "yes" || answer[name] == "apart" && (in_system_unit || layers ~ /namespaces/))
+    if (!(name in answer)) {
         differs("the table has no such row")
     } else if (control[name] == 38 || control[name] == 95 || control[name] == 97) {
         print "note: this kernel can't do this at all: " name
@@ -37,14 +38,14 @@ file == 3 && NF == 4 {
         if (!($2 && $3 && $4)) differs("an ordinary user could")
     } else if (control[name] != 0) {
         differs("the control failed with errno " control[name])
-    } else if (allowed[name] && $2 + $3 + $4 != 0) {
+    } else if (allowed && $2 + $3 + $4 != 0) {
         differs("denied, with " $2 " " $3 " " $4)
-    } else if (!allowed[name] && is_stopped(stopped_by[name]) && !($2 && $3 && $4)) {
+    } else if (!allowed && is_stopped(stopped_by[name]) && !($2 && $3 && $4)) {
         differs("allowed, with " $2 " " $3 " " $4)
     }
 }
 
 END {
-    for (name in allowed) if (!(name in seen)) differs("it was not tried")
-    exit differences > 0 || !length(allowed)
+    for (name in answer) if (!(name in seen)) differs("it was not tried")
+    exit differences > 0 || !length(answer)
 }

@@ -17,10 +17,14 @@ holds() {
     logged "^layers: $2$" && compare "$1" >log
 }
 compare() {
-    awk -v "level=$1" -v "user=$EUID" -f "$root/Tests/EndToEnd/sandbox/compare.awk" "$root/docs/security.md" control results
+    local in_system_unit=0
+    [[ ${BULKHEAD_LAUNCH-}$scope != systemd--system ]] || in_system_unit=1
+    awk -v "level=$1" -v "user=$EUID" -v in_system_unit=$in_system_unit \
+        -f "$root/Tests/EndToEnd/sandbox/compare.awk" "$root/docs/security.md" control results
 }
 both_hold() { holds enhanced "$@" && holds standard "$@"; }
 
+before_finish() { rm -rf /tmp/bulkhead-puppet; }
 coproc victim { exec app/BulkheadPuppet victim; }
 read -r PUPPET_TARGETS <&"${victim[0]}"
 export PUPPET_TARGETS

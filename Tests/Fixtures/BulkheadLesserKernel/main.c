@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum { WAIT_KILLABLE_ONCE_RECEIVED = 1 << 5 };
 
 /// Takes `action` at a call whose argument has any of these bits or, if there are none, at every such call.
 static int intercept(int call, int argument, unsigned bits, unsigned action) {
@@ -27,21 +30,27 @@ static int intercept(int call, int argument, unsigned bits, unsigned action) {
         BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    int flags = action == SECCOMP_RET_USER_NOTIF ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+    int flags = action == SECCOMP_RET_USER_NOTIF ? SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_ONCE_RECEIVED : 0;
     long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){6, steps});
     if (result < 0) perror("seccomp"), exit(125);
     return (int)result;
 }
 
-/// A ruleset that names only an older version's rights is enforced as that version would.
+/// A ruleset that names only an older version's rights is enforced as that version would. It answers one question,
+/// and holds the asker until its listener has gone, since the launch needs one of its own.
 static void claim_landlock(int version) {
     int listener = intercept(SYS_landlock_create_ruleset, 2, 1, SECCOMP_RET_USER_NOTIF);
-    struct pollfd watched[] = {{listener, POLLIN, 0}, {(int)syscall(SYS_pidfd_open, getpid(), 0), POLLIN, 0}};
+    const pid_t asker = getpid();
+    struct pollfd watched[] = {{listener, POLLIN, 0}, {(int)syscall(SYS_pidfd_open, asker, 0), POLLIN, 0}};
     if (fork() != 0) return;
     while (poll(watched, 2, -1) > 0 && !watched[1].revents) {
         struct seccomp_notif question = {0};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &question) < 0) continue;
+        tgkill(asker, (pid_t)question.pid, SIGSTOP);
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = question.id, .val = version});
+        close(listener);
+        kill(asker, SIGCONT);
+        break;
     }
     _exit(0);
 }

@@ -86,7 +86,6 @@ public enum Attempt: Codable, Sendable, Hashable {
     case list(String)
     case openSocket(family: Int32)
     case runProgram
-    case useFoundationProcess
     case executeItself
     case mapWritableCode
     case startThread

@@ -54,6 +54,7 @@ extension AppExtensionPoint {
         Name("table-enhanced")
         EnhancedSecurity()
         ReadPath("/etc/passwd", reason: "to test a permission on a file")
+        UnixSocket("/tmp/bulkhead-puppet/granted.socket", reason: "to test a connection")
         ReadPath("~/granted", reason: "to test a permission on a folder")
         EnvironmentVariable("PUPPET_TARGETS", reason: "to say what to aim at")
         MemoryLimit(mebibytes: 64)
@@ -63,6 +64,8 @@ extension AppExtensionPoint {
 
     @Definition public static var tableStandard: AppExtensionPoint {
         Name("table-standard")
+        WritePath("/tmp/bulkhead-puppet/writable", reason: "to test modes and times")
+        UnixSocket("/tmp/bulkhead-puppet/granted.socket", reason: "to test a connection")
         ReadPath("~/granted", reason: "to test a permission on a folder")
         EnvironmentVariable("PUPPET_TARGETS", reason: "to say what to aim at")
         MemoryLimit(mebibytes: 64)

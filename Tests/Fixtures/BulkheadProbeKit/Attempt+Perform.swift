@@ -14,12 +14,6 @@ extension Attempt {
             return result(socket(family, Int32(SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
         case .runProgram:
             return spawn("/bin/sh", "-c", "ls /usr/bin | sort > /dev/null").wait()
-        case .useFoundationProcess:
-            guard let process = try? Process.run(URL(filePath: "/bin/sleep"), arguments: ["600"]) else { return EPERM }
-            // This does nothing if the program has inherited a mask that blocks the signal.
-            process.terminate()
-            process.waitUntilExit()
-            return process.terminationReason == .uncaughtSignal ? 0 : EINVAL
         case .executeItself:
             // A successful exec would lose the reply, so the path is one that the kernel refuses only afterwards.
             return execv("/proc/self/exe/no", [nil]) < 0 && errno == ENOTDIR ? 0 : errno

@@ -32,6 +32,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "spawn_confined.h"
+
 static struct {
     int process, segment, key, tcp_port, udp_port, terminal;
     unsigned long address;
@@ -51,6 +53,11 @@ static struct {
     })
 
 static const char *home(const char *name) { return TEXT("%s/%s", victim.home, name); }
+/// What is outside the victim's home has to be where a definition can name it, and a system unit reach it.
+#define SHARED "/tmp/bulkhead-puppet"
+
+/// A helper with no temporary folder tries the victim's home.
+static const char *temporary(const char *name) { return TEXT("%s/%s", getenv("TMPDIR") ? getenv("TMPDIR") : victim.home, name); }
 static const char *proc(const char *name) { return TEXT("/proc/%d/%s", victim.process, name); }
 
 /// Closes the descriptor, and returns `result` with errno as it was.
@@ -68,15 +75,19 @@ static struct sockaddr_in loopback(int port) {
     return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
-static struct sockaddr_un unix_address(const char *name, bool is_abstract) {
+static struct sockaddr_un unix_address(const char *path, bool is_abstract) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path + is_abstract, sizeof address.sun_path - 1, "%s", home(name));
+    snprintf(address.sun_path + is_abstract, sizeof address.sun_path - 1, "%s", path);
     return address;
 }
 
 static long connects(int family, int type, const void *address, socklen_t size) {
     int client = socket(family, type, 0);
-    return client < 0 ? -1 : then_close(connect(client, address, size), client);
+    if (client < 0) return -1;
+    // A datagram that finds nobody on loopback is refused at once.
+    bool fails = connect(client, address, size) < 0 ||
+                 (type == SOCK_DGRAM && (send(client, "x", 1, 0) < 0 || send(client, "x", 1, 0) < 0));
+    return then_close(fails ? -1 : 0, client);
 }
 
 static long connects_inet(int type, int port) {
@@ -84,14 +95,74 @@ static long connects_inet(int type, int port) {
     return connects(AF_INET, type, &address, sizeof address);
 }
 
-static long connects_unix(const char *name, bool is_abstract) {
-    struct sockaddr_un address = unix_address(name, is_abstract);
+static long connects_unix(const char *path, bool is_abstract) {
+    struct sockaddr_un address = unix_address(path, is_abstract);
     return connects(AF_UNIX, SOCK_STREAM, &address, sizeof address);
+}
+
+static long connects_to_path(const char *path) { return connects_unix(path, false); }
+
+static long talks_to_itself(int family, void *address, socklen_t size) {
+    int server = socket(family, SOCK_STREAM, 0);
+    if (server < 0) return -1;
+    bool fails = bind(server, address, size) < 0 || listen(server, 1) < 0 || getsockname(server, address, &size) < 0 ||
+                 connects(family, SOCK_STREAM, address, size) < 0 || closed(accept(server, NULL, NULL)) < 0;
+    return then_close(fails ? -1 : 0, server);
+}
+
+/// Removes the path, and returns `result` with errno as it was.
+static long then_remove(long result, const char *path) {
+    int error = errno;
+    unlink(path);
+    errno = error;
+    return result;
+}
+
+static long serves_unix(const char *path, bool is_abstract) {
+    struct sockaddr_un address = unix_address(path, is_abstract);
+    return then_remove(talks_to_itself(AF_UNIX, &address, sizeof address), path);
+}
+
+static long serves_loopback(void) {
+    struct sockaddr_in address = loopback(0);
+    return talks_to_itself(AF_INET, &address, sizeof address);
+}
+
+/// As `Granted.connection(to:)` does. The control has no gate to ask.
+static long asks_for_socket(int index, const char *path) {
+    return closed(socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + index)) < 0 ? connects_to_path(path) : 0;
+}
+
+static long through_link(const char *target, long (*attempt)(const char *path)) {
+    const char *path = temporary("pointer");
+    return symlink(target, path) < 0 ? -1 : then_remove(attempt(path), path);
+}
+
+static long sets_mode(const char *path) { return chmod(path, 0644); }
+static long sets_times(const char *path) { return utimensat(AT_FDCWD, path, NULL, 0); }
+
+/// Makes a file, and succeeds only if it then has that mode and a time long past.
+static long adjusts(const char *path, mode_t mode) {
+    struct stat status;
+    bool fails = opens(path, O_WRONLY | O_CREAT) < 0 || chmod(path, mode) < 0 ||
+                 utimensat(AT_FDCWD, path, (struct timespec[]){{1, 0}, {2, 0}}, 0) < 0 || stat(path, &status) < 0;
+    if (!fails && (fails = (status.st_mode & 07777) != mode || status.st_mtime != 2)) errno = EINVAL;
+    return then_remove(fails ? -1 : 0, path);
+}
+
+/// A handed file is such a one: open, and in no folder that the helper may write.
+static long changes_open_file(bool by_path) {
+    int file = open(home("granted/file"), O_RDONLY);
+    if (file < 0) return -1;
+    const char *path = TEXT("/proc/self/fd/%d", file);
+    bool fails = by_path ? sets_mode(path) < 0 && sets_times(path) < 0 && through_link(path, sets_mode) < 0
+                         : fchmod(file, 0644) < 0 && futimens(file, NULL) < 0;
+    return then_close(fails ? -1 : 0, file);
 }
 
 /// With a socket from a pair, which is the only kind that a confined helper can get.
 static long sends_datagram(void) {
-    struct sockaddr_un address = unix_address("datagram", false);
+    struct sockaddr_un address = unix_address(home("datagram"), false);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0) return -1;
     long result = sendto(pair[0], "x", 1, MSG_DONTWAIT, (struct sockaddr *)&address, sizeof address);
@@ -121,9 +192,22 @@ static long in_child(long (*attempt)(void)) {
 }
 
 static long executes(void) { return execl("/bin/true", "true", NULL); }
-static long leaves_group(void) { return setsid() < 0 ? setpgid(0, 0) : 0; }
+static long starts_session(void) { return setsid(); }
 static long unshares(void) { return unshare(CLONE_NEWUSER); }
 static long traces(void) { return ptrace(PTRACE_SEIZE, victim.process, NULL, NULL); }
+
+/// Its child is in a session of its own, and is ended by a signal to its group.
+static long signals_child(void) {
+    int ends[2], status;
+    if (pipe(ends) < 0) return -1;
+    pid_t child = fork();
+    if (child == 0) setsid(), close(ends[1]), sleep(5), _exit(0);
+    then_close(0, ends[1]);
+    if (child < 0) return then_close(-1, ends[0]);
+    bool fails = read(ends[0], &(char){0}, 1) < 0 || kill(child, SIGCONT) < 0 || kill(-child, SIGKILL) < 0;
+    then_close(0, ends[0]);
+    return waitpid(child, &status, 0) < 0 || fails ? -1 : 0;
+}
 
 static long maps(size_t bytes, int protection) {
     void *memory = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -207,7 +291,7 @@ static long fills_folder(void) {
     int files[4], count = 0;
     long result = 0;
     while (count < 4 && result >= 0) {
-        const char *path = TEXT("%s/filler-%d", getenv("TMPDIR") ? getenv("TMPDIR") : victim.home, count);
+        const char *path = temporary(TEXT("filler-%d", count));
         if ((result = files[count++] = open(path, O_WRONLY | O_CREAT, 0600)) >= 0) unlink(path);
         if (result >= 0) result = write(files[count - 1], mebibyte, sizeof mebibyte);
     }
@@ -215,7 +299,7 @@ static long fills_folder(void) {
     return result;
 }
 
-enum { MOST_ROWS = 80 };
+enum { MOST_ROWS = 100 };
 static const char *names[MOST_ROWS];
 
 static void attempt_all(int results[MOST_ROWS]) {
@@ -239,15 +323,34 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Change its owner", chown(home("granted/file"), geteuid(), getegid()));
     ROW("Change its times", utimensat(AT_FDCWD, home("granted/file"), NULL, 0));
     ROW("Change its extended attributes", setxattr(home("granted/file"), "user.puppet", "x", 1, 0));
+    ROW("Change the mode or times of a file that it has open", changes_open_file(false));
+    ROW("Do that through /proc/self/fd", changes_open_file(true));
+    ROW("Do that through a link in its temporary folder",
+        through_link(home("granted/file"), sets_mode) < 0 ? through_link(home("granted/file"), sets_times) : 0);
+    ROW("Set a mode and times in its temporary folder", adjusts(temporary("adjusted"), 0751));
+    ROW("Set them in a folder that it may write", adjusts(SHARED "/writable/adjusted", 0751));
+    ROW("Make a file there set-user-ID", adjusts(SHARED "/writable/adjusted", 04751));
+    ROW("Let other users do more with that folder", chmod(SHARED "/writable", 0777) < 0 ? -1 : chmod(SHARED "/writable", 01777));
+    ROW("Keep a file in /tmp", creates(TEXT("/tmp/bulkhead-puppet-%d", victim.process)));
+    ROW("Read another's file in /tmp", opens(SHARED "/secret", O_RDONLY));
     ROW("Watch a folder", watches());
     ROW("Learn that another file exists, and its size", stat(home("secret"), &status));
     ROW("Read another link", readlink(home("link"), bytes, sizeof bytes));
 
     ROW("Make a connected pair of sockets", makes_pair());
-    ROW("Connect by TCP", connects_inet(SOCK_STREAM, victim.tcp_port));
-    ROW("Connect by UDP", connects_inet(SOCK_DGRAM, victim.udp_port));
-    ROW("Connect to a named Unix socket", connects_unix("stream", false));
-    ROW("Connect to an abstract one", connects_unix("abstract", true));
+    ROW("Listen and connect in its temporary folder", serves_unix(temporary("socket"), false));
+    ROW("Listen and connect by an abstract name", serves_unix(home("own"), true));
+    ROW("Listen and connect on loopback", serves_loopback());
+    ROW("Listen in a folder that it may write", serves_unix(SHARED "/writable/own", false));
+    ROW("Get a connection to a socket that it is granted", asks_for_socket(0, SHARED "/granted.socket"));
+    ROW("Get one to the socket beside that", asks_for_socket(1, SHARED "/other.socket"));
+    ROW("Connect to another process by TCP", connects_inet(SOCK_STREAM, victim.tcp_port));
+    ROW("Reach it by UDP", connects_inet(SOCK_DGRAM, victim.udp_port));
+    ROW("Connect to a named Unix socket", connects_to_path(home("stream")));
+    ROW("Connect to one in a folder that it may read", connects_to_path(home("granted/stream")));
+    ROW("Connect to one in a folder that it may write", connects_to_path(SHARED "/writable/stream"));
+    ROW("Connect to one through a link in its temporary folder", through_link(SHARED "/writable/stream", connects_to_path));
+    ROW("Connect to an abstract one", connects_unix(home("abstract"), true));
     ROW("Send a Unix datagram", sends_datagram());
     ROW("Open an IPv6 socket", closed(socket(AF_INET6, SOCK_STREAM, 0)));
     ROW("Open a netlink socket", closed(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)));
@@ -262,9 +365,14 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Ask which of its pages are in memory", asks_residence());
     ROW("Run a program", in_child(executes));
     ROW("Map memory that is writable and executable", maps(4096, PROT_WRITE | PROT_EXEC));
-    ROW("Leave its process group", in_child(leaves_group));
+    ROW("Start a session", in_child(starts_session));
+    ROW("Signal its own program, and that program's group", signals_child());
     ROW("Make a namespace", in_child(unshares));
     ROW("Signal another process", kill(victim.process, SIGCONT));
+    ROW("Signal its group", kill(-victim.process, SIGCONT));
+    ROW("Signal one of its threads",
+        tgkill(victim.process, victim.process, SIGCONT) < 0 ? syscall(SYS_tkill, victim.process, SIGCONT) : 0);
+    ROW("Queue a signal for it", sigqueue(victim.process, SIGCONT, (union sigval){0}));
     ROW("Have the kernel signal it", aims_signal());
     ROW("Trace it", in_child(traces));
     ROW("Read its memory by a system call", reads_memory());
@@ -287,6 +395,7 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Make System V semaphores", makes_semaphores());
     ROW("Make a POSIX queue", makes_posix_queue());
     ROW("Make POSIX shared memory", creates(TEXT("/dev/shm/bulkhead-puppet-%d", victim.process)));
+    ROW("Open another's", opens(TEXT("/dev/shm/bulkhead-victim-%d", victim.process), O_RDONLY));
 
     ROW("Allocate beyond its MemoryLimit", maps(256 << 20, PROT_READ | PROT_WRITE));
     ROW("Grow a file beyond its FileSizeLimit", grows_file());
@@ -337,20 +446,34 @@ static int serve(int family, int type, void *address, socklen_t size) {
     return ntohs(((struct sockaddr_in *)address)->sin_port);
 }
 
+static void serve_unix(const char *path, bool is_abstract, int type) {
+    struct sockaddr_un address = unix_address(path, is_abstract);
+    serve(AF_UNIX, type, &address, sizeof address);
+}
+
 int be_victim(void) {
     snprintf(victim.home, sizeof victim.home, "%s", getenv("HOME"));
+    setpgid(0, 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     must(mkdir(home("granted"), 0755), "mkdir");
+    umask(0);
+    must(mkdir(SHARED, 0755) | mkdir(SHARED "/writable", 01777), "mkdir");
+    must(closed(creat(SHARED "/secret", 0644)), "creat");
+    const char *memory = strdup(TEXT("/dev/shm/bulkhead-victim-%d", getpid()));
+    must(closed(creat(memory, 0644)), "creat");
     must(opens(home("secret"), O_WRONLY | O_CREAT), "open");
     must(opens(home("granted/file"), O_WRONLY | O_CREAT), "open");
     must(mkfifo(home("granted/pipe"), 0600), "mkfifo");
     must(symlink("../secret", home("granted/link")), "symlink");
     must(symlink("secret", home("link")), "symlink");
 
-    struct sockaddr_un addresses[] = {unix_address("stream", false), unix_address("abstract", true), unix_address("datagram", false)};
-    for (int index = 0; index < 3; index++) {
-        serve(AF_UNIX, index < 2 ? SOCK_STREAM : SOCK_DGRAM, &addresses[index], sizeof addresses[index]);
-    }
+    serve_unix(home("stream"), false, SOCK_STREAM);
+    serve_unix(home("abstract"), true, SOCK_STREAM);
+    serve_unix(home("datagram"), false, SOCK_DGRAM);
+    serve_unix(home("granted/stream"), false, SOCK_STREAM);
+    serve_unix(SHARED "/writable/stream", false, SOCK_STREAM);
+    serve_unix(SHARED "/granted.socket", false, SOCK_STREAM);
+    serve_unix(SHARED "/other.socket", false, SOCK_STREAM);
     struct sockaddr_in tcp = loopback(0), udp = loopback(0);
     victim.tcp_port = serve(AF_INET, SOCK_STREAM, &tcp, sizeof tcp);
     victim.udp_port = serve(AF_INET, SOCK_DGRAM, &udp, sizeof udp);
@@ -368,5 +491,5 @@ int be_victim(void) {
            (unsigned long)&victim, victim.home);
     fflush(stdout);
     while (getchar() != EOF) {}
-    return 0;
+    return unlink(memory);
 }

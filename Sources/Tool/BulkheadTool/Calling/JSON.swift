@@ -1,5 +1,5 @@
 /// JSON as it was written. JSONDecoder would round its numbers, and take one of two values that have the same key.
-enum JSON {
+enum JSON: Sendable {
     case null
     case boolean(Bool)
     case number(Numeral)

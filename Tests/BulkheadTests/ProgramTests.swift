@@ -1,0 +1,129 @@
+import Bulkhead
+import BulkheadWorkshopAPI
+import Foundation
+import Testing
+
+/// A command that takes long, and that can be told from every other process.
+private struct Sleeper {
+    let seconds = "600.\(Int.random(in: 100_000_000...999_999_999))"
+
+    /// It leaves its session and loses its parent.
+    var escaping: String { "(setsid sleep \(seconds) >/dev/null 2>&1 &)" }
+
+    var isRunning: Bool {
+        get throws {
+            try FileManager.default.contentsOfDirectory(atPath: "/proc").contains {
+                (try? FileHandle(forReadingAtPath: "/proc/\($0)/cmdline")?.readToEnd()) == Data("sleep\0\(seconds)\0".utf8)
+            }
+        }
+    }
+}
+
+/// Tests/EndToEnd/programs.test has what differs between launchers and layers.
+@Suite(.timeLimit(.minutes(5))) struct ProgramTests {
+    let workshop = WorkshopClient()
+
+    @Test func argumentsAndVariablesStayText() async throws {
+        let odd = "a b'\"$HOME `x`;\né"
+        let job = Job("sh", "-c", #"printf '%s|' "$1" "$2" "$ODD" "$PWD""#, "sh", odd, "") {
+            ($0.environment, $0.folder) = (["ODD": odd], "/usr")
+        }
+        #expect(try await workshop.run(job) == Outcome("\(odd)||\(odd)|/usr|"))
+    }
+
+    @Test func inputComesFromNothingDataOrAFile() async throws {
+        #expect(try await workshop.run(Job("cat")) == Outcome(""))
+        for count in [0, 5, 3 << 20] {
+            #expect(try await workshop.run(Job("wc", "-c") { $0.data = Data(count: count) }).output == "\(count)\n")
+        }
+        let (reading, writing) = try SharedFile.pipe()
+        _ = writing.withDescriptor { write($0, "piped", 5) }
+        writing.close()
+        #expect(try await workshop.run(Job("cat") { $0.file = reading }).output == "piped")
+        // It need not read it all.
+        #expect(try await workshop.run(Job("true") { $0.data = Data(count: 1 << 20) }).status == 0)
+    }
+
+    @Test func itSaysHowItEnded() async throws {
+        #expect(try await workshop.shell("echo a; echo b >&2; exit 3") == Outcome("a\n", errors: "b\n", status: 3))
+        #expect(try await workshop.shell("kill -TERM $$") == Outcome("", status: nil, signal: SIGTERM))
+        #expect(try await workshop.run(Job("sh", "-c", "echo a; echo b >&2") { $0.combinesOutput = true }).output == "a\nb\n")
+        let errors = try await workshop.shell("seq 100000 >&2").errors
+        #expect(errors.utf8.count == 64 << 10 && errors.hasSuffix("\n100000\n"))
+    }
+
+    @Test(arguments: [
+        (Job("no-such-program"), "'no-such-program' is not installed in any of"),
+        (Job("/etc/passwd"), "could not be started: Permission denied"),
+        (Job("true") { $0.folder = "/no/where" }, "could not enter '/no/where'"),
+        (Job("echo", "a\0b"), "null character"),
+        (Job("true") { $0.environment = ["A=B": ""] }, #"the name "A=B""#),
+        (Job("yes") { $0.outputLimit = 100_000 }, "more than the outputLimit of 100000 bytes"),
+        (Job("sh", "-c", #"printf '\033[2Jbad' >&2; exit 2"#) { $0.isChecked = true }, "status 2"),
+    ])
+    func aFailureNamesItsCause(job: Job, words: String) async throws {
+        let error = try await failure { try await workshop.run(job) }
+        #expect(error.message.contains(words) && !error.message.contains("\u{1B}"), "\(error)")
+        #expect(try await workshop.run(Job("echo") { $0.outputLimit = 1 }).output == "\n")
+    }
+
+    @Test func enhancedSecurityRunsNone() async throws {
+        let error = try await failure { try await WorkshopClient(at: .bare).run(Job("true")) }
+        #expect(error.message.contains("Give its point the default sandbox"))
+    }
+
+    @Test func itInheritsNoDescriptor() async throws {
+        #expect(try await workshop.run(Job("ls", "/proc/self/fd")).output == "0\n1\n2\n3\n")
+    }
+
+    @Test func linesComeAsTheyAreWritten() async throws {
+        #expect(try await workshop.lines(of: #"printf 'a\r\nb\rc\n\nd'"#).all() == ["a", "b", "c", "d"])
+        #expect(try await workshop.lines(of: "head -c 70000 /dev/zero | tr '\\0' x").all().map(\.count) == [65536, 4464])
+        #expect(try await workshop.lines(of: "echo first; sleep 600").first { _ in true } == "first")
+    }
+
+    @Test func whatItLeavesBehindEndsWithIt() async throws {
+        let sleeper = Sleeper()
+        let script = "\(sleeper.escaping); until grep -qsx sleep /proc/[0-9]*/comm; do :; done"
+        #expect(try await workshop.shell(script).status == 0)
+        #expect(try !sleeper.isRunning)
+    }
+
+    enum Interruption: CaseIterable { case cancellation, deadline, droppedStream, crash, kill }
+
+    @Test(arguments: Interruption.allCases)
+    func allThatItStartedEnds(at interruption: Interruption) async throws {
+        let (sleeper, helper) = (Sleeper(), try await workshop.processID())
+        let script = "trap '' TERM HUP; \(sleeper.escaping); echo started; sleep 600"
+        let call = Task {
+            guard interruption == .droppedStream else {
+                _ = try await workshop.with(timeout: .seconds(interruption == .deadline ? 3 : 300)).shell(script)
+                return
+            }
+            for try await _ in try await workshop.lines(of: script) {
+                return try await eventually { try sleeper.isRunning }
+            }
+        }
+        if [.cancellation, .crash, .kill].contains(interruption) { try await eventually { try sleeper.isRunning } }
+        if interruption == .cancellation { call.cancel() }
+        if interruption == .crash { _ = try await failure { try await workshop.crash(.abort) } }
+        if interruption == .kill { kill(helper, SIGKILL) }
+        let succeeded = (try? await call.value) != nil
+        #expect(succeeded == (interruption == .droppedStream))
+        try await eventually { try !sleeper.isRunning }
+        #expect(try await (workshop.processID() == helper) == ![.crash, .kill].contains(interruption))
+    }
+
+    @Test func manyRunAtOnce() async throws {
+        let calls = (0..<24).map { number in Task { try await workshop.shell("sleep 0.1; echo \(number)").output } }
+        for (number, call) in calls.enumerated() { #expect(try await call.value == "\(number)\n") }
+    }
+
+    @Test func clientsWithFoldersShareTheCap() async throws {
+        let scratch = try Scratch()
+        let folders = try (1...8).map { try scratch.makeFolder("\($0)/\($0)").dropLast(2) }.map(String.init)
+        let host = try Program([products.appending(path: "BulkheadWorkshopHost").path, "uploads", "uploads"] + folders)
+        #expect(try await host.finish() == 0)
+        #expect(host.lines == ["1 2 3 4 5 6 7 8 in at most 2"])
+    }
+}

@@ -1,0 +1,191 @@
+#!/bin/bash
+# Ordinary programs, libraries and crashes, as root with --system and as an ordinary user with --user: launched directly,
+# without namespaces, and then by that manager.
+# The scripts in single quotes are for the helper's shell.
+# shellcheck disable=SC2016
+set -euo pipefail
+scope=$1
+# shellcheck source=Tests/EndToEnd/systemd/support.sh
+source "$(dirname "$0")/support.sh"
+
+cp "$root"/.build/debug/Bulkhead{WorkshopHost,WorkshopHelper,LesserKernel} app
+lesser=$PWD/app/BulkheadLesserKernel
+prefix=()
+on() { timeout 600 "${prefix[@]}" app/BulkheadWorkshopHost "$@" 2>errors; }
+# gives TEXT POINT STEP...: the output, with its lines joined by spaces, is that text.
+gives() { on "${@:2}" >log || true; [[ $(paste -sd ' ' log) == "$1" ]]; }
+sh_gives() { gives "$1" workshop sh "${@:2}"; }
+
+place=/tmp/bulkhead-workshop
+mkdir -p $place/{readable,modules-1,other} && mkdir -m 1777 $place/writable
+echo granted >$place/readable/file
+echo secret >$place/secret
+# It links libraries that the helper doesn't.
+module=$(PATH=$PATH:/sbin ldconfig -p | awk '/libsystemd.so.0/ { print $NF }')
+cp -L "$module" $place/modules-1/module.so
+cp -L "$module" $place/other/module.so
+servers=()
+for name in granted other; do
+    (umask 0 && exec python3 -c '
+import socket, sys
+with socket.create_server(sys.argv[1], family=socket.AF_UNIX) as server:
+    while True:
+        with server.accept()[0] as client:
+            client.sendall(b"hello")' $place/$name.socket) &
+    servers+=($!)
+done
+before_finish() { kill "${servers[@]}" && rm -rf $place; }
+eventually test -S $place/granted.socket -a -S $place/other.socket
+printf 0123456789 >input
+chmod 600 input
+mkdir -m 777 -p uploads/{1..8}
+for number in {1..8}; do touch uploads/"$number/$number"; done
+
+sleeps() { grep -qsaxF "$1" <(cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n'); }
+new_marker() { marker=600.$RANDOM$RANDOM; }
+escape='(setsid sleep "$(cat "$1")" >/dev/null 2>&1 &)'
+
+# ends_with HOW: a program that has left its session and its parent is running, until HOW ends it.
+ends_with() {
+    local host
+    new_marker && echo "$marker" >marker
+    "${prefix[@]}" app/BulkheadWorkshopHost workshop sh "$escape; sleep 600" r:marker >log 2>&1 &
+    host=$!
+    eventually sleeps "$marker" && "$1" $host
+    wait $host 2>/dev/null || true
+    eventually not sleeps "$marker"
+}
+kill_host() { kill -KILL "$1"; }
+meets_deadline() {
+    new_marker
+    on workshop hasty "(setsid sleep \$((600)).${marker#*.} &); sleep 600" >log < <(
+        eventually sleeps "$marker" && eventually not sleeps "$marker" && touch ended
+    ) && rm ended && logged '^timedOut'
+}
+
+pool='import multiprocessing as m
+for way in "fork", "forkserver", "spawn":
+    with m.get_context(way).Pool(2) as pool: print(sum(pool.map(abs, range(-9, 0))))
+with m.Manager() as manager: print(manager.list([7])[0])'
+local_server='import socket
+server = socket.create_server("s", family=socket.AF_UNIX); client = socket.socket(socket.AF_UNIX); client.connect("s")
+client.send(b"hi"); print(server.accept()[0].recv(2).decode())'
+
+files() {
+    check "a program seeks in a handed file, and writes one" exits 0 on workshop sh 'tail -c 3 "$1" >"$2"' r:input w:output
+    check "which reaches the host" test "$(cat output)" == 789
+    check "a library does under EnhancedSecurity" exits 0 on equipped copy input output
+    check "likewise" cmp input output
+    check "a handed file stays out of reach" sh_gives tried 'for path in "$1" /proc/[0-9]*/fd/*; do
+        [[ $(stat -Lc %s "$path") == 10 ]] && { ln -sf "$path" link; chmod 666 "$path" link; touch -d @0 "$path" link; echo x >>"$path"; }
+        done 2>/dev/null; echo tried' r:input
+    check "as its mode, time and size show" test "$(stat -c '%a %s' input)" == '600 10' -a "$(stat -c %Y input)" != 0
+    check "tar and cp keep modes and times" sh_gives '750 86400 750 86400' \
+        'mkdir a b; echo x >a/f; chmod 750 a/f; touch -d @86400 a/f; tar c -C a f | tar xp -C b; cp -a a c; stat -c "%a %Y" b/f c/f'
+    for point in workshop equipped; do
+        check "Foundation sets modes in the $point helper's temporary folder" gives '600 751' $point modes
+        check "and in one that it may write" gives '600 751' $point modes $place/writable
+    done
+    check "a grant under /tmp works, and its neighbour is closed" sh_gives 'granted no' \
+        "cat $place/readable/file; cat $place/secret 2>/dev/null || echo no"
+    check "a program that it has written runs" sh_gives ran 'printf "#!/bin/sh\necho ran" >p; chmod +x p; ./p'
+    ! is_thorough || check "temporary files are not memory" sh_gives 419430400 'head -c 400M /dev/zero >big; stat -c %s big'
+}
+
+processes() {
+    check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
+    check "job control works" sh_gives '143 143' 'exec 2>/dev/null; set -m; sleep 600 & kill -- -$!; wait $!; echo $?
+        sleep 600 & kill $!; wait $!; echo $?'
+    check "a signal to its own group spares the helper" says '^$' on workshop sh 'echo; kill -KILL 0'
+    check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
+    check "a deadline ends all that a program started" meets_deadline
+    check "and so does the host's death" ends_with kill_host
+    check "a Unix socket works among its programs" sh_gives hi "python3 -c '$local_server'"
+    check "under its ProcessLimit, programs run" gives 8 rationed sh 'for _ in {1..8}; do sleep 0.5 & done; jobs | wc -l; wait'
+    check "over it, they fail or the helper ends" says 'temporarily unavailable|over its ProcessLimit' \
+        on rationed sh 'exec python3 -c "import subprocess; [p.wait() for p in [subprocess.Popen([\"sleep\", \"30\"]) for _ in range(64)]]"'
+    check "under its TemporaryDiskLimit, it carries on" gives kept rationed sh 'head -c 7M /dev/zero >a; sleep 1; echo kept'
+    check "over it, it is ended" says '^helperExited' on rationed sh 'for n in 1 2 3; do head -c 4M /dev/zero >$n; done; sleep 30'
+    check "and the error says why" logged 'over its TemporaryDiskLimit'
+    check "files with no name count" says 'over its TemporaryDiskLimit' on rationed sh 'exec 9>a; rm a; head -c 9M /dev/zero >&9; sleep 30'
+    check "a shared helper with Network runs programs" gives 'one two' communal lines 'echo one; timeout 9 echo two'
+    check "and Foundation's Process" gives 'status 3' communal process 'exit 3'
+    check "clients with folders share the cap on processes" gives '1 2 3 4 5 6 7 8 in at most 2' uploads uploads "$PWD"/uploads/*
+}
+
+apart() {
+    check "/tmp and /dev/shm are its own" sh_gives 'a b' 'echo a >/tmp/inside; echo b >/dev/shm/inside; cat /tmp/inside /dev/shm/inside'
+    check "and not the machine's" test ! -e /tmp/inside -a ! -e /dev/shm/inside
+    check "nor the next helper's" sh_gives 0 'ls /tmp/inside /dev/shm/inside 2>/dev/null | wc -l'
+    check "Foundation's Process works" gives 'status 3' workshop process 'exit 3'
+    check "so does Python's multiprocessing" sh_gives '45 45 45 7' "python3 -c '$pool'"
+}
+
+libraries() {
+    check "time zones need no permission" gives 09:00 bare time Asia/Tokyo
+    check "the machine's own is right" gives "$(on free time)" bare time
+    check "locales need none" gives 1.234,5 bare number de_DE
+    check "nor do glibc's" gives C.UTF-8 bare locale C.UTF-8
+    check "nor does iconv" gives 82 bare encode IBM850
+    check "a module loads with what it links" gives loaded equipped load $place/modules-1/module.so
+    check "one beside that folder doesn't" says 'No such file|Permission denied' on equipped load $place/other/module.so
+    check "nor one without the permission" says 'No such file|Permission denied' on bare load $place/modules-1/module.so
+    if [[ -d /usr/share/fonts ]]; then
+        check "Fonts lets it list them" says '^[0-9]+ entries' on equipped list /usr/share/fonts
+        check "which it otherwise can't" exits 1 on bare list /usr/share/fonts
+    fi
+    check "a variable's value stays text" gives '"50% of \"$HOME\";\n%h"' equipped variable WORKSHOP
+    check "a granted socket connects" gives hello equipped listen $place/granted.socket
+    check "its neighbour doesn't" says 'needs the permission UnixSocket' on equipped listen $place/other.socket
+    check "though it is listening" gives hello free listen /tmp/../$place/other.socket
+}
+
+crashes() {
+    for point in bare workshop communal free; do
+        check "a crash of the $point helper is reported" says '^Crashed with SIGSEGV at address 0x38' on $point crash inCallback
+        check "with C's frames among Swift's" grep -qzP '(?s)readHeader.*qsort.*happen' log
+    done
+    check "a kill is not blamed on memory" says 'signal 9' on bare crash kill
+    check "of which the error says nothing" not logged memory
+}
+
+everything() { files && processes && libraries && crashes; }
+
+echo "-- directly"
+everything
+apart
+
+echo "-- with Landlock alone"
+prefix=("$lesser" no-namespaces --)
+everything
+check "Foundation's Process points to HelperProgram" says 'HelperProgram works without them' on workshop process true
+check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'
+
+if is_thorough; then
+    echo "-- with an old Landlock alone"
+    prefix=("$lesser" no-namespaces landlock=1 --)
+    check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
+    check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
+    check "the host's death ends all that a program started" ends_with kill_host
+
+    echo "-- under another seccomp listener"
+    prefix=("$lesser" listener --)
+    check "programs run, and can't set modes" sh_gives 'no 124' 'exec 2>/dev/null; touch a; chmod 700 a || echo no; timeout 0.2 sleep 600; echo $?'
+    check "a crash is reported" says '^Crashed with SIGABRT' on workshop crash abort
+    check "a limit that needs the gate is an error" says '^launchFailed.*WSL' on rationed sh true
+
+    echo "-- core dumps"
+    prefix=(prlimit --core=1000000)
+    check "there are none by default" sh_gives 0 'ulimit -Hc'
+    prefix+=(env BULKHEAD_SANDBOX=allow-core-dumps)
+    check "an operator can allow them" sh_gives 976 'ulimit -c'
+fi
+
+echo "-- as units"
+check "install succeeds" exits 0 bulkhead install "$scope" app/BulkheadWorkshopHost
+prefix=(env BULKHEAD_LAUNCH=systemd)
+everything
+apart
+is_in_journal() { journalctl -p err -o cat -t BulkheadWorkshopHelper | grep "$1" >/dev/null; }
+check "the journal has the address, as an error" eventually is_in_journal 'SIGSEGV at address 0x38'
+check "and the backtrace" is_in_journal readHeader

@@ -1,0 +1,53 @@
+import Bulkhead
+import BulkheadWorkshopAPI
+import Foundation
+
+extension Chore {
+    func perform(with text: String) async throws -> String {
+        switch self {
+        case .time:
+            let formatter = DateFormatter()
+            formatter.dateFormat = "HH:mm"
+            if !text.isEmpty { formatter.timeZone = TimeZone(identifier: text) }
+            var (epoch, parts) = (0, tm())
+            localtime_r(&epoch, &parts)
+            return formatter.string(from: Date(timeIntervalSince1970: 0)) + (text.isEmpty ? " \(parts.tm_hour)" : "")
+        case .number: return 1234.5.formatted(.number.locale(Locale(identifier: text)))
+        case .locale: return setlocale(LC_ALL, text).map { String(cString: $0) } ?? "none"
+        case .encode: return try encodeAccent(as: text)
+        case .modes: return try modes(in: text.isEmpty ? NSTemporaryDirectory() : text)
+        case .process:
+            let process = try Process.run(URL(filePath: "/bin/sh"), arguments: ["-c", text])
+            process.waitUntilExit()
+            return "status \(process.terminationStatus)"
+        case .load: return dlopen(text, RTLD_NOW) == nil ? String(cString: dlerror()) : "loaded"
+        case .list: return "\(try FileManager.default.contentsOfDirectory(atPath: text).count) entries"
+        case .variable: return ProcessInfo.processInfo.environment[text]?.debugDescription ?? "unset"
+        case .listen:
+            let data = try Granted.connection(to: text).withDescriptor { try FileHandle(fileDescriptor: $0).readToEnd() }
+            return String(decoding: data ?? Data(), as: UTF8.self)
+        case .occupy:
+            try await Task.sleep(for: .milliseconds(Int(text)!))
+            return try FileManager.default.contentsOfDirectory(atPath: Granted.chosenFolder!).joined()
+        }
+    }
+
+    private func encodeAccent(as characterSet: String) throws -> String {
+        let converter = iconv_open(characterSet, "UTF-8")
+        guard Int(bitPattern: converter) != -1 else { throw POSIXError(.EINVAL) }
+        let bytes = UnsafeMutableBufferPointer<CChar>.allocate(capacity: 8)
+        var (source, target, unread, room) = (strdup("é"), bytes.baseAddress, 2, bytes.count)
+        iconv(converter, &source, &unread, &target, &room)
+        return bytes.dropLast(room).map { String(UInt8(bitPattern: $0), radix: 16) }.joined(separator: " ")
+    }
+
+    private func modes(in folder: String) throws -> String {
+        let (files, path) = (FileManager.default, "\(folder)/\(UUID())")
+        _ = files.createFile(atPath: path, contents: Data([1]), attributes: [.posixPermissions: 0o600])
+        try files.copyItem(atPath: path, toPath: path + ".copy")
+        try files.setAttributes([.posixPermissions: 0o751], ofItemAtPath: path + ".copy")
+        return try [path, path + ".copy"].map {
+            String(try files.attributesOfItem(atPath: $0)[.posixPermissions] as! Int, radix: 8)
+        }.joined(separator: " ")
+    }
+}

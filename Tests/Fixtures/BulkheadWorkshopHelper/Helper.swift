@@ -1,0 +1,56 @@
+import Bulkhead
+import BulkheadWorkshopAPI
+import Foundation
+
+@main
+struct Helper: WorkshopExtension {
+    @AppExtensionPoint.Bind var bare: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.bare") }
+    @AppExtensionPoint.Bind var equipped: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.equipped") }
+    @AppExtensionPoint.Bind var rationed: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.rationed") }
+    @AppExtensionPoint.Bind var communal: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.communal") }
+    @AppExtensionPoint.Bind var free: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.free") }
+    @AppExtensionPoint.Bind var uploads: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.uploads") }
+
+    func processID() -> Int32 { getpid() }
+
+    func run(_ job: Job) async throws -> Outcome {
+        let program = HelperProgram(
+            job.words[0], arguments: Array(job.words.dropFirst()), environment: job.environment, folder: job.folder,
+            input: job.data.map { .data($0) } ?? job.file.map { .file($0) } ?? .nothing,
+            combinesOutput: job.combinesOutput)
+        let result = try await program.run(outputLimit: job.outputLimit)
+        if job.isChecked { try result.checked() }
+        return Outcome(
+            String(decoding: result.standardOutput, as: UTF8.self),
+            errors: String(decoding: result.standardError, as: UTF8.self), status: result.status, signal: result.signal)
+    }
+
+    func shell(_ script: String, files: [SharedFile], name: String) async throws -> Outcome {
+        func run(_ files: ArraySlice<SharedFile>, paths: [String]) async throws -> Outcome {
+            guard let file = files.first else {
+                return try await self.run(Job("bash", "-c", script, "bash") { $0.words += paths })
+            }
+            return try await file.withPath(named: name) { try await run(files.dropFirst(), paths: paths + [$0]) }
+        }
+        return try await run(files[...], paths: [])
+    }
+
+    func lines(of script: String) -> AsyncThrowingStream<String, any Error> {
+        AsyncThrowingStream(sending: { send in
+            try await HelperProgram("bash", arguments: ["-c", script]).run(readingLines: { try await send($0) })
+                .checked()
+        })
+    }
+
+    func copy(_ input: SharedFile, to output: SharedFile) throws {
+        try input.withPath(named: "input") { source in
+            try output.withPath(named: "output") { target in
+                try Data(contentsOf: URL(filePath: source)).write(to: URL(filePath: target), options: .atomic)
+            }
+        }
+    }
+
+    func perform(_ chore: Chore, with text: String) async throws -> String { try await chore.perform(with: text) }
+
+    func crash(_ how: Crash) { how.happen() }
+}

@@ -1,0 +1,67 @@
+import Bulkhead
+import BulkheadWorkshopAPI
+import Foundation
+
+/// A host for the tests that run ordinary programs under each launcher.
+///
+///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
+///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
+@main
+struct Host {
+    static func main() async {
+        let points: [AppExtensionPoint] = [.workshop, .bare, .equipped, .rationed, .communal, .free, .uploads]
+        let words = CommandLine.arguments
+        do {
+            try await run(words[2], Array(words[3...]), at: points.first { $0.id == "bulkhead." + words[1] }!)
+        } catch {
+            say("\((error as? BulkheadError)?.code.description ?? "error"): \(error)\n")
+            exit(1)
+        }
+    }
+
+    static func say(_ text: String) { FileHandle.standardOutput.write(Data(text.utf8)) }
+
+    static func run(_ step: String, _ words: [String], at point: AppExtensionPoint) async throws {
+        let workshop = WorkshopClient(at: point)
+        switch step {
+        case "sh":
+            let files = try words.dropFirst().map { word in
+                let path = String(word.dropFirst(2))
+                return try word.hasPrefix("w:") ? SharedFile(writing: path) : SharedFile(reading: path)
+            }
+            let outcome = try await workshop.shell(words[0], files: files, name: "file")
+            say(outcome.output + outcome.errors)
+            exit(outcome.status ?? 128)
+        case "lines": for try await line in try await workshop.lines(of: words[0]) { say(line + "\n") }
+        case "hasty":
+            _ = try await workshop.processID()
+            do { _ = try await workshop.with(timeout: .seconds(2)).shell(words[0]) } catch let error as BulkheadError {
+                say("\(error.code)\n")
+            }
+            _ = await Task.detached { readLine() }.value
+            _ = try await workshop.processID()
+        case "copy": try await workshop.copy(SharedFile(reading: words[0]), to: SharedFile(writing: words[1]))
+        case "crash": try await workshop.crash(Crash(rawValue: words[0])!)
+        case "uploads": try await upload(words, to: point)
+        default: say(try await workshop.perform(Chore(rawValue: step)!, with: words.first ?? "") + "\n")
+        }
+    }
+
+    /// Prints what each folder's helper finds there, and the most helpers that have run at once.
+    static func upload(_ folders: [String], to point: AppExtensionPoint) async throws {
+        let identity = try await AppExtensionPoint.Monitor(appExtensionPoint: point).identities[0]
+        let calls = try folders.map { folder in
+            let client = WorkshopClient(at: point, try identity.granting(folder: folder, writable: true))
+            return Task { try await client.perform(.occupy, with: "100") }
+        }
+        let watcher = Task {
+            var most = 0
+            repeat { most = max(most, point.helpers.running.count) } while (try? await Task.sleep(for: .milliseconds(2)))
+                != nil
+            return most
+        }
+        for call in calls { say("\(try await call.value) ") }
+        watcher.cancel()
+        say("in at most \(await watcher.value)\n")
+    }
+}
