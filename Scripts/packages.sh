@@ -38,6 +38,10 @@ has_package() {
         libsqlite3-dev) pkg-config --exists sqlite3 ;;
         libpng-dev) pkg-config --exists libpng ;;
         libarchive-dev) pkg-config --exists libarchive ;;
+        libvips-dev) pkg-config --exists vips ;;
+        libreoffice-writer) command -v lowriter ;;
+        poppler-utils) command -v pdftotext ;;
+        fonts-dejavu-core) fc-list | grep DejaVu ;;
         libarchive-tools) command -v bsdtar ;;
         protobuf-compiler) command -v protoc ;;
         python3-protobuf) /usr/bin/python3 -c 'import google.protobuf' ;;

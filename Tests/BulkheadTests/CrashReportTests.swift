@@ -10,16 +10,18 @@ import Testing
         try await failure { try await WorkshopClient(at: point).crash(how) }
     }
 
-    @Test(arguments: [AppExtensionPoint.bare, .workshop, .free], [
-        (Crash.badPointer, ["SIGSEGV at address 0x18", "readHeader", "happen"]),
-        (.badCall, ["SIGSEGV at address 0x28", "callPlugin", "happen"]),
-        (.overflow, ["SIG", " at address 0x", "addPage", "happen"]),
-        (.fatalError, ["giveUp", "happen"]),
-        (.abort, ["SIGABRT", "abort (libc.so.6+0x", "happen"]),
-        (.inCallback, ["0x38", "readHeader", "qsort", "happen"]),
-        (.onThread, ["0x48", "readHeader"]),
-        (.recursion, ["SIGSEGV", "descend", "#47"]),
-    ])
+    @Test(
+        arguments: [AppExtensionPoint.bare, .workshop, .free],
+        [
+            (Crash.badPointer, ["SIGSEGV at address 0x18", "readHeader", "happen"]),
+            (.badCall, ["SIGSEGV at address 0x28", "callPlugin", "happen"]),
+            (.overflow, ["SIG", " at address 0x", "addPage", "happen"]),
+            (.fatalError, ["giveUp", "happen"]),
+            (.abort, ["SIGABRT", "abort (libc.so.6+0x", "happen"]),
+            (.inCallback, ["0x38", "readHeader", "qsort", "happen"]),
+            (.onThread, ["0x48", "readHeader"]),
+            (.recursion, ["SIGSEGV", "descend", "#47"]),
+        ])
     func theErrorHasTheBacktrace(point: AppExtensionPoint, expected: (how: Crash, words: [String])) async throws {
         let error = try await crash(expected.how, at: point)
         let report = try #require(error.helperExit?.crashReport, "\(error)")

@@ -34,17 +34,19 @@ import Testing
         #expect(outcome == Outcome(expected + "89"))
     }
 
-    @Test(arguments: [AppExtensionPoint.workshop, .free], [
-        (O_RDONLY, #"chmod 666 "$1"; echo x >"$1""#, "0123456789"),
-        (O_WRONLY, #"printf ab >"$1""#, "ab"),
-        (O_WRONLY, #"cat "$1" >seen; cat seen seen >"$1"; printf x >>"$1""#, "x"),
-        (O_WRONLY, "true", "0123456789"),
-        (O_WRONLY | O_APPEND, #"printf ab >"$1""#, "0123456789ab"),
-        (O_RDWR, #"printf ab | dd of="$1" bs=1 seek=4 conv=notrunc"#, "0123ab6789"),
-        (O_RDWR, #"printf ab >"$1.new"; mv "$1.new" "$1""#, "ab"),
-        (O_RDWR, #"rm "$1""#, "0123456789"),
-        (O_RDWR | O_APPEND, #"printf ab >>"$1""#, "0123456789ab"),
-    ])
+    @Test(
+        arguments: [AppExtensionPoint.workshop, .free],
+        [
+            (O_RDONLY, #"chmod 666 "$1"; echo x >"$1""#, "0123456789"),
+            (O_WRONLY, #"printf ab >"$1""#, "ab"),
+            (O_WRONLY, #"cat "$1" >seen; cat seen seen >"$1"; printf x >>"$1""#, "x"),
+            (O_WRONLY, "true", "0123456789"),
+            (O_WRONLY | O_APPEND, #"printf ab >"$1""#, "0123456789ab"),
+            (O_RDWR, #"printf ab | dd of="$1" bs=1 seek=4 conv=notrunc"#, "0123ab6789"),
+            (O_RDWR, #"printf ab >"$1.new"; mv "$1.new" "$1""#, "ab"),
+            (O_RDWR, #"rm "$1""#, "0123456789"),
+            (O_RDWR | O_APPEND, #"printf ab >>"$1""#, "0123456789ab"),
+        ])
     func itHasTheAccessThatWasHanded(point: AppExtensionPoint, use: (flags: Int32, script: String, result: String))
         async throws
     {

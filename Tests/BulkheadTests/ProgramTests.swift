@@ -13,7 +13,8 @@ private struct Sleeper {
     var isRunning: Bool {
         get throws {
             try FileManager.default.contentsOfDirectory(atPath: "/proc").contains {
-                (try? FileHandle(forReadingAtPath: "/proc/\($0)/cmdline")?.readToEnd()) == Data("sleep\0\(seconds)\0".utf8)
+                (try? FileHandle(forReadingAtPath: "/proc/\($0)/cmdline")?.readToEnd())
+                    == Data("sleep\0\(seconds)\0".utf8)
             }
         }
     }
@@ -47,7 +48,9 @@ private struct Sleeper {
     @Test func itSaysHowItEnded() async throws {
         #expect(try await workshop.shell("echo a; echo b >&2; exit 3") == Outcome("a\n", errors: "b\n", status: 3))
         #expect(try await workshop.shell("kill -TERM $$") == Outcome("", status: nil, signal: SIGTERM))
-        #expect(try await workshop.run(Job("sh", "-c", "echo a; echo b >&2") { $0.combinesOutput = true }).output == "a\nb\n")
+        #expect(
+            try await workshop.run(Job("sh", "-c", "echo a; echo b >&2") { $0.combinesOutput = true }).output
+                == "a\nb\n")
         let errors = try await workshop.shell("seq 100000 >&2").errors
         #expect(errors.utf8.count == 64 << 10 && errors.hasSuffix("\n100000\n"))
     }
@@ -78,7 +81,8 @@ private struct Sleeper {
 
     @Test func linesComeAsTheyAreWritten() async throws {
         #expect(try await workshop.lines(of: #"printf 'a\r\nb\rc\n\nd'"#).all() == ["a", "b", "c", "d"])
-        #expect(try await workshop.lines(of: "head -c 70000 /dev/zero | tr '\\0' x").all().map(\.count) == [65536, 4464])
+        #expect(
+            try await workshop.lines(of: "head -c 70000 /dev/zero | tr '\\0' x").all().map(\.count) == [65536, 4464])
         #expect(try await workshop.lines(of: "echo first; sleep 600").first { _ in true } == "first")
     }
 

@@ -21,6 +21,8 @@ private struct Run {
     var json: Any {
         get throws { try JSONSerialization.jsonObject(with: Data(output.utf8), options: .fragmentsAllowed) }
     }
+    /// The lines of the block that `explain` ends with, up to their reasons.
+    var advice: [String] { errors.matches(of: #/\n {4}(\w+\(.*)reason: /#).map { String($0.1) } }
     var compact: String { output.filter { !$0.isWhitespace } }
 }
 
@@ -143,11 +145,10 @@ private let helper = "BulkheadEnhancedHelper"
             #"{"runProgram":{}}"#,
         ]
         let run = try await Run(["explain", "BulkheadProbeHost", "enhanced"] + steps.map { "attempt=" + $0 })
-        #expect(run.status == 0 && run.output == "\(EACCES)\n0\n\(EPERM)\n\(EPERM)")
-        #expect(
-            run.errors.contains(
-                #"BulkheadEnhancedHelper was denied reading "/etc/group". To allow it, add ReadPath("/etc/group""#))
-        #expect(run.errors.contains("denied socket()") && run.errors.contains("denied starting a process"))
+        #expect(run.status == 0 && run.output.hasSuffix("\n0\n\(EPERM)\n\(EPERM)"))
+        #expect(run.errors.contains(#"BulkheadEnhancedHelper was denied reading "/etc/group"."#))
+        #expect(run.errors.contains("denied a network socket") && run.errors.contains("denied starting a process"))
+        #expect(run.advice == ["Network(", #"ReadPath("/etc/group", "#], "\(run.errors)")
         #expect(!run.errors.contains("/etc/passwd"))
         #expect(
             try await Run("explain", "BulkheadProbeHost", "enhanced", "pid").errors
@@ -162,7 +163,53 @@ private let helper = "BulkheadEnhancedHelper"
         for path in paths { try Data().write(to: URL(filePath: path)) }
         let steps = paths.map { #"attempt={"read":{"_0":"\#($0)"}}"# }
         let run = try await Run(["explain", "BulkheadProbeHost", "enhanced"] + steps)
-        #expect(run.errors.matches(of: /ReadPath\("(.*?)"/).map { String($0.1) } == [paths[0], paths[1], folder])
+        #expect(run.advice == [#"ReadPath("\#(folder)", "#])
+    }
+
+    @Test(arguments: ["", "no-namespaces"])
+    func explainAdvisesOnlyWhatWouldHelp(sandbox: String) async throws {
+        let scratch = try Scratch()
+        let (file, folder) = (scratch.path + "/a \"file\"", try scratch.makeFolder("folder"))
+        try Data([1]).write(to: URL(filePath: file))
+        func advice(_ words: String...) async throws -> [String] {
+            try await Run(["explain", "BulkheadWorkshopHost"] + words, environment: ["BULKHEAD_SANDBOX": sandbox])
+                .advice
+        }
+        let useless = """
+            exec 10<"$1"; cat /dev/fd/10 /dev/fd/11 /proc/1/environ /etc/passwd /no/such; test -w "$1"
+            echo >/usr/new; echo >/tmp/new; ls / /root
+            """
+        #expect(try await advice("workshop", "sh", useless, "r:" + file) == [])
+        #expect(
+            try await advice("workshop", "sh", "cat '\(file)'; echo >\(folder)/new")
+                == ["ReadPath(\(file.debugDescription), ", #"WritePath("\#(folder)", "#])
+        #expect(try await advice("bare", "modes") == ["TemporaryFolder("])
+        #expect(try await advice("equipped", "copy", file, folder + "/copy") == [])
+        #expect(try await advice("bare", "time", "Asia/Tokyo") == [])
+        let library = try await scratch.install("BulkheadLesserKernel", as: "folder/module.so")
+        #expect(try await advice("bare", "load", library) == [#"LoadableModules("\#(library)", "#])
+    }
+
+    @Test func callTakesFilesBuffersAndStreams() async throws {
+        let scratch = try Scratch()
+        let (input, output) = (scratch.path + "/input", scratch.path + "/output")
+        try Data([0x0F]).write(to: URL(filePath: input))
+        func call(_ method: String, _ arguments: String, to helper: String = "BulkheadWorkHelper") async throws -> Run {
+            try await Run("call", helper, method, arguments)
+        }
+        let copy = #"["\#(input)", {"write": "\#(output)"}]"#
+        #expect(try await call("copy", copy, to: "BulkheadWorkshopHelper").status == 0)
+        let mistaken = #"["\#(input).missing", {"write": "\#(output)"}]"#
+        #expect(try await call("copy", mistaken, to: "BulkheadWorkshopHelper").errors.contains("No such file"))
+        #expect(try Data(contentsOf: URL(filePath: output)) == Data([0x0F]))
+
+        #expect(try await call("inverted", #"["Dw=="]"#).output == #""8A==""#)
+        #expect(try await call("inverted", #"[{"read": "\#(input)"}]"#).output == #""8A==""#)
+        #expect(try await call("sum", "[[1, 2, 3], 9]").output == "6")
+        #expect(try await call("numbers", "[3, null]").output == "1\n2\n3")
+        #expect(try await call("zipped", #"[[1], ["a"]]"#).compact.contains(#"[[1,"a"]]"#))
+        let failing = try await call("numbers", #"[1, {"declared": {}}]"#)
+        #expect(failing.status == 1 && failing.output == "1" && failing.errors.contains("refused"), "\(failing.errors)")
     }
 
     @Test func aTraceHasNoValues() async throws {

@@ -12,7 +12,13 @@ BULKHEAD_BEGIN_UNSANITIZED
 
 /// From Linux 5.19, this keeps a signal from interrupting a call that the gate has begun to make.
 enum { WAIT_KILLABLE_ONCE_RECEIVED = 1 << 5, SCOPES_SIGNALS_FROM = 6 };
-enum verdict : uint32_t { ALLOW = SECCOMP_RET_ALLOW, ASK = SECCOMP_RET_USER_NOTIF, REFUSE = SECCOMP_RET_ERRNO | EPERM };
+enum verdict : uint32_t {
+    ALLOW = SECCOMP_RET_ALLOW,
+    REFUSE = SECCOMP_RET_ERRNO | EPERM,
+    // These two differ only where there can be no gate. The kernel ignores the low bits.
+    ASK = SECCOMP_RET_USER_NOTIF,
+    ASK_OR_ALLOW = ASK | 1,
+};
 
 static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch *launch) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
@@ -20,6 +26,8 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     switch (matter) {
     case bulkhead_matter_threads: return launch->request->limits.threads ? ASK : ALLOW;
     case bulkhead_matter_metadata: return confinement->holdings.grounds ? ASK : REFUSE;
+    case bulkhead_matter_writability:
+        return launch->result.layers & bulkhead_layer_namespaces || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_signals:
         if (launch->result.layers & bulkhead_layer_namespaces) return ALLOW;
         return confinement->landlock_version >= SCOPES_SIGNALS_FROM ? ALLOW : ASK;
@@ -42,7 +50,7 @@ static bool fill_in(const struct sock_fprog *program, const struct launch *launc
     for (struct sock_filter *step = program->filter; step < program->filter + program->len; step++) {
         if (is_return(step, SECCOMP_RET_TRACE)) {
             step->k = verdict_on(step->k & SECCOMP_RET_DATA, launch);
-            asks |= step->k == ASK;
+            asks |= is_return(step, ASK);
         } else if (step->k == bulkhead_placeholder_pid) {
             step->k = (uint32_t)pid;
         } else if (step->k >= bulkhead_placeholder_key0 && step->k <= bulkhead_placeholder_key2) {
@@ -76,7 +84,7 @@ void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier) {
             return;
         }
         for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++) {
-            if (is_return(step, ASK)) step->k = REFUSE;
+            if (is_return(step, ASK)) step->k = step->k == ASK_OR_ALLOW ? ALLOW : REFUSE;
         }
     }
     bulkhead_launch_check(launch, "seccomp", install(&program, 0));

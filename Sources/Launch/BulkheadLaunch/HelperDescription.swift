@@ -38,7 +38,7 @@ package struct HelperDescription: Hashable, Sendable {
             policy.sandbox == .enhanced && !policy.allows(.readPath) && !policy.allows(.loadableModules)
             && binding.resources.isEmpty
         let sockets = policy.sandbox == .unconfined ? [] : policy.subjects(of: .unixSocket)
-        return [(Handover.limitsVariable, policy.limits.description), (Handover.crashVariable, "1")]
+        return [(Handover.limitsVariable, policy.limits.description)]
             + (sockets.isEmpty ? [] : [(Handover.socketsVariable, sockets.joined(separator: "\n"))])
             + (hasAllItsCode ? [(Handover.noNewCodeVariable, "1")] : [])
     }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "crash_report.h"
 #include "supervisor.h"
 #include "system_calls.h"
 
@@ -146,6 +147,7 @@ bool grants_make(struct grants *grants, const struct options *options, const str
     grant_signers(grants, request->signers);
     for (const char **setting = options->settings; *setting; setting++) set(grants, text("%s", *setting));
     if (strcmp(options->sandbox, "standard") == 0) set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
+    set(grants, text(BULKHEAD_CRASH_VARIABLE "=1"));
     if (home) {
         set(grants, text("TMPDIR=%s", home));
         set(grants, text("HOME=%s", home));

@@ -52,6 +52,9 @@ struct rule {
 #define OPEN(name, flags)                                                                          \
     WHEN(ALWAYS, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)), WHEN(WRITING, name, BITS(flags, O_TRUNC, 0)), \
         WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_WRONLY)), WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_RDWR))
+#define ACCESS(names, mode)                                                        \
+    WHEN(ALWAYS, names, BITS(mode, W_OK, 0)), WHEN(ENHANCED, names, BITS(mode, W_OK, W_OK)), \
+        DECIDE(STANDARD, writability, names, BITS(mode, W_OK, W_OK))
 #define SOCKET_AT(applies, action, family, type, protocol) \
     {applies, action, "socket", {IS(0, family), BITS(1, 0xF, type), IS(2, protocol)}}
 #define SOCKETS(applies, action, family)                                                                         \
@@ -88,7 +91,9 @@ static const struct rule rules[] = {
     // For SharedBuffer. Huge pages would come out of a pool that others rely on.
     WHEN(ALWAYS, "memfd_create", BITS(1, MFD_HUGETLB, 0)),
     // Paths. Landlock and the mounts decide these.
-    ALLOW(ALWAYS, "stat lstat newfstatat statx statfs access faccessat faccessat2 readlink readlinkat chdir"),
+    ALLOW(ALWAYS, "stat lstat newfstatat statx statfs readlink readlinkat chdir"),
+    ACCESS("access", 1),
+    ACCESS("faccessat faccessat2", 2),
     ALLOW(WRITING, "creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat "
                    "mknod mknodat"),
     ALLOW(TRUNCATING, "truncate"),

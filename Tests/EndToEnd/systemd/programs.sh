@@ -34,14 +34,20 @@ with socket.create_server(sys.argv[1], family=socket.AF_UNIX) as server:
             client.sendall(b"hello")' $place/$name.socket) &
     servers+=($!)
 done
-before_finish() { kill "${servers[@]}" && rm -rf $place; }
+before_finish() { kill "${servers[@]}" && rm -rf $place ${disk:+"$disk"}; }
+# Under with-systemd, every folder but the checkout is in memory.
+if [[ $scope == --system ]] && is_thorough; then
+    disk=$(mktemp -d "$root/.build/disk-XXXXXX")
+    chmod 1777 "$disk" && mount --bind "$disk" /var/tmp
+    export TMPDIR=/var/tmp
+fi
 eventually test -S $place/granted.socket -a -S $place/other.socket
 printf 0123456789 >input
 chmod 600 input
 mkdir -m 777 -p uploads/{1..8}
 for number in {1..8}; do touch uploads/"$number/$number"; done
 
-sleeps() { grep -qsaxF "$1" <(cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n'); }
+sleeps() { grep -qsaP "^sleep\\x00$1" /proc/[0-9]*/cmdline; }
 new_marker() { marker=600.$RANDOM$RANDOM; }
 escape='(setsid sleep "$(cat "$1")" >/dev/null 2>&1 &)'
 
@@ -58,7 +64,7 @@ ends_with() {
 kill_host() { kill -KILL "$1"; }
 meets_deadline() {
     new_marker
-    on workshop hasty "(setsid sleep \$((600)).${marker#*.} &); sleep 600" >log < <(
+    on workshop hasty "(setsid sleep $marker &); sleep 600" >log < <(
         eventually sleeps "$marker" && eventually not sleeps "$marker" && touch ended
     ) && rm ended && logged '^timedOut'
 }
@@ -89,7 +95,7 @@ files() {
     check "a grant under /tmp works, and its neighbour is closed" sh_gives 'granted no' \
         "cat $place/readable/file; cat $place/secret 2>/dev/null || echo no"
     check "a program that it has written runs" sh_gives ran 'printf "#!/bin/sh\necho ran" >p; chmod +x p; ./p'
-    ! is_thorough || check "temporary files are not memory" sh_gives 419430400 'head -c 400M /dev/zero >big; stat -c %s big'
+    [[ ! -v disk ]] || check "temporary files are not memory" sh_gives 419430400 'head -c 400M /dev/zero >big; stat -c %s big'
 }
 
 processes() {
@@ -137,7 +143,6 @@ libraries() {
     check "a variable's value stays text" gives '"50% of \"$HOME\";\n%h"' equipped variable WORKSHOP
     check "a granted socket connects" gives hello equipped listen $place/granted.socket
     check "its neighbour doesn't" says 'needs the permission UnixSocket' on equipped listen $place/other.socket
-    check "though it is listening" gives hello free listen /tmp/../$place/other.socket
 }
 
 crashes() {
@@ -154,11 +159,14 @@ everything() { files && processes && libraries && crashes; }
 echo "-- directly"
 everything
 apart
+check "the socket that was refused is listening" gives hello free listen $place/other.socket
 
 echo "-- with Landlock alone"
 prefix=("$lesser" no-namespaces --)
 everything
 check "Foundation's Process points to HelperProgram" says 'HelperProgram works without them' on workshop process true
+check "a program that asks is told which folders it may write" sh_gives '. /dev/null' \
+    'for path in /tmp /var/tmp . /dev/null; do test ! -w $path || echo $path; done'
 check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'
 
 if is_thorough; then
@@ -171,6 +179,7 @@ if is_thorough; then
     echo "-- under another seccomp listener"
     prefix=("$lesser" listener --)
     check "programs run, and can't set modes" sh_gives 'no 124' 'exec 2>/dev/null; touch a; chmod 700 a || echo no; timeout 0.2 sleep 600; echo $?'
+    check "its own folder is still writable" exits 0 on workshop sh 'test -w .'
     check "a crash is reported" says '^Crashed with SIGABRT' on workshop crash abort
     check "a limit that needs the gate is an error" says '^launchFailed.*WSL' on rationed sh true
 

@@ -56,7 +56,9 @@ struct Host {
         }
         let watcher = Task {
             var most = 0
-            repeat { most = max(most, point.helpers.running.count) } while (try? await Task.sleep(for: .milliseconds(2)))
+            repeat {
+                most = max(most, point.helpers.running.count)
+            } while (try? await Task.sleep(for: .milliseconds(2)))
                 != nil
             return most
         }

@@ -10,7 +10,7 @@
 
 #include "gate.h"
 
-enum change { MODE, OWNER, TIMES };
+enum change { MODE, OWNER, TIMES, NO_CHANGE };
 enum { NONE = -1 };
 
 /// Which of a call's arguments are which.
@@ -25,7 +25,10 @@ static const struct form {
     {SYS_fchown, OWNER, 0, NONE, 1, NONE, false},
     {SYS_fchownat, OWNER, 0, 1, 2, 4, false},
     {SYS_utimensat, TIMES, 0, 1, 2, 3, false},
+    {SYS_faccessat, NO_CHANGE, 0, 1, 2, NONE, false},
+    {SYS_faccessat2, NO_CHANGE, 0, 1, 2, 3, false},
 #ifdef SYS_chmod
+    {SYS_access, NO_CHANGE, NONE, 0, 1, NONE, false},
     {SYS_chmod, MODE, NONE, 0, 1, NONE, false},
     {SYS_chown, OWNER, NONE, 0, 1, NONE, false},
     {SYS_lchown, OWNER, NONE, 0, 1, NONE, true},
@@ -70,6 +73,13 @@ static long set_times(const struct question *question, int file, uint64_t addres
     return utimensat(file, "", address ? times : NULL, AT_EMPTY_PATH) < 0 ? -errno : 0;
 }
 
+/// Landlock leaves `access` to the file's mode, so a program that chooses a folder by it would choose the machine's /tmp.
+static long judge_writability(const struct question *question, int file) {
+    struct stat status;
+    bool is_folder = file >= 0 && fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
+    return is_folder && !bulkhead_gate_ground_of(question->gate, question->asker, file) ? -EACCES : GO_AHEAD;
+}
+
 static long change(const struct question *question, const struct form *form, int file) {
     const __u64 *values = question->notice.data.args + form->values;
     struct stat status;
@@ -80,6 +90,7 @@ static long change(const struct question *question, const struct form *form, int
     case MODE: return set_mode(question->gate, file, &status, (mode_t)values[0] & 07777);
     case OWNER: return keep_owner(&status, (uid_t)values[0], (gid_t)values[1]);
     case TIMES: return set_times(question, file, values[0]);
+    case NO_CHANGE: break;
     }
     return -EPERM;
 }
@@ -88,9 +99,8 @@ long bulkhead_gate_change_file(const struct question *question) {
     for (const struct form *form = forms; form < forms + sizeof forms / sizeof *forms; form++) {
         if (form->call != question->notice.data.nr) continue;
         int file = find_subject(question, form);
-        if (file < 0) return file;
-        long result = change(question, form, file);
-        close(file);
+        long result = form->change == NO_CHANGE ? judge_writability(question, file) : file < 0 ? file : change(question, form, file);
+        if (file >= 0) close(file);
         return result;
     }
     return -EPERM;

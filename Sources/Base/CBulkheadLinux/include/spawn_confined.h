@@ -35,6 +35,7 @@ enum bulkhead_placeholder : uint32_t {
 enum bulkhead_matter : uint32_t {
     bulkhead_matter_threads,
     bulkhead_matter_metadata,
+    bulkhead_matter_writability,
     bulkhead_matter_signals,
     bulkhead_matter_groups,
     bulkhead_matter_loopback,

@@ -159,6 +159,7 @@ enum DirectLauncher {
         // Swift's backtracer can't run confined, and elsewhere keeps a crashed helper alive while its callers wait.
         environment["SWIFT_BACKTRACE"] = environment["SWIFT_BACKTRACE"] ?? "enable=no"
         if !CurrentProcess.mayPoll { environment[Handover.pollVariable] = "0" }
+        environment[Handover.crashVariable] = "1"
         for (name, value) in helper.handover { environment[name] = value }
         return environment
     }

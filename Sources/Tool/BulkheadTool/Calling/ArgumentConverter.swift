@@ -69,7 +69,11 @@ struct ArgumentConverter {
         case (.stream, _):
             throw UsageError("'\(place)' must be a JSON array of the stream's items")
         case (.named, _):
-            if let name = type.standardName, let result = try AttachedValue.converting(value, to: name, at: place) {
+            // Bulkhead's own types have records where its source was at hand.
+            let opaque = type.declaration.flatMap { $0.record.isOpaque ? $0.record.name : nil }
+            if let name = type.standardName ?? opaque,
+                let result = try AttachedValue.converting(value, to: name, at: place)
+            {
                 return result
             }
             if let name = type.standardName,

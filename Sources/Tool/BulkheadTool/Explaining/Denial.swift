@@ -9,7 +9,7 @@ struct Denial {
     private enum Use { case looking, reading, writing, running }
 
     /// Swift's runtime and glibc try these, and do without.
-    private static let harmlessCalls: Set<String> = ["setpriority", "sched_setscheduler", "getsid"]
+    private static let harmlessCalls: Set<String> = ["setpriority", "sched_setscheduler", "getsid", "set_mempolicy"]
     private static let harmlessPaths: [String] = [
         "/dev/tty", "/dev/log", "/etc/ld.so.preload", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb",
         "/sys/fs/cgroup", "/sys/kernel/mm",
@@ -58,6 +58,9 @@ struct Denial {
 
     private static func of(_ use: Use, _ path: String, in call: RefusedCall) -> Denial? {
         let file = try? FileStatus(path: path)
+        // Only hiding a path stops a look at it. Swift's runtime looks for its backtracer in these folders.
+        if use == .looking, call.error != ENOENT || path.contains(/\/bin$|\/lib(exec)?\/swift($|\/)/) { return nil }
+        if let own = call.variable("TMPDIR"), path.isWithin(anyOf: [own]) { return nil }
         // A file that is yet to be made needs its folder.
         let makesOrRemoves = use == .writing && (file == nil || !["open", "openat", "truncate"].contains(call.name))
         guard !path.isWithin(anyOf: harmlessPaths), file == nil || !call.name.hasPrefix("mkdir"),
@@ -135,6 +138,9 @@ struct Denial {
             }
             guard call.integer(0) == AF_UNIX else { return Denial("a kind of socket that no permission allows.") }
             return Denial("a Unix socket. If it needs a server, give it UnixSocket and use Granted.connection(to:).")
+        case "ioctl" where call.integer(1) >> 8 == 0x54:
+            // Shells ask about a terminal, and a helper has none.
+            return nil
         case "execve":
             return Denial("running a program." + advice)
         case "clone", "fork", "vfork":
