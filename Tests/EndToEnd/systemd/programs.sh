@@ -44,7 +44,7 @@ fi
 eventually test -S $place/granted.socket -a -S $place/other.socket
 printf 0123456789 >input
 chmod 600 input
-mkdir -m 777 -p uploads/{1..8}
+mkdir -m 777 uploads uploads/{1..8}
 for number in {1..8}; do touch uploads/"$number/$number"; done
 
 sleeps() { grep -qsaP "^sleep\\x00$1" /proc/[0-9]*/cmdline; }

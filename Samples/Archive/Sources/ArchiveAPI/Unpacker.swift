@@ -21,7 +21,6 @@ extension AppExtensionPoint {
         Interface(Unpacker.self)
         HostInterface(ProgressDisplay.self)
         EnhancedSecurity()
-        ReadPath("/usr/lib/locale/C.utf8", reason: "libarchive gives names that aren't ASCII only in a UTF-8 locale")
         MemoryLimit(mebibytes: 1024)
         MessageLimit(mebibytes: 1)
     }

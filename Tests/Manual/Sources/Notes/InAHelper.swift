@@ -25,6 +25,18 @@ struct Handlers: Work, Converter, Player {
     }
 }
 
+func text(of document: SharedFile) async throws -> String {
+    try await document.withPath(named: "upload.pdf") { path in
+        let result = try await HelperProgram("pdftotext", arguments: [path, "-"]).run().checked()
+        return String(decoding: result.standardOutput, as: UTF8.self)
+    }
+}
+
+func scan() throws {
+    let scanner = try Granted.connection(to: "/run/clamav/clamd.ctl")
+    scanner.close()
+}
+
 func draw(width: Int, height: Int, render: (UnsafeMutableRawBufferPointer) -> Void) throws {
     let pixels = try SharedBuffer(count: width * height * 4) { bytes in render(bytes) }
     pixels.withUnsafeBytes { print($0.count) }

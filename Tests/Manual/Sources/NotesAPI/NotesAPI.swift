@@ -46,11 +46,12 @@ extension AppExtensionPoint {
         Name("player")
         Interface(Player.self)
         Lifecycle(.perCall(processes: 4, queue: 100))
-        ReadPath("/etc/fonts", reason: "to choose fonts")
-        ReadPath("/usr/share/fontconfig", reason: "to choose fonts")
-        ReadPath("/var/cache/fontconfig", reason: "to find fonts quickly")
-        ReadPath("/usr/share/fonts", reason: "to draw text")
-        ReadPath("~/.local/share/fonts", reason: "to draw text in the user's fonts")
+        EnhancedSecurity()
+        TemporaryFolder(reason: "libvips opens files by path")
+        LoadableModules("/usr/lib/*/vips-modules-*", reason: "to read HEIF, JPEG XL and PDF")
+        Fonts(reason: "to draw the text in PDF and SVG")
+        EnvironmentVariable("VIPS_NOVECTOR", value: "1", reason: "EnhancedSecurity() forbids generated code")
+        UnixSocket("/run/clamav/clamd.ctl", reason: "to scan uploads")
     }
 
     @Definition public static var converter: AppExtensionPoint {
