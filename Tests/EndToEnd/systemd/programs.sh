@@ -87,7 +87,7 @@ files() {
         done 2>/dev/null; echo tried' r:input
     check "as its mode, time and size show" test "$(stat -c '%a %s' input)" == '600 10' -a "$(stat -c %Y input)" != 0
     check "tar and cp keep modes and times" sh_gives '750 86400 750 86400' \
-        'mkdir a b; echo x >a/f; chmod 750 a/f; touch -d @86400 a/f; tar c -C a f | tar xp -C b; cp -a a c; stat -c "%a %Y" b/f c/f'
+        'mkdir a b; echo x >a/f; chmod 750 a/f; touch -d @86400 a/f; tar c -C a f | tar x -C b; cp -a a c; stat -c "%a %Y" b/f c/f'
     for point in workshop equipped; do
         check "Foundation sets modes in the $point helper's temporary folder" gives '600 751' $point modes
         check "and in one that it may write" gives '600 751' $point modes $place/writable

@@ -92,8 +92,9 @@ struct Hardening {
         let families =
             (hasLoopback || !sockets.isEmpty ? ["AF_UNIX"] : [])
             + (hasLoopback || hasNetwork ? ["AF_INET", "AF_INET6"] : [])
+        // Programs such as tar give a file only the modes that the mask allows, so the default level has the usual one.
         return [
-            "NoNewPrivileges=yes", "UMask=0077",
+            "NoNewPrivileges=yes", "UMask=\(level == .standard ? "0022" : "0077")",
             "RestrictAddressFamilies=\(families.isEmpty ? "none" : families.joined(separator: " "))",
             "RestrictRealtime=yes", "RestrictSUIDSGID=yes", "LockPersonality=yes", "SystemCallArchitectures=native",
             "SystemCallFilter=@system-service", "SystemCallFilter=~@privileged @resources",
