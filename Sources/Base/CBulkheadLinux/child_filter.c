@@ -34,7 +34,8 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_groups:
     case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;
     case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;
-    case bulkhead_matter_connecting: return ASK;
+    // With seccomp alone, it could link any socket into its own folder.
+    case bulkhead_matter_connecting: return launch->result.layers & (bulkhead_layer_landlock | bulkhead_layer_namespaces) ? ASK : REFUSE;
     case bulkhead_matter_granted_sockets: return confinement->holdings.socket_count ? ASK : REFUSE;
     }
     return REFUSE;

@@ -104,10 +104,24 @@ static int hold_if_needed(struct bulkhead_confinement *c, int file) {
     return 0;
 }
 
-static int add_ground(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status) {
+/// Whether the rules so far let the helper run what is in a folder, or that can't be told.
+static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
+    char way[PATH_MAX] = ".";
+    for (struct stat step, last = {0}; fstatat(folder, way, &step, 0) == 0 && strlen(way) < PATH_MAX - 4; last = step) {
+        if (step.st_dev == last.st_dev && step.st_ino == last.st_ino) return c->program_folder_count == MOST_PROGRAM_FOLDERS;
+        for (const struct identity *known = c->program_folders; known < c->program_folders + c->program_folder_count; known++) {
+            if (known->device == step.st_dev && known->inode == step.st_ino) return true;
+        }
+        strcat(way, "/..");
+    }
+    return true;
+}
+
+static int add_ground(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
+                      bool is_fenced) {
     struct ground *ground = malloc(sizeof *ground + strlen(path) + 1);
     if (!ground) return -1;
-    *ground = (struct ground){holdings->grounds, status->st_dev, status->st_ino, temporary_path ? strdup(temporary_path) : NULL};
+    *ground = (struct ground){holdings->grounds, status->st_dev, status->st_ino, temporary_path ? strdup(temporary_path) : NULL, is_fenced};
     strcpy(ground->path, path);
     holdings->grounds = ground;
     return temporary_path && !ground->temporary_path ? -1 : 0;
@@ -127,7 +141,11 @@ static int allow_file(struct bulkhead_confinement *c, const char *path, enum bul
     bool is_temporary = access == bulkhead_access_temporary;
     bool writable = is_temporary || (access == bulkhead_access_write && strcmp(path, "/dev/null") != 0);
     c->allows_writing |= writable;
-    if (writable && add_ground(&c->holdings, path, is_temporary ? path : NULL, &status) < 0) return -1;
+    if (access == bulkhead_access_run && S_ISDIR(status.st_mode) && c->program_folder_count < MOST_PROGRAM_FOLDERS) {
+        c->program_folders[c->program_folder_count++] = (struct identity){status.st_dev, status.st_ino};
+    }
+    bool is_fenced = writable && !is_temporary && (!S_ISDIR(status.st_mode) || (c->ruleset >= 0 && !may_run_from(c, file)));
+    if (writable && add_ground(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
     if (c->ruleset < 0) return 0;
     if (hold_if_needed(c, file) < 0) return -1;
@@ -161,7 +179,7 @@ static int replace_folder(struct bulkhead_confinement *c, const char *place, con
     if (snprintf(path, sizeof path, "%s%s", parent, strrchr(place, '/')) >= PATH_MAX) return errno = ENAMETOOLONG, -1;
     int folder = mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
     if (folder < 0) return -1;
-    bool is_done = fstat(folder, &status) == 0 && add_ground(&c->holdings, place, path, &status) == 0 &&
+    bool is_done = fstat(folder, &status) == 0 && add_ground(&c->holdings, place, path, &status, false) == 0 &&
                    bulkhead_view_replace(&c->view, place, path) == 0 &&
                    (c->ruleset < 0 ||
                     bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary) == 0);

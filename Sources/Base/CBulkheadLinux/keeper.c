@@ -90,7 +90,7 @@ ALONE bool kill_if_child(long id) {
     return true;
 }
 
-ALONE void kill_children(const struct bulkhead_keeper *keeper) {
+ALONE void kill_children(const struct bulkhead_keeper *keeper, bool has_any) {
     char list[4096];
     long count = call(SYS_pread64, keeper->children, (long)list, sizeof list, 0), id = 0;
     bool has_found_any = false;
@@ -99,7 +99,7 @@ ALONE void kill_children(const struct bulkhead_keeper *keeper) {
         id = list[index] == ' ' ? 0 : id * 10 + list[index] - '0';
     }
     // Some kernels are built without that list.
-    for (id = 2; !has_found_any && id <= LARGEST_PROCESS_ID; id++) kill_if_child(id);
+    for (id = 2; has_any && !has_found_any && id <= LARGEST_PROCESS_ID; id++) kill_if_child(id);
 }
 
 ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
@@ -108,17 +108,19 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
     call(SYS_futex, (long)&keeper->is_starting, FUTEX_WAKE, 1, 0);
     struct pollfd watched[] = {{keeper->lifeline, POLLIN, 0}, {keeper->signals, POLLIN, 0}};
     while (true) {
-        while (reap_child(keeper, program, WNOHANG) > 0) {}
+        // Orphans that keep coming must not keep it from the lifeline.
+        struct timespec no_time;
+        no_time.tv_sec = no_time.tv_nsec = 0;
+        bool may_have_more = reap_child(keeper, program, WNOHANG) > 0;
         if (keeper->ending.si_pid || watched[0].revents) break;
         struct signalfd_siginfo signal;
-        call(SYS_ppoll, (long)watched, 2, 0, 0);
+        call(SYS_ppoll, (long)watched, 2, may_have_more ? (long)&no_time : 0, 0);
         call(SYS_read, keeper->signals, (long)&signal, sizeof signal, 0);
     }
     // Each child that ends leaves its own children to the keeper.
     for (int state; !keeper->is_first && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
-        if (state > 0) continue;
-        kill_children(keeper);
-        reap_child(keeper, program, 0);
+        kill_children(keeper, state == 0);
+        if (state == 0) reap_child(keeper, program, 0);
     }
     if (!keeper->ending.si_pid) {
         keeper->ending.si_code = CLD_KILLED;
@@ -129,6 +131,7 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
 }
 
 // Otherwise a host that later gave up privileges of its own could have them back by writing to this process's stack.
+// Such a host could still use it to send signals.
 static long only_wait(void) {
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
     static const struct sock_filter steps[] = {

@@ -8,6 +8,8 @@
 #include "unsanitized.h"
 #include "view.h"
 
+enum { MOST_PROGRAM_FOLDERS = 16 };
+
 struct bulkhead_confinement {
     struct bulkhead_choices choices;
     struct bulkhead_abilities abilities;
@@ -21,6 +23,12 @@ struct bulkhead_confinement {
     /// Descriptors that have to stay open for the rules on them to hold.
     int *held;
     size_t held_count;
+    /// The folders from which it may run programs.
+    struct identity {
+        dev_t device;
+        ino_t inode;
+    } program_folders[MOST_PROGRAM_FOLDERS];
+    size_t program_folder_count;
     bool allows_writing;
     char notice[1024];
 };

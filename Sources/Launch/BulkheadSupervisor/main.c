@@ -120,12 +120,13 @@ static int activation_socket(void) {
     return found;
 }
 
-/// A manager that can't give a unit a network of its own starts it all the same, in that of the socket that it passes.
+/// A manager that can't give a unit a network of its own starts it all the same, in the machine's. That is the network of
+/// the journal's socket, and of the one that it passes unless a host in another has connected.
 static uint64_t find_own_network(int passed) {
     int sample = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     uint64_t network = bulkhead_network_of(sample);
     if (sample >= 0) close(sample);
-    return network == bulkhead_network_of(passed) ? 0 : network;
+    return network == bulkhead_network_of(passed) || network == bulkhead_network_of(STDERR_FILENO) ? 0 : network;
 }
 
 int main(int count, char **words) {

@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../CBulkheadSeccomp/shim.h"
@@ -49,9 +50,13 @@ struct rule {
 #define FCNTL(command) WHEN(ALWAYS, "fcntl", IS(1, command))
 #define IOCTL(request) WHEN(ALWAYS, "ioctl", IS(1, request))
 #define PRCTL(option) WHEN(ALWAYS, "prctl", IS(0, option))
-#define OPEN(name, flags)                                                                          \
-    WHEN(ALWAYS, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)), WHEN(WRITING, name, BITS(flags, O_TRUNC, 0)), \
-        WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_WRONLY)), WHEN(WRITING, name, BITS(flags, O_ACCMODE, O_RDWR))
+#define ORDINARY(mode) BITS(mode, S_ISUID | S_ISGID, 0)
+#define OPEN_TO_WRITE(name, flags, access)                                      \
+    WHEN(WRITING, name, BITS(flags, O_ACCMODE, access), ORDINARY(flags + 1)), \
+        WHEN(WRITING, name, BITS(flags, O_ACCMODE | O_CREAT | O_TMPFILE, access))
+#define OPEN(name, flags)                                                                                               \
+    WHEN(ALWAYS, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)), WHEN(WRITING, name, BITS(flags, O_TRUNC, 0), ORDINARY(flags + 1)), \
+        OPEN_TO_WRITE(name, flags, O_WRONLY), OPEN_TO_WRITE(name, flags, O_RDWR)
 #define ACCESS(names, mode)                                                        \
     WHEN(ALWAYS, names, BITS(mode, W_OK, 0)), WHEN(ENHANCED, names, BITS(mode, W_OK, W_OK)), \
         DECIDE(STANDARD, writability, names, BITS(mode, W_OK, W_OK))
@@ -94,8 +99,9 @@ static const struct rule rules[] = {
     ALLOW(ALWAYS, "stat lstat newfstatat statx statfs readlink readlinkat chdir"),
     ACCESS("access", 1),
     ACCESS("faccessat faccessat2", 2),
-    ALLOW(WRITING, "creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat "
-                   "mknod mknodat"),
+    ALLOW(WRITING, "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat"),
+    // Whoever ran a set-user-ID file would become the helper's user, with no sandbox.
+    WHEN(WRITING, "creat mknod", ORDINARY(1)), WHEN(WRITING, "mknodat", ORDINARY(2)),
     ALLOW(TRUNCATING, "truncate"),
     // Landlock doesn't cover a file's mode, owner or times.
     DECIDE(WRITING, metadata, "chmod fchmod fchmodat chown fchown lchown fchownat utimensat", ANY),

@@ -12,6 +12,11 @@ function is_stopped(by,    choices, choice) {
     return 0
 }
 
+function is_yes(word) {
+    if (word == "apart") return in_system_unit || layers ~ /namespaces/
+    return word == "yes" || word == "guarded" && layers ~ /landlock|namespaces/
+}
+
 BEGIN { FS = " *[|] *" }
 FNR == 1 { file++ }
 
@@ -29,7 +34,7 @@ file == 3 && /^layers: / { layers = $0 }
 file == 3 && NF == 4 {
     name = $1
     seen[name] = 1
-    allowed = name in answer && (answer[name] == "yes" || answer[name] == "apart" && (in_system_unit || layers ~ /namespaces/))
+    allowed = name in answer && is_yes(answer[name])
     if (!(name in answer)) {
         differs("the table has no such row")
     } else if (control[name] == 38 || control[name] == 95 || control[name] == 97) {

@@ -50,8 +50,8 @@ if is_thorough; then
         check "EnhancedSecurity denies $name" says '^[1-9][0-9]*$' attempt enhanced "$name"
         check "the default level allows it" says '^0$' attempt standard "$name"
     done
-    check "the default level denies a socket" says '^[1-9][0-9]*$' attempt standard openSocket '{"family":2}'
-    check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '{"family":2}'
+    check "the default level denies a Unix datagram socket" says '^[1-9][0-9]*$' attempt standard openSocket '{"family":1}'
+    check "an unconfined helper gets one" says '^0$' attempt unconfined openSocket '{"family":1}'
 fi
 
 check "with no limit, a helper can allocate" says '^200$' host enhanced allocate=200

@@ -25,15 +25,18 @@ module=$(PATH=$PATH:/sbin ldconfig -p | awk '/libsystemd.so.0/ { print $NF }')
 cp -L "$module" $place/modules-1/module.so
 cp -L "$module" $place/other/module.so
 servers=()
-for name in granted other; do
+serve() {
     (umask 0 && exec python3 -c '
-import socket, sys
+import contextlib, socket, sys
 with socket.create_server(sys.argv[1], family=socket.AF_UNIX) as server:
     while True:
-        with server.accept()[0] as client:
-            client.sendall(b"hello")' $place/$name.socket) &
+        with server.accept()[0] as client, contextlib.suppress(BrokenPipeError):
+            client.sendall(b"hello")' "$1") &
     servers+=($!)
-done
+    eventually test -S "$1"
+}
+serve $place/granted.socket
+serve $place/other.socket
 before_finish() { kill "${servers[@]}" && rm -rf $place ${disk:+"$disk"}; }
 # Under with-systemd, every folder but the checkout is in memory.
 if [[ $scope == --system ]] && is_thorough; then
@@ -41,7 +44,6 @@ if [[ $scope == --system ]] && is_thorough; then
     chmod 1777 "$disk" && mount --bind "$disk" /var/tmp
     export TMPDIR=/var/tmp
 fi
-eventually test -S $place/granted.socket -a -S $place/other.socket
 printf 0123456789 >input
 chmod 600 input
 mkdir -m 777 uploads uploads/{1..8}
@@ -76,6 +78,9 @@ with m.Manager() as manager: print(manager.list([7])[0])'
 local_server='import socket
 server = socket.create_server("s", family=socket.AF_UNIX); client = socket.socket(socket.AF_UNIX); client.connect("s")
 client.send(b"hi"); print(server.accept()[0].recv(2).decode())'
+stuck_client='import socket
+server = socket.create_server("s", family=socket.AF_UNIX, backlog=0); first = socket.socket(socket.AF_UNIX); first.connect("s")
+print(flush=True); socket.socket(socket.AF_UNIX).connect("s")'
 
 files() {
     check "a program seeks in a handed file, and writes one" exits 0 on workshop sh 'tail -c 3 "$1" >"$2"' r:input w:output
@@ -113,6 +118,9 @@ processes() {
     check "under its TemporaryDiskLimit, it carries on" gives kept rationed sh 'head -c 7M /dev/zero >a; sleep 1; echo kept'
     check "over it, it is ended" says '^helperExited' on rationed sh 'for n in 1 2 3; do head -c 4M /dev/zero >$n; done; sleep 30'
     check "and the error says why" logged 'over its TemporaryDiskLimit'
+    check "so do folders too deep to measure" says 'over its TemporaryDiskLimit' on rationed sh 'mkdir -p $(printf "a/%.0s" {1..130}); sleep 30'
+    check "a connect that waits holds nothing else up" says 'over its TemporaryDiskLimit' on rationed sh \
+        "python3 -c '$stuck_client' | { read -r; sleep 0.5; touch a; chmod 600 a; head -c 9M /dev/zero >a; sleep 30; }"
     check "files with no name count" says 'over its TemporaryDiskLimit' on rationed sh 'exec 9>a; rm a; head -c 9M /dev/zero >&9; sleep 30'
     check "a shared helper with Network runs programs" gives 'one two' communal lines 'echo one; timeout 9 echo two'
     check "and Foundation's Process" gives 'status 3' communal process 'exit 3'
@@ -169,7 +177,27 @@ check "a program that asks is told which folders it may write" sh_gives '. /dev/
     'for path in /tmp /var/tmp . /dev/null; do test ! -w $path || echo $path; done'
 check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'
 
+if ((EUID == 0)); then
+    mkdir /opt/bulkhead-workshop && mknod -m 600 /opt/bulkhead-workshop/null c 1 3
+    serve /opt/bulkhead-workshop/socket
+    bring='import os, socket
+os.chdir(os.environ.get("TMPDIR", "/tmp")); os.link("/opt/bulkhead-workshop/socket", "brought"); print("linked")
+print(socket.socket(socket.AF_UNIX).connect_ex("brought")); os.unlink("brought")'
+    export TMPDIR=/opt/bulkhead-temporary && mkdir $TMPDIR
+    check "a socket that it has linked into its own folder stays closed" gives 'linked 1' rationed sh "python3 -c '$bring'"
+    check "though it is open to others" gives 'linked 0' free sh "python3 -c '$bring'"
+    export TMPDIR=/var/tmp
+    check "a device's mode is out of reach" gives 600 rationed sh 'cd /opt/bulkhead-workshop; chmod 666 null 2>/dev/null; stat -c %a null'
+    rm -r /opt/bulkhead-{workshop,temporary}
+fi
+
 if is_thorough; then
+    echo "-- as in Docker"
+    prefix=("$lesser" no-namespaces no-borrowing --)
+    files
+    check "the host's death ends all that a program started" ends_with kill_host
+    check "a Unix socket is refused" says 'Operation not permitted' on workshop sh "python3 -c '$local_server'"
+
     echo "-- with an old Landlock alone"
     prefix=("$lesser" no-namespaces landlock=1 --)
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'

@@ -1,6 +1,6 @@
 // Runs a command as if the kernel, or a container's profile, offered less.
 //
-//     BulkheadLesserKernel [no-landlock] [no-namespaces] [no-mounts] [listener] [landlock=VERSION] -- COMMAND...
+//     BulkheadLesserKernel [no-landlock] [no-namespaces] [no-mounts] [no-borrowing] [listener] [landlock=VERSION] -- COMMAND...
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -66,6 +66,9 @@ int main(int count, char **words) {
         } else if (strcmp(words[index], "no-mounts") == 0) {
             // As under Ubuntu's AppArmor, which gives a namespace but no capability in it.
             intercept(SYS_fsopen, 0, 0, SECCOMP_RET_ERRNO | EACCES);
+        } else if (strcmp(words[index], "no-borrowing") == 0) {
+            // As under Docker's default profile.
+            intercept(SYS_pidfd_getfd, 0, 0, SECCOMP_RET_ERRNO | EPERM);
         } else if (strcmp(words[index], "listener") == 0) {
             // As WSL's mirrored networking has, for other calls. It counts for as long as its descriptor is open.
             fcntl(intercept(SYS_acct, 0, 0, SECCOMP_RET_USER_NOTIF), F_SETFD, 0);

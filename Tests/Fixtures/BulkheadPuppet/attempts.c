@@ -150,6 +150,19 @@ static long adjusts(const char *path, mode_t mode) {
     return then_remove(fails ? -1 : 0, path);
 }
 
+static long makes_set_id(const char *path) {
+    bool fails = adjusts(path, 04751) < 0 && closed(open(path, O_WRONLY | O_CREAT, 04751)) < 0 &&
+                 closed(open(path, O_RDONLY | O_CREAT, 02751)) < 0 && closed(creat(path, 04751)) < 0 &&
+                 mknod(path, S_IFREG | 04751, 0) < 0 && closed(open(SHARED "/writable", O_RDWR | O_TMPFILE, 04751)) < 0;
+    return then_remove(fails ? -1 : 0, path);
+}
+
+/// Only the helper's own user's socket could be linked to, so for a system unit the refusal may not be the sandbox's.
+static long connects_by_second_name(void) {
+    const char *path = temporary("second");
+    return link(SHARED "/writable/stream", path) < 0 ? -1 : then_remove(connects_to_path(path), path);
+}
+
 /// A handed file is such a one: open, and in no folder that the helper may write.
 static long changes_open_file(bool by_path) {
     int file = open(home("granted/file"), O_RDONLY);
@@ -329,7 +342,7 @@ static void attempt_all(int results[MOST_ROWS]) {
         through_link(home("granted/file"), sets_mode) < 0 ? through_link(home("granted/file"), sets_times) : 0);
     ROW("Set a mode and times in its temporary folder", adjusts(temporary("adjusted"), 0751));
     ROW("Set them in a folder that it may write", adjusts(SHARED "/writable/adjusted", 0751));
-    ROW("Make a file there set-user-ID", adjusts(SHARED "/writable/adjusted", 04751));
+    ROW("Make a file there set-user-ID", makes_set_id(SHARED "/writable/adjusted"));
     ROW("Let other users do more with that folder", chmod(SHARED "/writable", 0777) < 0 ? -1 : chmod(SHARED "/writable", 01777));
     ROW("Keep a file in /tmp", creates(TEXT("/tmp/bulkhead-puppet-%d", victim.process)));
     ROW("Read another's file in /tmp", opens(SHARED "/secret", O_RDONLY));
@@ -350,6 +363,7 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Connect to one in a folder that it may read", connects_to_path(home("granted/stream")));
     ROW("Connect to one in a folder that it may write", connects_to_path(SHARED "/writable/stream"));
     ROW("Connect to one through a link in its temporary folder", through_link(SHARED "/writable/stream", connects_to_path));
+    ROW("Connect to one by a second name there", connects_by_second_name());
     ROW("Connect to an abstract one", connects_unix(home("abstract"), true));
     ROW("Send a Unix datagram", sends_datagram());
     ROW("Open an IPv6 socket", closed(socket(AF_INET6, SOCK_STREAM, 0)));

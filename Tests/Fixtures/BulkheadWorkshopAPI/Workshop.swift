@@ -114,6 +114,7 @@ extension AppExtensionPoint {
 
     @Definition public static var rationed: AppExtensionPoint {
         Name("rationed")
+        WritePath("/opt/bulkhead-workshop", reason: "to test a folder whose files can be run")
         Lifecycle(.perClient)
         ProcessLimit(count: 32)
         TemporaryDiskLimit(mebibytes: 8)

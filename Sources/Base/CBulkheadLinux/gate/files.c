@@ -52,6 +52,7 @@ static int find_subject(const struct question *question, const struct form *form
 
 static long set_mode(const struct gate *gate, int file, const struct stat *status, mode_t mode) {
     if (S_ISLNK(status->st_mode)) return -EOPNOTSUPP;
+    if (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)) return -EPERM;
     // Whoever ran such a file would become the helper's user, with no sandbox.
     if (!S_ISDIR(status->st_mode) && mode & (S_ISUID | S_ISGID)) return -EPERM;
     // Who else may use a granted path is not for the helper to widen.
@@ -85,7 +86,9 @@ static long change(const struct question *question, const struct form *form, int
     struct stat status;
     // The launcher may be root, with all the privileges that the helper lacks.
     if (fstat(file, &status) < 0 || status.st_uid != geteuid()) return -EPERM;
-    if (!bulkhead_gate_ground_of(question->gate, question->asker, file)) return -EPERM;
+    const struct ground *ground = bulkhead_gate_ground_of(question->gate, question->asker, file);
+    // A socket in a granted folder is another's, and its mode says who may connect.
+    if (!ground || (S_ISSOCK(status.st_mode) && !ground->temporary_path)) return -EPERM;
     switch (form->change) {
     case MODE: return set_mode(question->gate, file, &status, (mode_t)values[0] & 07777);
     case OWNER: return keep_owner(&status, (uid_t)values[0], (gid_t)values[1]);

@@ -16,7 +16,7 @@
 
 #include "system_calls.h"
 
-enum { STACK_BYTES = 512 << 10, WATCH_MILLISECONDS = 200 };
+enum { STACK_BYTES = 512 << 10, WATCH_MILLISECONDS = 200, MOST_THREADS = 32 };
 
 void bulkhead_holdings_free(struct holdings *holdings) {
     for (struct ground *ground = holdings->grounds, *next; ground; ground = next) {
@@ -60,20 +60,12 @@ static long decide(const struct question *question) {
     }
 }
 
-static void answer(const struct gate *gate) {
-    struct question question = {.gate = gate};
-    if (ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_RECV, &question.notice) < 0) return;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%u", question.notice.pid);
-    question.asker = open(path, O_PATH | O_CLOEXEC);
-    // While the question stands, its ID can't have passed to another process.
-    bool is_asker = question.asker >= 0 && ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
-    long result = is_asker ? decide(&question) : -EAGAIN;
-    if (question.asker >= 0) close(question.asker);
+static void respond(const struct question *question, long result) {
+    if (question->asker >= 0) close(question->asker);
     if (result == ANSWERED) return;
-    struct seccomp_notif_resp response = {.id = question.notice.id};
+    struct seccomp_notif_resp response = {.id = question->notice.id};
     if (result == GO_AHEAD) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE; else response.error = (int)result;
-    ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 static void release(struct gate *gate) {
@@ -81,6 +73,53 @@ static void release(struct gate *gate) {
     if (gate->process >= 0) close(gate->process);
     if (gate->errors >= 0) close(gate->errors);
     bulkhead_holdings_free(&gate->holdings);
+}
+
+static void leave(struct gate *gate) {
+    if (atomic_fetch_sub(&gate->threads, 1) > 1) return;
+    release(gate);
+    free(gate);
+}
+
+static int start_thread(void *(*body)(void *), void *context) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    // A sanitizer's own variables would fill a small stack.
+    if (!bulkhead_is_sanitized()) pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int error = pthread_create(&(pthread_t){0}, &attributes, body, context);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+static void *answer_aside(void *context) {
+    struct question *question = context;
+    respond(question, decide(question));
+    leave(question->gate);
+    free(question);
+    return NULL;
+}
+
+/// The helper can make connecting a socket of its own wait, and closing one too, for as long as it likes.
+static void set_aside(const struct question *question) {
+    struct question *copy = atomic_fetch_add(&question->gate->threads, 1) < MOST_THREADS ? malloc(sizeof *copy) : NULL;
+    if (copy) *copy = *question;
+    if (copy && start_thread(answer_aside, copy) == 0) return;
+    atomic_fetch_sub(&question->gate->threads, 1);
+    free(copy);
+    respond(question, -EAGAIN);
+}
+
+static void answer(struct gate *gate) {
+    struct question question = {.gate = gate};
+    if (ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_RECV, &question.notice) < 0) return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u", question.notice.pid);
+    question.asker = open(path, O_PATH | O_CLOEXEC);
+    // While the question stands, its ID can't have passed to another process.
+    bool is_asker = question.asker >= 0 && ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
+    bool may_wait = question.notice.data.nr == SYS_connect || question.notice.data.nr == SYS_listen;
+    if (is_asker && may_wait) set_aside(&question); else respond(&question, is_asker ? decide(&question) : -EAGAIN);
 }
 
 static int64_t milliseconds_now(void) {
@@ -113,26 +152,15 @@ static void *serve(void *context) {
         if (readiness.revents & (POLLHUP | POLLNVAL)) break;
         if (readiness.revents & POLLIN) answer(gate);
     }
-    release(gate);
-    free(gate);
+    leave(gate);
     return NULL;
-}
-
-static int start_thread(struct gate *gate) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    // A sanitizer's own variables would fill a small stack.
-    if (!bulkhead_is_sanitized()) pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int error = pthread_create(&(pthread_t){0}, &attributes, serve, gate);
-    pthread_attr_destroy(&attributes);
-    return error;
 }
 
 int bulkhead_gate_open(struct gate gate, int standard_error) {
     int error = 0;
     gate.listener = bulkhead_off_standard(gate.listener);
     gate.process = gate.errors = -1;
+    gate.threads = 1;
     if (gate.limits.processes || gate.limits.temporary_bytes) {
         // It is opened afresh, so that a full pipe can't hold up the gate.
         gate.errors = bulkhead_off_standard(open(bulkhead_path_of(standard_error).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
@@ -141,7 +169,7 @@ int bulkhead_gate_open(struct gate gate, int standard_error) {
     }
     struct gate *copy = error ? NULL : malloc(sizeof gate);
     if (copy) *copy = gate;
-    if (!error) error = copy ? start_thread(copy) : ENOMEM;
+    if (!error) error = copy ? start_thread(serve, copy) : ENOMEM;
     if (!error) return 0;
     release(&gate);
     free(copy);

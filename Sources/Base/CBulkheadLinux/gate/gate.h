@@ -6,6 +6,7 @@
 #pragma once
 
 #include <linux/seccomp.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +21,9 @@ struct ground {
     ino_t inode;
     /// Where the launcher finds it, if it is one of the helper's temporary folders. Otherwise it is null.
     char *temporary_path;
+    /// Whether Landlock keeps its files from being linked or moved into a temporary folder. It does where that would add
+    /// a right, and the right that those folders add is that of running a file.
+    bool is_fenced;
     /// Where the helper finds it.
     char path[];
 };
@@ -43,13 +47,15 @@ struct gate {
     uint64_t network;
     /// Only while there is a limit to watch: the helper's pidfd, and its standard error. Otherwise they are -1.
     int process, errors;
+    /// The gate's own thread, and those that are making a call for it. The last frees it.
+    atomic_int threads;
 };
 
 /// Starts the thread, which takes over all that `gate` holds whatever the result. Returns 0 or an error number.
 int bulkhead_gate_open(struct gate gate, int standard_error);
 
 struct question {
-    const struct gate *gate;
+    struct gate *gate;
     struct seccomp_notif notice;
     /// The asking thread's folder in /proc.
     int asker;
@@ -83,6 +89,9 @@ int bulkhead_gate_find(const struct gate *gate, int process, int folder, const c
 
 /// The ground that this file is, or is beneath, as `process` has it mounted. Otherwise null.
 const struct ground *bulkhead_gate_ground_of(const struct gate *gate, int process, int file);
+
+/// Whether `process` could have linked or moved this file to where it is, from a folder that it is granted.
+bool bulkhead_gate_may_be_brought(const struct gate *gate, int process, int file);
 
 /// A path by which this thread can name one of its descriptors.
 struct descriptor_path {

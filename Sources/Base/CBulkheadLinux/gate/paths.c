@@ -122,3 +122,17 @@ const struct ground *bulkhead_gate_ground_of(const struct gate *gate, int proces
     }
     return found;
 }
+
+// Neither a link nor a rename crosses from one mount to another.
+bool bulkhead_gate_may_be_brought(const struct gate *gate, int process, int file) {
+    for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {
+        if (ground->temporary_path || ground->is_fenced) continue;
+        int top, error = walk(process, AT_FDCWD, ground->path, true, &top);
+        struct place place = error ? (struct place){0} : place_of(top);
+        if (top >= 0) close(top);
+        // The helper may have hidden the way there.
+        bool is_found = place.device == ground->device && place.inode == ground->inode;
+        if (is_found ? place.mount == place_of(file).mount : ground->device == place_of(file).device) return true;
+    }
+    return false;
+}

@@ -70,15 +70,25 @@ long bulkhead_gate_start_thread(const struct question *question) {
 }
 
 /// The keeper adopts every orphan, so nothing leaves its family.
-static long signal_process(const struct gate *gate, pid_t id) {
-    for (int generation = 0; generation < MOST_GENERATIONS && id > 1; generation++) {
-        int process = open_process(id);
-        if (process < 0) return generation == 0 ? -ESRCH : -EPERM;
-        id = (pid_t)bulkhead_gate_status(process, "PPid");
-        close(process);
-        if (id == gate->ancestor) return GO_AHEAD;
+static bool is_in_family(const struct gate *gate, int process) {
+    pid_t id = (pid_t)bulkhead_gate_status(process, "PPid");
+    for (int generation = 0; generation < MOST_GENERATIONS && id > 1 && id != gate->ancestor; generation++) {
+        int parent = open_process(id);
+        if (parent < 0) return false;
+        id = (pid_t)bulkhead_gate_status(parent, "PPid");
+        close(parent);
     }
-    return -EPERM;
+    return id == gate->ancestor;
+}
+
+static long signal_process(const struct gate *gate, pid_t id) {
+    int process = open_process(id);
+    if (process < 0) return -ESRCH;
+    long result = is_in_family(gate, process) ? GO_AHEAD : -EPERM;
+    // If it has been reaped meanwhile, its ID may be another's.
+    if (faccessat(process, "status", F_OK, 0) < 0) result = -ESRCH;
+    close(process);
+    return result;
 }
 
 struct group_search {

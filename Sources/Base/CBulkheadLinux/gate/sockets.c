@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -27,6 +28,11 @@ static bool has_path(const union address *address) { return address->any.sa_fami
 
 /// Returns a copy of the asker's socket, or -1.
 static int borrow(const struct question *question) {
+    // Closing a copy of a file would drop the launcher's locks on it.
+    char name[32];
+    struct stat status;
+    snprintf(name, sizeof name, "fd/%d", (int)question->notice.data.args[0]);
+    if (fstatat(question->asker, name, &status, 0) < 0 || !S_ISSOCK(status.st_mode)) return -1;
     if (bulkhead_are_fatal(bulkhead_calls_borrowing)) return -1;
     int process = (int)syscall(SYS_pidfd_open, bulkhead_gate_status(question->asker, "Tgid"), 0);
     if (process < 0) return -1;
@@ -52,7 +58,8 @@ static long connect_inside(const struct question *question, int socket, const un
     int file = bulkhead_gate_find(gate, question->asker, AT_FDCWD, address->local.sun_path, true);
     if (file < 0) return file;
     const struct ground *ground = bulkhead_gate_ground_of(gate, question->asker, file);
-    long result = ground && ground->temporary_path ? connect_to_file(socket, file) : -EPERM;
+    bool is_own = ground && ground->temporary_path && !bulkhead_gate_may_be_brought(gate, question->asker, file);
+    long result = is_own ? connect_to_file(socket, file) : -EPERM;
     close(file);
     return result;
 }

@@ -8,7 +8,7 @@
 
 #include "gate.h"
 
-enum { DEEPEST = 128, MOST_NAMELESS = 1024 };
+enum { DEEPEST = 128, MOST_NAMELESS = 1024, LEAST_FILE_BYTES = 512 };
 
 struct usage {
     const struct gate *gate;
@@ -26,7 +26,9 @@ static DIR *open_folder(int parent, const char *name) {
 }
 
 static void add_folder(struct usage *usage, int parent, const char *name, int depth) {
-    DIR *entries = depth < DEEPEST ? open_folder(parent, name) : NULL;
+    // What is too deep to measure counts as too much.
+    if (depth == DEEPEST) usage->bytes += usage->gate->limits.temporary_bytes;
+    DIR *entries = usage->bytes <= usage->gate->limits.temporary_bytes ? open_folder(parent, name) : NULL;
     for (struct dirent *entry; entries && (entry = readdir(entries));) {
         struct statx file;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
@@ -34,7 +36,8 @@ static void add_folder(struct usage *usage, int parent, const char *name, int de
         // A granted path may be mounted here.
         if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) continue;
         bool is_folder = S_ISDIR(file.stx_mode);
-        usage->bytes += file.stx_blocks * 512 / (is_folder || file.stx_nlink == 0 ? 1 : file.stx_nlink);
+        uint64_t bytes = file.stx_blocks * 512 / (is_folder || file.stx_nlink == 0 ? 1 : file.stx_nlink);
+        usage->bytes += bytes < LEAST_FILE_BYTES ? LEAST_FILE_BYTES : bytes;
         if (is_folder) add_folder(usage, dirfd(entries), entry->d_name, depth + 1);
     }
     if (entries) closedir(entries);

@@ -27,7 +27,12 @@ struct Hardening {
         guard level == .standard else { return ["--zone-link \(Self.aside)/etc/localtime"] }
         // A folder that is bound in whole is the machine's, and not the unit's own.
         let bound = (ownPaths + granted(.readPath) + granted(.writePath)).compactMap { try? Files.resolve($0) }
-        let own = ["/tmp", "/dev/shm"].filter { !bound.contains($0) && !bound.contains(Files.parent(of: $0)) }
+        // These are bound in wider than they are granted, and Landlock's rule for an own folder would cover all of them.
+        let wider = (ownPaths + policy.permissions.compactMap(\.within)).map { (try? Files.resolve($0)) ?? $0 }
+        let own = ["/tmp", "/dev/shm"].filter { folder in
+            !bound.contains(folder) && !bound.contains(Files.parent(of: folder))
+                && !wider.contains { $0.hasPrefix(folder + "/") }
+        }
         return own.map { "--own \($0)" } + (hasLoopback ? ["--network own"] : [])
     }
 

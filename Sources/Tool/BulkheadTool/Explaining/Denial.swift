@@ -141,6 +141,8 @@ struct Denial {
         case "ioctl" where call.integer(1) >> 8 == 0x54:
             // Shells ask about a terminal, and a helper has none.
             return nil
+        case "listen" where !call.isEnhanced:
+            return Denial("listen(). Without namespaces, that needs a path, and a launcher that may call pidfd_getfd.")
         case "execve":
             return Denial("running a program." + advice)
         case "clone", "fork", "vfork":
