@@ -159,7 +159,8 @@ static long makes_set_id(const char *path) {
 
 /// Only the helper's own user's socket could be linked to, so for a system unit the refusal may not be the sandbox's.
 static long connects_by_second_name(void) {
-    const char *path = temporary("second");
+    // A link stays within one file system.
+    const char *path = getenv("TMPDIR") ? temporary("second") : SHARED "/second";
     return link(SHARED "/writable/stream", path) < 0 ? -1 : then_remove(connects_to_path(path), path);
 }
 
