@@ -186,10 +186,10 @@ private final class Side {
             host.outcomes == ["a sessionClosed \(lastAccepted == nil ? "unrun" : "maybe")", "b sessionClosed unrun"])
     }
 
-    @Test func aDrainingSideAcceptsNoMoreCalls() throws {
+    @Test func aCallThatIsHeldIsNotAccepted() throws {
         let helper = try Side(.helper)
         try helper.receive(.call(1, 1, CallHeader()))
-        helper.driver.state.isAcceptingCalls = false
+        helper.driver.state.isHoldingCalls = true
         try helper.receive(.call(1, 2, CallHeader()))
         helper.close(BulkheadError(code: .sessionClosed, message: "bye"))
         #expect(helper.sent() == ["goodbye 1 after 1", "goodbye 0 after 0"])

@@ -59,7 +59,7 @@ package struct Permission: Codable, Hashable, Sendable {
 
     /// Whether it takes something from one host, which a helper that serves many can't be given.
     package var needsOwnHelper: Bool {
-        point != nil || kind == .readChosenFolder || kind == .writeChosenFolder
+        kind == .vaultGroup || kind == .readChosenFolder || kind == .writeChosenFolder
     }
 
     /// Completes "It may …".

@@ -13,6 +13,7 @@ package struct Policy: Codable, Hashable, Sendable {
     package var resources: Resources = Resources()
     package var callTimeoutMilliseconds: Int = 60_000
     package var idleTimeoutMilliseconds: Int = 30_000
+    package var streamGraceMilliseconds: Int?
     package var limits: Limits = Limits()
 
     package init() {}
@@ -31,6 +32,28 @@ package struct Policy: Codable, Hashable, Sendable {
     /// The names of the variables that the host passes on.
     package var passedVariables: [String] {
         permissions.filter { $0.kind == .environmentVariable && $0.value == nil }.map(\.subject)
+    }
+
+    /// Under systemd, a shared helper has no one host to start other points' helpers for it, and so has a unit for that.
+    package var needsBroker: Bool { lifecycle == .shared && permissions.contains { $0.point != nil } }
+
+    /// The longest that a shared service takes to stop.
+    package var stopMilliseconds: Int {
+        max(callTimeoutMilliseconds, streamGraceMilliseconds ?? Self.usualStreamGraceMilliseconds)
+    }
+
+    /// Only what a host and a unit have to agree on: no limit, timeout, reason or size of a pool.
+    package var confinement: Policy {
+        var part = Policy()
+        part.sandbox = sandbox
+        part.lifecycle = lifecycle == .shared ? .shared : .perHost
+        part.signingKeys = signingKeys?.sorted()
+        part.permissions = permissions.map { permission in
+            var permission = permission
+            permission.reason = ""
+            return permission
+        }.sorted { canonicalJSON($0) < canonicalJSON($1) }
+        return part
     }
 
     /// Installed units carry this, so that a host notices one that was written from another definition.
@@ -66,6 +89,8 @@ package enum SandboxLevel: String, Codable, Sendable {
 }
 
 extension Policy {
+    package static let usualStreamGraceMilliseconds: Int = 1000
+
     /// How long other calls may go on in a helper that has a stuck one.
     package static let retirementGrace: Duration = .seconds(5)
 }

@@ -59,6 +59,7 @@ package struct InterfaceRecord: Record, Equatable {
         package var result: String?
         /// The `#if` condition that the method depends on.
         package var condition: String?
+        package var documentation: String?
 
         package init(name: String, signature: String, parameters: [Field], result: String?, condition: String?) {
             self.name = name
@@ -77,6 +78,8 @@ package struct InterfaceRecord: Record, Equatable {
     package var errors: [String]
     /// Whether it is the protocol that the host implements, for its helpers to call.
     package var isHosts: Bool
+    /// Its doc comment, which may be empty. It is nil in what version 1 wrote.
+    package var documentation: String?
 
     package init(point: String, name: String, methods: [Method], errors: [String], isHosts: Bool) {
         self.isHosts = isHosts

@@ -47,6 +47,7 @@ struct bulkhead_keeper {
     int lifeline, signals, children;
     /// How the program ended. `si_pid` is 0 if the keeper didn't live to see it.
     siginfo_t ending;
+    struct rusage usage;
     _Alignas(16) char stack[64 << 10];
 };
 
@@ -55,14 +56,14 @@ struct bulkhead_keeper {
 #define ALONE __attribute__((no_stack_protector, noinline)) static
 
 /// A system call that returns a negative error number.
-ALONE long call(long number, long first, long second, long third, long fourth) {
+ALONE long call_with_five(long number, long first, long second, long third, long fourth, long fifth) {
 #if defined(__x86_64__)
-    register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = 0;
+    register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = fifth;
     __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
     return number;
 #elif defined(__aarch64__)
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
-    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth, x4 __asm__("x4") = 0;
+    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth, x4 __asm__("x4") = fifth;
     __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
     return x0;
 #else
@@ -70,10 +71,14 @@ ALONE long call(long number, long first, long second, long third, long fourth) {
 #endif
 }
 
+#define call(...) call_with_five(__VA_ARGS__, 0)
+
 /// Returns 1 if it has reaped a child, 0 if none has ended, and -1 if there are none.
 ALONE int reap_child(struct bulkhead_keeper *keeper, int program, int options) {
     siginfo_t ending;
-    if (call(SYS_waitid, P_ALL, 0, (long)&ending, WEXITED | __WALL | options) < 0) return -1;
+    // Until the program has ended, any child may turn out to be it.
+    struct rusage *usage = keeper->ending.si_pid ? NULL : &keeper->usage;
+    if (call_with_five(SYS_waitid, P_ALL, 0, (long)&ending, WEXITED | __WALL | options, (long)usage) < 0) return -1;
     if (ending.si_pid == program && !keeper->ending.si_pid) {
         keeper->ending.si_code = ending.si_code;
         keeper->ending.si_status = ending.si_status;
@@ -117,6 +122,8 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
         call(SYS_ppoll, (long)watched, 2, may_have_more ? (long)&no_time : 0, 0);
         call(SYS_read, keeper->signals, (long)&signal, sizeof signal, 0);
     }
+    if (keeper->is_first && !keeper->ending.si_pid) call(SYS_kill, program, SIGKILL, 0, 0);
+    while (keeper->is_first && !keeper->ending.si_pid && reap_child(keeper, program, 0) >= 0) {}
     // Each child that ends leaves its own children to the keeper.
     for (int state; !keeper->is_first && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
         kill_children(keeper, state == 0);
@@ -205,20 +212,26 @@ void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
 BULKHEAD_END_UNSANITIZED
 
 void bulkhead_end(int pidfd, const struct bulkhead_keeper *keeper, int lifeline) {
-    // Outside namespaces, a keeper that was killed would leave the rest running.
-    if (!keeper || keeper->is_first || !keeper->has_started) bulkhead_pidfd_signal(pidfd, SIGKILL);
+    // A keeper that was killed could not say what its program had used, and outside namespaces would leave the rest running.
+    if (!keeper || !keeper->has_started) bulkhead_pidfd_signal(pidfd, SIGKILL);
     // Closing the pipe is not enough while a child that the launcher has forked has copies. Input has the same effect.
     while (write(lifeline, "k", 1) < 0 && errno == EINTR) {}
 }
 
-int bulkhead_reap(int pidfd, struct bulkhead_keeper *keeper, bool waiting, bool *signalled, int *value) {
+int bulkhead_reap(int pidfd, struct bulkhead_usage *usage, struct bulkhead_keeper *keeper, bool waiting, bool *signalled, int *value) {
     const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36
     siginfo_t info = {0};
-    int result;
-    while ((result = waitid(by_pidfd, (id_t)pidfd, &info, WEXITED | __WALL | (waiting ? 0 : WNOHANG))) < 0 &&
+    struct rusage used = {0};
+    long result;
+    while ((result = syscall(SYS_waitid, by_pidfd, pidfd, &info, WEXITED | __WALL | (waiting ? 0 : WNOHANG), &used)) < 0 &&
            errno == EINTR) {}
     if (result == 0 && info.si_pid == 0) return 0;
-    if (keeper && keeper->ending.si_pid) info = keeper->ending;
+    if (keeper && keeper->ending.si_pid) {
+        info = keeper->ending;
+        used = keeper->usage;
+    }
+    int64_t seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
+    *usage = (struct bulkhead_usage){seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec, used.ru_maxrss * 1024};
     free(keeper);
     *signalled = info.si_code != CLD_EXITED;
     *value = info.si_status;

@@ -30,7 +30,7 @@ static void clear_up(struct launch *launch, bool has_run) {
     struct bulkhead_spawn_result *result = &launch->result;
     if (result->pidfd >= 0) {
         if (has_run) bulkhead_end(result->pidfd, result->keeper, launch->request->lifeline[1]);
-        bulkhead_reap(result->pidfd, NULL, true, &(bool){0}, &(int){0});
+        bulkhead_reap(result->pidfd, &(struct bulkhead_usage){0}, NULL, true, &(bool){0}, &(int){0});
         close(result->pidfd);
     }
     free(result->keeper);

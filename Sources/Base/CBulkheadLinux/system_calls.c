@@ -141,3 +141,5 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *data) {
 void bulkhead_visit_loaded_notes(void (*visit)(const void *, size_t, size_t, void *), void *context) {
     dl_iterate_phdr(visit_object, &(struct note_visitor){visit, context});
 }
+
+bool bulkhead_is_main_thread(void) { return gettid() == getpid(); }

@@ -30,6 +30,7 @@ extension BulkheadError {
             case .overloaded: (.overloaded, false)
             case .replyOverloaded: (.overloaded, true)
             case .callerRefused: (.peerRefused, true)
+            case .stopped: (.helperStopped, true)
             }
         let text = failure.text.isEmpty ? "The call failed (\(failure.reason))." : failure.text.printable
         let caller = code == .unknownMethod ? " The caller is \(CurrentProcess.build.printable)." : ""

@@ -16,6 +16,7 @@ package struct ProcessEnding: Sendable {
     package var crashReport: String?
     /// Whether it was killed while the kernel was killing for want of memory.
     package var wasKilledForMemory: Bool = false
+    package var usage: ResourceUsage?
     /// Set if the launcher knows better than `status` why there is no helper.
     package var failure: BulkheadError?
 
@@ -37,9 +38,10 @@ package struct ProcessEnding: Sendable {
         if let failure {
             return "refused \(Self.refusals.first { $0.value == failure.code }?.key ?? "launch")\n\(failure.message)"
         }
+        let used = usage.map { "layers used \($0.processorMicroseconds) \($0.peakBytes ?? 0)\n" } ?? ""
         return switch status {
-        case .exited(let status): "exit \(status)\n\(standardError)"
-        case .signalled(let signal): "signal \(signal)\n\(standardError)" + (crashReport.map { "\n" + $0 } ?? "")
+        case .exited(let status): used + "exit \(status)\n\(standardError)"
+        case .signalled(let signal): used + "signal \(signal)\n\(standardError)" + (crashReport.map { "\n" + $0 } ?? "")
         case .unknown: ""
         }
     }

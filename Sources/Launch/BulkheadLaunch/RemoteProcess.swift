@@ -17,6 +17,7 @@ final class RemoteProcess: LaunchedProcess {
     /// A host watches a unit's files itself, and a broker tells its client.
     private let grantedFiles: GrantedFiles?
     private let staleness: Notice<Void> = Notice()
+    private let usage: Lock<ResourceUsage?> = Lock(nil)
 
     static func launchThroughBroker(_ helper: HelperDescription, socket: Int32, loop: any EventDispatcher)
         throws(BulkheadError)
@@ -82,12 +83,19 @@ final class RemoteProcess: LaunchedProcess {
         }
         if let bits = news.first.flatMap({ Int($0) }) { layers.post(bits) }
         if news.contains("stale") { staleness.post(()) }
+        for line in news where line.hasPrefix("used ") {
+            let numbers = line.split(separator: " ").compactMap { Int($0) }
+            guard numbers.count == 2 else { continue }
+            usage.withLock { $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil) }
+        }
         guard let bytes else { return }
         layers.post(0)
         let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
-        exit.post(
+        var ending =
             ProcessEnding(report: bytes, refuser: messages.refusal)
                 ?? ProcessEnding(
-                    failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown)))
+                    failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown))
+        ending.usage = usage.withLock { $0 }
+        exit.post(ending)
     }
 }

@@ -148,6 +148,7 @@ bool grants_make(struct grants *grants, const struct options *options, const str
     for (const char **setting = options->settings; *setting; setting++) set(grants, text("%s", *setting));
     if (strcmp(options->sandbox, "standard") == 0) set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
     set(grants, text(BULKHEAD_CRASH_VARIABLE "=1"));
+    if (getenv("BULKHEAD_SERVICE_IDLE_MS")) set(grants, text("BULKHEAD_SERVICE_STATUS=1"));
     if (home) {
         set(grants, text("TMPDIR=%s", home));
         set(grants, text("HOME=%s", home));

@@ -131,7 +131,7 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     take_stamp(helper, launch->path);
     if (helper_is_verified(helper, request, report)) return;
     helper_kill(helper);
-    bulkhead_reap(helper->pidfd, helper->keeper, true, &(bool){0}, &(int){0});
+    bulkhead_reap(helper->pidfd, &helper->usage, helper->keeper, true, &(bool){0}, &(int){0});
     release(helper);
 }
 
@@ -228,13 +228,14 @@ static void take_rest(struct output *output) {
 }
 
 void helper_reap(struct helper *helper, struct report *report) {
-    bulkhead_reap(helper->pidfd, helper->keeper, true, &helper->was_signalled, &helper->status);
+    bulkhead_reap(helper->pidfd, &helper->usage, helper->keeper, true, &helper->was_signalled, &helper->status);
     helper->keeper = NULL;
     take_rest(&helper->printed);
     take_rest(&helper->errors);
     if (helper->errors.rest) keep_in_tail(helper, helper->errors.rest, helper->errors.rest_count);
     const char *how = helper->was_signalled ? "signal" : "exit";
-    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "%s %d\n", how, helper->status);
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "layers used %" PRId64 " %" PRId64 "\n%s %d\n",
+                                     helper->usage.processor_microseconds, helper->usage.peak_bytes, how, helper->status);
     memcpy(report->bytes + report->count, helper->tail, helper->tail_count);
     report->count += helper->tail_count;
 }
@@ -251,9 +252,6 @@ void helper_clear_up(struct helper *helper) {
     // That is how each helper ends whose host has gone, and any other reason for it has been logged.
     bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL;
     helper->was_killed = false;
-    if (helper->status != 0 && !is_own_doing) {
-        const char *how = helper->was_signalled ? "signal" : "status";
-        fprintf(stderr, "bulkhead-supervisor: the helper ended with %s %d\n", how, helper->status);
-    }
+    if (helper->status != 0 && !is_own_doing) log_crash(helper);
     release(helper);
 }

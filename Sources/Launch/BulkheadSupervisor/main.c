@@ -19,7 +19,7 @@ __attribute__((noreturn)) static void usage(void) {
           "  bulkhead-supervisor --policy HASH --sandbox LEVEL --name NAME [--temporary yes|--temporary-folder PATH]\n"
           "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes|own]\n"
           "      [--library-path LIST] [--variable NAME]... [--set NAME=VALUE]... [--credential NAME]...\n"
-          "      [--runtime-folder PATH] [--zone-link PATH]\n"
+          "      [--runtime-folder PATH] [--zone-link PATH] [--confinement HASH] [--may-stay yes] [--broker PATH]\n"
           "      [--read-files|--read|--resources|--run|--write|--link|--own|--socket PATH]... EXECUTABLE\n"
           "  bulkhead-supervisor --allow-users SOCKET USER...\n",
           stderr);
@@ -60,6 +60,12 @@ static struct options parse(int count, char **words) {
         const char *option = words[index], *value = words[index + 1];
         if (strcmp(option, "--policy") == 0) {
             options.policy = value;
+        } else if (strcmp(option, "--confinement") == 0) {
+            options.confinement = value;
+        } else if (strcmp(option, "--broker") == 0) {
+            options.broker = value;
+        } else if (strcmp(option, "--may-stay") == 0) {
+            options.may_stay = strcmp(value, "yes") == 0;
         } else if (strcmp(option, "--sandbox") == 0) {
             options.sandbox = value;
         } else if (strcmp(option, "--temporary-folder") == 0) {

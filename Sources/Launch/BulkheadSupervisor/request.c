@@ -62,12 +62,12 @@ static int *place_for(struct request *request, char role) {
 
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report) {
-    char text[320] = {0}, policy[64] = {0}, limits[128] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
+    char text[384] = {0}, policy[64] = {0}, confinement[64] = {0}, limits[128] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
     int descriptors[bulkhead_most_descriptors];
     struct bulkhead_extras extras;
     long count = bulkhead_receive(control, text, sizeof text - 1, descriptors, &extras);
     if (count <= 0) return count < 0 && errno == EAGAIN ? REQUEST_NOT_YET : REQUEST_HUNG_UP;
-    bool is_whole = sscanf(text, "bulkhead 1 %63s %127s %63s %16s", policy, limits, request->stamp, roles) == 4;
+    bool is_whole = sscanf(text, "bulkhead 1 %63s %127s %63s %16s %63s", policy, limits, request->stamp, roles, confinement) >= 4;
     // A descriptor whose role is from a later version is left out.
     for (size_t index = 0; index < extras.descriptor_count; index++) {
         int *place = place_for(request, roles[index]);
@@ -77,10 +77,10 @@ enum request_state request_read(struct request *request, int control, const stru
 
     if (!is_whole || !is_unix_stream(request->socket) || !tighten_limits(&request->limits, limits)) {
         refuse(report, "launch", "It can't read the host's request.");
-    } else if (strcmp(policy, options->policy) != 0) {
+    } else if (strcmp(policy, options->policy) != 0 && (!options->confinement || strcmp(confinement, options->confinement) != 0)) {
         refuse(report, "launch",
-               "It was written from another definition of the extension point than the host's. Run `bulkhead install` "
-               "again with this host or, for a separate extension, `bulkhead add --units`.");
+               "It was written from another definition of the extension point than the host's. If the unit has been upgraded, "
+               "restart the host. Otherwise run `bulkhead install` again or, for a separate extension, `bulkhead add --units`.");
     } else if (request->folder >= 0 &&
                !(request->folder_is_writable ? options->may_write_chosen_folder : options->may_choose_folder)) {
         refuse(report, "permission", "It allows no such chosen folder.");

@@ -14,7 +14,7 @@
 #include "supervisor.h"
 #include "system_calls.h"
 
-enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5 };
+enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5, HOLD_SECONDS = 2 };
 
 enum client_state {
     FREE,
@@ -44,6 +44,12 @@ static struct {
     time_t ping_deadline;
     /// When a shared helper that no host is using must have exited, or 0.
     time_t idle_deadline;
+    /// While it is stopping, new hosts wait in the socket until then. After that, this helper has to serve them too.
+    time_t hold_deadline;
+    /// The helper's line of status, with its letter, as far as that has come.
+    char status[STATUS_BYTES];
+    size_t status_count;
+    bool has_activities;
     struct helper helper;
     struct report report;
     struct client clients[MOST_CLIENTS];
@@ -139,9 +145,11 @@ static void start_shared_helper(const struct client *first) {
     struct request request = request_empty(s.options);
     request.socket = ends[1];
     memcpy(request.stamp, first->request.stamp, sizeof request.stamp);
-    bool started = helper_start(&s.helper, s.options, &request, &s.report);
+    bool lacks_broker = s.options->broker && (request.broker = summon_broker(s.options->broker)) < 0;
+    if (lacks_broker) refuse(&s.report, "launch", "It can't reach its broker at %s: %s.", s.options->broker, strerror(errno));
+    bool started = !lacks_broker && helper_start(&s.helper, s.options, &request, &s.report);
     if (started) s.channel = ends[0]; else close(ends[0]);
-    close(ends[1]);
+    request_close(&request);
 }
 
 /// A helper is started only for a host that is waiting, so one that dies at start is never restarted in a loop.
@@ -165,6 +173,17 @@ static void place_next_client(void) {
     s.awaiting_receipt = true;
 }
 
+static void add_to_status(char letter) {
+    if (letter != '\n') {
+        if (s.status_count < sizeof s.status - 1) s.status[s.status_count++] = letter;
+        return;
+    }
+    s.status[s.status_count] = 0;
+    s.status_count = 0;
+    s.has_activities = *s.status == 'S';
+    notify_status(s.status + 1);
+}
+
 /// Returns false if there was nothing to read.
 static bool read_channel(void) {
     char message;
@@ -177,6 +196,7 @@ static bool read_channel(void) {
         s.ping_deadline = now() + PING_SECONDS;
         return false;
     }
+    if (s.status_count > 0 || message == 's' || message == 'S') return add_to_status(message), true;
     s.ping_deadline = 0;
     if (message != 'c') return true;
     struct client *client = find(OFFERED);
@@ -197,22 +217,25 @@ static void helper_ended(void) {
     if (s.channel >= 0) close(s.channel);
     s.channel = -1;
     s.ping_deadline = 0;
-    s.awaiting_receipt = s.helper_has_served = s.drain_requested = false;
+    s.awaiting_receipt = s.helper_has_served = s.drain_requested = s.has_activities = false;
+    s.status_count = 0;
 }
 
-/// When the unit is stopped, a shared helper finishes its calls. New hosts wait in the socket for the next start.
+/// When the unit is stopped, a shared helper finishes its calls. New hosts wait in the socket for the next start, if that is soon.
 static void continue_stopping(void) {
     if (!s.shared) return helper_kill(&s.helper);
     if (s.channel < 0 || s.drain_requested || find(SILENT) || find(QUEUED) || find(OFFERED)) return;
     tell_helper('d');
     s.drain_requested = true;
+    s.hold_deadline = now() + HOLD_SECONDS + 1;
 }
 
 static time_t seconds_in(const char *variable) { return getenv(variable) ? atoll(getenv(variable)) / 1000 : 0; }
 
 /// Exiting when idle is the helper's own code, and one that has been turned off must not be able to stay.
 static void enforce_idle_exit(void) {
-    if (!s.shared || s.helper.pidfd < 0 || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
+    bool may_stay = s.has_activities && s.options->may_stay;
+    if (!s.shared || s.helper.pidfd < 0 || may_stay || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
         s.idle_deadline = 0;
     } else if (!s.idle_deadline) {
         s.idle_deadline =
@@ -237,10 +260,11 @@ static void enforce_deadlines(void) {
 static void handle_events(int signals) {
     // A stalled journal holds up the helper's writes, but must not keep its hosts from hearing of its end.
     bool log_has_room = poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) > 0;
+    bool takes_hosts = !s.stopping || (s.drain_requested && s.channel >= 0 && now() >= s.hold_deadline);
     enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, PROCESS, FIRST_CLIENT };
     struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
-        [LISTENER] = {s.stopping || !find(FREE) ? -1 : s.listener, POLLIN, 0},
+        [LISTENER] = {!takes_hosts || !find(FREE) ? -1 : s.listener, POLLIN, 0},
         [LOG] = {log_has_room ? -1 : STDOUT_FILENO, POLLOUT, 0},
         [PRINTED] = {log_has_room ? s.helper.printed.pipe : -1, POLLIN, 0},
         [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
@@ -254,7 +278,7 @@ static void handle_events(int signals) {
         const struct client *client = &s.clients[index];
         watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
     }
-    int milliseconds = s.ping_deadline || find(SILENT) ? 1000 : -1;
+    int milliseconds = s.shared && !takes_hosts ? 100 : s.ping_deadline || find(SILENT) ? 1000 : -1;
     if (milliseconds < 0 && s.idle_deadline) {
         time_t left = s.idle_deadline - now();
         milliseconds = left < 1 ? 1000 : left > 86400 ? 86400000 : (int)left * 1000;
@@ -265,13 +289,14 @@ static void handle_events(int signals) {
         struct client *client = &s.clients[index];
         if (watched[FIRST_CLIENT + index].revents) client->state == SILENT ? read_request(client) : host_let_go(client);
     }
+    const bool was_stopping = s.stopping;
     if (watched[SIGNALS].revents) s.stopping = true;
     // Only a new start of the unit has new mounts. This host waits in the socket for that.
     if (watched[LISTENER].revents && is_granted_file_replaced(s.options)) s.stopping = true;
-    if (watched[LISTENER].revents && !s.stopping) admit(accept_host());
+    if (watched[LISTENER].revents && s.stopping == was_stopping) admit(accept_host());
     if (watched[PRINTED].revents) helper_relay_printed(&s.helper);
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
-    if (watched[CHANNEL].revents) read_channel();
+    for (int count = 0; watched[CHANNEL].revents && count < STATUS_BYTES && read_channel(); count++) {}
     if (watched[PROCESS].revents) helper_ended();
 }
 

@@ -19,6 +19,8 @@ struct options {
     const char *executable;
     /// The hash of the policy that the unit was written from.
     const char *policy;
+    /// The hash of its sandbox and permissions alone, or null.
+    const char *confinement;
     /// "enhanced", "standard" or "unconfined".
     const char *sandbox;
     const char *name;
@@ -31,7 +33,11 @@ struct options {
     /// Below the folder of all services' state.
     const char *state_folder;
     const char *runtime_folder;
+    /// For a shared helper that uses other points, the datagram socket that starts its broker.
+    const char *broker;
     bool network, wants_temporary_folder, may_choose_folder, may_write_chosen_folder;
+    /// Whether a shared helper may stay, with no host, for as long as it says that it has work.
+    bool may_stay;
     /// Each ends with a null.
     const char **variables, **settings, **credentials;
     /// Whether the unit asks for a network of its own, and what names that network if it has been given one.
@@ -52,7 +58,7 @@ struct request {
     char stamp[64];
 };
 
-enum { TAIL_BYTES = 32 << 10, LINE_BYTES = 8 << 10 };
+enum { TAIL_BYTES = 32 << 10, LINE_BYTES = 8 << 10, STATUS_BYTES = 2 << 10 };
 
 /// One of the helper's output streams, on its way to the journal.
 struct output {
@@ -66,7 +72,7 @@ struct output {
 
 /// What a host is told when there is no helper for it any more: a line that says why, and then text.
 struct report {
-    char bytes[TAIL_BYTES + 64];
+    char bytes[TAIL_BYTES + 128];
     size_t count;
 };
 
@@ -80,6 +86,7 @@ struct helper {
     bool was_killed, was_signalled;
     /// Once it has been reaped, its exit status or signal.
     int status;
+    struct bulkhead_usage usage;
     struct output printed, errors;
     /// Of the file that it was started from.
     char stamp[64];
@@ -152,6 +159,17 @@ bool is_granted_file_replaced(const struct options *options);
 
 /// Logs each line that these bytes complete or, if there are none, what is left.
 void output_log(struct output *output, const char *name, const char *bytes, size_t count);
+
+// notices.c
+
+#define CRASH_MESSAGE_ID "5b1c7a0e9d3f4c62a8e14f6b2d90c7a3"
+
+/// Sets the line that `systemctl status` shows.
+void notify_status(const char *line);
+/// Has a broker started. Returns the helper's end of a connection to it, or -1.
+int summon_broker(const char *path);
+/// For a helper that has been reaped.
+void log_crash(const struct helper *helper);
 
 // serve.c
 

@@ -1,5 +1,6 @@
 internal import BulkheadPeers
 public import BulkheadRuntime
+internal import BulkheadSystem
 
 /// The `@main` type of a helper that implements an interface. Conform to the generated protocol that refines this,
 /// such as `AnalyzerExtension`.
@@ -11,14 +12,35 @@ public protocol HelperExtension: Sendable {
 
     /// What each call passes through on its way in, outermost first. There are none by default.
     static var interceptors: [any CallInterceptor] { get }
+
+    /// Called once before an orderly exit, after the last call: when the helper is idle, stopped, restarted or upgraded.
+    ///
+    /// It has a second to return, or two in a shared service, and the helper then exits anyway. It is not called after a
+    /// crash, when the host has died, or for a helper that is killed, as a `.perCall` one is.
+    func helperWillStop() async
 }
 
 extension HelperExtension {
     /// None.
     public nonisolated static var interceptors: [any CallInterceptor] { [] }
+
+    /// Does nothing.
+    public nonisolated func helperWillStop() async {}
 }
 
 extension BulkheadStub {
+    /// Runs a helper of this type.
+    @MainActor
+    public static func runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
+        _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
+    ) async {
+        await runHelper {
+            let helper = try await Helper()
+            HelperProcess.willStop.withLock { $0 = { await helper.helperWillStop() } }
+            return makeHandler(helper)
+        }
+    }
+
     /// Runs a helper: serves the host until it goes or lets go, and then exits.
     @MainActor
     public static func runHelper<Handler: InterfaceHandler>(_ makeHandler: @MainActor () async throws -> Handler) async
@@ -26,7 +48,12 @@ extension BulkheadStub {
         let process = HelperProcess()
         do {
             let handler = try await makeHandler()
-            process.serve { $0.accept { _ in handler } }
+            process.serve { request in
+                request.accept { session in
+                    if !process.isShared { Activities.announce(in: session.session) }
+                    return handler
+                }
+            }
         } catch {
             HelperProcess.fail("The helper's init() threw: \(SandboxAdvice.describe(error))")
         }

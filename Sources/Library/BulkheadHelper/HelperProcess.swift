@@ -16,6 +16,9 @@ final class HelperProcess: Sendable {
     private let servicePolicy: SharedService.Settings?
     private let signers: String?
     private static let isTaken: Atomic<Bool> = Atomic(false)
+    static let willStop: Lock<(@Sendable () async -> Void)?> = Lock(nil)
+
+    var isShared: Bool { servicePolicy != nil }
 
     /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
     static func ifUnserved() -> HelperProcess? {
@@ -36,7 +39,7 @@ final class HelperProcess: Sendable {
         let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
         for name in [
             Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
-            Handover.signersVariable,
+            Handover.signersVariable, Handover.streamGraceVariable, Handover.statusVariable,
         ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
@@ -73,9 +76,16 @@ final class HelperProcess: Sendable {
     }
 
     /// Exits soon. Messages that came before the end, and cancellation handlers, may still be on their queues.
-    static func exit(after offers: SessionOffers, failure: String?) {
+    static func exit(after offers: SessionOffers, within seconds: Int = 1, failure: String?) {
+        if failure == nil, let willStop = willStop.withLock({ $0.take() }) {
+            offers.unfinished.enter()
+            Task.detached(executorPreference: try? EventLoop.shared()) {
+                await willStop()
+                offers.unfinished.leave()
+            }
+        }
         DispatchQueue(label: "bulkhead.exit").async {
-            _ = offers.unfinished.wait(timeout: .now() + .seconds(1))
+            _ = offers.unfinished.wait(timeout: .now() + .seconds(seconds))
             if let failure { Self.fail(failure) }
             CurrentProcess.end(status: 0)
         }

@@ -12,6 +12,8 @@ final class SharedService: Sendable {
         let idleTime: Duration
         /// How long a handler may ignore its cancellation before the service is replaced.
         let stuckTime: Duration
+        let streamGrace: Duration
+        let reportsStatus: Bool
 
         /// Nil unless this process is a shared service.
         static func fromEnvironment() -> Settings? {
@@ -21,14 +23,15 @@ final class SharedService: Sendable {
                 return .milliseconds(count)
             }
             guard let idleTime = duration(Handover.idleVariable) else { return nil }
-            return Settings(idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60))
+            return Settings(idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60),
+                streamGrace: duration(Handover.streamGraceVariable) ?? .milliseconds(Policy.usualStreamGraceMilliseconds),
+                reportsStatus: CurrentProcess.environmentValue(Handover.statusVariable) != nil)
         }
     }
 
     private enum Phase {
         case serving
-        /// It takes no more calls, and exits when those that it has are done or at the instant.
-        case draining(until: Instant)
+        case stopping(StopRule)
         case exiting
     }
 
@@ -38,10 +41,18 @@ final class SharedService: Sendable {
         /// Each with when it came.
         var hosts: [(connection: Connection, arrival: Instant)] = []
         var lastUse: Instant = .now
+        var isStuck: Bool = false
+        var hadActivities: Bool = false
+        /// The calls of hosts that have gone.
+        var served: Int = 0
+        var status: String = ""
     }
 
     /// How long a host has to make its first call, however short the idle time.
     private static let arrivalGrace: Duration = .seconds(1)
+    /// How often it looks at its work while it has hosts, and while it is stopping.
+    private static let reviewTimes: (serving: Duration, stopping: Duration) = (.seconds(1), .milliseconds(10))
+    private static let stopMessage: String = "The service was stopped."
     private static let stuckMessage: String = "The service was ended, because a cancelled call went on running in it."
 
     private let channel: Socket
@@ -64,6 +75,9 @@ final class SharedService: Sendable {
                 self.state.withLock { readChannel(&$0) }
             }
         }
+        Activities.observe { [self] in
+            loop.execute { self.state.withLock { if $0.hosts.count + $0.served > 0 { self.review(&$0) } } }
+        }
         review(at: .now + max(policy.idleTime, Self.arrivalGrace))
     }
 
@@ -80,9 +94,9 @@ final class SharedService: Sendable {
             return
         case .end:
             stopListening(&state)
-            drain(&state, until: .never)
+            stop(&state)
         case .bytes where message == UInt8(ascii: "d"):
-            drain(&state, until: .never)
+            stop(&state)
         case .bytes:
             // A new host is acknowledged, and a ping answered, with the same letter.
             try? channel.send(String(UnicodeScalar(message)))
@@ -97,54 +111,58 @@ final class SharedService: Sendable {
         let bytes = files.dropFirst().first.flatMap { try? Descriptor(owning: $0.duplicate()).read(4096, at: 0) }
         let signers = bytes.map { String(decoding: $0, as: UTF8.self) }
         let connection = try? offers.connect(socket, signers: signers) { [self] _ in review(at: .now) }
-        if let connection { state.hosts.append((connection, .now)) }
+        guard let connection else { return }
+        if case .stopping(let rule) = state.phase, rule.isHolding { connection.setHoldingCalls(true) }
+        state.hosts.append((connection, .now))
     }
 
     private func stopListening(_ state: inout State) {
         if let watch = state.watch.take() { loop.poller.cancel(watch) }
     }
 
-    private func drain(_ state: inout State, until limit: Instant) {
-        switch state.phase {
-        case .serving: state.phase = .draining(until: limit)
-        case .draining(let earlier): state.phase = .draining(until: min(earlier, limit))
-        case .exiting: break
-        }
-        for host in state.hosts { host.connection.stopAcceptingCalls() }
+    private func stop(_ state: inout State) {
+        guard case .serving = state.phase else { return }
+        let limit = Instant.now + max(policy.stuckTime, policy.streamGrace)
+        state.phase = .stopping(StopRule(now: .now, streamGrace: policy.streamGrace, limit: limit))
     }
 
     private func review(_ state: inout State) {
         let now = Instant.now
-        let (isBusy, idleSince, firstCancellation) = survey(&state)
-        if firstCancellation + policy.stuckTime <= now {
+        let (isBusy, idleSince, firstCancellation) = survey(&state, now: now)
+        if firstCancellation + policy.stuckTime <= now, !exchange(&state.isStuck, with: true) {
             stopListening(&state)
-            drain(&state, until: now + Policy.retirementGrace)
+            stop(&state)
         }
         switch state.phase {
         case .serving where isBusy:
-            review(at: now + min(policy.idleTime, policy.stuckTime, .seconds(1)))
+            review(at: now + min(policy.idleTime, policy.stuckTime, Self.reviewTimes.serving))
         case .serving where now < idleSince + policy.idleTime:
             // A new host's grace ends early if it makes a call, so that is looked at again meanwhile.
-            review(at: min(idleSince, now) + policy.idleTime)
+            review(at: min(min(idleSince, now) + policy.idleTime, state.hosts.isEmpty ? .never : now + Self.reviewTimes.serving))
         case .serving:
-            drain(&state, until: .never)
+            stop(&state)
             stopListening(&state)
-            review(&state)
-        case .draining(let limit):
-            continueDraining(&state, until: limit, now: now)
+            return review(&state)
+        case .stopping(let rule):
+            continueStopping(&state, by: rule, now: now)
         case .exiting:
-            break
+            return
         }
+        if policy.reportsStatus { reportStatus(&state) }
     }
 
     /// Forgets the hosts that are done with.
-    private func survey(_ state: inout State) -> (isBusy: Bool, idleSince: Instant, firstCancellation: Instant) {
-        var (isBusy, idleSince) = (false, state.lastUse)
-        var firstCancellation = Instant.never
+    private func survey(_ state: inout State, now: Instant) -> (isBusy: Bool, idleSince: Instant, firstCancellation: Instant) {
+        var isBusy = !Activities.reasons.isEmpty
+        if exchange(&state.hadActivities, with: isBusy) { state.lastUse = now }
+        var (idleSince, firstCancellation) = (state.lastUse, Instant.never)
         for host in exchange(&state.hosts, with: []) {
             let activity = host.connection.activity
             state.lastUse = max(state.lastUse, activity.lastUse ?? host.arrival)
-            guard !activity.isClosed || activity.hasRunningHandlers else { continue }
+            guard !activity.isClosed || activity.hasRunningHandlers else {
+                state.served += host.connection.workload.served
+                continue
+            }
             state.hosts.append(host)
             isBusy = isBusy || activity.isBusy || activity.hasRunningHandlers
             if activity.lastUse == nil { idleSince = max(idleSince, host.arrival + Self.arrivalGrace) }
@@ -153,21 +171,47 @@ final class SharedService: Sendable {
         return (isBusy, max(idleSince, state.lastUse), firstCancellation)
     }
 
-    private func continueDraining(_ state: inout State, until limit: Instant, now: Instant) {
-        for host in state.hosts {
-            host.connection.closeIfIdle(BulkheadError(code: .sessionClosed, message: "The service exited."))
+    private func continueStopping(_ state: inout State, by rule: StopRule, now: Instant) {
+        var rule = rule
+        if state.isStuck { rule.hurry(to: now + Policy.retirementGrace) }
+        let connections = state.hosts.map(\.connection)
+        let message = state.isStuck ? Self.stuckMessage : Self.stopMessage
+        while true {
+            let work = connections.map(\.workload).reduce(Connection.Workload(), +)
+            // The handlers of a host that has gone may finish too, unless one of them is why it is stopping.
+            let orphans = state.isStuck ? 0 : connections.map(\.activity).count { $0.isClosed && $0.hasRunningHandlers }
+            switch rule.next(calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers, now: now) {
+            case .wait:
+                state.phase = .stopping(rule)
+                return review(at: now + Self.reviewTimes.stopping)
+            case .holdCalls:
+                for connection in connections { connection.setHoldingCalls(true) }
+            case .releaseCalls:
+                for connection in connections { connection.setHoldingCalls(false) }
+            case .endStreams:
+                for connection in connections { connection.cutShort(andCalls: false, because: message) }
+            case .endCalls:
+                for connection in connections { connection.cutShort(andCalls: true, because: message) }
+                fallthrough
+            case .close:
+                for connection in connections { connection.close(BulkheadError(code: .sessionClosed, message: message)) }
+                state.phase = .exiting
+                stopListening(&state)
+                return HelperProcess.exit(after: offers, within: 2, failure: state.isStuck ? message : nil)
+            }
         }
-        let activities = state.hosts.map(\.connection.activity)
-        // With a limit, it is because a handler is stuck, and cancelled ones are not waited for.
-        let isDone = activities.allSatisfy { activity in
-            limit == .never ? activity.isClosed && !activity.hasRunningHandlers : activity.isClosed
-        }
-        guard isDone || limit <= now else { return review(at: now + .milliseconds(10)) }
-        for host in state.hosts {
-            host.connection.close(BulkheadError(code: .sessionClosed, message: Self.stuckMessage))
-        }
-        state.phase = .exiting
-        stopListening(&state)
-        HelperProcess.exit(after: offers, failure: limit == .never ? nil : Self.stuckMessage)
+    }
+
+    /// `bulkhead status` reads this line.
+    private func reportStatus(_ state: inout State) {
+        func counted(_ count: Int, _ noun: String) -> String { "\(count) \(noun)\(count == 1 ? "" : "s")" }
+        let work = state.hosts.map(\.connection.workload).reduce(Connection.Workload(), +)
+        let reasons = Activities.reasons.map { $0.replacing(";", with: ",") }
+        let verb = if case .serving = state.phase { "Serving" } else { "Stopping" }
+        let line =
+            "\(reasons.isEmpty ? "s" : "S")\(verb) \(counted(state.hosts.count, "host")): \(counted(work.calls, "call")), "
+            + "\(counted(work.streams, "stream")), \(state.served + work.served) served"
+            + (reasons.isEmpty ? "" : ". Busy with: " + reasons.joined(separator: "; "))
+        if line != state.status, (try? channel.send(line + "\n")) != nil { state.status = line }
     }
 }

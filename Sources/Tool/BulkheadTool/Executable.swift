@@ -4,7 +4,7 @@ internal import BulkheadManifest
 internal import BulkheadSystem
 
 /// A host or a helper on disk, as its embedded manifest describes it. It is never run.
-struct Executable {
+struct Executable: Sendable {
     /// Absolute, with no links in it.
     let path: String
     let buildID: String?

@@ -27,6 +27,8 @@ package enum Handover {
     package static let credentialsVariable: String = "CREDENTIALS_DIRECTORY"
     /// Says who has signed the helper and its client.
     package static let signersVariable: String = "BULKHEAD_SIGNERS"
+    /// Its value when the client passes on others' calls, so that nothing is known of who is calling.
+    package static let gatewaySigners: String = "gateway"
     /// The contents of a user unit's credential that was not supplied.
     package static let absentCredential: String = BULKHEAD_NO_CREDENTIAL
     /// Holds the limits of the host's definition, and marks the process as a launched helper.
@@ -43,4 +45,8 @@ package enum Handover {
     package static let idleVariable: String = "BULKHEAD_SERVICE_IDLE_MS"
     /// How long a shared service lets a handler ignore its cancellation, in milliseconds.
     package static let stuckVariable: String = "BULKHEAD_SERVICE_STUCK_MS"
+    /// How long a shared service that is stopping lets its streams go on, in milliseconds.
+    package static let streamGraceVariable: String = "BULKHEAD_SERVICE_STREAM_GRACE_MS"
+    /// Set if a shared service's supervisor takes lines that say what it is doing.
+    package static let statusVariable: String = "BULKHEAD_SERVICE_STATUS"
 }

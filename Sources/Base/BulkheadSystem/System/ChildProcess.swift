@@ -122,18 +122,21 @@ package final class ChildProcess: Sendable {
     }
 
     /// `waitid(2)`. Returns nil while the process runs.
-    package func reap(waiting: Bool) -> ExitStatus? {
+    package func reap(waiting: Bool) -> ExitStatus? { reapMeasuring(waiting: waiting)?.status }
+
+    package func reapMeasuring(waiting: Bool) -> (status: ExitStatus, usage: ResourceUsage?)? {
+        var usage = bulkhead_usage()
         var signalled = false
         var value: Int32 = 0
         let outcome = keeper.withLock { keeper in
-            let outcome = bulkhead_reap(handle.number, keeper, waiting, &signalled, &value)
+            let outcome = bulkhead_reap(handle.number, &usage, keeper, waiting, &signalled, &value)
             if outcome != 0 { keeper = nil }
             return outcome
         }
         switch outcome {
         case 0: return nil
-        case 1: return signalled ? .signalled(value) : .exited(value)
-        default: return .unknown
+        case 1: return (signalled ? .signalled(value) : .exited(value), ResourceUsage(ofChild: usage))
+        default: return (.unknown, nil)
         }
     }
 

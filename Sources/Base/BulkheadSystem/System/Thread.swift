@@ -86,3 +86,7 @@ package final class Semaphore: @unchecked Sendable {
 
     package func wait() { while sem_wait(raw) != 0 {} }
 }
+
+extension Thread {
+    package static var isMain: Bool { bulkhead_is_main_thread() }
+}

@@ -47,6 +47,11 @@ enum bulkhead_matter : uint32_t {
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
 enum { bulkhead_granted_socket = 0x7B1E0000, bulkhead_granted_socket_mask = 0x7FFF0000 };
 
+/// What a process and those that it has waited for have used. The peak is at least the size of the process that started it.
+struct bulkhead_usage {
+    int64_t processor_microseconds, peak_bytes;
+};
+
 /// Each is 0 for none. A limit that the caller already has is only ever lowered.
 struct bulkhead_resource_limits {
     uint64_t memory_bytes, processor_seconds, open_files, file_bytes, threads, processes, temporary_bytes;
@@ -101,7 +106,7 @@ void bulkhead_end(int pidfd, const struct bulkhead_keeper *_Nullable keeper, int
 
 /// Returns 0 if the process still runs. Otherwise it frees the keeper, and returns 1 with the exit status or signal in
 /// `value`, or -1 if something else has reaped the process.
-int bulkhead_reap(int pidfd, struct bulkhead_keeper *_Nullable keeper, bool waiting, bool *_Nonnull signalled,
+int bulkhead_reap(int pidfd, struct bulkhead_usage *_Nonnull usage, struct bulkhead_keeper *_Nullable keeper, bool waiting, bool *_Nonnull signalled,
                   int *_Nonnull value);
 
 /// Returns null if a helper can have namespaces here. Otherwise it is the call that fails, and errno is set.

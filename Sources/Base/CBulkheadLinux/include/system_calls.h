@@ -86,3 +86,5 @@ void bulkhead_flush_output_by_line(void);
 void bulkhead_visit_loaded_notes(
     void (*_Nonnull visit)(const void *_Nonnull start, size_t count, size_t alignment, void *_Nonnull context),
     void *_Nonnull context);
+
+bool bulkhead_is_main_thread(void);

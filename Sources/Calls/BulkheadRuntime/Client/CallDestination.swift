@@ -1,4 +1,5 @@
 package import BulkheadSystem
+internal import Synchronization
 
 /// Where a client's calls go.
 package protocol CallDestination: AnyObject, Sendable {
@@ -6,11 +7,15 @@ package protocol CallDestination: AnyObject, Sendable {
     /// can't have run, the call goes to `send`.
     var liveSession: Session? { get }
 
+    /// Where its calls are counted, if they are.
+    var tally: CallTally? { get }
+
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome
 }
 
 extension CallDestination {
     package var liveSession: Session? { nil }
+    package var tally: CallTally? { nil }
 }
 
 extension BulkheadError {
@@ -22,7 +27,18 @@ extension BulkheadError {
 final class CallbackDestination: CallDestination {
     private let origin: IncomingCall
 
-    init(_ origin: IncomingCall) { self.origin = origin }
+    init(_ origin: IncomingCall) {
+        self.origin = origin
+        origin.session.callbackClients.add(1, ordering: .sequentiallyConsistent)
+    }
+
+    deinit {
+        let session: Session = origin.session
+        guard session.callbackClients.subtract(1, ordering: .sequentiallyConsistent).newValue == 0,
+            session.hasAnnouncedClient.load(ordering: .sequentiallyConsistent)
+        else { return }
+        session.connection.loop.execute { session.announceActivities() }
+    }
 
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
         call.callee = origin.caller

@@ -13,6 +13,7 @@ extension BulkheadStub {
             var interceptors: [any CallInterceptor] = []
             var metadata: [String: String] = [:]
             var callee: Callee?
+            var tally: CallTally?
         }
 
         /// So that a client is cheap to copy.
@@ -51,13 +52,15 @@ extension BulkheadStub {
             box = Box(
                 Settings(
                     destination: destination, limits: policy.limits, coding: coding,
-                    timeout: policy.callTimeout.nanoseconds))
+                    timeout: policy.callTimeout.nanoseconds, tally: destination.tally))
         }
 
         /// A copy whose calls' handlers can call `host` back.
         public func serving(_ host: some InterfaceHandler) -> Caller {
             changing { $0.callee = Callee(InterfaceServer(handler: host)) }
         }
+
+        var takesCallbacks: Bool { box.settings.callee != nil }
 
         func changing(_ change: (inout Settings) -> Void) -> Caller {
             var settings = box.settings
@@ -114,7 +117,14 @@ extension BulkheadStub {
             let deadline = timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
             let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
             if !box.settings.metadata.isEmpty { call.metadata = box.settings.metadata }
-            return Message(body: try await box.settings.interceptors.isEmpty ? send(call) : intercept(call))
+            box.settings.tally?.callBegan()
+            defer { box.settings.tally?.callEnded() }
+            do {
+                return Message(body: try await box.settings.interceptors.isEmpty ? send(call) : intercept(call))
+            } catch {
+                box.settings.tally?.callFailed(error)
+                throw error
+            }
         }
 
         private nonisolated(nonsending) func intercept(_ call: OutgoingCall) async throws -> Bytes {

@@ -153,8 +153,6 @@ package final class Connection: @unchecked Sendable {
     /// Lets what the peer has sent be read, and then reports a hang-up even if another process holds the peer's end.
     package func hangUp() { socket.shutDown() }
 
-    package func stopAcceptingCalls() { update { $0.isAcceptingCalls = false } }
-
     /// Has the owner told, once, when nobody is using the connection. That may be at once.
     package func reportWhenUnused() { updateGuarded { $0.reportsUnused = true } }
 

@@ -22,7 +22,7 @@ extension ConnectionState {
         guard phase == .open else { return try receivedWhileNotOpen(frame.envelope) }
         switch frame.envelope {
         case .call(let session, let id, let header):
-            guard let session = try self.session(session), isAcceptingCalls else { return }
+            guard let session = try self.session(session) else { return }
             let call = header as! IncomingCall
             call.arrive(as: id, in: session, body: body, streams: streams)
             try accept(call, body: body, streams: streams, now: now)

@@ -62,8 +62,9 @@ struct ConnectionState: ~Copyable {
     var framesReceived: UInt = 0
     /// Whether the peer has said goodbye to the connection, and so to every session that it knew of.
     var peerHasLeft: Bool = false
-    /// While this is false, new calls are dropped. The goodbye that follows tells the peer to send them elsewhere.
-    var isAcceptingCalls: Bool = true
+    /// While this is set, new calls wait unserved. A goodbye tells the peer to send them elsewhere.
+    var isHoldingCalls: Bool = false
+    var callsDelivered: Int = 0
     var takesMailboxes: Bool
     var peerTakesMailboxes: Bool = false
     private var closeReason: BulkheadError?
@@ -193,6 +194,8 @@ struct ConnectionState: ~Copyable {
     mutating func end(_ session: Session, reason: BulkheadError, lastRun: CallID, sent: Int = .max, now: Instant) {
         sessions.removeValue(forKey: session.id)
         session.reason = reason
+        for call in session.held { incomingLoad -= call.load }
+        _ = dropHeldCalls(of: session)
         if !session.running.isEmpty { draining[session.id] = session }
         for call in session.running.values { cancel(call, now: now) }
         endStreams(in: session.id, reason: reason, now: now)
@@ -222,7 +225,8 @@ struct ConnectionState: ~Copyable {
         phase = .closing
         closeReason = reason
         for session in sessions.values.sorted(by: { $0.id < $1.id }) {
-            send(.goodbye(session.id, lastAccepted: session.lastAccepted, reason: "", isClosing: true))
+            let last = dropHeldCalls(of: session)
+            send(.goodbye(session.id, lastAccepted: last, reason: "", isClosing: true))
         }
         send(.goodbye(0, lastAccepted: 0, reason: reason.message))
     }

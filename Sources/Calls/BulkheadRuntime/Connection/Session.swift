@@ -1,5 +1,6 @@
 internal import BulkheadManifest
 package import BulkheadSystem
+internal import Synchronization
 
 /// Serves a session. Its methods are called in the order of the frames, often on the event loop, so they must hand on
 /// any work that takes time. Each call must be answered.
@@ -39,6 +40,13 @@ package final class Session: @unchecked Sendable {
     var holds: Int = 1
     /// Calls that came during a hold. The window bounds them.
     var early: [IncomingCall] = []
+    /// Calls that came while the connection was holding them. They count as running, so the window bounds them too.
+    var held: [IncomingCall] = []
+
+    /// How many clients there are that can call this session's peer back.
+    let callbackClients: Atomic<Int> = Atomic(0)
+    let hasAnnouncedClient: Atomic<Bool> = Atomic(false)
+    var announcedActivities: [String] = []
 
     /// What the peer takes. It is set before any of its calls is served, and never changes after that.
     var sendLimits: Limits

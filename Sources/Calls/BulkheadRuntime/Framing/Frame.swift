@@ -168,6 +168,7 @@ package struct FailureHeader: Equatable, Sendable {
         case overloaded = 7
         case replyOverloaded = 8
         case callerRefused = 9
+        case stopped = 10
     }
 
     package var reason: Reason

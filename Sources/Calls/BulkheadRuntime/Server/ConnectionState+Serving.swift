@@ -25,7 +25,18 @@ extension ConnectionState {
         }
         if call.callee != 0 {
             callBack(call, now: now)
-        } else if session.holds == 0, let handler = session.handler {
+        } else if isHoldingCalls, call.parent == 0 {
+            session.held.append(call)
+        } else {
+            deliver(call)
+        }
+    }
+
+    @inline(__always)
+    mutating func deliver(_ call: IncomingCall) {
+        let session: Session = call.session
+        callsDelivered &+= 1
+        if session.holds == 0, let handler = session.handler {
             effects.append(.serve(call, handler))
         } else {
             session.early.append(call)

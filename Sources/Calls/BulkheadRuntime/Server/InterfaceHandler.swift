@@ -1,4 +1,5 @@
 package import BulkheadSystem
+internal import Synchronization
 
 /// Serves an interface. The generated peer handlers conform to this.
 public protocol InterfaceHandler: Sendable {
@@ -41,12 +42,19 @@ package final class InterfaceServer: SessionHandler {
             let result = try await Serving.$call.withValue(call) {
                 try await isIntercepted ? intercept(call) : handler.handle(BulkheadStub.Call(call))
             }
+            if call.caller != 0 { announceKeptClient(in: call.session) }
             if call.isRunning { call.reply(result.body) }
         } catch {
+            if call.caller != 0 { announceKeptClient(in: call.session) }
             let (failure, body) = coding.failure(
                 for: error, of: "'\(call.method)'", isCancelled: call.isCancelled, limits: call.sendLimits)
             call.fail(failure, body: body)
         }
+    }
+
+    /// It comes before the reply, so that the host never takes the helper for idle meanwhile.
+    private func announceKeptClient(in session: Session) {
+        if session.callbackClients.load(ordering: .relaxed) > 0 { session.announceActivities() }
     }
 
     private func intercept(_ call: IncomingCall) async throws -> CallResult {

@@ -83,13 +83,17 @@ extension ConnectionState {
 
     /// For a reader that wants no more.
     mutating func stop(_ stream: IncomingStream, now: Instant) {
-        if incomingStreams[stream.id] === stream, stream.overdue == .never {
-            stream.overdue = now + Self.cancelledCallTime
-            expire(at: stream.overdue)
-            send(.stop(stream.id))
-        }
+        abandon(stream, now: now)
         release(exchange(&stream.items, with: Queue()))
         end(stream, .cancelled)
+    }
+
+    /// Tells its producer to stop.
+    mutating func abandon(_ stream: IncomingStream, now: Instant) {
+        guard incomingStreams[stream.id] === stream, stream.overdue == .never else { return }
+        stream.overdue = now + Self.cancelledCallTime
+        expire(at: stream.overdue)
+        send(.stop(stream.id))
     }
 
     /// Items that have arrived can still be read.

@@ -78,6 +78,12 @@ extension ConnectionState {
         effects.append(.releaseOnLoop(source))
     }
 
+    /// Ends it now, without waiting for its producer.
+    mutating func cut(_ stream: OutgoingStream, with failure: FailureHeader, now: Instant) {
+        end(stream, failure: failure, body: .empty, now: now)
+        stop(stream, now: now)
+    }
+
     mutating func stopArguments(of call: CallID, in session: SessionID, now: Instant) {
         for stream in arguments(of: call, in: session) { stop(stream, now: now) }
     }

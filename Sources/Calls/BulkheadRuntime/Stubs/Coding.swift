@@ -7,6 +7,9 @@ final class Coding: Sendable {
     /// For a call whose deadline is lifted while its streams are being read, how long it has afterwards.
     let timeAfterStreams: Duration?
 
+    /// For a tool, which gets each typed error as a `DynamicError`.
+    static let dynamic: Coding = Coding(errorTypes: [:])
+
     init(errorTypes: BulkheadStub.ErrorTypes, timeAfterStreams: Duration? = nil) {
         (self.errorTypes, self.timeAfterStreams) = (errorTypes, timeAfterStreams)
     }
@@ -36,6 +39,9 @@ final class Coding: Sendable {
 
     /// Nil if this side doesn't know the error, or the case of it, as when the helper is newer.
     private func typedError(_ failure: FailureHeader, _ body: Bytes, limits: Limits) -> (any Error)? {
+        if self === Self.dynamic, !failure.errorType.isEmpty, let value = try? DynamicValue(reply: body, limits: limits) {
+            return DynamicError(typeName: failure.errorType, value: value, text: failure.text)
+        }
         guard let type = errorTypes[failure.errorType] as? any (Error & Decodable).Type else { return nil }
         return try? BodyDecoder.decode(type, from: body, limits: limits)
     }

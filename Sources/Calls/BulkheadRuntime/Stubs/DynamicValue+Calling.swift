@@ -1,5 +1,12 @@
 package import BulkheadManifest
 
+/// An error of an interface's own, for a tool that doesn't have its type.
+package struct DynamicError: Error {
+    package let typeName: String
+    package let value: DynamicValue
+    package let text: String
+}
+
 /// What generated code does for a message, for a tool that has none.
 extension DynamicValue {
     /// A stream of these values, to be sent.
@@ -10,8 +17,13 @@ extension DynamicValue {
         self = .attached(Attachment(BulkheadStub.Stream<DynamicValue>(stream) { try $0.append($1) }))
     }
 
-    package init(reply: Bytes, limits: Limits) throws {
-        let reader = _WireReader.reading(reply, limits: limits, context: Coding(errorTypes: [:]), isLastReader: true)
+    /// - Throws: `DynamicError` for an error of the interface's own.
+    package init(outcome: CallOutcome, limits: Limits) throws {
+        try self.init(reply: Coding.dynamic.reply(in: outcome, limits: limits), limits: limits)
+    }
+
+    init(reply: Bytes, limits: Limits) throws {
+        let reader = _WireReader.reading(reply, limits: limits, context: .dynamic, isLastReader: true)
         self = reply.count == 0 ? .null : try reader.next(DynamicValue.self)
     }
 

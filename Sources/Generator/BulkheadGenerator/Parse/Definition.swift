@@ -19,7 +19,7 @@ struct Definition {
     private static let attributes: [String] = [
         "Interface", "HostInterface", "EnhancedSecurity", "Unconfined", "MemoryLimit", "CPULimit",
         "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "ProcessLimit", "TemporaryDiskLimit", "IdleTimeout",
-        "CallTimeout",
+        "CallTimeout", "StreamGrace",
         "MessageLimit", "NestingLimit", "DescriptorLimit", "BufferLimit", "CallWindow", "StreamWindow", "Lifecycle",
         "Scope", "Target", "UserInterface",
     ]

@@ -9,16 +9,24 @@ struct InterfaceDescriber {
 
     func record(of interface: Interface, isHosts: Bool) -> InterfaceRecord {
         let methods = interface.methods.map { method in
-            InterfaceRecord.Method(
+            var record = InterfaceRecord.Method(
                 name: method.selector, signature: method.signature,
                 parameters: method.parameters.map {
                     Field(name: $0.label ?? $0.name, type: $0.valueType.plainSpelling)
                 },
                 result: method.result?.plainSpelling, condition: method.condition.text)
+            record.documentation = method.documentation.isEmpty ? nil : Self.text(of: method.documentation)
+            return record
         }
-        return InterfaceRecord(
+        var record = InterfaceRecord(
             point: point, name: interface.declaration.qualifiedName, methods: methods,
             errors: interface.errors.map(\.name), isHosts: isHosts)
+        record.documentation = Self.text(of: interface.declaration.syntax.documentation)
+        return record
+    }
+
+    private static func text(of comment: [String]) -> String {
+        comment.map { $0.dropFirst($0.hasPrefix("/// ") ? 4 : 3) }.joined(separator: "\n")
     }
 
     func messageTypes(of interfaces: [Interface]) -> [MessageTypeRecord] {

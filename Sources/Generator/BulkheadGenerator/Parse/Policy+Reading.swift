@@ -25,6 +25,7 @@ extension Policy {
         case "DescriptorLimit": limits.descriptors = try only("count", in: 1...Limits.mostDescriptors, example: 64)
         case "BufferLimit": limits.bufferBytes = try mebibytes(in: 1...1 << 24)
         case "IdleTimeout": idleTimeoutMilliseconds = try call.milliseconds()
+        case "StreamGrace": streamGraceMilliseconds = try call.milliseconds()
         case "CallTimeout": callTimeoutMilliseconds = try call.milliseconds()
         case "CallWindow":
             try call.allowLabels(

@@ -78,7 +78,7 @@ extension CodeWriter {
             code.line("@_Concurrency.MainActor")
             code.block("\(interface.access.prefix)static func main() async") {
                 $0.line(
-                    "await \(stub).runHelper { \(interface.handlerName)(try await Self(), interceptors: Self.interceptors) }"
+                    "await \(stub).runHelper(Self.self) { \(interface.handlerName)($0, interceptors: Self.interceptors) }"
                 )
             }
         }

@@ -43,13 +43,14 @@ final class DirectProcess: LaunchedProcess {
     func kill() { child.kill() }
 
     private func reap() {
-        guard let status = child.reap(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
+        guard let (status, usage) = child.reapMeasuring(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
         loop.poller.cancel(watch)
         // Ends the programs that it started, too.
         child.kill()
         if CurrentProcess.id == 1 { loop.execute { [child] in child.reapOrphans() } }
         _ = output.finish()
-        let ending = ProcessEnding(status: status, lastOutput: errors.finish())
+        var ending = ProcessEnding(status: status, lastOutput: errors.finish())
+        ending.usage = usage
         if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
         exit.post(ending)
     }

@@ -71,7 +71,7 @@ struct Hardening {
                 "InaccessiblePaths=-+%t/bulkhead-%N -+/dev/shm",
             ]
         }
-        if level == .enhanced { lines += ["BindReadOnlyPaths=/etc:\(Self.aside)/etc"] }
+        if level == .enhanced { lines += ["BindReadOnlyPaths=/etc:\(Self.aside)/etc -/run/systemd/journal/socket"] }
         if level == .standard { lines += ["TemporaryFileSystem=/dev/shm:mode=1777"] }
         for socket in sockets {
             try UnitText.requirePlain(socket)

@@ -28,7 +28,7 @@ extension RemoteProcess {
             let control = try Socket(connectingTo: unit.socketPath)
             let roles = attached.map(\.role).joined()
             try control.send(
-                "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list) \(stamp) \(roles)\n",
+                "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list) \(stamp) \(roles) \(helper.policy.confinement.hash)\n",
                 attaching: attached.map(\.number))
             return try RemoteProcess(
                 control, grantedFiles: grantedFiles, loop: loop,

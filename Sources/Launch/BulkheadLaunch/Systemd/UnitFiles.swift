@@ -9,6 +9,8 @@ package struct UnitFiles {
         package var supervisor: String
         package var loaders: [String]
         package var libraries: [String]
+        /// The `bulkhead` tool, if it ships with them.
+        package var tool: String?
 
         package init(supervisor: String, loaders: [String], libraries: [String]) {
             (self.supervisor, self.loaders, self.libraries) = (supervisor, loaders, libraries)
@@ -28,6 +30,7 @@ package struct UnitFiles {
     package static let supervisorName: String = "bulkhead-supervisor"
     /// What the supervisor and the page cache may use beyond the helper's own limit.
     static let memoryAllowance: Int = 64 << 20
+    private static let boundBrokerSocket: String = "/run/bulkhead-aside/broker"
     /// The supervisor, its gate and the keeper.
     private static let supervisorsTasks: Int = 3
     /// Of the systemd that is installed here, if there is one.
@@ -36,11 +39,11 @@ package struct UnitFiles {
         return output?.split(whereSeparator: \.isWhitespace).dropFirst().first.flatMap { Int($0) }
     }()
 
-    private let helper: HelperDescription
-    private let scope: UnitScope
-    private let placement: Placement
-    private let access: Access
-    private let name: UnitName
+    let helper: HelperDescription
+    let scope: UnitScope
+    let placement: Placement
+    let access: Access
+    let name: UnitName
     /// The libraries that its loadable modules link.
     private let moduleNeeds: [String]
 
@@ -51,7 +54,7 @@ package struct UnitFiles {
     }
 
     /// Each file's name and text, the socket's first.
-    package func render() throws -> [(name: String, text: String)] {
+    package func render(withVarlink: Bool = false) throws -> [(name: String, text: String)] {
         for path in [helper.executable, placement.supervisor] { try UnitText.requirePlain(path) }
         for name in access.users + (access.group.map { [$0] } ?? [])
         where name != name.asIdentifier && "_" + name.asIdentifier != name {
@@ -60,25 +63,26 @@ package struct UnitFiles {
         for folder in privateFolders { try UnitText.requirePlain(folder, alsoRefusing: ":;") }
         let header =
             "# Written by `bulkhead`. To change a setting, add a drop-in with `\(scope.command("systemctl")) edit`."
-        return [(name.socket, socketLines), (name.service(for: policy.lifecycle), try serviceLines())].map {
-            name, lines in
-            (name, ([header, ""] + lines).joined(separator: "\n") + "\n")
-        }
+        var units: [(name: String, lines: [String])] = [(name.socket, socketLines)]
+        units.append((name.service(for: policy.lifecycle), try serviceLines()))
+        if needsBroker { units += try brokerUnits() }
+        if withVarlink { units += try varlinkUnits() }
+        return units.map { name, lines in (name, ([header, ""] + lines).joined(separator: "\n") + "\n") }
     }
 
-    private var policy: Policy { helper.policy }
+    var policy: Policy { helper.policy }
     private var hardening: Hardening { Hardening(policy: policy, scope: scope, ownPaths: ownPaths) }
-    private var isShared: Bool { policy.lifecycle == .shared }
-    private var title: String {
+    var isShared: Bool { policy.lifecycle == .shared }
+    var title: String {
         UnitText.prose("\(helper.isSeparate ? helper.name : helper.binding.name), a helper for \(helper.binding.point)")
     }
 
     /// The folders of the libraries that are not the distribution's.
-    private var privateFolders: [String] {
+    var privateFolders: [String] {
         unique(placement.libraries.filter { !SharedLibraries.isSystem($0) }.map(Files.parent))
     }
 
-    private func unique(_ items: [String]) -> [String] {
+    func unique(_ items: [String]) -> [String] {
         items.reduce(into: []) { if !$0.contains($1) { $0.append($1) } }
     }
 
@@ -89,26 +93,30 @@ package struct UnitFiles {
             "FileDescriptorName=bulkhead",
         ]
         lines += isShared ? ["Accept=no"] : ["Accept=yes", "MaxConnections=1024"]
-        lines += [
-            "RemoveOnStop=yes", "# The default limit would fail the socket for good after a burst of starts.",
-            "TriggerLimitIntervalSec=0",
-        ]
-        // Older versions have no such limit, and complain of the setting.
-        if Self.systemdVersion ?? .max >= 255 { lines += ["PollLimitIntervalSec=0"] }
-        lines += ["SocketMode=\(access.group == nil ? "0600" : "0660")"]
-        lines += access.users.prefix(1).map { "SocketUser=\($0)" } + (access.group.map { ["SocketGroup=\($0)"] } ?? [])
-        if access.users.count > 1 {
-            let users = access.users.dropFirst().map { UnitText.word($0) }.joined(separator: " ")
-            lines.append("ExecStartPost=:\(UnitText.word(placement.supervisor)) --allow-users \(path) \(users)")
-        }
+        lines += ["RemoveOnStop=yes"] + unlimitedStarts + accessLines(for: path)
         lines += ["", "[Install]", "WantedBy=sockets.target"]
         lines += ["", InstalledUnit.section, "Point=\(helper.binding.point)", "Executable=\(helper.executable)"]
         return lines + (helper.isSeparate ? ["Extension=\(helper.binding.bundleIdentifier)"] : [])
     }
 
+    var unlimitedStarts: [String] {
+        // Older versions have no limit on polling, and complain of the setting.
+        ["# The default limit would fail the socket for good after a burst of starts.", "TriggerLimitIntervalSec=0"]
+            + (Self.systemdVersion ?? .max >= 255 ? ["PollLimitIntervalSec=0"] : [])
+    }
+
+    func accessLines(for socket: String) -> [String] {
+        var lines = ["SocketMode=\(access.group == nil ? "0600" : "0660")"]
+        lines += access.users.prefix(1).map { "SocketUser=\($0)" } + (access.group.map { ["SocketGroup=\($0)"] } ?? [])
+        guard access.users.count > 1 else { return lines }
+        let users = access.users.dropFirst().map { UnitText.word($0) }.joined(separator: " ")
+        return lines + ["ExecStartPost=:\(UnitText.word(placement.supervisor)) --allow-users \(socket) \(users)"]
+    }
+
     private func serviceLines() throws -> [String] {
-        var lines = ["[Unit]", "Description=\(title)", "StartLimitIntervalSec=0", "CollectMode=inactive-or-failed", ""]
-        lines += ["[Service]", "Type=exec", "ExecStart=:" + (try command()).joined(separator: " \\\n    ")]
+        var lines = ["[Unit]", "Description=\(title)", "StartLimitIntervalSec=0", "CollectMode=inactive-or-failed"]
+        if needsBroker { lines += ["Requires", "After"].map { "\($0)=\(name.stem).broker.socket" } }
+        lines += ["", "[Service]", "Type=exec", "ExecStart=:" + (try command()).joined(separator: " \\\n    ")]
         lines += ["SyslogIdentifier=\(helper.isSeparate ? name.stem : helper.name.asIdentifier)"]
         lines += environment.map { "Environment=" + UnitText.word("\($0)=\($1)") }
         lines += [
@@ -117,7 +125,8 @@ package struct UnitFiles {
         ]
         if isShared {
             lines += [
-                "# It finishes its calls before it stops.", "TimeoutStopSec=\(policy.callTimeoutMilliseconds + 5000)ms",
+                "# It finishes its calls before it stops.", "TimeoutStopSec=\(policy.stopMilliseconds + 10_000)ms",
+                "NotifyAccess=main",
             ]
             lines += ["# If the supervisor itself can't start, this keeps the socket from retrying at full speed."]
             lines += ["Restart=on-failure", "RestartSec=1s"]
@@ -136,6 +145,7 @@ package struct UnitFiles {
                 "RuntimeDirectory=\(helper.runtimeName)", "RuntimeDirectoryMode=0700", "RuntimeDirectoryPreserve=yes",
             ]
         }
+        if needsBroker, scope == .system { lines += ["BindReadOnlyPaths=\(brokerSocket):\(Self.boundBrokerSocket)"] }
         lines += policy.subjects(of: .credential).flatMap(credentialLines)
         return lines + [""] + (try hardening.lines())
     }
@@ -164,11 +174,12 @@ package struct UnitFiles {
         return variables + [
             (Handover.idleVariable, "\(policy.idleTimeoutMilliseconds)"),
             (Handover.stuckVariable, "\(policy.callTimeoutMilliseconds)"),
+            (Handover.streamGraceVariable, "\(policy.streamGraceMilliseconds ?? Policy.usualStreamGraceMilliseconds)"),
         ]
     }
 
     /// What the unit has to reach beyond the system's own folders.
-    private var ownPaths: [String] {
+    var ownPaths: [String] {
         let programs = [helper.executable, placement.supervisor].map(Files.parent)
         return unique(
             programs + privateFolders + moduleNeeds.filter { !SharedLibraries.isSystem($0) }
@@ -178,8 +189,11 @@ package struct UnitFiles {
     private func command() throws -> [String] {
         var words = [
             UnitText.word(placement.supervisor), "--policy \(policy.hash)", "--sandbox \(policy.sandbox.rawValue)",
-            "--name \(helper.name.asIdentifier)",
+            "--name \(helper.name.asIdentifier)", "--confinement \(policy.confinement.hash)",
         ]
+        // An extension that has been turned off must not be able to stay.
+        if isShared, !helper.isSeparate { words.append("--may-stay yes") }
+        if needsBroker { words.append("--broker \(scope == .system ? Self.boundBrokerSocket : brokerSocket)") }
         // In the unit's environment, it would have the supervisor, which isn't confined, load the extension's code.
         if helper.isSeparate, !privateFolders.isEmpty {
             words.append("--library-path " + UnitText.word(privateFolders.joined(separator: ":")))

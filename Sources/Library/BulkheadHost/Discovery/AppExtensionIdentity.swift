@@ -87,12 +87,4 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
         result.chosenFolder = chosenFolder
         return result
     }
-
-    /// Calls a method by its name, for a program that has no stubs and no definition of its own.
-    package func call(
-        _ header: CallHeader, body: Bytes, at point: PointRecord, for host: (path: String, points: [PointRecord])
-    ) async throws -> CallOutcome {
-        Broker.standIn.withLock { $0 = host }
-        return try await HelperRoute(.identity(self), point: point).send(OutgoingCall(header, body: body))
-    }
 }

@@ -26,19 +26,13 @@ package struct HelperSearch {
         try self.init(for: point) { search throws(SystemError) in
             let host = try FileStatus(path: "/proc/self/exe")
             try search.search(around: CurrentProcess.executablePath(), hostFile: host)
-            guard search.bundled.isEmpty else { return }
-            var seen: Set<String> = []
-            for unit in try InstalledUnit.all() where unit.point == point.identifier && seen.insert(unit.name).inserted
-            {
-                // Others write units for an open point too, and those must not pass for the host's own.
-                let home = "/libexec/\(point.bundleIdentifier)"
-                guard !unit.isSeparate,
-                    point.scope != .open || unit.executable.map(Files.parent)?.hasSuffix(home) == true,
-                    let path = unit.executable, let file = try? FileStatus(path: path)
-                else { continue }
-                try search.consider(path, file: file, trustedOwners: [file.owner])
-            }
+            if search.bundled.isEmpty { try search.searchUnits() }
         }
+    }
+
+    /// Only among those that are installed as units.
+    init(installedFor point: PointRecord) throws(BulkheadError) {
+        try self.init(for: point) { search throws(SystemError) in try search.searchUnits() }
     }
 
     /// For the host at this path.
@@ -131,6 +125,20 @@ package struct HelperSearch {
                 try consider(path, file: file, trustedOwners: [0, CurrentProcess.user, hostFile.owner])
             }
         }
+    }
+
+    private mutating func searchUnits() throws(SystemError) {
+            var seen: Set<String> = []
+            for unit in try InstalledUnit.all() where unit.point == point.identifier && seen.insert(unit.name).inserted
+            {
+                // Others write units for an open point too, and those must not pass for the host's own.
+                let home = "/libexec/\(point.bundleIdentifier)"
+                guard !unit.isSeparate,
+                    point.scope != .open || unit.executable.map(Files.parent)?.hasSuffix(home) == true,
+                    let path = unit.executable, let file = try? FileStatus(path: path)
+                else { continue }
+                try consider(path, file: file, trustedOwners: [file.owner])
+            }
     }
 
     private mutating func consider(_ path: String, file: FileStatus, trustedOwners: [UInt32]) throws(SystemError) {

@@ -50,14 +50,12 @@ final class Broker: Sendable {
         var running: [ObjectIdentifier: any LaunchedProcess] = [:]
     }
 
-    /// For a program that calls helpers in a host's place: that host, whose points and helpers are then the ones on offer.
-    static let standIn: Lock<(path: String, points: [PointRecord])?> = Lock(nil)
-
     private let client: HelperDescription
     /// What it was started from, which an upgrade may since have replaced.
     private let clientFile: OpenFile?
     private let socket: Socket
     private let budget: Budget
+    private let onClose: @Sendable () -> Void
     private let loop: EventLoop
     private let state: Lock<State> = Lock(State())
 
@@ -68,7 +66,7 @@ final class Broker: Sendable {
     ) throws(BulkheadError) -> any LaunchedProcess {
         var inputs = inputs
         let helperKey = helper.signingKey ?? (try? Signer(ofFileAt: helper.executable))?.key
-        inputs.signers = Signers(helperKey: helperKey, client: signer).description
+        inputs.signers = inputs.signers ?? Signers(helperKey: helperKey, client: signer).description
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
             return try launcher.launch(helper, with: inputs, loop: loop)
@@ -85,9 +83,11 @@ final class Broker: Sendable {
         }
     }
 
-    private init(for client: HelperDescription, socket: consuming Socket, budget: Budget, loop: EventLoop)
-        throws(SystemError)
-    {
+    init(
+        for client: HelperDescription, socket: consuming Socket, budget: Budget, loop: EventLoop,
+        onClose: @escaping @Sendable () -> Void = {}
+    ) throws(SystemError) {
+        self.onClose = onClose
         self.socket = socket
         clientFile = try? OpenFile(Descriptor(reading: client.executable))
         (self.client, self.budget, self.loop) = (client, budget, loop)
@@ -102,6 +102,7 @@ final class Broker: Sendable {
         let (watch, running) = state.withLock { ($0.watch.take(), exchange(&$0.running, with: [:])) }
         if let watch { loop.poller.cancel(watch) }
         for process in running.values { process.kill() }
+        onClose()
     }
 
     /// One request is served at a time, so a flood of them waits in the socket.
@@ -166,7 +167,7 @@ final class Broker: Sendable {
     }
 
     private func definition(of identifier: String) throws(BulkheadError) -> PointRecord {
-        if let found = Self.standIn.withLock({ $0?.points.first { $0.identifier == identifier } }) { return found }
+        if let found = StandInHost.current.withLock({ $0?.points.first { $0.identifier == identifier } }) { return found }
         return try OwnManifest.point(identifier)
     }
 
@@ -203,8 +204,8 @@ final class Broker: Sendable {
         let (point, identity): (PointRecord, AppExtensionIdentity)
         do {
             point = try definition(of: identifier)
-            if let host = Self.standIn.withLock({ $0?.path }) {
-                identity = try HelperSearch(for: point, host: host).only()
+            if let host = StandInHost.current.withLock({ $0 }) {
+                identity = try (host.usesUnits ? HelperSearch(installedFor: point) : HelperSearch(for: point, host: host.path)).only()
             } else {
                 identity = try HelperSearch(for: point).only()
             }

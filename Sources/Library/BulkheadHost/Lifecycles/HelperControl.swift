@@ -17,6 +17,9 @@ public struct HelperControl: Sendable {
     /// Those that have been started and have not yet exited, oldest first.
     public var running: [HelperInstance] { registry.running }
 
+    /// What they have done since this process started.
+    public var statistics: HelperStatistics { registry.statistics }
+
     /// Each start and exit from now on. A reader that falls 4,096 behind misses the oldest.
     public func events() -> AsyncStream<HelperEvent> { registry.events() }
 
@@ -93,6 +96,10 @@ public struct HelperInstance: Identifiable, Sendable {
         (self.helper, layers, loop) = (helper, helper.layers, helper.loop)
     }
 
+    /// What keeps it from being idle besides its calls, in its own words: the reasons of its ``HelperActivity``s, and any
+    /// callback client that it has kept. A shared service gives only the second.
+    public var activities: [String] { helper?.activities ?? [] }
+
     /// What confines it, according to its launcher. Under systemd, this waits until the unit has started it or failed to.
     public var sandboxLayers: SandboxLayers {
         get async {
@@ -121,4 +128,22 @@ public struct HelperInstance: Identifiable, Sendable {
     case started(HelperInstance)
     /// Its process has gone. The reason's code is `helperExited` if that was not the host's doing.
     case exited(HelperInstance, reason: BulkheadError, exit: BulkheadError.HelperExit)
+}
+
+extension HelperInstance: CustomStringConvertible {
+    /// Its name and number, and its process ID if that is known.
+    public var description: String { "\(identity.localizedName) #\(id)" + (processID.map { " (process \($0))" } ?? "") }
+}
+
+extension HelperEvent: CustomStringConvertible {
+    /// One line, for a log.
+    public var description: String {
+        switch self {
+        case .started(let instance):
+            return "\(instance) started"
+        case .exited(let instance, let reason, _):
+            let line = reason.message.prefix { $0 != "\n" }.replacing(" Its standard error ended with:", with: "")
+            return "\(instance) ended: \(line)"
+        }
+    }
 }

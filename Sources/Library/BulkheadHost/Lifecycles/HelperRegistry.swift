@@ -13,6 +13,7 @@ final class HelperRegistry: Sendable {
         /// The launches that have been asked for and have not ended, each with those who wait for its end.
         var launches: [UInt64: [UnsafeContinuation<Void, Never>]] = [:]
         var lastLaunch: UInt64 = 0
+        var statistics: HelperStatistics = HelperStatistics()
 
         mutating func beginLaunch() -> UInt64 {
             lastLaunch += 1
@@ -28,7 +29,9 @@ final class HelperRegistry: Sendable {
 
     private static let all: Lock<[String: HelperRegistry]> = Lock([:])
     private static let bufferedEvents: Int = 4096
+    private static let keptUsages: Int = 1024
 
+    let tally: CallTally = CallTally()
     private let state: Lock<State> = Lock(State())
     private let poolSize: Lock<PoolSize> = Lock(PoolSize())
 
@@ -42,6 +45,18 @@ final class HelperRegistry: Sendable {
     /// Oldest first.
     var running: [HelperInstance] { state.withLock { $0.running.values.sorted { $0.id < $1.id } } }
     var limits: Resources { state.withLock { $0.limits } }
+
+    var statistics: HelperStatistics {
+        var statistics = state.withLock { $0.statistics }
+        let (begun, unfinished, rarities) = tally.counts
+        statistics.calls = begun
+        statistics.failures = rarities.failures
+        statistics.cancellations = rarities.cancellations
+        statistics.callsQueued = rarities.queued
+        statistics.callsInFlight = max(unfinished - rarities.queued, 0)
+        statistics.timeWaiting = rarities.timeWaiting
+        return statistics
+    }
 
     func setLimits(_ limits: Resources) {
         guard state.withLock({ exchange(&$0.limits, with: limits) }) != limits else { return }
@@ -94,13 +109,20 @@ final class HelperRegistry: Sendable {
             state.lastNumber += 1
             let instance = HelperInstance(id: state.lastNumber, identity: identity, helper: helper)
             state.running[ObjectIdentifier(helper)] = instance
+            state.statistics.launches += 1
             for watcher in state.watchers.values { watcher.yield(.started(instance)) }
         }
     }
 
-    func remove(_ helper: RunningHelper, reason: BulkheadError, exit: BulkheadError.HelperExit) {
+    func remove(_ helper: RunningHelper, reason: BulkheadError, exit: BulkheadError.HelperExit, usage: ResourceUsage?) {
         state.withLock { state in
             guard let instance = state.running.removeValue(forKey: ObjectIdentifier(helper)) else { return }
+            if reason.code == .helperExited { state.statistics.crashes += 1 }
+            if let usage {
+                if state.statistics.endedHelpers.count == Self.keptUsages { state.statistics.endedHelpers.removeFirst() }
+                state.statistics.endedHelpers.append(
+                    HelperStatistics.Usage(cpuTime: .microseconds(usage.processorMicroseconds), peakMemoryBytes: usage.peakBytes))
+            }
             for watcher in state.watchers.values { watcher.yield(.exited(instance, reason: reason, exit: exit)) }
         }
     }

@@ -65,8 +65,15 @@ final class HelperRoute: CallDestination {
     private let point: PointRecord
     private let searches: LaunchQueue = LaunchQueue()
     private let current: Lock<Found?> = Lock(nil)
+    private let calls: CallTally
 
-    init(_ choice: Choice, point: PointRecord) { (self.choice, self.point) = (choice, point) }
+    init(_ choice: Choice, point: PointRecord) {
+        self.choice = choice
+        self.point = point
+        calls = HelperRegistry.of(point: point.identifier).tally
+    }
+
+    var tally: CallTally? { calls }
 
     static func destination(point: String, identity: AppExtensionIdentity?) -> any CallDestination {
         if let identity, identity.extensionPointIdentifier != point {
@@ -93,7 +100,8 @@ final class HelperRoute: CallDestination {
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
         var attemptsLeft = Self.attempts
         while true {
-            let (supply, (helper, session)) = try await claim(for: call)
+            let (supply, claimed) = try await calls.waiting { try await claim(for: call) }
+            let (helper, session) = claimed
             let outcome = await session.call(call)
             if outcome.hasStreams {
                 outcome.leaseStreams(Lease { supply.release(helper) })

@@ -67,9 +67,9 @@ final class HelperStarter: Sendable {
                 backoff.withLock { $0 = Backoff() }
             case .failedToStart(let error):
                 if !files.hasChanged { backoff.withLock { $0.noteFailure(error, ofStartAt: began, now: .now) } }
-            case .exited(let reason, let exit):
+            case .exited(let reason, let exit, let usage):
                 onExit(helper)
-                registry.remove(helper, reason: reason, exit: exit)
+                registry.remove(helper, reason: reason, exit: exit, usage: usage)
             }
         }
         if registry.limits != description.tighterLimits { helper.replace() }

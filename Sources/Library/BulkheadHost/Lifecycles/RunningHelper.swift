@@ -3,6 +3,7 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import BulkheadTrust
+internal import Synchronization
 
 /// The owner of one helper process and of the connection to it. It does what `HelperLifetime` decides.
 final class RunningHelper: Sendable {
@@ -14,7 +15,7 @@ final class RunningHelper: Sendable {
         case ready
         /// It comes before the callers are told.
         case failedToStart(BulkheadError)
-        case exited(BulkheadError, BulkheadError.HelperExit)
+        case exited(BulkheadError, BulkheadError.HelperExit, ResourceUsage?)
     }
 
     private struct State {
@@ -23,6 +24,9 @@ final class RunningHelper: Sendable {
         var armedFor: Instant = .never
         /// The session that all typed clients share.
         var clientSession: Session?
+        var activities: ActivityKeeper?
+        /// As it was when the helper was about to be ended.
+        var peakBytes: Int?
         /// Where that session is on offer, until the helper takes no more calls.
         var live: LiveSession?
         var readyWaiters: [UInt64: CheckedContinuation<Void, any Error>] = [:]
@@ -61,8 +65,9 @@ final class RunningHelper: Sendable {
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
         let memoryKills = description.resources.memoryBytes.map { _ in MemoryKills.count }
-        let process = try Broker.launch(
-            description, for: .own, by: launcher, with: LaunchInputs(socket: sockets.numbers.second), loop: loop)
+        var inputs = LaunchInputs(socket: sockets.numbers.second)
+        if DynamicCaller.isGateway.load(ordering: .relaxed) { inputs.signers = Handover.gatewaySigners }
+        let process = try Broker.launch(description, for: .own, by: launcher, with: inputs, loop: loop)
         _ = consume sockets
         let helper = RunningHelper(
             description, files: files, launcher: launcher, process: process, socket: socket, loop: loop, report: report)
@@ -130,6 +135,7 @@ final class RunningHelper: Sendable {
     /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
     var isAtWork: Bool { connection.awaitsPeer }
     var wasStopped: Bool { state.withLock { $0.lifetime.wasStopped } }
+    var activities: [String] { state.withLock { $0.activities }?.reasons.map(\.printableLine) ?? [] }
     var processID: Int32? { process.id }
     /// It doesn't keep the helper's process or its descriptors.
     let layers: Notice<Int> = Notice()
@@ -159,7 +165,9 @@ final class RunningHelper: Sendable {
             guard state.lifetime.acceptsCalls else { return nil }
             if state.clientSession?.hasEnded != false {
                 state.clientSession = try? connection.openSession()
-                state.clientSession?.serve(with: CallRefuser())
+                let keeper = ActivityKeeper()
+                state.activities = keeper
+                state.clientSession?.serve(with: keeper)
             }
             return state.clientSession != nil && state.lifetime.beginCall() ? state.clientSession : nil
         }
@@ -267,14 +275,21 @@ final class RunningHelper: Sendable {
             if let reason { state.withLock { $0.clientSession }?.withdrawUnsentCalls(with: reason) }
             connection.reportWhenUnused()
         case .close(let reason):
+            notePeak()
             close(reason)
         case .closeAndKill(let reason):
+            notePeak()
             process.kill()
             close(reason)
         case .kill:
             process.kill()
         }
         return action
+    }
+
+    private func notePeak() {
+        guard state.withLock({ $0.ending == nil }), let peak = process.id.flatMap(ResourceUsage.peakBytes) else { return }
+        state.withLock { $0.peakBytes = peak }
     }
 
     private func close(_ reason: BulkheadError) {
@@ -299,7 +314,9 @@ final class RunningHelper: Sendable {
             return state.exitWaiters.take().map { (reason, ending, $0) }
         }
         guard let (reason, ending, waiters) = gone else { return }
-        report(self, .exited(reason, BulkheadError.HelperExit(ending)))
+        var usage = ending.usage
+        if usage?.peakBytes == nil { usage?.peakBytes = state.withLock { $0.peakBytes } }
+        report(self, .exited(reason, BulkheadError.HelperExit(ending), usage))
         for waiter in waiters { waiter.resume() }
     }
 }

@@ -123,6 +123,13 @@ extension AppExtensionPoint {
         public init(_ duration: Duration) {}
     }
 
+    /// How long a shared service that is stopping lets its streams go on, before they end with `helperStopped`. The
+    /// default is a second.
+    public struct StreamGrace: Attribute {
+        /// Takes `.seconds(…)` or `.milliseconds(…)`.
+        public init(_ duration: Duration) {}
+    }
+
     /// The deadline of a call, unless its client sets another. The default is 60 seconds.
     public struct CallTimeout: Attribute {
         /// Takes `.seconds(…)` or `.milliseconds(…)`.

@@ -7,10 +7,15 @@ struct ArgumentConverter {
     private typealias Entries = [(key: String, value: JSON)]
 
     private let records: [String: [MessageTypeRecord]]
+    private let files: [SharedFile]?
     /// About keys that a type which decodes itself may ignore.
     private(set) var warnings: [String] = []
 
-    init(types: [MessageTypeRecord]) { records = Dictionary(grouping: types, by: \.name) }
+    /// With `files`, the JSON is another program's: it names one of those by its index, and can name no path.
+    init(types: [MessageTypeRecord], files: [SharedFile]? = nil) {
+        records = Dictionary(grouping: types, by: \.name)
+        self.files = files
+    }
 
     mutating func convert(_ arguments: JSON, for method: InterfaceRecord.Method) throws(UsageError) -> [DynamicValue] {
         let parameters = method.parameters
@@ -32,14 +37,14 @@ struct ArgumentConverter {
             throw UsageError("the arguments must be a JSON object or array")
         }
         var values: [DynamicValue] = []
-        for (parameter, value) in zip(parameters, given) {
-            let type = ScopedType(parameter.type ?? "", among: records)
-            guard value != nil || type.resolved.form.isOptional else {
-                throw UsageError("'\(parameter.name)' is missing")
-            }
-            values.append(try convert(value ?? .null, to: type, at: parameter.name))
-        }
+        for (parameter, value) in zip(parameters, given) { values.append(try convert(value, for: parameter)) }
         return values
+    }
+
+    mutating func convert(_ value: JSON?, for parameter: Field) throws(UsageError) -> DynamicValue {
+        let type = ScopedType(parameter.type ?? "", among: records)
+        guard value != nil || type.resolved.form.isOptional else { throw UsageError("'\(parameter.name)' is missing") }
+        return try convert(value ?? .null, to: type, at: parameter.name)
     }
 
     private mutating func convert(_ value: JSON, to spelled: ScopedType, at place: String) throws(UsageError)
@@ -69,13 +74,7 @@ struct ArgumentConverter {
         case (.stream, _):
             throw UsageError("'\(place)' must be a JSON array of the stream's items")
         case (.named, _):
-            // Bulkhead's own types have records where its source was at hand.
-            let opaque = type.declaration.flatMap { $0.record.isOpaque ? $0.record.name : nil }
-            if let name = type.standardName ?? opaque,
-                let result = try AttachedValue.converting(value, to: name, at: place)
-            {
-                return result
-            }
+            if let name = type.attachmentName { return try AttachedValue.converting(value, to: name, among: files, at: place) }
             if let name = type.standardName,
                 let result = try StandardValue(json: value, place: place).converted(to: name)
             {

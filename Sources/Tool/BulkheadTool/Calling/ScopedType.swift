@@ -47,6 +47,12 @@ struct ScopedType {
         return bare
     }
 
+    /// Its name, if it is SharedFile or SharedBuffer. Those have records where Bulkhead's source was at hand.
+    var attachmentName: String? {
+        let name = standardName ?? declaration.flatMap { $0.record.isOpaque ? $0.record.name : nil }
+        return ["SharedFile", "SharedBuffer"].contains(name) ? name : nil
+    }
+
     /// Its record, and what a type that is spelled inside that means.
     var declaration: (record: MessageTypeRecord, inside: (String?) -> ScopedType)? {
         guard case .named(let name) = form else { return nil }

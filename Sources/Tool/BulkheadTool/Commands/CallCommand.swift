@@ -32,37 +32,21 @@ enum CallCommand: Command {
         let executable = try Executable(arguments.operands[0])
         let given = try parse(arguments.operands.dropFirst(2).first)
         let request = try Request(
-            arguments.operands[1], arguments: given, among: interfaces(of: executable), types: executable.messageTypes)
+            arguments.operands[1], arguments: given, among: executable.requireInterfaces(), types: executable.messageTypes)
         for warning in request.warnings { CurrentProcess.warn(warning) }
-        let types = request.method.parameters.compactMap(\.type) + [request.method.result ?? ""]
-        guard !types.contains(where: { $0.split { !$0.isLetter }.contains("XPCEndpoint") }) else {
+        guard !request.method.hasEndpoint else {
             throw Failure("'\(request.method.name)' has XPCEndpoint in its signature, which JSON can't stand for.")
         }
-        guard let point = executable.points.first(where: { $0.identifier == request.point }) else {
-            throw Failure("'\(executable.name)' has no definition of '\(request.point)'.")
-        }
-        let identity =
-            try executable.bindings.first { $0.point == request.point }.map {
-                AppExtensionIdentity(binding: $0, executable: executable.path)
-            }
-            ?? HelperSearch(for: point, host: executable.path).only()
-
-        let limits = point.policy.limits
-        let body = try DynamicValue.body(
-            of: request.values, limits: limits, timeout: timeout ?? point.policy.callTimeout)
-        let deadline = Instant.now + (timeout ?? point.policy.callTimeout)
-        let header = CallHeader(
-            method: request.method.name, signature: request.method.signature, deadline: deadline.nanoseconds)
-        switch try await identity.call(header, body: body, at: point, for: (executable.path, executable.points)) {
-        case .reply(let body):
-            try await show(DynamicValue(reply: body, limits: limits))
+        let helper = try ChosenHelper(for: request.point, of: executable)
+        let policy = helper.point.policy
+        do {
+            try await show(
+                helper.makeCaller().call(
+                    request.method, with: request.values, limits: policy.limits, timeout: timeout ?? policy.callTimeout))
             return 0
-        case .failure(let failure, let body) where !failure.errorType.isEmpty:
-            let value = try await json(DynamicValue(reply: body, limits: limits).flattened(), isCompact: true)
-            throw Failure("'\(request.method.name)' threw \(failure.errorType): \(value)")
-        case .failure(let failure, _): throw BulkheadError(failure)
-        case .error(let error): throw error
-        case .cancelled: throw CancellationError()
+        } catch let error as DynamicError {
+            let value = try await json(error.value.flattened(), isCompact: true)
+            throw Failure("'\(request.method.name)' threw \(error.typeName): \(value)")
         }
     }
 
@@ -70,18 +54,6 @@ enum CallCommand: Command {
         guard let stream = reply.stream else { return print(try await json(reply.flattened())) }
         CurrentProcess.flushOutputByLine()
         for try await item in stream { print(try await json(item.flattened(), isCompact: true)) }
-    }
-
-    private static func interfaces(of executable: Executable) throws -> [InterfaceRecord] {
-        try executable.requireManifest()
-        let served = executable.bindings.map(\.point)
-        let interfaces = executable.interfaces.filter { !$0.isHosts && (served.isEmpty || served.contains($0.point)) }
-        guard !interfaces.isEmpty else {
-            throw Failure(
-                "'\(executable.name)' lists no methods to call: its point has no Interface, or it is not written in Swift."
-            )
-        }
-        return interfaces
     }
 
     private static func parse(_ text: String?) throws -> JSON {

@@ -11,7 +11,7 @@ enum CheckCompatCommand: Command {
 
     static let help: Help = Help(
         name: "check-compat",
-        summary: "Compare two builds' interfaces, and name each change that breaks one with the other",
+        summary: "Compare two builds' interfaces and policies, and name each change that breaks one with the other",
         usage: "[--json] OLD NEW",
         details:
             "Each is a host or a helper. Either side of a session may be the older. The status is 1 if anything breaks.",
@@ -32,6 +32,13 @@ enum CheckCompatCommand: Command {
                 !old.bindings.isEmpty && !new.bindings.isEmpty && !new.bindings.contains { $0.point == point }
             report.breaks += (comparison.breaks + (isDropped ? ["it is no longer served"] : [])).map {
                 "\(point): \($0)"
+            }
+            if let before = old.points.first(where: { $0.identifier == point }),
+                let after = new.points.first(where: { $0.identifier == point })
+            {
+                report.breaks += before.policy.strandingChanges(to: after.policy).map {
+                    "\(point): \($0), so its new unit refuses a host that is still running"
+                }
             }
             report.notes += comparison.notes.map { "\(point): \($0)" }
             report.unseen += comparison.unseen.sorted().map { "\(point): \($0)" }

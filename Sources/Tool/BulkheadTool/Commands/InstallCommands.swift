@@ -14,6 +14,7 @@ enum InstallCommand: Command {
             "--allow-user NAME": "Let this user connect, in place of the one installing. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
             "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--varlink": "Also serve each helper's interface over varlink, to the same users. An upgrade keeps that",
             "--prefix DIR": "Put the helpers in DIR/libexec",
             "--root DIR": "Only stage the files under DIR, for a package. The prefix is then /usr",
             "--no-libraries": "Use libraries from where they are, without copying them",
@@ -36,7 +37,8 @@ enum InstallCommand: Command {
         let installation = try Installation(
             of: host, in: layout.programsFolder, scope: layout.scope, access: access,
             vaults: VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? []),
-            copiesLibraries: !arguments.has("--no-libraries"))
+            copiesLibraries: !arguments.has("--no-libraries"),
+            hasVarlink: arguments.has("--varlink") || previous?.sockets.contains { $0.hasSuffix(".varlink.socket") } == true)
         let bundle = Files.name(of: Files.parent(of: installation.helpers[0].executable))
         try Installer(
             receiptPath: Receipt.path(host: host.name, bundle: bundle, in: layout), layout: layout, manager: manager
@@ -46,6 +48,7 @@ enum InstallCommand: Command {
             let state = manager == nil ? "staged as" : "listening on"
             print(table([["\(layout.onDisk(helper.executable)): \(state) \(UnitName(helper).socket)"]]))
         }
+        for socket in installation.varlinkSockets { print(table([["Varlink: \(socket)"]])) }
         let allowed = ["root"] + access.users.filter { $0 != "root" } + (access.group.map { ["the group \($0)"] } ?? [])
         if layout.scope == .system { print("May connect: \(allowed.joined(separator: ", "))") }
         return 0
@@ -94,6 +97,7 @@ enum UnitsCommand: Command {
             "--allow-user NAME": "Let this user connect, besides root. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
             "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--varlink": "Also write units that serve each helper's interface over varlink",
             "--prefix DIR": "Run the helpers from DIR/libexec",
             "--no-libraries": "With --prefix, use libraries from where they are now",
         ],
@@ -106,7 +110,7 @@ enum UnitsCommand: Command {
         let installation = try Installation(
             of: host, in: arguments.has("--prefix") ? layout.programsFolder : nil, scope: layout.scope,
             access: layout.access(arguments), vaults: VaultSetup.apps(of: host, arguments),
-            copiesLibraries: !arguments.has("--no-libraries"))
+            copiesLibraries: !arguments.has("--no-libraries"), hasVarlink: arguments.has("--varlink"))
         try Transaction.runWhole {
             for (name, text) in installation.units { try $0.put(.text(text), at: "\(output)/\(name)") }
         }

@@ -9,13 +9,14 @@ struct Installation {
     private(set) var programs: [String: FileContent] = [:]
     private(set) var units: [(name: String, text: String)] = []
     private(set) var helpers: [HelperDescription] = []
+    private(set) var varlinkSockets: [String] = []
     /// The apps whose vaults the host uses.
     let vaults: [String]
 
     /// With no `folder`, the units run the helpers and the supervisor from where they are now.
     init(
         of host: Executable, in folder: String?, scope: UnitScope, access: UnitFiles.Access, vaults: [String],
-        copiesLibraries: Bool
+        copiesLibraries: Bool, hasVarlink: Bool
     ) throws {
         self.vaults = vaults
         // SwiftPM links it with Swift's runtime, which a statically linked helper would not bring.
@@ -37,12 +38,20 @@ struct Installation {
                 try payload.add(executable, resourceFolders: helper.resourceFolders)
                 try payload.add(supervisorFile, resourceFolders: [])
                 helper.executable = placed(helper.executable)
+                let point = helper.binding.point
+                // Stock helpers answer only to a broker.
+                let isServed = hasVarlink && StockHelper.serving(point) == nil && executable.interfaces.contains { $0.point == point && !$0.isHosts }
+                let tool = isServed || helper.policy.needsBroker ? try Executable(CurrentProcess.executablePath()) : nil
+                if let tool { try payload.add(tool, resourceFolders: []) }
                 let libraries = (executable.libraries.libraries + supervisorLibraries).map {
                     SharedLibraries.isSystem($0) || !copiesLibraries ? $0 : placed($0)
                 }
-                let placement = UnitFiles.Placement(
+                var placement = UnitFiles.Placement(
                     supervisor: placed(supervisor), loaders: executable.libraries.loaders, libraries: libraries)
-                units += try UnitFiles(for: helper, scope: scope, placement: placement, access: access).render()
+                placement.tool = tool.map { placed($0.path) }
+                let files = UnitFiles(for: helper, scope: scope, placement: placement, access: access)
+                units += try files.render(withVarlink: isServed)
+                if isServed { varlinkSockets.append(files.varlinkSocket) }
                 helpers.append(helper)
             }
             guard let destination else { continue }

@@ -72,6 +72,9 @@ final class Manager {
         property("ActiveState", of: "Unit", at: try path(of: unit)) ?? "unknown"
     }
 
+    /// What a service has last said of itself.
+    func statusLine(of unit: String) throws -> String? { property("StatusText", of: "Service", at: try path(of: unit)) }
+
     /// The names of a helper's services that are running.
     func runningServices(of name: UnitName) throws -> [String] {
         let states = ["active", "activating", "deactivating"]

@@ -1,0 +1,36 @@
+internal import BulkheadSystem
+internal import Dispatch
+internal import Glibc
+
+extension InterfaceClient {
+    /// Makes calls from code that isn't async, and blocks the calling thread until `body` returns.
+    ///
+    /// ```swift
+    /// let count = try AnalyzerClient().blocking { try await $0.wordCount(in: text) }
+    /// ```
+    ///
+    /// Each call has its usual deadline and errors. `body` runs on Bulkhead's own threads, so it needs none of Swift's, and
+    /// must not wait for the main actor if this is the main thread.
+    ///
+    /// - Throws: What `body` throws. Or ``BulkheadError`` with the code `misuse` if the client takes callbacks and this is
+    ///   the main thread or a task, since a callback could then need the very actor that is blocked.
+    @available(*, noasync, message: "call the client's methods with await")
+    public func blocking<Value: Sendable>(_ body: @escaping @Sendable (Self) async throws -> Value) throws -> Value {
+        guard !_caller.takesCallbacks || !Thread.isMain && withUnsafeCurrentTask(body: { $0 == nil }) else {
+            throw BulkheadError(
+                code: .misuse,
+                message: "A client that was made with init(host:) can't block the main thread or a task, since its "
+                    + "callbacks could be waiting for that. Use await, or block a thread of your own.")
+        }
+        let outcome: Lock<Result<Value, any Error>?> = Lock(nil)
+        let done = DispatchSemaphore(value: 0)
+        Task(executorPreference: try EventLoop.shared()) {
+            let result: Result<Value, any Error>
+            do { result = .success(try await body(self)) } catch { result = .failure(error) }
+            outcome.withLock { $0 = result }
+            done.signal()
+        }
+        done.wait()
+        return try outcome.withLock { $0! }.get()
+    }
+}

@@ -1,0 +1,83 @@
+package import BulkheadSystem
+internal import Synchronization
+
+/// What keeps a helper from being idle, besides its calls.
+///
+/// A host decides when its helper is idle, so the helper tells it with a call of its own, which the host leaves unanswered
+/// until the next one. A host that doesn't know the method refuses it, and nothing else changes.
+package enum Activities {
+    private struct State {
+        var counts: [String: Int] = [:]
+        /// Where they are announced: the latest session of typed calls, in a helper that has only one host.
+        var session: Session?
+        var observer: (@Sendable () -> Void)?
+    }
+
+    package static let method: String = "bulkhead.stay"
+    static let keptClient: String = "a kept callback client"
+    private static let mostReasons: Int = 16
+    private static let state: Lock<State> = Lock(State())
+
+    package static var reasons: [String] { state.withLock { Array($0.counts.keys.sorted().prefix(mostReasons)) } }
+
+    package static func change(_ reason: String, by step: Int) {
+        let news = state.withLock { state -> (Session?, (@Sendable () -> Void)?)? in
+            let count = state.counts[reason, default: 0] + step
+            state.counts[reason] = count > 0 ? count : nil
+            return count == max(step, 0) ? (state.session, state.observer) : nil
+        }
+        news?.0?.announceActivities()
+        news?.1?()
+    }
+
+    package static func announce(in session: Session) {
+        _ = state.withLock { exchange(&$0.session, with: session) }
+        if !reasons.isEmpty { session.announceActivities() }
+    }
+
+    /// For a shared service, which decides for itself.
+    package static func observe(_ observer: @escaping @Sendable () -> Void) { state.withLock { $0.observer = observer } }
+
+    fileprivate static func reasons(for session: Session) -> [String] {
+        state.withLock { $0.session === session } ? reasons : []
+    }
+}
+
+extension Session {
+    /// Tells the peer what the activities are now, if that has changed.
+    func announceActivities() {
+        connection.update { state in
+            // A client that is released after the count has been read then sees that it has to announce that.
+            hasAnnouncedClient.store(true, ordering: .sequentiallyConsistent)
+            let hasClient = callbackClients.load(ordering: .sequentiallyConsistent) > 0
+            hasAnnouncedClient.store(hasClient, ordering: .sequentiallyConsistent)
+            let reasons = Activities.reasons(for: self) + (hasClient ? [Activities.keptClient] : [])
+            guard exchange(&announcedActivities, with: reasons) != reasons else { return }
+            let call = OutgoingCall(CallHeader(method: Activities.method), body: .empty) { _ in }
+            call.metadata = Dictionary(reasons.map { ($0, "") }) { first, _ in first }
+            call.begin(in: self)
+            try? state.start(call, in: self)
+            state.release(call)
+        }
+    }
+}
+
+/// Serves a host's side of its typed calls. The only call that it takes is a helper's notice of its activities.
+package final class ActivityKeeper: SessionHandler {
+    private let standing: Lock<IncomingCall?> = Lock(nil)
+
+    package init() {}
+
+    /// As the helper has given them.
+    package var reasons: [String] { standing.withLock { $0 }?.metadata.keys.sorted() ?? [] }
+
+    package func receive(_ call: IncomingCall) {
+        guard call.method == Activities.method else { return CallRefuser().receive(call) }
+        replace(with: call.metadata.isEmpty ? nil : call)
+        if call.metadata.isEmpty { call.reply(.empty) }
+    }
+
+    package func sessionEnded(_ reason: BulkheadError) { replace(with: nil) }
+
+    private func replace(with call: IncomingCall?) { standing.withLock { exchange(&$0, with: call) }?.reply(.empty) }
+}

@@ -1,0 +1,58 @@
+internal import BulkheadSystem
+
+/// Decides how a shared service stops. It reads no clock and does nothing itself.
+///
+/// The next helper can't start until this one has gone, so new calls are held back for it. They are not held for long: if
+/// the running calls take longer, this helper serves the new ones too, and tries again when it next has none.
+struct StopRule {
+    enum Step {
+        case wait
+        case holdCalls
+        case releaseCalls
+        case endStreams
+        /// Whatever is still running has failed to finish in time.
+        case endCalls
+        case close
+    }
+
+    /// The longest that a call is held.
+    static let holdTime: Duration = .seconds(2)
+
+    private var limit: Instant
+    private let streamsEnd: Instant
+    private var hasEndedStreams: Bool = false
+    private var holdEnd: Instant?
+    private var nextHold: Instant
+
+    init(now: Instant, streamGrace: Duration, limit: Instant) {
+        self.limit = limit
+        streamsEnd = now + streamGrace
+        nextHold = now
+    }
+
+    var isHolding: Bool { holdEnd != nil }
+
+    mutating func hurry(to instant: Instant) { limit = min(limit, instant) }
+
+    /// Call it until it returns `wait` or `close`. It closes only while calls are held, so that none starts meanwhile.
+    mutating func next(calls: Int, streams: Int, hasUnsentAnswers: Bool, now: Instant) -> Step {
+        let isLate = limit <= now
+        if streams > 0, streamsEnd <= now, !hasEndedStreams || calls == 0 && isHolding {
+            hasEndedStreams = true
+            return .endStreams
+        }
+        guard let end = holdEnd else {
+            // Steady quick calls may never leave a gap, so it also tries now and then.
+            guard isLate || nextHold <= now || calls == 0 && (streams == 0 || streamsEnd <= now) && !hasUnsentAnswers
+            else { return .wait }
+            holdEnd = now + Self.holdTime
+            return .holdCalls
+        }
+        if isLate { return calls > 0 || streams > 0 ? .endCalls : .close }
+        if calls == 0, streams == 0, !hasUnsentAnswers { return .close }
+        guard end <= now else { return .wait }
+        holdEnd = nil
+        nextHold = now + Self.holdTime * 2
+        return .releaseCalls
+    }
+}

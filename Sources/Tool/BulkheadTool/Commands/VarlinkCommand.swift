@@ -1,0 +1,98 @@
+internal import Bulkhead
+internal import BulkheadManifest
+internal import BulkheadSystem
+internal import CBulkheadSystemd
+internal import Glibc
+
+enum VarlinkCommand: Command {
+    static let help: Help = Help(
+        name: "varlink", summary: "Serve a helper's interface over varlink, for clients in any language",
+        usage: "[--point POINT] EXECUTABLE --listen PATH|--describe",
+        details: """
+            EXECUTABLE is a helper, or a host to serve its helper. The helper keeps its sandbox and its limits. With neither
+            option, it serves the socket that systemd has passed, as in the units of `bulkhead install --varlink`.
+            """,
+        options: [
+            "--listen PATH": "Make a socket there, which only this user can connect to",
+            "--describe": "Print the interface's description, and exit",
+            "--point POINT": "Which point, if the executable has several",
+        ],
+        operands: 1...1, examples: ["NotesHelper --listen notes.socket", "NotesHelper --describe"])
+
+    private static let mostClients: Int = 256
+
+    static func run(_ arguments: Arguments) throws -> Int32 {
+        let gateway = try makeGateway(Executable(arguments.operands[0]), point: arguments.value("--point"))
+        guard !arguments.has("--describe") else {
+            print(gateway.interface.description, terminator: "")
+            return 0
+        }
+        DynamicCaller.speakForOthers()
+        if let path = try arguments.value("--listen") { try accept(on: listen(at: path), for: gateway) }
+        guard sd_listen_fds(1) == 1 else { throw UsageError("Give --listen PATH or --describe.") }
+        if sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, 0, 1) > 0 { try accept(on: OpenFile(owning: SD_LISTEN_FDS_START), for: gateway) }
+        gateway.serve(try Socket(inherited: SD_LISTEN_FDS_START))
+        return 0
+    }
+
+    private static func makeGateway(_ executable: Executable, point wanted: String?) throws -> VarlinkGateway {
+        let all = try executable.requireInterfaces()
+        let chosen = all.filter { wanted == nil || $0.point == wanted }
+        guard chosen.count == 1 else {
+            throw UsageError("Give --point with one of: \(all.map(\.point).sorted().joined(separator: ", ")).")
+        }
+        let helper = try ChosenHelper(for: chosen[0].point, of: executable)
+        // An older one would take this program's identity for its callers'.
+        guard try Executable(helper.identity.id).interfaces.allSatisfy({ $0.documentation != nil }) else {
+            throw Failure("'\(helper.identity.localizedName)' was built with an older Bulkhead. Build it again to serve it over varlink.")
+        }
+        let types = executable.messageTypes.filter { $0.point == chosen[0].point }
+        return VarlinkGateway(helper: helper, interface: VarlinkInterface(chosen[0], types: types))
+    }
+
+    private static func listen(at path: String) throws -> OpenFile {
+        var address = sockaddr_un()
+        address.sun_family = sa_family_t(AF_UNIX)
+        guard (1..<MemoryLayout.size(ofValue: address.sun_path)).contains(path.utf8.count) else {
+            throw UsageError("A socket's path has from 1 to 107 bytes.")
+        }
+        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
+        // A socket that an earlier run has left is replaced, and nothing else is.
+        var status = stat()
+        if lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFSOCK, (try? Socket(connectingTo: path)) == nil { unlink(path) }
+        let mask = umask(0o177)
+        defer { umask(mask) }
+        do throws(SystemError) {
+            let listener = OpenFile(owning: try systemCall("socket") { socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0) })
+            try systemCall("bind") {
+                withUnsafeBytes(of: address) { bind(listener.number, $0.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count)) }
+            }
+            try systemCall("listen") { Glibc.listen(listener.number, SOMAXCONN) }
+            return listener
+        } catch {
+            throw Failure("Can't listen at '\(path)': \(error.reason).")
+        }
+    }
+
+    /// Clients beyond the most wait in the socket.
+    private static func accept(on listener: OpenFile, for gateway: VarlinkGateway) throws -> Never {
+        let places = Semaphore()
+        for _ in 0..<mostClients { places.signal() }
+        _ = fcntl(listener.number, F_SETFL, 0)
+        while true {
+            places.wait()
+            do throws(SystemError) {
+                let client = OpenFile(owning: try systemCall("accept") { Glibc.accept(listener.number, nil, nil) })
+                _ = fcntl(client.number, F_SETFD, FD_CLOEXEC)
+                try Thread.start(name: "varlink") {
+                    if let socket = try? Socket(received: client) { gateway.serve(socket) }
+                    places.signal()
+                }
+            } catch {
+                CurrentProcess.warn("Can't take a client: \(error).")
+                places.signal()
+                usleep(200_000)
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+internal import BulkheadManifest
+internal import BulkheadRuntime
+internal import BulkheadSystem
+internal import Glibc
+
+/// One client's socket, on which each message is JSON that ends with a null byte. Its methods block.
+final class VarlinkConnection: Sendable {
+    struct Message {
+        var bytes: [UInt8] = []
+        var files: [SharedFile] = []
+    }
+
+    private let socket: Socket
+    private let limits: Limits
+    /// What has been read beyond the last message.
+    private let unread: Lock<Message> = Lock(Message())
+
+    init(_ socket: consuming Socket, limits: Limits) {
+        self.socket = socket
+        self.limits = limits
+    }
+
+    /// Room for the largest message as base64.
+    private var mostBytes: Int { limits.messageBytes / 3 * 4 + (64 << 10) }
+
+    var hasHungUp: Bool { wait(for: 0, milliseconds: 0) }
+
+    /// Nil once the client has finished. It throws as soon as a message is seen to be over the limits.
+    func next() throws -> Message? {
+        var message = unread.withLock { exchange(&$0, with: Message()) }
+        var (searched, piece) = (0, [UInt8](repeating: 0, count: 64 << 10))
+        // A read ends with the bytes that brought descriptors, so those belong to the message that its last byte is in.
+        var latest = exchange(&message.files, with: [])
+        while true {
+            if let end = message.bytes[searched...].firstIndex(of: 0) {
+                let rest = Array(message.bytes[(end + 1)...])
+                message.bytes.removeSubrange(end...)
+                if rest.isEmpty { message.files += exchange(&latest, with: []) }
+                unread.withLock { [latest] in $0 = Message(bytes: rest, files: latest) }
+                return message
+            }
+            searched = message.bytes.count
+            message.files += exchange(&latest, with: [])
+            guard searched <= mostBytes, message.files.count <= limits.descriptors else {
+                throw BulkheadError(
+                    code: .messageTooLarge,
+                    message: "The call is over the point's limit of \(limits.messageBytes) bytes or \(limits.descriptors) files.")
+            }
+            var extras: Socket.Extras?
+            _ = wait(for: POLLIN, milliseconds: -1)
+            switch try piece.withUnsafeMutableBytes({ try socket.receive(into: $0, extras: &extras) }) {
+            case .nothingYet: continue
+            case .end: return nil
+            case .bytes(let count): message.bytes += piece[..<count]
+            }
+            latest = (extras?.descriptors ?? []).map(SharedFile.init)
+        }
+    }
+
+    func send(_ reply: [String: DynamicValue], files: [SharedFile] = []) throws {
+        var attached = try files.map { try $0.opened() }
+        var rest = Array((try json(reply, isCompact: true) + "\0").utf8)[...]
+        while !rest.isEmpty {
+            _ = wait(for: POLLOUT, milliseconds: -1)
+            guard let count = try rest.withUnsafeBytes({ try socket.send($0, attaching: attached) }) else { continue }
+            rest = rest.dropFirst(count)
+            attached = []
+        }
+    }
+
+    private func wait(for events: Int32, milliseconds: Int32) -> Bool {
+        var readiness = pollfd(fd: socket.descriptor.number, events: Int16(events), revents: 0)
+        return poll(&readiness, 1, milliseconds) > 0
+    }
+}
