@@ -20,6 +20,7 @@ import Testing
             (.abort, ["SIGABRT", "abort (libc.so.6+0x", "happen"]),
             (.inCallback, ["0x38", "readHeader", "qsort", "happen"]),
             (.onThread, ["0x48", "readHeader"]),
+            (.silenced, ["0x68", "readHeader"]),
             (.recursion, ["SIGSEGV", "descend", "#47"]),
         ])
     func theErrorHasTheBacktrace(point: AppExtensionPoint, expected: (how: Crash, words: [String])) async throws {

@@ -76,6 +76,14 @@ import Testing
         #expect(try await workshop.shell("ls -A") == Outcome(""))
     }
 
+    @Test func aCopyThatIsOverTheFileSizeLimitIsAnError() async throws {
+        let workshop = WorkshopClient(at: .rationed)
+        #expect(try await workshop.shell("true", file(O_RDONLY)).status == 0)
+        truncate(path, 17 << 20)
+        let error = try await failure { try await workshop.shell("true", file(O_RDONLY)) }
+        #expect(error.code == .remote && error.message.contains("FileSizeLimit"))
+    }
+
     @Test func enhancedSecurityNeedsATemporaryFolder() async throws {
         let (input, copy) = (try file(O_RDONLY), scratch.path + "/copy")
         let error = try await failure { try await WorkshopClient(at: .bare).copy(input, to: SharedFile(writing: copy)) }

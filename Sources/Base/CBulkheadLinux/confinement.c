@@ -192,8 +192,10 @@ int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const c
     char home[PATH_MAX];
     snprintf(home, sizeof home, "%s" BULKHEAD_TEMPORARY_HOME, folder);
     if (bulkhead_confinement_allow(c, home, bulkhead_access_temporary, true, -1) < 0) return -1;
-    if (!c->abilities.programs || c->choices.no_namespaces) return 0;
-    return replace_folder(c, "/tmp", folder) < 0 ? -1 : replace_folder(c, "/dev/shm", folder);
+    if (c->choices.no_namespaces) return 0;
+    // glibc's `tmpfile` and much else ignore TMPDIR.
+    if (replace_folder(c, "/tmp", folder) < 0) return -1;
+    return c->abilities.programs ? replace_folder(c, "/dev/shm", folder) : 0;
 }
 
 int bulkhead_confinement_allow_own_proc(const struct bulkhead_confinement *c) {

@@ -35,10 +35,10 @@ public enum Granted {
             return SharedFile(
                 OpenFile(owning: try systemCall("connect") { socket(AF_UNIX, Int32(SOCK_STREAM.rawValue), request) }))
         } catch {
-            let isDenied = index == nil && error.number == EPERM
+            let isDenied = index == nil && (error.number == EPERM || error.number == ENOENT && Inheritance.isHelper)
             let advice =
                 isDenied
-                ? "The helper needs the permission UnixSocket for that path."
+                ? "A confined helper needs the permission UnixSocket for that path."
                 : error.number == ELOOP ? "A helper that may write needs the path with no link in it." : ""
             throw BulkheadError(
                 failedTo: "connect to '\(path)'", cause: error,

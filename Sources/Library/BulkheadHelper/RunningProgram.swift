@@ -8,6 +8,7 @@ internal import Glibc
 final class RunningProgram: Sendable {
     private static let pieceBytes: Int = 64 << 10
     private static let keptErrorBytes: Int = 64 << 10
+    private static let folderDescriptor: Int32 = 6
 
     private let child: ChildProcess
     private let output: Descriptor
@@ -15,7 +16,12 @@ final class RunningProgram: Sendable {
     private let loop: EventLoop
 
     init(_ program: HelperProgram) throws {
-        let environment = CurrentProcess.environment.merging(program.environment) { $1 }
+        var environment = CurrentProcess.environment
+        // Root's tar would try to give files to their owners in the archive, which takes a capability.
+        if CurrentProcess.user == 0, environment["TAR_OPTIONS"] == nil {
+            environment["TAR_OPTIONS"] = "--no-same-owner"
+        }
+        environment.merge(program.environment) { $1 }
         var request = ChildProcess.Request(
             path: try program.executable(among: environment), descriptors: (-1, -1, -1, -1))
         request.name = program.name
@@ -23,6 +29,10 @@ final class RunningProgram: Sendable {
         request.environment = environment
         request.directory = program.folder
         request.isKept = true
+        // Under a system unit, that path works only in a process that has the descriptor.
+        if Granted.chosenFolder == "/proc/self/fd/\(Self.folderDescriptor)" {
+            request.extraDescriptors.2 = Self.folderDescriptor
+        }
         do {
             let loop = try EventLoop.shared()
             let input = try program.input.open()

@@ -70,6 +70,8 @@ check "the video's index is at its end" test "$(offset_of moov "./$video")" -gt 
 check "the helper links libvips" links_libvips ImageHelper
 check "the host does not" not links_libvips converter
 jobs_hold
+ffmpeg -v error -f lavfi -i color=red:d=0.04 -f lavfi -i sine=d=5 short.mp4
+check "a video of one frame, with longer sound, gives that frame" exits 0 converter frame out short.mp4
 check "no result is replaced" says 'File exists' converter thumbnail out photo.png
 check "a video is no document" says "^cut.mp4: LibreOffice can't read it" converter pdf out cut.mp4
 check "nor an image" says '^cut.mp4: libvips: ' converter thumbnail out cut.mp4

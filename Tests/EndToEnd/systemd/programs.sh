@@ -93,6 +93,7 @@ files() {
     check "as its mode, time and size show" test "$(stat -c '%a %s' input)" == '600 10' -a "$(stat -c %Y input)" != 0
     check "tar and cp keep modes and times" sh_gives '750 86400 750 86400' \
         'mkdir a b; echo x >a/f; chmod 750 a/f; touch -d @86400 a/f; tar c -C a f | tar x -C b; cp -a a c; stat -c "%a %Y" b/f c/f'
+    check "tar takes another user's archive" sh_gives x 'echo x >f; tar c --owner=1234 f >t; rm f; tar xf t && cat f'
     for point in workshop equipped; do
         check "Foundation sets modes in the $point helper's temporary folder" gives '600 751' $point modes
         check "and in one that it may write" gives '600 751' $point modes $place/writable
@@ -131,6 +132,8 @@ apart() {
     check "/tmp and /dev/shm are its own" sh_gives 'a b' 'echo a >/tmp/inside; echo b >/dev/shm/inside; cat /tmp/inside /dev/shm/inside'
     check "and not the machine's" test ! -e /tmp/inside -a ! -e /dev/shm/inside
     check "nor the next helper's" sh_gives 0 'ls /tmp/inside /dev/shm/inside 2>/dev/null | wc -l'
+    check "tmpfile works with a TemporaryFolder" gives made equipped tmpfile
+    check "and not without" gives refused bare tmpfile
     check "Foundation's Process works" gives 'status 3' workshop process 'exit 3'
     check "so does Python's multiprocessing" sh_gives '45 45 45 7' "python3 -c '$pool'"
 }

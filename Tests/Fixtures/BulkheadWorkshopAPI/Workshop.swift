@@ -50,13 +50,15 @@ public enum Chore: String, Codable, Sendable {
     case encode
     /// Makes a file with the mode 0600 in that folder or its temporary one, copies it, and gives both modes.
     case modes
+    /// Makes a file with glibc's `tmpfile`, which ignores TMPDIR.
+    case tmpfile
     case process
     case load
     case list
     case variable
     /// What the server at that socket says.
     case listen
-    /// Takes that many milliseconds, and gives its chosen folder.
+    /// Takes that many milliseconds, and has a program list its chosen folder and set a mode there.
     case occupy
 }
 
@@ -69,6 +71,8 @@ public enum Crash: String, Codable, Sendable, CaseIterable {
     case inCallback
     case onThread
     case recursion
+    /// With its standard error redirected, and no descriptor left.
+    case silenced
     /// Holds a lock that the report needs.
     case whileLoading
     /// Writes a report of its own, which is long and has control characters.
@@ -114,6 +118,7 @@ extension AppExtensionPoint {
 
     @Definition public static var rationed: AppExtensionPoint {
         Name("rationed")
+        FileSizeLimit(mebibytes: 16)
         WritePath("/opt/bulkhead-workshop", reason: "to test a folder whose files can be run")
         Lifecycle(.perClient)
         ProcessLimit(count: 32)

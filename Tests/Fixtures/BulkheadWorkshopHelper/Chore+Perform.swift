@@ -16,6 +16,7 @@ extension Chore {
         case .locale: return setlocale(LC_ALL, text).map { String(cString: $0) } ?? "none"
         case .encode: return try encodeAccent(as: text)
         case .modes: return try modes(in: text.isEmpty ? NSTemporaryDirectory() : text)
+        case .tmpfile: return Glibc.tmpfile() == nil ? "refused" : "made"
         case .process:
             let process = try Process.run(URL(filePath: "/bin/sh"), arguments: ["-c", text])
             process.waitUntilExit()
@@ -30,7 +31,9 @@ extension Chore {
             return String(decoding: data ?? Data(), as: UTF8.self)
         case .occupy:
             try await Task.sleep(for: .milliseconds(Int(text)!))
-            return try FileManager.default.contentsOfDirectory(atPath: Granted.chosenFolder!).joined()
+            let script = #"ls "$0" | tr -d '\n' && touch "$0/.new" && chmod 600 "$0/.new" && rm "$0/.new""#
+            let result = try await HelperProgram("sh", arguments: ["-c", script, Granted.chosenFolder!]).run().checked()
+            return String(decoding: result.standardOutput, as: UTF8.self)
         }
     }
 

@@ -35,6 +35,12 @@ extension Crash {
             Thread.detachNewThread { readHeader(at: 0x48) }
             sleep(600)
         case .recursion: print(descend(unknown))
+        case .silenced:
+            dup2(STDIN_FILENO, STDERR_FILENO)
+            var limit = rlimit(rlim_cur: 100, rlim_max: 100)
+            setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit)
+            while dup(STDIN_FILENO) >= 0 {}
+            readHeader(at: 0x68)
         case .whileLoading:
             Thread.detachNewThread { _ = visitLibraries({ _, _, _ in Int32(sleep(600)) }, 0) }
             usleep(200_000)

@@ -6,7 +6,7 @@ public protocol Converter: Sendable {
     func convert(_ input: SharedFile, named name: String, to output: SharedFile) async throws
 }
 
-/// Gives the middle frame of a video, as a PNG.
+/// Gives the middle frame of a video, or the first if its length is not known, as a PNG.
 public protocol VideoConverter: Converter {}
 /// Gives a document as a PDF.
 public protocol DocumentConverter: Converter {}

@@ -9,16 +9,17 @@ struct VideoHelper: VideoConverterExtension {
         let display = ProgressDisplayClient.current
         try await input.withPath(named: name) { video in
             try await display.show(percent: 20)
-            let length = try await run("ffprobe", "-show_entries", "format=duration", "-of", "csv=p=0", video)
+            let length = try await run(
+                "ffprobe", "-select_streams", "v:0", "-show_entries", "stream=duration", "-of", "csv=p=0", video)
             try await display.show(percent: 50)
             try await output.withPath(named: "frame.png") { frame in
-                let middle = (Double(length) ?? 0) / 2
-                _ = try await run(
-                    "ffmpeg", "-ss", "\(middle)", "-i", video, "-frames:v", "1", "-update", "1", "-y", frame)
-                // With no frame there, ffmpeg writes nothing and calls that a success.
-                guard FileManager.default.contents(atPath: frame)?.isEmpty == false else {
-                    throw ConversionFailure("it has no frame at \(middle) s")
+                // With no frame at or after that time, ffmpeg writes nothing and calls that a success.
+                for time in [(Double(length) ?? 0) / 2, 0] {
+                    _ = try await run(
+                        "ffmpeg", "-ss", "\(time)", "-i", video, "-frames:v", "1", "-update", "1", "-y", frame)
+                    if FileManager.default.contents(atPath: frame)?.isEmpty == false { return }
                 }
+                throw ConversionFailure("it has no frame")
             }
         }
     }

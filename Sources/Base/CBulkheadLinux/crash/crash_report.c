@@ -6,6 +6,7 @@
 #include "crash_report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -31,6 +33,9 @@ extern char *__cxa_demangle(const char *, char *, size_t *, int *) __attribute__
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGSYS};
 static bool is_enabled;
+/// A copy of the standard error that it started with, and what that is.
+static int spare;
+static struct stat original_errors;
 
 static struct {
     atomic_int thread, troubles;
@@ -143,6 +148,14 @@ static void limit_time(void) {
     setitimer(ITIMER_REAL, &(struct itimerval){{0, PATIENCE_MICROSECONDS}, {0, PATIENCE_MICROSECONDS}}, NULL);
 }
 
+/// A library may have silenced standard error, and the process may have no descriptor left to read its symbols with.
+static void use_spare(void) {
+    struct stat now;
+    if (fstat(spare, &now) < 0 || now.st_dev != original_errors.st_dev || now.st_ino != original_errors.st_ino) return;
+    dup2(spare, STDERR_FILENO);
+    close(spare);
+}
+
 static void handle_fault(int signal, siginfo_t *details, void *context) {
     int error = errno, reporter = 0;
     if (!atomic_compare_exchange_strong(&crash.thread, &reporter, gettid())) {
@@ -151,6 +164,7 @@ static void handle_fault(int signal, siginfo_t *details, void *context) {
     }
     crash.signal = signal;
     limit_time();
+    use_spare();
     // A signal that a process has sent has no address.
     char address[32] = "", thread[16] = "";
     if (details->si_code > 0) snprintf(address, sizeof address, " at address 0x%zx", (size_t)details->si_addr);
@@ -177,6 +191,8 @@ __attribute__((constructor(101))) static void report_crashes(void) {
     if (!getenv(BULKHEAD_CRASH_VARIABLE)) return;
     unsetenv(BULKHEAD_CRASH_VARIABLE);
     is_enabled = !bulkhead_is_sanitized();
+    // It stays clear of the descriptors that a launcher hands over.
+    spare = is_enabled && fstat(STDERR_FILENO, &original_errors) == 0 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 7) : -1;
     bulkhead_prepare_thread_for_crash();
     const struct sigaction action = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t index = 0; is_enabled && index < sizeof faults / sizeof *faults; index++) {

@@ -65,7 +65,9 @@ struct StandIn: Sendable {
     }
 
     private static func failure(_ error: SystemError, to action: String) -> any Error {
-        error.number == ECANCELED ? CancellationError() : BulkheadError(failedTo: action, cause: error)
+        let advice = error.number == EFBIG ? "It is over the helper's FileSizeLimit." : ""
+        return error.number == ECANCELED
+            ? CancellationError() : BulkheadError(failedTo: action, cause: error, advice: advice)
     }
 
     private func fill() throws(SystemError) {
@@ -77,6 +79,12 @@ struct StandIn: Sendable {
         {
             try systemCall("symlink") { symlink(itself, path) }
             return
+        }
+        // Copying more would kill the helper.
+        var limit = rlimit()
+        getrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
+        if isRegular, access != O_WRONLY, try file.status().size > limit.rlim_cur {
+            throw SystemError(call: "copy", number: EFBIG)
         }
         let copy = try OpenFile(
             path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: access == O_RDONLY ? 0o400 : 0o600)

@@ -24,16 +24,17 @@ struct Hardening {
     /// What the supervisor has to know of these settings.
     var supervisorsOptions: [String] {
         guard scope == .system, level != .unconfined else { return [] }
-        guard level == .standard else { return ["--zone-link \(Self.aside)/etc/localtime"] }
+        let folders = level == .standard ? ["/tmp", "/dev/shm"] : policy.hasTemporaryFolder ? ["/tmp"] : []
         // A folder that is bound in whole is the machine's, and not the unit's own.
         let bound = (ownPaths + granted(.readPath) + granted(.writePath)).compactMap { try? Files.resolve($0) }
         // These are bound in wider than they are granted, and Landlock's rule for an own folder would cover all of them.
         let wider = (ownPaths + policy.permissions.compactMap(\.within)).map { (try? Files.resolve($0)) ?? $0 }
-        let own = ["/tmp", "/dev/shm"].filter { folder in
+        let own = folders.filter { folder in
             !bound.contains(folder) && !bound.contains(Files.parent(of: folder))
                 && !wider.contains { $0.hasPrefix(folder + "/") }
         }
         return own.map { "--own \($0)" } + (hasLoopback ? ["--network own"] : [])
+            + (level == .enhanced ? ["--zone-link \(Self.aside)/etc/localtime"] : [])
     }
 
     /// Where the supervisor finds a granted socket. Its whole folder is bound in, since a server makes a new socket each

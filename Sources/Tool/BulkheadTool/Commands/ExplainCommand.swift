@@ -12,6 +12,8 @@ enum ExplainCommand: Command {
         operands: 1...Int.max, passesRestOn: true, examples: ["Notes draft.txt"])
 
     private static let reported: Lock<Set<String>> = Lock([])
+    /// Reading the programs that a helper may not run, which would not help.
+    private static let programs: Lock<Set<Remedies.Remedy>> = Lock([])
     private static let remedies: Lock<[String: Remedies]> = Lock([:])
 
     static func run(_ arguments: Arguments) throws -> Int32 {
@@ -20,6 +22,9 @@ enum ExplainCommand: Command {
         let status = bulkhead_trace(words.map { strdup($0) } + [nil], reportRefusal)
         guard status >= 0 else { throw Failure("Can't trace the host: \(SystemError(call: "ptrace", number: errno)).") }
         if reported.withLock({ $0.isEmpty }) { CurrentProcess.warn("No helper was denied anything.") }
+        if status == 0, remedies.withLock({ !$0.isEmpty }) {
+            CurrentProcess.warn("The host succeeded. If its results are right, its helpers need none of this.")
+        }
         for (helper, remedies) in remedies.withLock({ $0 }).sorted(by: { $0.key < $1.key }) {
             CurrentProcess.warn("Paste what \(helper) can't do without into its point's definition:")
             CurrentProcess.writeToStandardError(
@@ -30,6 +35,8 @@ enum ExplainCommand: Command {
 
     fileprivate static func report(_ raw: bulkhead_refusal) {
         guard let call = RefusedCall(raw), let denial = Denial(call) else { return }
+        if let program = denial.program { _ = programs.withLock { $0.insert(.read(program)) } }
+        if let remedy = denial.remedy, programs.withLock({ $0.contains(remedy) }) { return }
         var isNews = true
         if let remedy = denial.remedy {
             isNews = remedies.withLock { $0[call.helper, default: Remedies()].add(remedy) }

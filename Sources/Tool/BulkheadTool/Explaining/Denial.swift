@@ -9,7 +9,9 @@ struct Denial {
     private enum Use { case looking, reading, writing, running }
 
     /// Swift's runtime and glibc try these, and do without.
-    private static let harmlessCalls: Set<String> = ["setpriority", "sched_setscheduler", "getsid", "set_mempolicy"]
+    private static let harmlessCalls: Set<String> = [
+        "setpriority", "sched_setscheduler", "getsid", "set_mempolicy", "pidfd_send_signal",
+    ]
     private static let harmlessPaths: [String] = [
         "/dev/tty", "/dev/log", "/etc/ld.so.preload", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb",
         "/sys/fs/cgroup", "/sys/kernel/mm",
@@ -18,9 +20,14 @@ struct Denial {
     private static let systemFolders: [String] = ["/usr", "/etc", "/opt", "/sys", "/var/cache/fontconfig"]
     private static let needsDefaultLevel: String = " EnhancedSecurity() forbids that; the default level allows it."
 
+    private static let needsOwnFolder: String =
+        " It has no such folder of its own here, so have it use the one that TMPDIR names."
+
     /// It completes "The helper was denied …".
     let text: String
     var remedy: Remedies.Remedy?
+    /// The program that it may not run. A shell goes on to read that, to say why.
+    var program: String?
 
     private init(_ text: String, _ remedy: Remedies.Remedy? = nil) {
         self.text = text
@@ -58,6 +65,9 @@ struct Denial {
 
     private static func of(_ use: Use, _ path: String, in call: RefusedCall) -> Denial? {
         let file = try? FileStatus(path: path)
+        if use == .looking, call.error == EACCES, temporaryFolders.contains(path) {
+            return Denial("writing in \(path.debugDescription)." + needsOwnFolder)
+        }
         // Only hiding a path stops a look at it. Swift's runtime looks for its backtracer in these folders.
         if use == .looking, call.error != ENOENT || path.contains(/\/bin$|\/lib(exec)?\/swift($|\/)/) { return nil }
         if let own = call.variable("TMPDIR"), path.isWithin(anyOf: [own]) { return nil }
@@ -79,10 +89,15 @@ struct Denial {
             return use == .looking ? nil : Denial(action + " No permission would help: its owner and mode forbid that.")
         }
         if use == .writing { return ofWriting(real, action: action, in: call) }
-        if use == .running { return Denial(action + " A helper runs only the system's programs, as in /usr and /opt.") }
+        if use == .running {
+            var denial = Denial(action + " A helper runs only the system's programs, as in /usr and /opt.")
+            denial.program = path
+            return denial
+        }
         // A grant follows links, but the path that it names can't have ".." in it.
         return ofReading(
-            path.contains("/..") ? real : path, real: real, isLooking: use == .looking, action: action, in: call)
+            path.contains("/..") || real == "/usr" + path ? real : path, real: real, isLooking: use == .looking,
+            action: action, in: call)
     }
 
     private static func ofReading(_ path: String, real: String, isLooking: Bool, action: String, in call: RefusedCall)
@@ -101,9 +116,10 @@ struct Denial {
 
     private static func ofWriting(_ real: String, action: String, in call: RefusedCall) -> Denial {
         if temporaryFolders.contains(real) || real == "/" {
-            guard call.variable("TMPDIR") != nil else { return Denial(action, .temporaryFolder) }
-            return Denial(action + " Have it use its own folder, which TMPDIR names.")
+            if real == "/dev/shm", call.isEnhanced { return Denial(action + needsDefaultLevel) }
+            return call.variable("TMPDIR") == nil ? Denial(action, .temporaryFolder) : Denial(action + needsOwnFolder)
         }
+        if real == "/dev/ptmx" { return Denial("a pseudo-terminal, which no permission allows.") }
         guard !real.isWithin(anyOf: systemFolders + ["/dev"]), !Remedies.isWide(real) else {
             return Denial(action + " If it can't do without, have it write to its temporary folder, or a StateFolder.")
         }
