@@ -15,7 +15,9 @@ let package = Package(
         .executableTarget(
             name: "PrimesService", dependencies: ["PrimesAPI", bulkhead], linkerSettings: hardened, plugins: [plugin]),
         .executableTarget(
-            name: "primes", dependencies: ["PrimesAPI", "PrimesService", bulkhead], linkerSettings: hardened),
+            name: "PrimesWorker", dependencies: ["PrimesAPI", bulkhead], linkerSettings: hardened, plugins: [plugin]),
+        .executableTarget(
+            name: "primes", dependencies: ["PrimesAPI", "PrimesService", "PrimesWorker", bulkhead], linkerSettings: hardened),
         .executableTarget(
             name: "primes-status", dependencies: ["PrimesAPI", "PrimesService", bulkhead], linkerSettings: hardened),
     ]

@@ -195,6 +195,19 @@ private final class Side {
         #expect(helper.sent() == ["goodbye 1 after 1", "goodbye 0 after 0"])
     }
 
+    @Test func aNestedCallIsNotHeld() throws {
+        let helper = try Side(.helper)
+        helper.driver.state.isHoldingCalls = true
+        let nested = CallHeader()
+        nested.parent = 1
+        try helper.receive(.call(1, 1, CallHeader()))
+        try helper.receive(.call(1, 2, nested))
+        let held = helper.driver.state.callsAtWork
+        helper.driver.state.releaseHeldCalls()
+        let released = helper.driver.state.callsAtWork
+        #expect(held == 1 && released == 2)
+    }
+
     @Test func aCallThatNeverLeftCannotHaveRun() throws {
         let host = try Side(.host)
         try host.call("a")

@@ -75,6 +75,8 @@ check "a video of one frame, with longer sound, gives that frame" exits 0 conver
 check "no result is replaced" says 'File exists' converter thumbnail out photo.png
 check "a video is no document" says "^cut.mp4: LibreOffice can't read it" converter pdf out cut.mp4
 check "nor an image" says '^cut.mp4: libvips: ' converter thumbnail out cut.mp4
+check "bulkhead call takes the helper's progress" exits 0 "$root/.build/debug/bulkhead" call app/ImageHelper convert \
+    '["photo.png", "photo.png", {"write": "called.png"}]'
 check "explain has no advice for ffmpeg" says 'No helper was denied anything' "$root/.build/debug/bulkhead" explain app/converter frame again "$video"
 echo "-- with Landlock alone"
 BULKHEAD_SANDBOX=no-namespaces jobs_hold

@@ -11,7 +11,7 @@ has_answers() { (($(wc -l <answers) >= $1)); }
 
 export PRODUCTS=$PWD/products
 mkdir products
-cp "$samples_build"/debug/{primes,primes-status,PrimesService} "$root"/.build/debug/bulkhead{,-supervisor} products
+cp "$samples_build"/debug/{primes,primes-status,PrimesService,PrimesWorker} "$root"/.build/debug/bulkhead{,-supervisor} products
 check "the sample makes a package" exits 0 "$root/Samples/Service/make-deb" 1.0
 rebuild products/PrimesService
 check "and a later one" exits 0 "$root/Samples/Service/make-deb" 1.1
@@ -21,6 +21,22 @@ check "one client counts" says '^168$' as_member primes 1000
 check "the other sees that" says '^Answers: 1$' as_member primes-status
 check "through the unit" logged "system unit $unit.socket"
 
+python_client() { as_member "$samples_build/varlink/bin/python" client.py "/run/bulkhead/$unit.varlink" "$@"; }
+cp "$root/Samples/Service/client.py" .
+check "a client in Python calls it, and subscribes" says '^7 13$' python_client 1000 91
+check "with the right count" logged '^168$'
+check "a typed error keeps its name" says "primes.OutOfRange \{'number': -1\}" python_client -1 91
+exposure() { systemd-analyze security --no-pager "$1" | sed -n 's/.*: \([0-9.]*\) .*/\1/p' | tail -n 1; }
+check "using a worker costs the service no exposure" test "$(exposure $unit.service)" == "$(exposure org.example.primes.factoring.PrimesWorker@x.service)"
+echo "     Exposure: service $(exposure $unit.service), broker $(exposure $unit.broker.service), gateway $(exposure $unit.varlink@x.service)"
+
+watchers=()
+for number in 1 2 3 4; do
+    setpriv --reuid 65534 --regid users --clear-groups primes watch >"watched-$number" 2>&1 &
+    watchers+=($!)
+done
+all_have_seen() { for file in watched-?; do (($(grep -c "$2" "$file") >= $1)) || return; done; }
+eventually all_have_seen 1 Answers
 old=$(manager show -P MainPID "$unit.service")
 mapfile -t limits < <(yes 1000 | head -n 300)
 : >answers
@@ -30,7 +46,14 @@ for _ in 1 2; do
     callers+=($!)
 done
 eventually has_answers 300
-check "it upgrades while calls are running" exits 0 dpkg -i primes_1.1_*.deb
+upgrade_often() {
+    for round in {1..20}; do dpkg -i "primes_1.$((round % 2))_"*.deb >log 2>&1 && eventually all_have_seen "$round" restarted || return; done
+}
+check "it upgrades 20 times, while hosts call and subscribe" upgrade_often
+job_is_seen() { as_member primes factor 91 && sleep 0.2 && all_have_seen 1 '^91 = 7 x 13$'; }
+check "each subscriber then hears of a job" eventually job_is_seen
+check "and none has had a call fail" kill "${watchers[@]}"
+check "or says so" exits 1 grep '^primes:' watched-1 watched-2 watched-3 watched-4
 eventually has_answers $(($(wc -l <answers) + 900))
 touch stop
 wait "${callers[@]}"

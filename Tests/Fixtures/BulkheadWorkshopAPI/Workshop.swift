@@ -56,6 +56,12 @@ public enum Chore: String, Codable, Sendable {
     case load
     case list
     case variable
+    /// Begins an activity with that reason or, for no text, releases it.
+    case stay
+    /// Asks the point of that name for the time in Tokyo.
+    case relay
+    /// Checks a requirement that any known user meets.
+    case require
     /// What the server at that socket says.
     case listen
     /// Takes that many milliseconds, and has a program list its chosen folder and set a mode there.
@@ -129,8 +135,15 @@ extension AppExtensionPoint {
     @Definition public static var communal: AppExtensionPoint {
         Name("communal")
         Lifecycle(.shared)
+        UsePoint("bulkhead.bare", reason: "to test a service's broker")
         Network(reason: "to test programs together with it")
         IdleTimeout(.seconds(10))
+    }
+
+    @Definition public static var drowsy: AppExtensionPoint {
+        Name("drowsy")
+        EnhancedSecurity()
+        IdleTimeout(.milliseconds(100))
     }
 
     @Definition public static var free: AppExtensionPoint {

@@ -2,6 +2,8 @@ import Bulkhead
 import BulkheadWorkshopAPI
 import Foundation
 
+@MainActor private var activity: HelperActivity?
+
 extension Chore {
     func perform(with text: String) async throws -> String {
         switch self {
@@ -21,6 +23,13 @@ extension Chore {
             let process = try Process.run(URL(filePath: "/bin/sh"), arguments: ["-c", text])
             process.waitUntilExit()
             return "status \(process.terminationStatus)"
+        case .stay:
+            await MainActor.run { activity = text.isEmpty ? nil : HelperActivity(reason: text) }
+            return ""
+        case .relay: return try await WorkshopClient(at: text == "bare" ? .bare : .equipped).perform(.time, with: "Asia/Tokyo")
+        case .require:
+            try (XPCPeerRequirement.isUser(0) || .isSameUser()).checkCaller()
+            return "admitted"
         case .load: return dlopen(text, RTLD_NOW) == nil ? String(cString: dlerror()) : "loaded"
         case .list: return "\(try FileManager.default.contentsOfDirectory(atPath: text).count) entries"
         case .variable: return ProcessInfo.processInfo.environment[text]?.debugDescription ?? "unset"

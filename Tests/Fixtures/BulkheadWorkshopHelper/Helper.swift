@@ -11,6 +11,8 @@ struct Helper: WorkshopExtension {
     @AppExtensionPoint.Bind var free: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.free") }
     @AppExtensionPoint.Bind var uploads: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.uploads") }
 
+    func helperWillStop() { FileHandle.standardError.write(Data("It will stop.\n".utf8)) }
+
     func processID() -> Int32 { getpid() }
 
     func run(_ job: Job) async throws -> Outcome {

@@ -5,7 +5,7 @@ import Foundation
 /// A host for the tests that run ordinary programs under each launcher.
 ///
 ///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
-///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
+///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | statistics | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
 @main
 struct Host {
     static func main() async {
@@ -42,6 +42,13 @@ struct Host {
             _ = try await workshop.processID()
         case "copy": try await workshop.copy(SharedFile(reading: words[0]), to: SharedFile(writing: words[1]))
         case "crash": try await workshop.crash(Crash(rawValue: words[0])!)
+        case "statistics":
+            _ = try await workshop.processID()
+            if let how = words.first { try? await workshop.crash(Crash(rawValue: how)!) }
+            await point.helpers.stop()
+            let all = point.helpers.statistics
+            let peak = all.endedHelpers.first?.peakMemoryBytes ?? 0
+            say("\(all.calls) call, \(all.launches) launch, \(all.crashes) crashes, \(all.failures.isEmpty ? "peak of \(peak >> 20) MiB" : "\(all.failures)")\n")
         case "uploads": try await upload(words, to: point)
         default: say(try await workshop.perform(Chore(rawValue: step)!, with: words.first ?? "") + "\n")
         }

@@ -5,6 +5,27 @@ public protocol Primes: Sendable {
     /// - Throws: ``OutOfRange``
     func count(below limit: Int) async throws -> Int
     func status() async throws -> Status
+    /// Returns at once, and has the number factored. The answer goes to all who are reading `results`.
+    /// - Throws: ``OutOfRange``
+    func submit(_ number: Int) async throws
+    /// Each job that ends from now on.
+    func results() async throws -> AsyncThrowingStream<Factorization, any Error>
+}
+
+/// What the service asks of its worker.
+public protocol Factoring: Sendable {
+    func factors(of number: Int) async throws -> [Int]
+}
+
+public struct Factorization: Codable, Sendable {
+    public let number: Int
+    /// Nil if the worker failed, or ran out of time.
+    public let factors: [Int]?
+
+    public init(number: Int, factors: [Int]?) {
+        self.number = number
+        self.factors = factors
+    }
 }
 
 public struct Status: Codable, Sendable {
@@ -18,9 +39,11 @@ public struct Status: Codable, Sendable {
 public struct OutOfRange: Error, Codable, CustomStringConvertible {
     public static let largest: Int = 100_000_000
 
-    public init() {}
+    public let number: Int
 
-    public var description: String { "the limit must be from 0 to \(Self.largest)" }
+    public init(number: Int) { self.number = number }
+
+    public var description: String { "\(number) is out of range: a limit is from 0 to \(Self.largest), and a job at least 2" }
 }
 
 extension AppExtensionPoint {
@@ -31,5 +54,15 @@ extension AppExtensionPoint {
         EnhancedSecurity()
         Lifecycle(.shared)
         MemoryLimit(mebibytes: 512)
+        StateFolder(reason: "to keep unfinished jobs through a restart")
+        UsePoint("org.example.primes.factoring", reason: "to do its jobs")
+    }
+
+    @Definition
+    public static var factoring: AppExtensionPoint {
+        Name("factoring")
+        Interface(Factoring.self)
+        EnhancedSecurity()
+        Lifecycle(.perCall(processes: 2))
     }
 }

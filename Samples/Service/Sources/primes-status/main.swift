@@ -5,7 +5,7 @@ import Glibc
 import PrimesAPI
 
 do {
-    let status = try await PrimesClient().status()
+    let status = try PrimesClient().blocking { try await $0.status() }
     print("Launched by: \(try AppExtensionPoint.primes.launchMethod)")
     print("Sieved below: \(status.sievedBelow)")
     print("Answers: \(status.answers)")

@@ -23,7 +23,7 @@ extension DynamicValue {
     }
 
     init(reply: Bytes, limits: Limits) throws {
-        let reader = _WireReader.reading(reply, limits: limits, context: .dynamic, isLastReader: true)
+        let reader = _WireReader.reading(reply, limits: limits, context: Coding.dynamic, isLastReader: true)
         self = reply.count == 0 ? .null : try reader.next(DynamicValue.self)
     }
 

@@ -25,7 +25,7 @@ package enum UnitScope: String, CaseIterable, Codable, Sendable {
     }
 
     /// Where the manager looks for unit files, first to last.
-    var unitFolders: [String] {
+    package var unitFolders: [String] {
         let own: [String?] =
             self == .system
             ? ["/etc", "/run"]

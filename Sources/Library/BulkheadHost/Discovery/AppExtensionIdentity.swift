@@ -1,6 +1,6 @@
 package import BulkheadLaunch
 package import BulkheadManifest
-package import BulkheadRuntime
+internal import BulkheadRuntime
 package import BulkheadSystem
 internal import Synchronization
 

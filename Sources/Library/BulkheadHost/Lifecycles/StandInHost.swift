@@ -26,6 +26,7 @@ package struct DynamicCaller: Sendable {
     static let isGateway: Atomic<Bool> = Atomic(false)
 
     fileprivate let route: HelperRoute
+    fileprivate let callee: Callee
 
     package static func speakForOthers() { isGateway.store(true, ordering: .relaxed) }
 
@@ -35,14 +36,16 @@ package struct DynamicCaller: Sendable {
     {
         let body = try DynamicValue.body(of: arguments, limits: limits, timeout: timeout)
         let header = CallHeader(method: method.name, signature: method.signature, deadline: (Instant.now + timeout).nanoseconds)
-        return try await DynamicValue(outcome: route.send(OutgoingCall(header, body: body)), limits: limits)
+        let call = OutgoingCall(header, body: body)
+        call.callbacks = callee
+        return try await DynamicValue(outcome: route.send(call), limits: limits)
     }
 }
 
 extension AppExtensionIdentity {
-    package func caller(at point: PointRecord, for host: StandInHost) -> DynamicCaller {
+    package func caller(at point: PointRecord, for host: StandInHost, callbacks: any SessionHandler) -> DynamicCaller {
         StandInHost.current.withLock { $0 = host }
-        return DynamicCaller(route: HelperRoute(.identity(self), point: point))
+        return DynamicCaller(route: HelperRoute(.identity(self), point: point), callee: Callee(callbacks))
     }
 
     /// Starts other points' helpers for a process of this one that a unit runs, until that closes the channel.

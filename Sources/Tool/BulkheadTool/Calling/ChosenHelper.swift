@@ -23,8 +23,34 @@ struct ChosenHelper: Sendable {
             ?? HelperSearch(for: point, host: executable.path).only()
     }
 
-    /// Each is a client of its own.
-    func makeCaller() -> DynamicCaller { identity.caller(at: point, for: executable.standIn) }
+    /// Each is a client of its own. `notice` is given the name of each callback that has no result.
+    func makeCaller(notice: @escaping @Sendable (String) -> Void = { _ in }) -> DynamicCaller {
+        let methods = executable.interfaces.filter { $0.isHosts && $0.point == point.identifier }.flatMap(\.methods)
+        let callbacks = Callbacks(notices: methods.filter { $0.result == nil }.map(\.name), notice: notice)
+        return identity.caller(at: point, for: executable.standIn, callbacks: callbacks)
+    }
+}
+
+/// Takes the callbacks that need no answer, such as reports of progress.
+private final class Callbacks: SessionHandler {
+    private let notices: [String]
+    private let notice: @Sendable (String) -> Void
+
+    init(notices: [String], notice: @escaping @Sendable (String) -> Void) {
+        self.notices = notices
+        self.notice = notice
+    }
+
+    func receive(_ call: IncomingCall) {
+        guard notices.contains(call.method) else {
+            call.fail(FailureHeader(.unknownMethod, text: "The `bulkhead` tool can't answer a callback that has a result."))
+            return
+        }
+        notice(call.method)
+        call.reply(.empty)
+    }
+
+    func sessionEnded(_ reason: BulkheadError) {}
 }
 
 extension Executable {

@@ -41,7 +41,7 @@ enum CallCommand: Command {
         let policy = helper.point.policy
         do {
             try await show(
-                helper.makeCaller().call(
+                helper.makeCaller { CurrentProcess.warn("It called back \($0).") }.call(
                     request.method, with: request.values, limits: policy.limits, timeout: timeout ?? policy.callTimeout))
             return 0
         } catch let error as DynamicError {
