@@ -17,7 +17,8 @@ let package = Package(
         .executableTarget(
             name: "PrimesWorker", dependencies: ["PrimesAPI", bulkhead], linkerSettings: hardened, plugins: [plugin]),
         .executableTarget(
-            name: "primes", dependencies: ["PrimesAPI", "PrimesService", "PrimesWorker", bulkhead], linkerSettings: hardened),
+            name: "primes", dependencies: ["PrimesAPI", "PrimesService", "PrimesWorker", bulkhead],
+            linkerSettings: hardened),
         .executableTarget(
             name: "primes-status", dependencies: ["PrimesAPI", "PrimesService", bulkhead], linkerSettings: hardened),
     ]

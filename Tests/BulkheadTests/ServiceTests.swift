@@ -20,7 +20,9 @@ import Testing
         let helper = try #require(instance(of: identity, at: .drowsy))
         try await Task.sleep(for: .seconds(1))
         #expect(try await workshop.processID() == helper.processID)
-        #expect(helper.activities.count == 1 && helper.activities[0].hasPrefix("a job") && !helper.activities[0].contains("\u{1B}"))
+        #expect(
+            helper.activities.count == 1 && helper.activities[0].hasPrefix("a job")
+                && !helper.activities[0].contains("\u{1B}"))
         _ = try await workshop.perform(.stay, with: "")
         try await eventually { !exists(helper.processID!) }
     }
@@ -34,7 +36,9 @@ import Testing
         for await event in events {
             guard case .exited(let instance, _, let exit) = event, instance.id == helper.id else { continue }
             #expect(exit.status == 0 && exit.standardError == "It will stop.")
-            #expect("\(event)".wholeMatch(of: /Probe #\d+ \(process \d+\) ended: The host stopped the helper 'Probe'./) != nil)
+            #expect(
+                "\(event)".wholeMatch(of: /Probe #\d+ \(process \d+\) ended: The host stopped the helper 'Probe'./)
+                    != nil)
             break
         }
     }
@@ -58,7 +62,9 @@ import Testing
             let line = try await runHost(point, "statistics", at: host).joined()
             #expect(line.wholeMatch(of: /1 call, 1 launch, 0 crashes, peak of [1-9]\d* MiB/) != nil, "\(line)")
         }
-        #expect(try await runHost("bare", "statistics", "abort", at: host).first?.hasPrefix("2 call, 1 launch, 1 crashes, [helperExited: 1]") == true)
+        #expect(
+            try await runHost("bare", "statistics", "abort", at: host).first?.hasPrefix(
+                "2 call, 1 launch, 1 crashes, [helperExited: 1]") == true)
     }
 
     @Test func aBlockingCallHasItsResultAndItsErrors() async throws {
@@ -72,7 +78,9 @@ import Testing
         #expect(try await onThread(ask) == "Ada")
         #expect(try await failure { try ask() }.code == .misuse)
         let late = try await failure {
-            try await onThread { try work.with(timeout: .milliseconds(50)).blocking { try await $0.hold(heedingCancellation: true) } }
+            try await onThread {
+                try work.with(timeout: .milliseconds(50)).blocking { try await $0.hold(heedingCancellation: true) }
+            }
         }
         #expect(late.code == .timedOut)
     }
@@ -83,7 +91,8 @@ import Testing
         func steps(at seconds: Int, calls: Int, streams: Int = 0) -> [StopRule.Step] {
             var (steps, streams) = ([StopRule.Step](), streams)
             while steps.last != .close, steps.last != .endCalls {
-                let step = rule.next(calls: calls, streams: streams, hasUnsentAnswers: false, now: start + .seconds(seconds))
+                let step = rule.next(
+                    calls: calls, streams: streams, hasUnsentAnswers: false, now: start + .seconds(seconds))
                 if step == .wait { break }
                 if step == .endStreams { streams = 0 }
                 steps.append(step)

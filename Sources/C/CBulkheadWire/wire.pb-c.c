@@ -417,7 +417,7 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__kind__descriptor =
   bulkhead__wire__envelope__kind__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_by_number[10] =
+static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_by_number[11] =
 {
   { "THROWN", "BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN", 0 },
   { "CANCELLED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__CANCELLED", 1 },
@@ -429,11 +429,12 @@ static const ProtobufCEnumValue bulkhead__wire__envelope__failure__enum_values_b
   { "OVERLOADED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__OVERLOADED", 7 },
   { "REPLY_OVERLOADED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__REPLY_OVERLOADED", 8 },
   { "CALLER_REFUSED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__CALLER_REFUSED", 9 },
+  { "STOPPED", "BULKHEAD__WIRE__ENVELOPE__FAILURE__STOPPED", 10 },
 };
 static const ProtobufCIntRange bulkhead__wire__envelope__failure__value_ranges[] = {
-{0, 0},{0, 10}
+{0, 0},{0, 11}
 };
-static const ProtobufCEnumValueIndex bulkhead__wire__envelope__failure__enum_values_by_name[10] =
+static const ProtobufCEnumValueIndex bulkhead__wire__envelope__failure__enum_values_by_name[11] =
 {
   { "BAD_ARGUMENTS", 4 },
   { "BAD_REPLY", 5 },
@@ -442,6 +443,7 @@ static const ProtobufCEnumValueIndex bulkhead__wire__envelope__failure__enum_val
   { "OVERLOADED", 7 },
   { "REPLY_OVERLOADED", 8 },
   { "REPLY_TOO_LARGE", 6 },
+  { "STOPPED", 10 },
   { "THROWN", 0 },
   { "TIMED_OUT", 2 },
   { "UNKNOWN_METHOD", 3 },
@@ -453,9 +455,9 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   "Failure",
   "Bulkhead__Wire__Envelope__Failure",
   "bulkhead.wire",
-  10,
+  11,
   bulkhead__wire__envelope__failure__enum_values_by_number,
-  10,
+  11,
   bulkhead__wire__envelope__failure__enum_values_by_name,
   1,
   bulkhead__wire__envelope__failure__value_ranges,

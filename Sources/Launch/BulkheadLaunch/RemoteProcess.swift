@@ -86,15 +86,17 @@ final class RemoteProcess: LaunchedProcess {
         for line in news where line.hasPrefix("used ") {
             let numbers = line.split(separator: " ").compactMap { Int($0) }
             guard numbers.count == 2 else { continue }
-            usage.withLock { $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil) }
+            usage.withLock {
+                $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil)
+            }
         }
         guard let bytes else { return }
         layers.post(0)
         let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
         var ending =
             ProcessEnding(report: bytes, refuser: messages.refusal)
-                ?? ProcessEnding(
-                    failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown))
+            ?? ProcessEnding(
+                failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown))
         ending.usage = usage.withLock { $0 }
         exit.post(ending)
     }

@@ -23,8 +23,10 @@ final class SharedService: Sendable {
                 return .milliseconds(count)
             }
             guard let idleTime = duration(Handover.idleVariable) else { return nil }
-            return Settings(idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60),
-                streamGrace: duration(Handover.streamGraceVariable) ?? .milliseconds(Policy.usualStreamGraceMilliseconds),
+            return Settings(
+                idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60),
+                streamGrace: duration(Handover.streamGraceVariable)
+                    ?? .milliseconds(Policy.usualStreamGraceMilliseconds),
                 reportsStatus: CurrentProcess.environmentValue(Handover.statusVariable) != nil)
         }
     }
@@ -138,7 +140,10 @@ final class SharedService: Sendable {
             review(at: now + min(policy.idleTime, policy.stuckTime, Self.reviewTimes.serving))
         case .serving where now < idleSince + policy.idleTime:
             // A new host's grace ends early if it makes a call, so that is looked at again meanwhile.
-            review(at: min(min(idleSince, now) + policy.idleTime, state.hosts.isEmpty ? .never : now + Self.reviewTimes.serving))
+            review(
+                at: min(
+                    min(idleSince, now) + policy.idleTime, state.hosts.isEmpty ? .never : now + Self.reviewTimes.serving
+                ))
         case .serving:
             stop(&state)
             stopListening(&state)
@@ -152,7 +157,9 @@ final class SharedService: Sendable {
     }
 
     /// Forgets the hosts that are done with.
-    private func survey(_ state: inout State, now: Instant) -> (isBusy: Bool, idleSince: Instant, firstCancellation: Instant) {
+    private func survey(_ state: inout State, now: Instant) -> (
+        isBusy: Bool, idleSince: Instant, firstCancellation: Instant
+    ) {
         var isBusy = !Activities.reasons.isEmpty
         if exchange(&state.hadActivities, with: isBusy) { state.lastUse = now }
         var (idleSince, firstCancellation) = (state.lastUse, Instant.never)
@@ -180,7 +187,9 @@ final class SharedService: Sendable {
             let work = connections.map(\.workload).reduce(Connection.Workload(), +)
             // The handlers of a host that has gone may finish too, unless one of them is why it is stopping.
             let orphans = state.isStuck ? 0 : connections.map(\.activity).count { $0.isClosed && $0.hasRunningHandlers }
-            switch rule.next(calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers, now: now) {
+            switch rule.next(
+                calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers, now: now)
+            {
             case .wait:
                 state.phase = .stopping(rule)
                 return review(at: now + Self.reviewTimes.stopping)
@@ -194,7 +203,9 @@ final class SharedService: Sendable {
                 for connection in connections { connection.cutShort(andCalls: true, because: message) }
                 fallthrough
             case .close:
-                for connection in connections { connection.close(BulkheadError(code: .sessionClosed, message: message)) }
+                for connection in connections {
+                    connection.close(BulkheadError(code: .sessionClosed, message: message))
+                }
                 state.phase = .exiting
                 stopListening(&state)
                 return HelperProcess.exit(after: offers, within: 2, failure: state.isStuck ? message : nil)

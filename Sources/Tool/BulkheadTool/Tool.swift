@@ -12,11 +12,13 @@ package enum Tool {
     static var helps: [Help] { commands.map { $0.help } }
 
     private static let commands: [any Command.Type] = [
-        NewCommand.self, InspectCommand.self, CallCommand.self, VarlinkCommand.self, ExplainCommand.self, ListCommand.self, StatusCommand.self,
+        NewCommand.self, InspectCommand.self, CallCommand.self, VarlinkCommand.self, ExplainCommand.self,
+        ListCommand.self, StatusCommand.self,
         InstallCommand.self,
         UninstallCommand.self, UnitsCommand.self, BundleCommand.self, AddCommand.self, RemoveCommand.self,
         EnableCommand.self, DisableCommand.self, KeygenCommand.self, SignCommand.self, VerifyCommand.self,
-        CheckCompatCommand.self, AuditCommand.self, DoctorCommand.self, ManualCommand.self, CompletionCommand.self, BrokerCommand.self,
+        CheckCompatCommand.self, AuditCommand.self, DoctorCommand.self, ManualCommand.self, CompletionCommand.self,
+        BrokerCommand.self,
     ]
 
     /// Runs this process's command line. Returns the exit status: 0, 1 for a failure, or 2 for a mistake in arguments.

@@ -8,8 +8,8 @@ source "$(dirname "$0")/support.sh"
 cp "$root"/.build/debug/BulkheadWorkshop{Host,Helper} app
 on() { timeout 600 app/BulkheadWorkshopHost "$@"; }
 unit=bulkhead.communal.BulkheadWorkshopHelper
-socket=/run/bulkhead/$unit.varlink
-[[ $scope == --system ]] || socket=$XDG_RUNTIME_DIR/bulkhead/$unit.varlink
+socket=/run/bulkhead/${unit/communal/workshop}.varlink
+[[ $scope == --system ]] || socket=$XDG_RUNTIME_DIR/bulkhead/${unit/communal/workshop}.varlink
 export BULKHEAD_LAUNCH=systemd
 status_has() { bulkhead status --json bulkhead.communal | tr -d ' \n' | grep "$1" >/dev/null; }
 journal_has() { journalctl -o cat "${@:2}" | grep "$1" >/dev/null; }
@@ -65,7 +65,7 @@ check "a crash is an error in the journal, with fields" eventually journal_has '
 check "a unit reports what its helper used" says '^1 call, 1 launch, 0 crashes, peak of [1-9][0-9]* MiB$' on bare statistics
 
 call() { python3 "$root/Tests/EndToEnd/systemd/varlink_call.py" "$socket" "$@"; }
-method=bulkhead.communal
+method=bulkhead.workshop
 check "varlink makes a call" says '^\{"parameters": \{"result": "09:00"\}\}$' call $method.Perform '{"chore": "time", "with": "Asia/Tokyo"}'
 check "a stream is a call with more" says '"continues": true, "parameters": \{"result": "b"\}' call --more $method.Lines '{"of": "echo a; echo b"}'
 check "and needs that" says ExpectedMore call $method.Lines '{"of": "true"}'
@@ -73,7 +73,7 @@ echo text >input
 check "files pass as descriptors" exits 0 call $method.Copy '{"input": 0, "to": 1}' r:input w:output
 check "both ways" cmp input output
 check "and never as paths" says 'InvalidParameter.*"input"' call $method.Copy '{"input": "/etc/passwd", "to": 0}' w:output
-check "a host meets a requirement" says '^admitted$' on communal require
+check "a host meets a requirement" says '^admitted$' on workshop require
 check "which the gateway's identity doesn't" says PermissionDenied call $method.Perform '{"chore": "require", "with": ""}'
 check "a crash is an error" says 'BulkheadError.*helperExited' call $method.Crash '{"how": "abort"}'
 check "an unknown method is one" says MethodNotFound call $method.Nothing '{}'
@@ -88,9 +88,9 @@ if command -v varlinkctl >/dev/null; then
     check "varlinkctl shows the service" says "$method" varlinkctl info "$socket"
     check "and its doc comments" says 'Runs a script whose arguments' varlinkctl introspect "$socket" $method
     check "and varlink's own interface" says GetInfo varlinkctl introspect "$socket" org.varlink.service
-    for helper in Workshop Work Enhanced; do
-        bulkhead varlink "app/Bulkhead${helper}Helper" --describe >description
-        check "the description of $helper is valid" exits 0 varlinkctl validate-idl description
+    for pair in Workshop:workshop Work:work Enhanced:enhanced; do
+        bulkhead varlink "app/Bulkhead${pair%:*}Helper" --point "bulkhead.${pair#*:}" --describe >description
+        check "the description of ${pair%:*} is valid" exits 0 varlinkctl validate-idl description
     done
     check "it calls" says '"result":"09:00"' varlinkctl call "$socket" $method.Perform '{"chore": "time", "with": "Asia/Tokyo"}'
     check "also with --more" says '"result":"b"' varlinkctl call --more "$socket" $method.Lines '{"of": "echo a; echo b"}'

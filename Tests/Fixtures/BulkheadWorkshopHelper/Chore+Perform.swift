@@ -26,7 +26,8 @@ extension Chore {
         case .stay:
             await MainActor.run { activity = text.isEmpty ? nil : HelperActivity(reason: text) }
             return ""
-        case .relay: return try await WorkshopClient(at: text == "bare" ? .bare : .equipped).perform(.time, with: "Asia/Tokyo")
+        case .relay:
+            return try await WorkshopClient(at: text == "bare" ? .bare : .equipped).perform(.time, with: "Asia/Tokyo")
         case .require:
             try (XPCPeerRequirement.isUser(0) || .isSameUser()).checkCaller()
             return "admitted"

@@ -48,7 +48,9 @@ struct Host {
             await point.helpers.stop()
             let all = point.helpers.statistics
             let peak = all.endedHelpers.first?.peakMemoryBytes ?? 0
-            say("\(all.calls) call, \(all.launches) launch, \(all.crashes) crashes, \(all.failures.isEmpty ? "peak of \(peak >> 20) MiB" : "\(all.failures)")\n")
+            say(
+                "\(all.calls) call, \(all.launches) launch, \(all.crashes) crashes, \(all.failures.isEmpty ? "peak of \(peak >> 20) MiB" : "\(all.failures)")\n"
+            )
         case "uploads": try await upload(words, to: point)
         default: say(try await workshop.perform(Chore(rawValue: step)!, with: words.first ?? "") + "\n")
         }

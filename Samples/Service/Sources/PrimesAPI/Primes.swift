@@ -43,7 +43,9 @@ public struct OutOfRange: Error, Codable, CustomStringConvertible {
 
     public init(number: Int) { self.number = number }
 
-    public var description: String { "\(number) is out of range: a limit is from 0 to \(Self.largest), and a job at least 2" }
+    public var description: String {
+        "\(number) is out of range: a limit is from 0 to \(Self.largest), and a job at least 2"
+    }
 }
 
 extension AppExtensionPoint {

@@ -43,7 +43,8 @@ actor PrimesService: PrimesExtension {
     }
 
     func results() -> AsyncThrowingStream<Factorization, any Error> {
-        let (results, subscriber) = AsyncThrowingStream<Factorization, any Error>.makeStream(bufferingPolicy: .bufferingNewest(100))
+        let (results, subscriber) = AsyncThrowingStream<Factorization, any Error>.makeStream(
+            bufferingPolicy: .bufferingNewest(100))
         let id = UUID()
         subscribers[id] = subscriber
         subscriber.onTermination = { _ in Task { await self.unsubscribe(id) } }

@@ -4,7 +4,9 @@ import Bulkhead
 import Glibc
 import PrimesAPI
 
-func say(_ line: String, to descriptor: Int32 = STDOUT_FILENO) { _ = write(descriptor, line + "\n", line.utf8.count + 1) }
+func say(_ line: String, to descriptor: Int32 = STDOUT_FILENO) {
+    _ = write(descriptor, line + "\n", line.utf8.count + 1)
+}
 
 func fail(_ message: String, status: Int32) -> Never {
     say(message, to: STDERR_FILENO)

@@ -16,7 +16,9 @@ package struct ResourceUsage: Sendable {
         var own = rusage()
         getrusage(RUSAGE_SELF.rawValue, &own)
         let peak = Int(usage.peak_bytes)
-        self.init(processorMicroseconds: Int(usage.processor_microseconds), peakBytes: peak > own.ru_maxrss << 10 ? peak : nil)
+        self.init(
+            processorMicroseconds: Int(usage.processor_microseconds), peakBytes: peak > own.ru_maxrss << 10 ? peak : nil
+        )
     }
 
     /// The most that a running process has had resident.

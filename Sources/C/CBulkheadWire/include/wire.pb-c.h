@@ -110,7 +110,11 @@ typedef enum _Bulkhead__Wire__Envelope__Failure {
   /*
    * The caller doesn't meet the method's requirement.
    */
-  BULKHEAD__WIRE__ENVELOPE__FAILURE__CALLER_REFUSED = 9
+  BULKHEAD__WIRE__ENVELOPE__FAILURE__CALLER_REFUSED = 9,
+  /*
+   * The service is stopping, and could wait no longer for this call or stream.
+   */
+  BULKHEAD__WIRE__ENVELOPE__FAILURE__STOPPED = 10
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__FAILURE)
 } Bulkhead__Wire__Envelope__Failure;
 

@@ -32,7 +32,9 @@ package final class CallTally: Sendable {
     }
 
     /// Counts a call as queued while `body` finds it a helper.
-    package nonisolated(nonsending) func waiting<Value>(_ body: nonisolated(nonsending) () async throws -> Value) async rethrows -> Value {
+    package nonisolated(nonsending) func waiting<Value>(_ body: nonisolated(nonsending) () async throws -> Value)
+        async rethrows -> Value
+    {
         let start = ContinuousClock.now
         rarities.withLock { $0.queued += 1 }
         defer {

@@ -36,7 +36,9 @@ package enum Activities {
     }
 
     /// For a shared service, which decides for itself.
-    package static func observe(_ observer: @escaping @Sendable () -> Void) { state.withLock { $0.observer = observer } }
+    package static func observe(_ observer: @escaping @Sendable () -> Void) {
+        state.withLock { $0.observer = observer }
+    }
 
     fileprivate static func reasons(for session: Session) -> [String] {
         state.withLock { $0.session === session } ? reasons : []

@@ -22,7 +22,9 @@ extension ConnectionState {
         for stream in outgoingStreams.values { cut(stream, with: failure, now: now) }
         for session in sessions.values {
             for call in session.running.values where !session.held.contains(where: { $0 === call }) {
-                let hasStream = incomingStreams.keys.contains { $0.session == session.id && $0.call == call.id && !$0.isOfReply }
+                let hasStream = incomingStreams.keys.contains {
+                    $0.session == session.id && $0.call == call.id && !$0.isOfReply
+                }
                 guard andCalls || hasStream else { continue }
                 cancel(call, now: now)
                 answer(call, failure: failure, body: .empty, now: now)
@@ -87,7 +89,9 @@ extension Connection {
     }
 
     /// While this holds, the peer's new calls wait unserved, unless they are nested in a callback.
-    package func setHoldingCalls(_ isOn: Bool) { update { if isOn { $0.isHoldingCalls = true } else { $0.releaseHeldCalls() } } }
+    package func setHoldingCalls(_ isOn: Bool) {
+        update { if isOn { $0.isHoldingCalls = true } else { $0.releaseHeldCalls() } }
+    }
 
     package func cutShort(andCalls: Bool, because text: String) {
         update { if !$0.isClosed { $0.cutShort(andCalls: andCalls, because: text, now: .now) } }

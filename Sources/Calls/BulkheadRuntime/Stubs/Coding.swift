@@ -39,7 +39,8 @@ final class Coding: Sendable {
 
     /// Nil if this side doesn't know the error, or the case of it, as when the helper is newer.
     private func typedError(_ failure: FailureHeader, _ body: Bytes, limits: Limits) -> (any Error)? {
-        if self === Self.dynamic, !failure.errorType.isEmpty, let value = try? DynamicValue(reply: body, limits: limits) {
+        if self === Self.dynamic, !failure.errorType.isEmpty, let value = try? DynamicValue(reply: body, limits: limits)
+        {
             return DynamicError(typeName: failure.errorType, value: value, text: failure.text)
         }
         guard let type = errorTypes[failure.errorType] as? any (Error & Decodable).Type else { return nil }

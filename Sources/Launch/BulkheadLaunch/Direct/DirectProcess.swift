@@ -43,7 +43,8 @@ final class DirectProcess: LaunchedProcess {
     func kill() { child.kill() }
 
     private func reap() {
-        guard let (status, usage) = child.reapMeasuring(waiting: false), let watch = watch.withLock({ $0.take() }) else { return }
+        guard let (status, usage) = child.reapMeasuring(waiting: false), let watch = watch.withLock({ $0.take() })
+        else { return }
         loop.poller.cancel(watch)
         // Ends the programs that it started, too.
         child.kill()

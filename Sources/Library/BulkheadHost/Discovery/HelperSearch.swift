@@ -128,17 +128,16 @@ package struct HelperSearch {
     }
 
     private mutating func searchUnits() throws(SystemError) {
-            var seen: Set<String> = []
-            for unit in try InstalledUnit.all() where unit.point == point.identifier && seen.insert(unit.name).inserted
-            {
-                // Others write units for an open point too, and those must not pass for the host's own.
-                let home = "/libexec/\(point.bundleIdentifier)"
-                guard !unit.isSeparate,
-                    point.scope != .open || unit.executable.map(Files.parent)?.hasSuffix(home) == true,
-                    let path = unit.executable, let file = try? FileStatus(path: path)
-                else { continue }
-                try consider(path, file: file, trustedOwners: [file.owner])
-            }
+        var seen: Set<String> = []
+        for unit in try InstalledUnit.all() where unit.point == point.identifier && seen.insert(unit.name).inserted {
+            // Others write units for an open point too, and those must not pass for the host's own.
+            let home = "/libexec/\(point.bundleIdentifier)"
+            guard !unit.isSeparate,
+                point.scope != .open || unit.executable.map(Files.parent)?.hasSuffix(home) == true,
+                let path = unit.executable, let file = try? FileStatus(path: path)
+            else { continue }
+            try consider(path, file: file, trustedOwners: [file.owner])
+        }
     }
 
     private mutating func consider(_ path: String, file: FileStatus, trustedOwners: [UInt32]) throws(SystemError) {

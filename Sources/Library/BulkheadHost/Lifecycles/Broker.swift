@@ -167,7 +167,9 @@ final class Broker: Sendable {
     }
 
     private func definition(of identifier: String) throws(BulkheadError) -> PointRecord {
-        if let found = StandInHost.current.withLock({ $0?.points.first { $0.identifier == identifier } }) { return found }
+        if let found = StandInHost.current.withLock({ $0?.points.first { $0.identifier == identifier } }) {
+            return found
+        }
         return try OwnManifest.point(identifier)
     }
 
@@ -205,7 +207,9 @@ final class Broker: Sendable {
         do {
             point = try definition(of: identifier)
             if let host = StandInHost.current.withLock({ $0 }) {
-                identity = try (host.usesUnits ? HelperSearch(installedFor: point) : HelperSearch(for: point, host: host.path)).only()
+                identity = try
+                    (host.usesUnits ? HelperSearch(installedFor: point) : HelperSearch(for: point, host: host.path))
+                    .only()
             } else {
                 identity = try HelperSearch(for: point).only()
             }

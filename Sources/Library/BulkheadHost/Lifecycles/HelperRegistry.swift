@@ -119,9 +119,12 @@ final class HelperRegistry: Sendable {
             guard let instance = state.running.removeValue(forKey: ObjectIdentifier(helper)) else { return }
             if reason.code == .helperExited { state.statistics.crashes += 1 }
             if let usage {
-                if state.statistics.endedHelpers.count == Self.keptUsages { state.statistics.endedHelpers.removeFirst() }
+                if state.statistics.endedHelpers.count == Self.keptUsages {
+                    state.statistics.endedHelpers.removeFirst()
+                }
                 state.statistics.endedHelpers.append(
-                    HelperStatistics.Usage(cpuTime: .microseconds(usage.processorMicroseconds), peakMemoryBytes: usage.peakBytes))
+                    HelperStatistics.Usage(
+                        cpuTime: .microseconds(usage.processorMicroseconds), peakMemoryBytes: usage.peakBytes))
             }
             for watcher in state.watchers.values { watcher.yield(.exited(instance, reason: reason, exit: exit)) }
         }

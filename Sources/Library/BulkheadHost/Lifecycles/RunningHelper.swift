@@ -288,7 +288,9 @@ final class RunningHelper: Sendable {
     }
 
     private func notePeak() {
-        guard state.withLock({ $0.ending == nil }), let peak = process.id.flatMap(ResourceUsage.peakBytes) else { return }
+        guard state.withLock({ $0.ending == nil }), let peak = process.id.flatMap(ResourceUsage.peakBytes) else {
+            return
+        }
         state.withLock { $0.peakBytes = peak }
     }
 

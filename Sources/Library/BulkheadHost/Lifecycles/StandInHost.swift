@@ -31,11 +31,14 @@ package struct DynamicCaller: Sendable {
     package static func speakForOthers() { isGateway.store(true, ordering: .relaxed) }
 
     /// - Throws: `DynamicError` for an error of the interface's own.
-    package func call(_ method: InterfaceRecord.Method, with arguments: [DynamicValue], limits: Limits, timeout: Duration)
+    package func call(
+        _ method: InterfaceRecord.Method, with arguments: [DynamicValue], limits: Limits, timeout: Duration
+    )
         async throws -> DynamicValue
     {
         let body = try DynamicValue.body(of: arguments, limits: limits, timeout: timeout)
-        let header = CallHeader(method: method.name, signature: method.signature, deadline: (Instant.now + timeout).nanoseconds)
+        let header = CallHeader(
+            method: method.name, signature: method.signature, deadline: (Instant.now + timeout).nanoseconds)
         let call = OutgoingCall(header, body: body)
         call.callbacks = callee
         return try await DynamicValue(outcome: route.send(call), limits: limits)

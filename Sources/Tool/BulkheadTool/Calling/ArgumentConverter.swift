@@ -74,7 +74,9 @@ struct ArgumentConverter {
         case (.stream, _):
             throw UsageError("'\(place)' must be a JSON array of the stream's items")
         case (.named, _):
-            if let name = type.attachmentName { return try AttachedValue.converting(value, to: name, among: files, at: place) }
+            if let name = type.attachmentName {
+                return try AttachedValue.converting(value, to: name, among: files, at: place)
+            }
             if let name = type.standardName,
                 let result = try StandardValue(json: value, place: place).converted(to: name)
             {

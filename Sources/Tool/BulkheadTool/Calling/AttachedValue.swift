@@ -23,9 +23,12 @@ enum AttachedValue {
     }
 
     /// With `files`, a file is an index among those, and no path is opened.
-    static func converting(_ json: JSON, to type: String, among files: [SharedFile]?, at place: String) throws(UsageError) -> DynamicValue {
+    static func converting(_ json: JSON, to type: String, among files: [SharedFile]?, at place: String)
+        throws(UsageError) -> DynamicValue
+    {
         if let files, type == "SharedFile" {
-            guard case .number(let numeral) = json, let index = numeral.integer(Int.self), files.indices.contains(index) else {
+            guard case .number(let numeral) = json, let index = numeral.integer(Int.self), files.indices.contains(index)
+            else {
                 throw UsageError("'\(place)' must be the index of a descriptor that was sent")
             }
             return .attached(DynamicValue.Attachment(files[index]))

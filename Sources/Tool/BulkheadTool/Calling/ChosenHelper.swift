@@ -43,7 +43,8 @@ private final class Callbacks: SessionHandler {
 
     func receive(_ call: IncomingCall) {
         guard notices.contains(call.method) else {
-            call.fail(FailureHeader(.unknownMethod, text: "The `bulkhead` tool can't answer a callback that has a result."))
+            call.fail(
+                FailureHeader(.unknownMethod, text: "The `bulkhead` tool can't answer a callback that has a result."))
             return
         }
         notice(call.method)
@@ -60,7 +61,8 @@ extension Executable {
         let served = bindings.map(\.point)
         let found = interfaces.filter { !$0.isHosts && (served.isEmpty || served.contains($0.point)) }
         guard !found.isEmpty else {
-            throw Failure("'\(name)' lists no methods to call: its point has no Interface, or it is not written in Swift.")
+            throw Failure(
+                "'\(name)' lists no methods to call: its point has no Interface, or it is not written in Swift.")
         }
         return found
     }

@@ -32,7 +32,8 @@ enum CallCommand: Command {
         let executable = try Executable(arguments.operands[0])
         let given = try parse(arguments.operands.dropFirst(2).first)
         let request = try Request(
-            arguments.operands[1], arguments: given, among: executable.requireInterfaces(), types: executable.messageTypes)
+            arguments.operands[1], arguments: given, among: executable.requireInterfaces(),
+            types: executable.messageTypes)
         for warning in request.warnings { CurrentProcess.warn(warning) }
         guard !request.method.hasEndpoint else {
             throw Failure("'\(request.method.name)' has XPCEndpoint in its signature, which JSON can't stand for.")
@@ -42,7 +43,8 @@ enum CallCommand: Command {
         do {
             try await show(
                 helper.makeCaller { CurrentProcess.warn("It called back \($0).") }.call(
-                    request.method, with: request.values, limits: policy.limits, timeout: timeout ?? policy.callTimeout))
+                    request.method, with: request.values, limits: policy.limits, timeout: timeout ?? policy.callTimeout)
+            )
             return 0
         } catch let error as DynamicError {
             let value = try await json(error.value.flattened(), isCompact: true)

@@ -38,7 +38,8 @@ enum InstallCommand: Command {
             of: host, in: layout.programsFolder, scope: layout.scope, access: access,
             vaults: VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? []),
             copiesLibraries: !arguments.has("--no-libraries"),
-            hasVarlink: arguments.has("--varlink") || previous?.sockets.contains { $0.hasSuffix(".varlink.socket") } == true)
+            hasVarlink: arguments.has("--varlink")
+                || previous?.sockets.contains { $0.hasSuffix(".varlink.socket") } == true)
         let bundle = Files.name(of: Files.parent(of: installation.helpers[0].executable))
         try Installer(
             receiptPath: Receipt.path(host: host.name, bundle: bundle, in: layout), layout: layout, manager: manager

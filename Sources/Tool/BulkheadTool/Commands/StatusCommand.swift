@@ -17,7 +17,8 @@ enum StatusCommand: Command {
 
         /// Reads the line that `SharedService` writes.
         mutating func read(_ line: String) {
-            let form = /(Stopping|Serving) (\d+) hosts?: (\d+) calls?, (\d+) streams?, (\d+) served(?:\. Busy with: (.*))?/
+            let form =
+                /(Stopping|Serving) (\d+) hosts?: (\d+) calls?, (\d+) streams?, (\d+) served(?:\. Busy with: (.*))?/
             guard let match = line.wholeMatch(of: form) else { return }
             if match.1 == "Stopping" { state = "stopping" }
             (hosts, calls, streams, served) = (Int(match.2), Int(match.3), Int(match.4), Int(match.5))
@@ -28,7 +29,8 @@ enum StatusCommand: Command {
     static let help: Help = Help(
         name: "status", summary: "Show what each shared service is doing", usage: "[--json] [POINT]",
         details: "It starts no service, and keeps none from stopping. The figures are at most a second old.",
-        options: ["--json": "Print the result as JSON"], operands: 0...1, examples: ["", "--json org.example.notes.index"])
+        options: ["--json": "Print the result as JSON"], operands: 0...1,
+        examples: ["", "--json org.example.notes.index"])
 
     static func run(_ arguments: Arguments) throws -> Int32 {
         let wanted = arguments.operands.first
@@ -51,13 +53,16 @@ enum StatusCommand: Command {
 
     private static func describe(_ unit: InstalledUnit) throws -> Service? {
         let name = UnitName(socket: unit.name).service(for: .shared)
-        guard let point = unit.point, unit.scope.unitFolders.contains(where: { (try? FileStatus(path: "\($0)/\(name)")) != nil })
+        guard let point = unit.point,
+            unit.scope.unitFolders.contains(where: { (try? FileStatus(path: "\($0)/\(name)")) != nil })
         else { return nil }
         let manager = try Manager(unit.scope)
         let state = try manager.state(of: name)
         let words = ["active": "running", "deactivating": "stopping", "inactive": "idle"]
         var service = Service(point: point, unit: name, scope: unit.scope.rawValue, state: words[state] ?? state)
-        if state == "active" || state == "deactivating", let line = try manager.statusLine(of: name) { service.read(line) }
+        if state == "active" || state == "deactivating", let line = try manager.statusLine(of: name) {
+            service.read(line)
+        }
         return service
     }
 }

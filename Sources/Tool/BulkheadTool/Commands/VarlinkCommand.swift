@@ -30,7 +30,9 @@ enum VarlinkCommand: Command {
         DynamicCaller.speakForOthers()
         if let path = try arguments.value("--listen") { try accept(on: listen(at: path), for: gateway) }
         guard sd_listen_fds(1) == 1 else { throw UsageError("Give --listen PATH or --describe.") }
-        if sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, 0, 1) > 0 { try accept(on: OpenFile(owning: SD_LISTEN_FDS_START), for: gateway) }
+        if sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, 0, 1) > 0 {
+            try accept(on: OpenFile(owning: SD_LISTEN_FDS_START), for: gateway)
+        }
         gateway.serve(try Socket(inherited: SD_LISTEN_FDS_START))
         return 0
     }
@@ -44,7 +46,9 @@ enum VarlinkCommand: Command {
         let helper = try ChosenHelper(for: chosen[0].point, of: executable)
         // An older one would take this program's identity for its callers'.
         guard try Executable(helper.identity.id).interfaces.allSatisfy({ $0.documentation != nil }) else {
-            throw Failure("'\(helper.identity.localizedName)' was built with an older Bulkhead. Build it again to serve it over varlink.")
+            throw Failure(
+                "'\(helper.identity.localizedName)' was built with an older Bulkhead. Build it again to serve it over varlink."
+            )
         }
         let types = executable.messageTypes.filter { $0.point == chosen[0].point }
         return VarlinkGateway(helper: helper, interface: VarlinkInterface(chosen[0], types: types))
@@ -59,13 +63,20 @@ enum VarlinkCommand: Command {
         withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
         // A socket that an earlier run has left is replaced, and nothing else is.
         var status = stat()
-        if lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFSOCK, (try? Socket(connectingTo: path)) == nil { unlink(path) }
+        if lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFSOCK, (try? Socket(connectingTo: path)) == nil {
+            unlink(path)
+        }
         let mask = umask(0o177)
         defer { umask(mask) }
         do throws(SystemError) {
-            let listener = OpenFile(owning: try systemCall("socket") { socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0) })
+            let listener = OpenFile(
+                owning: try systemCall("socket") {
+                    socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+                })
             try systemCall("bind") {
-                withUnsafeBytes(of: address) { bind(listener.number, $0.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count)) }
+                withUnsafeBytes(of: address) {
+                    bind(listener.number, $0.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
+                }
             }
             try systemCall("listen") { Glibc.listen(listener.number, SOMAXCONN) }
             return listener

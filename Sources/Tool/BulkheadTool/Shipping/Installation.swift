@@ -40,7 +40,9 @@ struct Installation {
                 helper.executable = placed(helper.executable)
                 let point = helper.binding.point
                 // Stock helpers answer only to a broker.
-                let isServed = hasVarlink && StockHelper.serving(point) == nil && executable.interfaces.contains { $0.point == point && !$0.isHosts }
+                let isServed =
+                    hasVarlink && StockHelper.serving(point) == nil
+                    && executable.interfaces.contains { $0.point == point && !$0.isHosts }
                 let tool = isServed || helper.policy.needsBroker ? try Executable(CurrentProcess.executablePath()) : nil
                 if let tool { try payload.add(tool, resourceFolders: []) }
                 let libraries = (executable.libraries.libraries + supervisorLibraries).map {

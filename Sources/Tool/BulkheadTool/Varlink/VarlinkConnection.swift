@@ -44,7 +44,9 @@ final class VarlinkConnection: Sendable {
             guard searched <= mostBytes, message.files.count <= limits.descriptors else {
                 throw BulkheadError(
                     code: .messageTooLarge,
-                    message: "The call is over the point's limit of \(limits.messageBytes) bytes or \(limits.descriptors) files.")
+                    message:
+                        "The call is over the point's limit of \(limits.messageBytes) bytes or \(limits.descriptors) files."
+                )
             }
             var extras: Socket.Extras?
             _ = wait(for: POLLIN, milliseconds: -1)

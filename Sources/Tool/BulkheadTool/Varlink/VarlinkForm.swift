@@ -29,7 +29,9 @@ enum VarlinkForm {
         case .optional(let wrapped): self = .optional(type.beside(wrapped))
         case .list(let element), .stream(let element): self = .list(type.beside(element))
         case .dictionary(let key, let element):
-            self = ["String", "Int"].contains(type.beside(key).resolved.standardName) ? .map(type.beside(element)) : .foreign
+            self =
+                ["String", "Int"].contains(type.beside(key).resolved.standardName)
+                ? .map(type.beside(element)) : .foreign
         case .tuple: self = .foreign
         case .named: self = Self.named(type)
         }
@@ -63,7 +65,8 @@ extension DynamicValue {
         case (.structure(let fields), .record(let entries)):
             .record(
                 entries.reduce(into: [:]) { result, entry in
-                    result[entry.key] = entry.value.conforming(to: fields.first { $0.name == entry.key }?.type ?? .unknown)
+                    result[entry.key] = entry.value.conforming(
+                        to: fields.first { $0.name == entry.key }?.type ?? .unknown)
                 })
         default: self
         }

@@ -24,21 +24,25 @@ struct VarlinkGateway: Sendable {
 
         init(_ message: VarlinkConnection.Message) throws {
             files = message.files
-            guard case .record(let entries) = try JSON(parsing: message.bytes) else { throw UsageError("A call must be a JSON object.") }
+            guard case .record(let entries) = try JSON(parsing: message.bytes) else {
+                throw UsageError("A call must be a JSON object.")
+            }
             for entry in entries {
                 switch entry {
                 case ("method", .text(let name)): method = name
                 case ("parameters", .record(let given)): parameters = given
                 case ("parameters", .null), (_, .boolean(false)): break
                 case (let flag, .boolean(true)): flags.insert(flag)
-                case ("method", _), ("parameters", _): throw Refusal.standard("InvalidParameter", ["parameter": entry.key])
+                case ("method", _), ("parameters", _):
+                    throw Refusal.standard("InvalidParameter", ["parameter": entry.key])
                 default: break
                 }
             }
         }
     }
 
-    private typealias Reply = @Sendable (_ parameters: [String: DynamicValue], _ files: [SharedFile], _ continues: Bool) throws -> Void
+    private typealias Reply =
+        @Sendable (_ parameters: [String: DynamicValue], _ files: [SharedFile], _ continues: Bool) throws -> Void
 
     private static let serviceName: String = "org.varlink.service"
     private static let serviceDescription: String = """
@@ -95,7 +99,9 @@ struct VarlinkGateway: Sendable {
         do {
             try await perform(call, by: caller) { parameters, files, continues in
                 guard !isOneWay else { return }
-                try connection.send(["parameters": .record(parameters)].merging(continues ? ["continues": .boolean(true)] : [:]) { $1 }, files: files)
+                try connection.send(
+                    ["parameters": .record(parameters)].merging(continues ? ["continues": .boolean(true)] : [:]) { $1 },
+                    files: files)
             }
         } catch {
             if !isOneWay { try? connection.send(reply(for: error)) }
@@ -110,7 +116,9 @@ struct VarlinkGateway: Sendable {
             error as? Refusal
             ?? (code == .peerRefused
                 ? .standard("PermissionDenied")
-                : Refusal(name: "\(interface.name).\(VarlinkInterface.failureName)", parameters: ["code": .text(code.description), "message": .text(message)]))
+                : Refusal(
+                    name: "\(interface.name).\(VarlinkInterface.failureName)",
+                    parameters: ["code": .text(code.description), "message": .text(message)]))
         return ["error": .text(refusal.name), "parameters": .record(refusal.parameters)]
     }
 
@@ -133,17 +141,24 @@ struct VarlinkGateway: Sendable {
             try reply(["result": result], files.all, continues)
         }
         do {
-            let result = try await caller.call(method.record, with: arguments(of: call, for: method), limits: limits, timeout: helper.point.policy.callTimeout)
+            let result = try await caller.call(
+                method.record, with: arguments(of: call, for: method), limits: limits,
+                timeout: helper.point.policy.callTimeout)
             guard case .stream(let element) = type.form, let stream = result.stream else {
-                return try await method.record.result == nil ? reply([:], [], false) : send(result, as: type, continues: false)
+                return try await method.record.result == nil
+                    ? reply([:], [], false) : send(result, as: type, continues: false)
             }
             for try await item in stream { try await send(item, as: type.beside(element), continues: true) }
             try reply([:], [], false)
         } catch let error as DynamicError {
-            guard let name = interface.errorNames[error.typeName] else { throw BulkheadError(code: .remote, message: error.text) }
+            guard let name = interface.errorNames[error.typeName] else {
+                throw BulkheadError(code: .remote, message: error.text)
+            }
             let value = try await error.value.flattened().conforming(to: interface.type(error.typeName))
             var parameters = ["value": value]
-            if case .structure = VarlinkForm(interface.type(error.typeName)), case .record(let fields) = value { parameters = fields }
+            if case .structure = VarlinkForm(interface.type(error.typeName)), case .record(let fields) = value {
+                parameters = fields
+            }
             throw Refusal(name: "\(interface.name).\(name)", parameters: parameters)
         }
     }
@@ -172,7 +187,9 @@ struct VarlinkGateway: Sendable {
                 "interfaces": .list([.text(Self.serviceName), .text(interface.name)]),
             ]
         case ("GetInterfaceDescription", .text(let name)?):
-            guard let text = descriptions[name] else { throw Refusal.standard("InterfaceNotFound", ["interface": name]) }
+            guard let text = descriptions[name] else {
+                throw Refusal.standard("InterfaceNotFound", ["interface": name])
+            }
             return ["description": .text(text)]
         case ("GetInterfaceDescription", _): throw Refusal.standard("InvalidParameter", ["parameter": "interface"])
         default: throw Refusal.standard("MethodNotFound", ["method": call.method])

@@ -32,7 +32,8 @@ struct VarlinkInterface: Sendable {
         for record in interface.methods {
             let isOverloaded = interface.methods.count { $0.baseName == record.baseName } > 1
             let words = isOverloaded ? record.name.split { "(:)".contains($0) } : [record.baseName[...]]
-            methods.append(Method(name: claim(words), record: record, parameterNames: Self.names(of: record.parameters)))
+            methods.append(
+                Method(name: claim(words), record: record, parameterNames: Self.names(of: record.parameters)))
         }
         for error in interface.errors { errorNames[error] = claim(error.split(separator: ".")) }
         var members = methods.map { describe($0) }
@@ -40,7 +41,9 @@ struct VarlinkInterface: Sendable {
         members.append(
             "# Any other failure, such as a crash or a deadline. The code is that of a BulkheadError in Swift.\n"
                 + "error \(Self.failureName) (code: string, message: string)")
-        description = ([Self.comment(interface.documentation) + "interface \(name)"] + declarations + members).joined(separator: "\n\n") + "\n"
+        description =
+            ([Self.comment(interface.documentation) + "interface \(name)"] + declarations + members).joined(
+                separator: "\n\n") + "\n"
     }
 
     func type(_ spelling: String?) -> ScopedType { ScopedType(spelling ?? "", among: records) }
@@ -50,7 +53,9 @@ struct VarlinkInterface: Sendable {
     static func isFieldName(_ name: String) -> Bool { name.wholeMatch(of: /[A-Za-z](_?[A-Za-z0-9])*/) != nil }
 
     private static func interfaceName(for point: String) -> String {
-        let steps = point.split(separator: ".").map { $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber }.joined(separator: "-") }
+        let steps = point.split(separator: ".").map {
+            $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber }.joined(separator: "-")
+        }
         let name = steps.map { $0.isEmpty ? "x" : $0 }.joined(separator: ".")
         return name.first?.isLetter == true && steps.count > 1 ? name : "x." + name
     }
@@ -63,7 +68,9 @@ struct VarlinkInterface: Sendable {
     }
 
     private mutating func claim(_ words: [Substring]) -> String {
-        let joined = words.flatMap { $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber } }.map { $0.prefix(1).uppercased() + $0.dropFirst() }.joined()
+        let joined = words.flatMap { $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber } }.map {
+            $0.prefix(1).uppercased() + $0.dropFirst()
+        }.joined()
         let stem = joined.first?.isLetter == true ? joined : "X" + joined
         let name = (1...).lazy.map { $0 == 1 ? stem : "\(stem)\($0)" }.first { [taken] in !taken.contains($0) }!
         taken.insert(name)
@@ -74,7 +81,9 @@ struct VarlinkInterface: Sendable {
 
     private static func comment(_ text: String?) -> String {
         guard let text, !text.isEmpty else { return "" }
-        return text.split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).map { $0.isEmpty ? "#\n" : "# \($0)\n" }.joined()
+        return text.split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).map {
+            $0.isEmpty ? "#\n" : "# \($0)\n"
+        }.joined()
     }
 
     private mutating func describe(_ method: Method) -> String {
@@ -87,7 +96,8 @@ struct VarlinkInterface: Sendable {
         } else if method.record.result != nil {
             output = "result: " + spell(result)
         }
-        return Self.comment(method.record.documentation) + note + "method \(method.name)(\(inputs.joined(separator: ", "))) -> (\(output))"
+        return Self.comment(method.record.documentation) + note
+            + "method \(method.name)(\(inputs.joined(separator: ", "))) -> (\(output))"
     }
 
     private mutating func parameters(ofError name: String) -> String {
