@@ -128,7 +128,7 @@ denied_by() {
         grep -vxFf <(manager show -P SystemCallFilter "$1" | tr ' ' '\n') | sort -u | xargs
 }
 check "a unit allows every call that the default level does" says '^$' denied_by bulkhead.table-standard.Puppet@x.service
-check "and under EnhancedSecurity, all but those of the default level's" says '^setresuid setreuid setuid$' \
+check "and under EnhancedSecurity, all but those of the default level and of writers" says '^chown fchown fchownat lchown setresuid setreuid setuid$' \
     denied_by bulkhead.table-enhanced.Puppet@x.service
 
 unit=bulkhead.table-enhanced.Puppet@.service

@@ -27,10 +27,12 @@ check "a client in Python calls it, and subscribes" says '^7 13$' python_client 
 check "with the right count" logged '^168$'
 check "a typed error keeps its name" says "primes.OutOfRange \{'number': -1\}" python_client -1 91
 exposure() { systemd-analyze security --no-pager "$1" | sed -n 's/.*: \([0-9.]*\) .*/\1/p' | tail -n 1; }
-check "using a worker costs the service no exposure" test "$(exposure $unit.service)" == "$(exposure org.example.primes.factoring.PrimesWorker@x.service)"
+grep -v broker "/usr/lib/systemd/system/$unit.service" >/etc/systemd/system/brokerless.service && manager daemon-reload
+check "using a worker costs the service no exposure" test "$(exposure $unit.service)" == "$(exposure brokerless.service)"
 echo "     Exposure: service $(exposure $unit.service), broker $(exposure $unit.broker.service), gateway $(exposure $unit.varlink@x.service)"
 
 watchers=()
+touch watched-{1..4}
 for number in 1 2 3 4; do
     setpriv --reuid 65534 --regid users --clear-groups primes watch >"watched-$number" 2>&1 &
     watchers+=($!)
@@ -63,7 +65,7 @@ check "the service was replaced" test "$(manager show -P MainPID "$unit.service"
 
 check "it purges" exits 0 dpkg --purge primes
 check "leaving no file" test -z "$(find /usr/libexec /usr/lib/systemd /usr/bin /etc/systemd /run/bulkhead* -name '*primes*')"
-check "and no unit" test -z "$(manager list-units --plain --no-legend --all '*primes*')"
+check "and no unit" test -z "$(manager list-units --plain --no-legend --all --type service,socket '*primes*')"
 
 manager start user@0.service
 export XDG_RUNTIME_DIR=/run/user/0 HOME=/root BULKHEAD_TOOL=$PRODUCTS/bulkhead

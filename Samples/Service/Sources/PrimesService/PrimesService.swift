@@ -15,7 +15,7 @@ actor PrimesService: PrimesExtension {
     init() async throws {
         guard let saved = try? Data(contentsOf: Self.savedJobs) else { return }
         try FileManager.default.removeItem(at: Self.savedJobs)
-        for number in try JSONDecoder().decode([Int].self, from: saved) { try await submit(number) }
+        for number in try JSONDecoder().decode([Int].self, from: saved) { try submit(number) }
     }
 
     func helperWillStop() { try? JSONEncoder().encode(jobs).write(to: Self.savedJobs, options: .atomic) }

@@ -18,6 +18,11 @@ struct Hardening {
     private var level: SandboxLevel { policy.sandbox }
     private var hasNetwork: Bool { policy.allows(.network) }
 
+    private var mayWrite: Bool {
+        policy.hasTemporaryFolder
+            || [.writePath, .stateFolder, .runtimeFolder, .writeChosenFolder].contains(where: policy.allows)
+    }
+
     private var hasLoopback: Bool { level == .standard && !hasNetwork }
     private var sockets: [String] { level == .unconfined ? [] : policy.subjects(of: .unixSocket) }
 
@@ -107,7 +112,7 @@ struct Hardening {
             "# What the supervisor needs to confine the helper further.",
             "SystemCallFilter=seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self",
             "# What the sandbox allows beyond those groups.",
-            "SystemCallFilter=mincore sched_setaffinity setrlimit @chown",
+            "SystemCallFilter=mincore sched_setaffinity setrlimit" + (mayWrite ? " @chown" : ""),
             "SystemCallErrorNumber=EPERM",
         ]
             + (level == .enhanced

@@ -116,12 +116,18 @@ struct VarlinkInterface: Sendable {
         case .scalar(let word): word
         case .url: "string"
         case .optional(let wrapped): Self.optional(spell(wrapped))
-        case .list(let element): "[]" + spell(element)
-        case .map(let element): "[string]" + spell(element)
+        case .list(let element): "[]" + spell(element: element)
+        case .map(let element): "[string]" + spell(element: element)
         case .names(let names): declare(type) { _ in "(\(names.joined(separator: ", ")))" }
         case .structure(let fields): declare(type) { $0.spell(fields) }
         case .foreign: "object"
         }
+    }
+
+    /// systemd's parser takes no list, map or optional inside a list or a map.
+    private mutating func spell(element: ScopedType) -> String {
+        let text = spell(element)
+        return text.hasPrefix("?") || text.hasPrefix("[") ? "object" : text
     }
 
     private mutating func declare(_ type: ScopedType, as body: (inout VarlinkInterface) -> String) -> String {

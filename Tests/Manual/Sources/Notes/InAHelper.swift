@@ -32,6 +32,16 @@ func text(of document: SharedFile) async throws -> String {
     }
 }
 
+func index() async {}
+
+func startIndexing() {
+    let activity = HelperActivity(reason: "indexing")
+    Task.detached {
+        defer { activity.end() }
+        await index()
+    }
+}
+
 func scan() throws {
     let scanner = try Granted.connection(to: "/run/clamav/clamd.ctl")
     scanner.close()

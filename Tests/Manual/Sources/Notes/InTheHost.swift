@@ -79,3 +79,8 @@ func tune(log: (String) -> Void) async throws {
 func play(video: SharedFile, show: (Frame) -> Void) async throws {
     for try await frame in try await PlayerClient().frames(of: video) { show(frame) }
 }
+
+func countWords(in text: String) throws {
+    let count = try AnalyzerClient().blocking { try await $0.wordCount(in: text) }
+    print(count)
+}
