@@ -157,7 +157,7 @@ package.targets += [
     .executableTarget(name: "BulkheadLesserKernel", path: "Tests/Fixtures/BulkheadLesserKernel"),
     fixture("BulkheadProbeHost", ["BulkheadProbeAPI", "CBulkheadSeccomp", "XPC"]),
 
-    fixture("BulkheadWorkshopAPI", ["Bulkhead"], isLibrary: true),
+    fixture("BulkheadWorkshopAPI", ["BulkheadFetch"], isLibrary: true),
     fixture("BulkheadWorkshopHelper", ["BulkheadWorkshopAPI"]),
     fixture("BulkheadWorkshopHost", ["BulkheadWorkshopAPI"]),
 

@@ -92,3 +92,21 @@ import Testing
         #expect(comparison.unseen == ["Hit.Span.start, whose type is inferred", "Note", "Other.Note2"])
     }
 }
+
+@Test func onlyAChangeOfConfinementStrandsAHost() {
+    var old = Policy()
+    old.permissions = [Permission(.network, reason: "a"), Permission(.readPath, "/a", reason: "a")]
+    var new = old
+    new.resources.memoryBytes = 1100 << 20
+    new.callTimeoutMilliseconds = 1
+    new.lifecycle = .perCall
+    new.permissions = [Permission(.readPath, "/a", reason: "b"), Permission(.network, reason: "b")]
+    #expect(old.strandingChanges(to: new) == [] && old.confinement.hash == new.confinement.hash && old.hash != new.hash)
+    new.permissions[0].subject = "/b"
+    new.sandbox = .unconfined
+    #expect(
+        old.strandingChanges(to: new) == [
+            "its sandbox is now unconfined", "it may now read /b", "it may no longer read /a",
+        ])
+    #expect(old.confinement.hash != new.confinement.hash)
+}

@@ -1,4 +1,5 @@
 import Bulkhead
+@_exported import BulkheadFetch
 import Foundation
 
 /// What the tests of ordinary programs, libraries and crashes ask of a helper.
@@ -60,6 +61,7 @@ public enum Chore: String, Codable, Sendable {
     case stay
     /// Asks the point of that name for the time in Tokyo.
     case relay
+    case fetch
     /// Checks a requirement that any known user meets.
     case require
     /// What the server at that socket says.
@@ -135,6 +137,7 @@ extension AppExtensionPoint {
     @Definition public static var communal: AppExtensionPoint {
         Name("communal")
         Lifecycle(.shared)
+        FetchHost("127.0.0.1", allowsPlainHTTP: true, reason: "to test fetching from a service")
         UsePoint("bulkhead.bare", reason: "to test a service's broker")
         Network(reason: "to test programs together with it")
         IdleTimeout(.seconds(10))

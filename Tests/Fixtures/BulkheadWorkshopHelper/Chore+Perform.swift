@@ -28,6 +28,7 @@ extension Chore {
             return ""
         case .relay:
             return try await WorkshopClient(at: text == "bare" ? .bare : .equipped).perform(.time, with: "Asia/Tokyo")
+        case .fetch: return String(decoding: try await FetchClient().get(text).body, as: UTF8.self)
         case .require:
             try (XPCPeerRequirement.isUser(0) || .isSameUser()).checkCaller()
             return "admitted"
