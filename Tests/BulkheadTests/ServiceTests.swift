@@ -87,7 +87,7 @@ import Testing
 
     @Test func aStoppingServiceHoldsNoCallForLong() {
         let start = Instant(nanoseconds: 0)
-        var rule = StopRule(now: start, streamGrace: .seconds(1), limit: start + .seconds(60))
+        var rule = StopRule(now: start, streamGrace: .seconds(1), callTime: .seconds(60))
         func steps(at seconds: Int, calls: Int, streams: Int = 0) -> [StopRule.Step] {
             var (steps, streams) = ([StopRule.Step](), streams)
             while steps.last != .close, steps.last != .endCalls {
@@ -106,6 +106,8 @@ import Testing
         let busy = rule
         #expect(steps(at: 4, calls: 0, streams: 1) == [.holdCalls, .endStreams, .close])
         rule = busy
-        #expect(steps(at: 60, calls: 1) == [.holdCalls, .endCalls])
+        #expect(steps(at: 60, calls: 1) == [.holdCalls])
+        #expect(steps(at: 119, calls: 1) == [])
+        #expect(steps(at: 120, calls: 1) == [.endCalls])
     }
 }

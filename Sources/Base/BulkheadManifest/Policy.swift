@@ -40,6 +40,7 @@ package struct Policy: Codable, Hashable, Sendable {
     /// The longest that a shared service takes to stop.
     package var stopMilliseconds: Int {
         max(callTimeoutMilliseconds, streamGraceMilliseconds ?? Self.usualStreamGraceMilliseconds)
+            + callTimeoutMilliseconds
     }
 
     /// Only what a host and a unit have to agree on: no limit, timeout, reason or size of a pool.

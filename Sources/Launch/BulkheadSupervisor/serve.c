@@ -14,7 +14,7 @@
 #include "supervisor.h"
 #include "system_calls.h"
 
-enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5, HOLD_SECONDS = 2 };
+enum { MOST_CLIENTS = 480, REQUEST_SECONDS = 10, PING_SECONDS = 5, HOLD_SECONDS = 2, LEAST_RUN_SECONDS = 5 };
 
 enum client_state {
     FREE,
@@ -40,6 +40,11 @@ static struct {
     int listener;
     /// To a shared helper, or -1.
     int channel;
+    /// A copy of a shared helper's connection to its broker, or -1.
+    int broker;
+    /// Only a new helper can have a new broker. A broker that can't start must not make the service restart at once.
+    bool has_lost_broker;
+    time_t earliest_restart;
     /// When a shared helper must have answered a ping, or 0.
     time_t ping_deadline;
     /// When a shared helper that no host is using must have exited, or 0.
@@ -149,6 +154,11 @@ static void start_shared_helper(const struct client *first) {
     if (lacks_broker) refuse(&s.report, "launch", "It can't reach its broker at %s: %s.", s.options->broker, strerror(errno));
     bool started = !lacks_broker && helper_start(&s.helper, s.options, &request, &s.report);
     if (started) s.channel = ends[0]; else close(ends[0]);
+    if (started) {
+        s.broker = request.broker;
+        request.broker = -1;
+        s.earliest_restart = now() + LEAST_RUN_SECONDS;
+    }
     request_close(&request);
 }
 
@@ -215,7 +225,9 @@ static void helper_ended(void) {
     if (!s.helper_has_served) dismiss_all(QUEUED);
     helper_clear_up(&s.helper);
     if (s.channel >= 0) close(s.channel);
-    s.channel = -1;
+    if (s.broker >= 0) close(s.broker);
+    s.channel = s.broker = -1;
+    s.has_lost_broker = false;
     s.ping_deadline = 0;
     s.awaiting_receipt = s.helper_has_served = s.drain_requested = s.has_activities = false;
     s.status_count = 0;
@@ -248,12 +260,18 @@ static void enforce_idle_exit(void) {
 
 static void enforce_deadlines(void) {
     enforce_idle_exit();
+    if (s.has_lost_broker && !s.stopping && now() >= s.earliest_restart) {
+        fputs("<3>bulkhead-supervisor: the helper's broker has gone, so the service is stopping\n", stderr);
+        s.stopping = true;
+    }
     if (s.ping_deadline && now() >= s.ping_deadline) {
         fputs("bulkhead-supervisor: the helper doesn't respond, and is being killed\n", stderr);
         helper_kill(&s.helper);
     }
     for (struct client *client = s.clients; client < s.clients + MOST_CLIENTS; client++) {
-        if (client->state == SILENT && now() >= client->request_deadline) drop(client);
+        // One that says nothing must not hold up a restart.
+        time_t deadline = client->request_deadline - (s.stopping ? REQUEST_SECONDS - HOLD_SECONDS : 0);
+        if (client->state == SILENT && now() >= deadline) drop(client);
     }
 }
 
@@ -261,7 +279,7 @@ static void handle_events(int signals) {
     // A stalled journal holds up the helper's writes, but must not keep its hosts from hearing of its end.
     bool log_has_room = poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) > 0;
     bool takes_hosts = !s.stopping || (s.drain_requested && s.channel >= 0 && now() >= s.hold_deadline);
-    enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, PROCESS, FIRST_CLIENT };
+    enum { SIGNALS, LISTENER, LOG, PRINTED, ERRORS, CHANNEL, BROKER, PROCESS, FIRST_CLIENT };
     struct pollfd watched[FIRST_CLIENT + MOST_CLIENTS] = {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
         [LISTENER] = {!takes_hosts || !find(FREE) ? -1 : s.listener, POLLIN, 0},
@@ -269,6 +287,7 @@ static void handle_events(int signals) {
         [PRINTED] = {log_has_room ? s.helper.printed.pipe : -1, POLLIN, 0},
         [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
+        [BROKER] = {s.has_lost_broker ? -1 : s.broker, 0, 0},
         [PROCESS] = {s.helper.pidfd, POLLIN, 0},
     };
     // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
@@ -278,7 +297,7 @@ static void handle_events(int signals) {
         const struct client *client = &s.clients[index];
         watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
     }
-    int milliseconds = s.shared && !takes_hosts ? 100 : s.ping_deadline || find(SILENT) ? 1000 : -1;
+    int milliseconds = s.shared && !takes_hosts ? 100 : s.ping_deadline || s.has_lost_broker || find(SILENT) ? 1000 : -1;
     if (milliseconds < 0 && s.idle_deadline) {
         time_t left = s.idle_deadline - now();
         milliseconds = left < 1 ? 1000 : left > 86400 ? 86400000 : (int)left * 1000;
@@ -297,6 +316,7 @@ static void handle_events(int signals) {
     if (watched[PRINTED].revents) helper_relay_printed(&s.helper);
     if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
     for (int count = 0; watched[CHANNEL].revents && count < STATUS_BYTES && read_channel(); count++) {}
+    if (watched[BROKER].revents) s.has_lost_broker = true;
     if (watched[PROCESS].revents) helper_ended();
 }
 
@@ -304,7 +324,7 @@ void serve(const struct options *options, int socket, bool shared) {
     s.options = options;
     s.shared = shared;
     s.listener = shared ? socket : -1;
-    s.channel = s.helper.pidfd = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
+    s.channel = s.broker = s.helper.pidfd = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
     s.helper.temporary_lock = s.helper.printed.pipe = s.helper.errors.pipe = -1;
 
     sigset_t stop;

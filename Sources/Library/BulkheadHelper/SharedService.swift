@@ -124,8 +124,7 @@ final class SharedService: Sendable {
 
     private func stop(_ state: inout State) {
         guard case .serving = state.phase else { return }
-        let limit = Instant.now + max(policy.stuckTime, policy.streamGrace)
-        state.phase = .stopping(StopRule(now: .now, streamGrace: policy.streamGrace, limit: limit))
+        state.phase = .stopping(StopRule(now: .now, streamGrace: policy.streamGrace, callTime: policy.stuckTime))
     }
 
     private func review(_ state: inout State) {
@@ -153,7 +152,7 @@ final class SharedService: Sendable {
         case .exiting:
             return
         }
-        if policy.reportsStatus { reportStatus(&state) }
+        if policy.reportsStatus, state.watch != nil { reportStatus(&state) }
     }
 
     /// Forgets the hosts that are done with.
@@ -180,7 +179,7 @@ final class SharedService: Sendable {
 
     private func continueStopping(_ state: inout State, by rule: StopRule, now: Instant) {
         var rule = rule
-        if state.isStuck { rule.hurry(to: now + Policy.retirementGrace) }
+        if state.isStuck { rule.hurry(now: now, to: now + Policy.retirementGrace) }
         let connections = state.hosts.map(\.connection)
         let message = state.isStuck ? Self.stuckMessage : Self.stopMessage
         while true {
@@ -208,6 +207,8 @@ final class SharedService: Sendable {
                 }
                 state.phase = .exiting
                 stopListening(&state)
+                // The supervisor then leaves new hosts in the socket.
+                channel.shutDown()
                 return HelperProcess.exit(after: offers, within: 2, failure: state.isStuck ? message : nil)
             }
         }

@@ -3,7 +3,8 @@ internal import BulkheadSystem
 /// Decides how a shared service stops. It reads no clock and does nothing itself.
 ///
 /// The next helper can't start until this one has gone, so new calls are held back for it. They are not held for long: if
-/// the running calls take longer, this helper serves the new ones too, and tries again when it next has none.
+/// the running calls take longer, this helper serves the new ones too, and tries again later. Long calls that
+/// overlap would never let it stop, so its last hold lasts until they have finished.
 struct StopRule {
     enum Step {
         case wait
@@ -15,24 +16,31 @@ struct StopRule {
         case close
     }
 
-    /// The longest that a call is held.
+    /// The longest that a call is held, before the last hold.
     static let holdTime: Duration = .seconds(2)
 
+    private var lastHold: Instant
     private var limit: Instant
     private let streamsEnd: Instant
     private var hasEndedStreams: Bool = false
     private var holdEnd: Instant?
     private var nextHold: Instant
 
-    init(now: Instant, streamGrace: Duration, limit: Instant) {
-        self.limit = limit
+    /// Every call has at least `callTime` to finish.
+    init(now: Instant, streamGrace: Duration, callTime: Duration) {
+        lastHold = now + max(callTime, streamGrace)
+        limit = lastHold + callTime
         streamsEnd = now + streamGrace
         nextHold = now
     }
 
     var isHolding: Bool { holdEnd != nil }
 
-    mutating func hurry(to instant: Instant) { limit = min(limit, instant) }
+    /// Makes the present hold the last.
+    mutating func hurry(now: Instant, to instant: Instant) {
+        lastHold = min(lastHold, now)
+        limit = min(limit, instant)
+    }
 
     /// Call it until it returns `wait` or `close`. It closes only while calls are held, so that none starts meanwhile.
     mutating func next(calls: Int, streams: Int, hasUnsentAnswers: Bool, now: Instant) -> Step {
@@ -43,14 +51,16 @@ struct StopRule {
         }
         guard let end = holdEnd else {
             // Steady quick calls may never leave a gap, so it also tries now and then.
-            guard isLate || nextHold <= now || calls == 0 && (streams == 0 || streamsEnd <= now) && !hasUnsentAnswers
+            guard
+                lastHold <= now || nextHold <= now
+                    || calls == 0 && (streams == 0 || streamsEnd <= now) && !hasUnsentAnswers
             else { return .wait }
             holdEnd = now + Self.holdTime
             return .holdCalls
         }
         if isLate { return calls > 0 || streams > 0 ? .endCalls : .close }
         if calls == 0, streams == 0, !hasUnsentAnswers { return .close }
-        guard end <= now else { return .wait }
+        guard end <= now, now < lastHold else { return .wait }
         holdEnd = nil
         nextHold = now + Self.holdTime * 2
         return .releaseCalls

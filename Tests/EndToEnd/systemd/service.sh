@@ -54,6 +54,26 @@ check "which finishes" says '^finished$' cat long
 is_replaced() { on communal time UTC >/dev/null && [[ $(main_process) != "$before" ]]; }
 check "and the restart then goes through" eventually is_replaced
 
+manager kill --signal KILL $unit.broker.service
+check "a service whose broker has died gets another" eventually says '^09:00$' on communal relay bare
+
+if is_thorough; then
+    manager stop $unit.service 2>/dev/null
+    drop_in $unit.service Environment=BULKHEAD_SERVICE_STUCK_MS=8000
+    on communal time UTC >log
+    before=$(main_process)
+    callers=()
+    for second in {0..11}; do
+        ((second != 2)) || manager restart --no-block $unit.service
+        on communal sh 'sleep 3.5; echo finished' >>overlapping 2>&1 &
+        callers+=($!)
+        sleep 1
+    done
+    wait "${callers[@]}" || true
+    check "long calls that overlap all finish through a restart" says '^ *12 finished$' uniq -c overlapping
+    check "which goes through" eventually is_replaced
+fi
+
 manager stop $unit.service 2>/dev/null
 drop_in $unit.service Environment=BULKHEAD_SERVICE_IDLE_MS=100 Environment=BULKHEAD_SERVICE_STUCK_MS=1000
 on communal stay 'a "job"; of sorts' >log

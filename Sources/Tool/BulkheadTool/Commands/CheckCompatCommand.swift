@@ -23,7 +23,14 @@ enum CheckCompatCommand: Command {
         // A helper also has the interfaces of any other points in the modules that it imports.
         let served = (old.bindings.isEmpty ? new : old).bindings.map(\.point)
         let points = Set(old.interfaces.map(\.point)).filter { served.isEmpty || served.contains($0) }.sorted()
-        guard !points.isEmpty else { throw Failure("'\(old.path)' has no Interface to compare with '\(new.path)'.") }
+        let policies = old.points.filter { served.isEmpty || served.contains($0.identifier) }.compactMap { before in
+            new.points.first { $0.identifier == before.identifier }.map {
+                (point: before.identifier, old: before.policy, new: $0.policy)
+            }
+        }
+        guard !points.isEmpty || !policies.isEmpty else {
+            throw Failure("'\(old.path)' has no Interface to compare with '\(new.path)'.")
+        }
         var report = Report()
         for point in points {
             let comparison = InterfaceComparison(
@@ -33,15 +40,17 @@ enum CheckCompatCommand: Command {
             report.breaks += (comparison.breaks + (isDropped ? ["it is no longer served"] : [])).map {
                 "\(point): \($0)"
             }
-            if let before = old.points.first(where: { $0.identifier == point }),
-                let after = new.points.first(where: { $0.identifier == point })
-            {
-                report.breaks += before.policy.strandingChanges(to: after.policy).map {
-                    "\(point): \($0), so its new unit refuses a host that is still running"
-                }
-            }
             report.notes += comparison.notes.map { "\(point): \($0)" }
             report.unseen += comparison.unseen.sorted().map { "\(point): \($0)" }
+        }
+        // A host of version 1 takes only a unit of its very own definition.
+        let isExacting = old.interfaces.contains { $0.documentation == nil }
+        for (point, before, after) in policies {
+            var changes = before.strandingChanges(to: after)
+            if changes.isEmpty, isExacting, before != after {
+                changes = ["its definition has changed since a build with the first release"]
+            }
+            report.breaks += changes.map { "\(point): \($0), so its new unit refuses a host that is still running" }
         }
         if arguments.has("--json") {
             print(try json(report))

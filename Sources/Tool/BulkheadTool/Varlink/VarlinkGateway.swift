@@ -134,7 +134,9 @@ struct VarlinkGateway: Sendable {
             throw Refusal.standard("MethodNotImplemented", ["method": call.method])
         }
         let type = interface.type(method.record.result).resolved
-        if case .stream = type.form, !call.flags.contains("more") { throw Refusal.standard("ExpectedMore") }
+        if case .stream = type.form, !call.flags.contains("more") || call.flags.contains("oneway") {
+            throw Refusal.standard("ExpectedMore")
+        }
         func send(_ value: DynamicValue, as type: ScopedType, continues: Bool) async throws {
             let files = SentFiles()
             let result = try await value.flattened(passing: files).conforming(to: type)
