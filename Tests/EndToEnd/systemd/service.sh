@@ -5,7 +5,9 @@ scope=$1
 # shellcheck source=Tests/EndToEnd/systemd/support.sh
 source "$(dirname "$0")/support.sh"
 
-cp "$root"/.build/debug/{BulkheadWorkshop{Host,Helper},bulkhead-fetch} app
+cp "$root"/.build/debug/BulkheadWorkshop{Host,Helper} app
+# The emulated machine has no libcurl.
+! is_thorough || cp "$root/.build/debug/bulkhead-fetch" app
 on() { timeout 600 app/BulkheadWorkshopHost "$@"; }
 unit=bulkhead.communal.BulkheadWorkshopHelper
 socket=/run/bulkhead/${unit/communal/workshop}.varlink
@@ -21,12 +23,14 @@ check "and names the varlink socket" logged "^Varlink: $socket"
 check "a service that has not started is idle" status_has '"state":"idle"'
 check "a confined service calls another point" says '^09:00$' on communal relay bare
 check "but none that it lacks the permission for" says "doesn't have the permission UsePoint" on communal relay equipped
-mkdir site && echo fetched >site/page
-python3 -m http.server --bind 127.0.0.1 --directory site 8917 &>/dev/null &
-server=$!
-before_finish() { kill $server; }
-check "it fetches from a declared host" eventually says '^fetched$' on communal fetch http://127.0.0.1:8917/page
-check "and from no other" says "The request is for '127.0.0.2'" on communal fetch http://127.0.0.2:8917/page
+if is_thorough; then
+    mkdir site && echo fetched >site/page
+    python3 -m http.server --bind 127.0.0.1 --directory site 8917 &>/dev/null &
+    server=$!
+    before_finish() { kill "$server"; }
+    check "it fetches from a declared host" eventually says '^fetched$' on communal fetch http://127.0.0.1:8917/page
+    check "and from no other" says "The request is for '127.0.0.2'" on communal fetch http://127.0.0.2:8917/page
+fi
 
 on communal lines 'echo first; sleep 600' >stream 2>&1 &
 subscriber=$!
