@@ -26,7 +26,7 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-"};
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-", false};
 }
 
 void request_close(struct request *request) {
@@ -73,6 +73,7 @@ enum request_state request_read(struct request *request, int control, const stru
         int *place = place_for(request, roles[index]);
         if (place && *place < 0) *place = descriptors[index]; else close(descriptors[index]);
     }
+    request->takes_crash_report = *confinement;
     request->folder_is_writable = strchr(roles, 'w') != NULL;
 
     if (!is_whole || !is_unix_stream(request->socket) || !tighten_limits(&request->limits, limits)) {

@@ -56,6 +56,8 @@ struct request {
     struct bulkhead_resource_limits limits;
     /// Which file the host has verified, or "-".
     char stamp[64];
+    /// A host of version 1 shows only the end of what a helper wrote, where a crash report would crowd out the reason.
+    bool takes_crash_report;
 };
 
 enum { TAIL_BYTES = 32 << 10, LINE_BYTES = 8 << 10, STATUS_BYTES = 2 << 10 };
