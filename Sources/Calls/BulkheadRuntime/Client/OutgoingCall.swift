@@ -121,6 +121,8 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     }
 
     func takeOutcome(on connection: Connection) -> CallOutcome {
+        // ThreadSanitizer sees the order that this gives, and not always that of a continuation.
+        precondition(hasEnded, "a call's outcome is taken after its end")
         if Self.hasDescriptors(outcome) { connection.unclaimedResults.subtract(1, ordering: .relaxed) }
         return exchange(&outcome, with: .cancelled)
     }
