@@ -96,7 +96,7 @@ if [[ $launcher == direct ]]; then
 else
     service=$(systemctl "$launcher" show -P FragmentPath bulkhead.open.ext.org.test.one@x.service)
     check "the supervisor loads none of an extension's libraries" not grep -q '^Environment=.*LD_LIBRARY_PATH' "$service"
-    sed -i 's/--policy [0-9a-f]*/--policy 0/' "$service" && systemctl "$launcher" daemon-reload
+    sed -i -E 's/--(policy|confinement) [0-9a-f]*/--\1 0/' "$service" && systemctl "$launcher" daemon-reload
     check "a unit from another definition than the host's is refused" says '^launchFailed.*another definition' on one echo=hi
     check "installing again repairs it, and keeps the approval" prints 'enabled|hi' on one "$install=one" echo=hi
     check "an unapproved extension's unit doesn't pass for the host's own" says '^notApproved' \

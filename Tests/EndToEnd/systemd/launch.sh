@@ -73,7 +73,7 @@ check "none of that leaves a failed unit" eventually nothing_has_failed
 
 if is_thorough; then
     service=$(manager show -P FragmentPath "$unit@x.service")
-    sed -i 's/--policy [0-9a-f]*/--policy 0/' "$service" && manager daemon-reload
+    sed -i -E 's/--(policy|confinement) [0-9a-f]*/--\1 0/' "$service" && manager daemon-reload
     check "a unit from another definition is an error" says '^launchFailed.*another definition' host enhanced pid
     check "installing again repairs it" exits 0 install_all
     manager stop "$unit.socket"
