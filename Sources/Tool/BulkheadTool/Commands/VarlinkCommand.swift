@@ -55,12 +55,7 @@ enum VarlinkCommand: Command {
     }
 
     private static func listen(at path: String) throws -> OpenFile {
-        var address = sockaddr_un()
-        address.sun_family = sa_family_t(AF_UNIX)
-        guard (1..<MemoryLayout.size(ofValue: address.sun_path)).contains(path.utf8.count) else {
-            throw UsageError("A socket's path has from 1 to 107 bytes.")
-        }
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
+        guard (1...107).contains(path.utf8.count) else { throw UsageError("A socket's path has from 1 to 107 bytes.") }
         // A socket that an earlier run has left is replaced, and nothing else is.
         var status = stat()
         if lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFSOCK, (try? Socket(connectingTo: path)) == nil {
@@ -69,17 +64,8 @@ enum VarlinkCommand: Command {
         let mask = umask(0o177)
         defer { umask(mask) }
         do throws(SystemError) {
-            let listener = OpenFile(
-                owning: try systemCall("socket") {
-                    socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
-                })
-            try systemCall("bind") {
-                withUnsafeBytes(of: address) {
-                    bind(listener.number, $0.baseAddress!.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
-                }
-            }
-            try systemCall("listen") { Glibc.listen(listener.number, SOMAXCONN) }
-            return listener
+            let listener = try ListeningSocket(path: path)
+            return try OpenFile(duplicating: listener.descriptor.number)
         } catch {
             throw Failure("Can't listen at '\(path)': \(error.reason).")
         }

@@ -35,9 +35,7 @@ struct RefusedCall {
     }
 
     private static func status(_ name: String, of process: String) -> Substring? {
-        let bytes = (try? Descriptor(reading: "/proc/\(process)/status").read(8192, at: 0)) ?? []
-        return String(decoding: bytes, as: UTF8.self).split(separator: "\n").first { $0.hasPrefix(name + ":") }?
-            .dropFirst(name.count + 2)
+        Files.lines(ofProc: "/proc/\(process)/status").first { $0.hasPrefix(name + ":") }?.dropFirst(name.count + 2)
     }
 
     private static func link(_ path: String) -> String? {
