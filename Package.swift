@@ -21,6 +21,14 @@ let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
 ]
 let protected: [CSetting] = [.unsafeFlags(["-fstack-protector-strong"])]
+/// For a module that is not on the path of a call. It compiles a fifth faster.
+let compact: [SwiftSetting] = [.unsafeFlags(["-Osize"], .when(configuration: .release))]
+/// SwiftPM builds a plugin's tool twice, and only an incremental build finds nothing to do the second time.
+let incremental: [SwiftSetting] = [
+    .unsafeFlags(
+        ["-Onone", "-no-whole-module-optimization", "-num-threads", "0", "-incremental", "-enable-batch-mode"],
+        .when(configuration: .release))
+]
 let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I", $0])] } ?? []
 let linkSwiftSyntax: [LinkerSetting] =
     swiftSyntaxFolder().map { [.unsafeFlags(["-L", $0, "-Xlinker", "-rpath", "-Xlinker", $0])] } ?? []
@@ -33,17 +41,19 @@ let package = Package(name: "bulkhead")
     package.targets += targets
 }
 
-@MainActor func module(_ name: String, _ dependencies: [Target.Dependency] = []) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+@MainActor func module(_ name: String, _ dependencies: [Target.Dependency] = [], _ settings: [SwiftSetting] = [])
+    -> Target
+{
+    .target(name: name, dependencies: dependencies, swiftSettings: strict + settings)
 }
 
 group(
     "Base",
     [
         .target(name: "CBulkheadLinux", cSettings: protected),
-        module("BulkheadManifest"),
+        module("BulkheadManifest", [], compact),
         module("BulkheadSystem", ["BulkheadManifest", "CBulkheadLinux"]),
-        module("BulkheadTrust", ["BulkheadSystem"]),
+        module("BulkheadTrust", ["BulkheadSystem"], compact),
     ])
 group(
     "Calls",
@@ -58,7 +68,7 @@ group(
             name: "CBulkheadSeccomp", pkgConfig: "libseccomp",
             providers: [.apt(["libseccomp-dev"]), .yum(["libseccomp-devel"])]),
         .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux", "CBulkheadSeccomp"], cSettings: protected),
-        module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadFilter"]),
+        module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadFilter"], compact),
         .executableTarget(
             name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], cSettings: protected,
             linkerSettings: hardened + [.linkedLibrary("systemd")]),
@@ -66,9 +76,10 @@ group(
 group(
     "Library",
     [
-        module("BulkheadHelper", ["BulkheadPeers"]),
-        module("BulkheadHost", ["BulkheadHelper", "BulkheadLaunch"]),
-        module("Bulkhead", ["BulkheadHost"]),
+        module("BulkheadHelper", ["BulkheadPeers"], compact),
+        module("BulkheadDiscovery", ["BulkheadLaunch"], compact),
+        module("BulkheadHost", ["BulkheadDiscovery", "BulkheadPeers"], compact),
+        module("Bulkhead", ["BulkheadHelper", "BulkheadHost"], compact),
         module("BulkheadTesting", ["Bulkhead"]),
         .target(name: "XPC", dependencies: ["Bulkhead"]),
         .target(name: "ExtensionFoundation", dependencies: ["Bulkhead"]),
@@ -83,11 +94,13 @@ group(
 group(
     "Generator",
     [
+        // The first import of SwiftSyntax takes seconds. This needs nothing else, so that starts at once.
         .target(
-            name: "BulkheadGenerator", dependencies: ["BulkheadManifest"], swiftSettings: strict + swiftSyntax,
-            linkerSettings: linkSwiftSyntax),
+            name: "BulkheadSyntax", swiftSettings: strict + swiftSyntax + incremental, linkerSettings: linkSwiftSyntax),
+        module("BulkheadGenerator", ["BulkheadManifest", "BulkheadSyntax"], swiftSyntax + incremental),
         .executableTarget(
-            name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"], swiftSettings: swiftSyntax),
+            name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"],
+            swiftSettings: swiftSyntax + incremental),
     ])
 package.targets += [.plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"])]
 

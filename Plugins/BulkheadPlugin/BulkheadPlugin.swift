@@ -56,8 +56,10 @@ struct BulkheadPlugin: BuildToolPlugin {
 
     /// Bulkhead's own modules define no points.
     private func isRuntime(_ module: SwiftSourceModuleTarget) -> Bool {
-        let names = ["", "Manifest", "Linux", "Wire", "Session", "Launch", "Testing", "Tool"].map { "Bulkhead" + $0 }
-        return (names + ["XPC", "ExtensionFoundation"]).contains(module.moduleName)
+        let names = [
+            "", "Manifest", "System", "Trust", "Runtime", "Peers", "Launch", "Helper", "Discovery", "Host", "Testing", "Tool",
+        ]
+        return (names.map { "Bulkhead\($0)" } + ["XPC", "ExtensionFoundation"]).contains(module.moduleName)
     }
 
     private func description(of module: SwiftSourceModuleTarget, in package: Package) -> [String] {

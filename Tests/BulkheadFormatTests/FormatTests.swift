@@ -6,6 +6,7 @@ import BulkheadVaultVerifier
 import Foundation
 import Testing
 
+@testable import BulkheadDiscovery
 @testable import BulkheadHost
 @testable import BulkheadTool
 

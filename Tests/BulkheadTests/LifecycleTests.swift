@@ -4,6 +4,7 @@ import BulkheadSystem
 import Foundation
 import Testing
 
+@testable import BulkheadDiscovery
 @testable import BulkheadHost
 
 /// Counts one helper's starts and exits.

@@ -4,6 +4,7 @@ import BulkheadSystem
 import Foundation
 import Testing
 
+@testable import BulkheadDiscovery
 @testable import BulkheadHost
 
 /// Where the fixtures have been built.

@@ -4,6 +4,7 @@ import BulkheadSystem
 import Foundation
 import Testing
 
+@testable import BulkheadDiscovery
 @testable import BulkheadHost
 
 /// What is verified is what is run, even if the files change in between.

@@ -83,6 +83,10 @@ extension [UInt8] {
     init(hexadecimal text: some StringProtocol) {
         let digits = text.compactMap { $0.isASCII ? $0.hexDigitValue : nil }
         let isWhole = digits.count == text.count && digits.count % 2 == 0
-        self = isWhole ? stride(from: 0, to: digits.count, by: 2).map { UInt8(digits[$0] << 4 | digits[$0 + 1]) } : []
+        let count: Int = isWhole ? digits.count / 2 : 0
+        self = (0..<count).map { (index: Int) -> UInt8 in
+            let high: Int = digits[2 * index] << 4
+            return UInt8(high | digits[2 * index + 1])
+        }
     }
 }

@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// Turns a target's definitions into Swift source: parse, validate, render. It touches no file.

@@ -1,3 +1,4 @@
+@_exported public import BulkheadDiscovery
 @_exported public import BulkheadHelper
 @_exported public import BulkheadHost
 @_exported public import BulkheadPeers

@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// An executable's statement that it serves a point.

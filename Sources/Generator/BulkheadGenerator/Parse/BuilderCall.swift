@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+internal import BulkheadSyntax
 internal import SwiftParser
 internal import SwiftSyntax
 

@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// A protocol that stubs are generated for, with the methods that it inherits.

@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// Reads a protocol and all that it inherits, and reports each requirement that can't be called in another process.

@@ -1,4 +1,5 @@
 internal import BulkheadManifest
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// What a package says under `#if BULKHEAD` in Package.swift. The compiler never checks that block, so all of it is

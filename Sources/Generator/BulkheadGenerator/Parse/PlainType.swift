@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// A struct or an enum for which code can be generated that does just what a synthesised conformance to Codable would. Whatever is
@@ -19,8 +20,9 @@ struct PlainType {
         case raw([String])
     }
 
-    private static let rawTypes: Set<String> = Set(
-        ["String"] + ["", "8", "16", "32", "64"].flatMap { ["Int" + $0, "UInt" + $0] })
+    private static let rawTypes: Set<String> = [
+        "String", "Int", "Int8", "Int16", "Int32", "Int64", "UInt", "UInt8", "UInt16", "UInt32", "UInt64",
+    ]
     /// These bring no isolation or availability that the generated code would have to match.
     private static let harmlessProtocols: Set<String> = [
         "Codable", "Encodable", "Decodable", "Sendable", "Equatable", "Hashable", "Comparable", "Identifiable", "Error",

@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// Reads the types in one protocol's signatures. It refuses those that can't cross a session, and spells the rest so

@@ -1,3 +1,5 @@
+internal import BulkheadSyntax
+
 extension CodeWriter {
     /// The compiler chooses, from each field's type, whether that is coded directly too or left to Codable.
     mutating func directCoding(for type: PlainType) {

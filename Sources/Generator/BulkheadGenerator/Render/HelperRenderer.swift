@@ -1,3 +1,5 @@
+internal import BulkheadSyntax
+
 let interceptors: String = "[any Bulkhead.CallInterceptor]"
 
 extension CodeWriter {
@@ -87,11 +89,13 @@ extension CodeWriter {
     /// `isOwn` says whether a file is one of the target's. Pointing at another's could clash with a file of the same name.
     mutating func codableChecks(for interface: Interface, isOwn: (_ path: String) -> Bool) {
         var seen: Set<[String?]> = []
-        let checks = interface.methods.filter { isOwn($0.location.path) }.flatMap { method in
-            (method.parameters.map(\.type) + (method.result.map { [$0] } ?? [])).map(\.carrier)
-                .filter { !KnownTypes.swift.contains($0) && seen.insert([$0, method.condition.text]).inserted }.map {
-                    (method, $0)
-                }
+        var checks: [(Method, String)] = []
+        for method in interface.methods where isOwn(method.location.path) {
+            var types: [String] = method.parameters.map(\.type.carrier)
+            if let result = method.result { types.append(result.carrier) }
+            for type in types where !KnownTypes.swift.contains(type) {
+                if seen.insert([type, method.condition.text]).inserted { checks.append((method, type)) }
+            }
         }
         guard !checks.isEmpty else { return }
         defer { gap() }

@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// The generated file's imports. Each needs just the right access: too little and public stubs can't use the module;

@@ -1,3 +1,4 @@
+internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// The `#if` conditions around a declaration. The generator can't know a target's flags, so it never evaluates one: it

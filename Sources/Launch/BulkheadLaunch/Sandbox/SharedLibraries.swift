@@ -26,7 +26,7 @@ package struct SharedLibraries {
     }
 
     private static let defaultFolders: [String] =
-        ["/lib", "/usr/lib"].flatMap { [$0 + "/x86_64-linux-gnu", $0 + "/aarch64-linux-gnu", $0 + "64", $0] }
+        ["/lib", "/usr/lib"].flatMap { ["\($0)/x86_64-linux-gnu", "\($0)/aarch64-linux-gnu", "\($0)64", $0] }
     private static let programFolders: [String] = ["/bin", "/usr/bin", "/usr/local/bin"]
     private static let unwinder: String = "libgcc_s.so.1"
     private static let deepestModule: Int = 4

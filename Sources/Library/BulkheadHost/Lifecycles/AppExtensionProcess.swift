@@ -1,3 +1,4 @@
+public import BulkheadDiscovery
 internal import BulkheadManifest
 public import BulkheadPeers
 internal import BulkheadRuntime

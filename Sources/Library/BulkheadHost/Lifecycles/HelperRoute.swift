@@ -1,3 +1,4 @@
+public import BulkheadDiscovery
 internal import BulkheadLaunch
 internal import BulkheadManifest
 public import BulkheadRuntime
@@ -40,12 +41,7 @@ final class HelperRoute: CallDestination {
 
         func find() throws(BulkheadError) -> AppExtensionIdentity {
             switch self {
-            // In a helper, it is the host that looks, and decides.
-            case .only(let point) where Inheritance.broker != nil:
-                AppExtensionIdentity(
-                    binding: BindingRecord(point: point, bundleIdentifier: point, name: point, resources: []),
-                    executable: "")
-            case .only(let point): try HelperSearch(for: OwnManifest.point(point)).only()
+            case .only(let point): try .only(for: point)
             case .identity(let identity): identity
             }
         }

@@ -1,3 +1,4 @@
+internal import BulkheadDiscovery
 internal import BulkheadLaunch
 package import BulkheadManifest
 package import BulkheadRuntime

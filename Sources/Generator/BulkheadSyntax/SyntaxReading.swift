@@ -1,6 +1,6 @@
-internal import SwiftSyntax
+package import SwiftSyntax
 
-enum Access: Int, Comparable {
+package enum Access: Int, Comparable {
     /// And `fileprivate`: generated code is in another file either way.
     case `private`
     case `internal`
@@ -8,7 +8,7 @@ enum Access: Int, Comparable {
     case `public`
 
     /// Nil if the modifiers don't say.
-    init?(_ modifiers: DeclModifierListSyntax) {
+    package init?(_ modifiers: DeclModifierListSyntax) {
         let levels: [String: Access] = [
             "private": .private, "fileprivate": .private, "internal": .internal, "package": .package, "public": .public,
             "open": .public,
@@ -20,14 +20,14 @@ enum Access: Int, Comparable {
     }
 
     /// What goes before a declaration.
-    var prefix: String { self == .internal ? "" : "\(self) " }
+    package var prefix: String { self == .internal ? "" : "\(self) " }
 
-    static func < (left: Access, right: Access) -> Bool { left.rawValue < right.rawValue }
+    package static func < (left: Access, right: Access) -> Bool { left.rawValue < right.rawValue }
 }
 
 extension SyntaxProtocol {
     /// The source without comments, and with each run of white space as one space.
-    var singleLine: String {
+    package var singleLine: String {
         var text = ""
         var spaced = false
         for token in tokens(viewMode: .sourceAccurate) {
@@ -39,7 +39,7 @@ extension SyntaxProtocol {
     }
 
     /// The documentation comment before it, as `///` lines.
-    var documentation: [String] {
+    package var documentation: [String] {
         leadingTrivia.flatMap { piece -> [String] in
             switch piece {
             case .docLineComment(let line):
@@ -64,12 +64,12 @@ extension SyntaxProtocol {
 
 extension TokenSyntax {
     /// The name without any backticks.
-    var plainName: String { text.hasPrefix("`") ? String(text.dropFirst().dropLast()) : text }
+    package var plainName: String { text.hasPrefix("`") ? String(text.dropFirst().dropLast()) : text }
 }
 
 extension TypeSyntax {
     /// The names in `A.B.C`, or nil for any other shape of type. Attributes such as `@unchecked` are passed over.
-    var namePath: [String]? {
+    package var namePath: [String]? {
         switch self.as(TypeSyntaxEnum.self) {
         case .identifierType(let type): [type.name.plainName]
         case .memberType(let type): type.baseType.namePath.map { $0 + [type.name.plainName] }
@@ -80,7 +80,7 @@ extension TypeSyntax {
     }
 
     /// The types in the angle brackets at its end.
-    var genericArguments: [TypeSyntax] {
+    package var genericArguments: [TypeSyntax] {
         let clause =
             self.as(IdentifierTypeSyntax.self)?.genericArgumentClause
             ?? self.as(MemberTypeSyntax.self)?.genericArgumentClause
@@ -88,14 +88,14 @@ extension TypeSyntax {
     }
 
     /// The parts of `A & B`, or else the whole.
-    var composedTypes: [TypeSyntax] {
+    package var composedTypes: [TypeSyntax] {
         self.as(CompositionTypeSyntax.self)?.elements.flatMap(\.type.composedTypes) ?? [self]
     }
 }
 
 extension ExprSyntax {
     /// The names in `A.B.C`, also when written as `(any A.B.C)`.
-    var namePath: [String]? {
+    package var namePath: [String]? {
         switch self.as(ExprSyntaxEnum.self) {
         case .declReferenceExpr(let reference):
             [reference.baseName.plainName]
@@ -112,11 +112,11 @@ extension ExprSyntax {
 }
 
 extension AttributeListSyntax {
-    var attributes: [AttributeSyntax] { compactMap { $0.as(AttributeSyntax.self) } }
+    package var attributes: [AttributeSyntax] { compactMap { $0.as(AttributeSyntax.self) } }
 
-    func has(_ name: String) -> Bool { attributes.contains { $0.attributeName.namePath?.last == name } }
+    package func has(_ name: String) -> Bool { attributes.contains { $0.attributeName.namePath?.last == name } }
 }
 
 extension DeclModifierListSyntax {
-    func has(_ name: String) -> Bool { contains { $0.name.text == name } }
+    package func has(_ name: String) -> Bool { contains { $0.name.text == name } }
 }

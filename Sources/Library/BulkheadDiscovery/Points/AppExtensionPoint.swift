@@ -1,4 +1,4 @@
-internal import BulkheadManifest
+package import BulkheadManifest
 internal import BulkheadSystem
 public import FoundationEssentials
 
@@ -98,7 +98,7 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
         _ = try record()
     }
 
-    func record() throws(Error) -> PointRecord {
+    package func record() throws(Error) -> PointRecord {
         guard let record = try? OwnManifest.point(id) else { throw .hostMustDefineAppExtensionPoint(id) }
         return record
     }

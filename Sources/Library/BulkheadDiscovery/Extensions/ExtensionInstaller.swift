@@ -1,7 +1,5 @@
 package import BulkheadLaunch
 package import BulkheadManifest
-internal import BulkheadPeers
-internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import BulkheadTrust
 
@@ -71,7 +69,7 @@ package struct ExtensionInstaller {
     }
 
     /// Whether any process is changing the extensions among which this executable is, or has only just finished.
-    static func isAtWork(on executable: String) -> Bool {
+    package static func isAtWork(on executable: String) -> Bool {
         let folder = Files.parent(of: executable)
         return (try? Descriptor(reading: Files.parent(of: folder)).tryLock()) == false
             || FileSnapshot(of: folder).isRecent
@@ -79,7 +77,6 @@ package struct ExtensionInstaller {
 
     /// Changes to one point's folder take turns.
     private func changing(_ parent: String, _ action: String, _ body: () throws -> Void) throws {
-        defer { PointWatcher.noteChange() }
         do {
             try Transaction.run { try $0.makeFolder(onDisk(parent)) }
             let lock = try OpenFile(Descriptor(reading: onDisk(parent)))

@@ -1,6 +1,5 @@
 internal import BulkheadLaunch
 package import BulkheadManifest
-internal import BulkheadRuntime
 package import BulkheadSystem
 
 /// The helpers for one point that ship with a host, beside it or in `../libexec/<bundle identifier>`, and for an open
@@ -22,7 +21,7 @@ package struct HelperSearch {
     package var identities: [AppExtensionIdentity] { bundled + installed.compactMap(\.identity) }
 
     /// For this process. Where none ships with it, those that are installed as units count.
-    init(for point: PointRecord) throws(BulkheadError) {
+    package init(for point: PointRecord) throws(BulkheadError) {
         try self.init(for: point) { search throws(SystemError) in
             let host = try FileStatus(path: "/proc/self/exe")
             try search.search(around: CurrentProcess.executablePath(), hostFile: host)
@@ -31,7 +30,7 @@ package struct HelperSearch {
     }
 
     /// Only among those that are installed as units.
-    init(installedFor point: PointRecord) throws(BulkheadError) {
+    package init(installedFor point: PointRecord) throws(BulkheadError) {
         try self.init(for: point) { search throws(SystemError) in try search.searchUnits() }
     }
 
@@ -94,7 +93,7 @@ package struct HelperSearch {
     }
 
     /// The helper with this bundle identifier, or the only one for the point with this identifier.
-    static func helper(named name: String) throws(BulkheadError) -> AppExtensionIdentity {
+    package static func helper(named name: String) throws(BulkheadError) -> AppExtensionIdentity {
         if let point = OwnManifest.points.first(where: { $0.identifier == name }) {
             return try HelperSearch(for: point).only()
         }

@@ -1,3 +1,4 @@
+internal import BulkheadDiscovery
 internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime

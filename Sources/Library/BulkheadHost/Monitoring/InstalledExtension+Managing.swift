@@ -1,3 +1,4 @@
+public import BulkheadDiscovery
 package import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
@@ -36,21 +37,14 @@ extension InstalledExtension {
 
     /// Removes its files, its units and the decision about it, and stops its running helpers. Its state folder is kept.
     public func remove() async throws {
-        try await offPool { try ExtensionInstaller(point: point, scope: scope).remove(folder: path) }
+        try await offPool {
+            defer { PointWatcher.noteChange() }
+            try ExtensionInstaller(point: point, scope: scope).remove(folder: path)
+        }
     }
 
     package func decide(isEnabled: Bool, for scope: UnitScope) throws {
-        if isEnabled, status == .broken, let refusal { throw refusal }
-        guard let path = Approval.path(for: Files.name(of: self.path), point: point.identifier, in: scope) else {
-            throw BulkheadError(code: .systemFailure, message: "Can't keep the decision, since HOME is not set.")
-        }
-        do {
-            try Transaction.run {
-                try $0.put(.text(canonicalJSON(Approval(terms: isEnabled ? terms : nil)) + "\n"), at: path)
-            }
-        } catch let error as SystemError {
-            throw BulkheadError(failedTo: "write '\(path)'", cause: error)
-        }
+        try storeDecision(isEnabled: isEnabled, for: scope)
         PointWatcher.noteChange()
     }
 }
@@ -71,6 +65,7 @@ extension AppExtensionPoint {
     {
         let point = try record()
         return try await offPool {
+            defer { PointWatcher.noteChange() }
             let installer = ExtensionInstaller(point: point, scope: placement.scope)
             let id = try installer.install(path, units: placement.access, host: CurrentProcess.executablePath())
             guard let installed = InstalledExtension.all(for: point, only: id).first else {

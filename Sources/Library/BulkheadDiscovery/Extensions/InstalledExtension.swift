@@ -1,7 +1,6 @@
 package import BulkheadLaunch
 package import BulkheadManifest
-internal import BulkheadRuntime
-internal import BulkheadSystem
+package import BulkheadSystem
 internal import BulkheadTrust
 
 /// An extension that was installed separately from its host, as it was when it was found: what to show the user, and the
@@ -97,7 +96,7 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
         return verified
     }
 
-    static func absence(of id: String) -> BulkheadError {
+    package static func absence(of id: String) -> BulkheadError {
         BulkheadError(code: .helperNotFound, message: "The extension '\(id)' is not installed.")
     }
 
@@ -136,8 +135,22 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
         }
     }
 
+    package func storeDecision(isEnabled: Bool, for scope: UnitScope) throws {
+        if isEnabled, status == .broken, let refusal { throw refusal }
+        guard let path = Approval.path(for: Files.name(of: self.path), point: point.identifier, in: scope) else {
+            throw BulkheadError(code: .systemFailure, message: "Can't keep the decision, since HOME is not set.")
+        }
+        do {
+            try Transaction.run {
+                try $0.put(.text(canonicalJSON(Approval(terms: isEnabled ? terms : nil)) + "\n"), at: path)
+            }
+        } catch let error as SystemError {
+            throw BulkheadError(failedTo: "write '\(path)'", cause: error)
+        }
+    }
+
     /// Why it can't be launched.
-    var refusal: BulkheadError? {
+    package var refusal: BulkheadError? {
         let advice = "The host can enable it, and so can `bulkhead enable`."
         return switch status {
         case .enabled: nil
@@ -151,5 +164,5 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
     }
 
     /// Those in which a change could matter.
-    var folders: [String] { [path] + (verified?.verifiedFiles.keys.map(Files.parent) ?? []) }
+    package var folders: [String] { [path] + (verified?.verifiedFiles.keys.map(Files.parent) ?? []) }
 }

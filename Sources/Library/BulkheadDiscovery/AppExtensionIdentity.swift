@@ -1,16 +1,14 @@
 package import BulkheadLaunch
 package import BulkheadManifest
-internal import BulkheadRuntime
 package import BulkheadSystem
-internal import Synchronization
 
 /// A helper that has been found, and may or may not be running.
 public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     private let binding: BindingRecord
     package let executable: String
     /// Whether it was installed separately, and so needs approval.
-    let isSeparate: Bool
-    private(set) var chosenFolder: ChosenFolder?
+    package let isSeparate: Bool
+    package private(set) var chosenFolder: ChosenFolder?
     /// As in `HelperDescription`.
     package var tenant: String?
 
@@ -20,7 +18,10 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
 
     /// The only one for a point of this program's.
     package static func only(for point: String) throws(BulkheadError) -> AppExtensionIdentity {
-        try HelperRoute.Choice.only(point: point).find()
+        guard Inheritance.broker != nil else { return try HelperSearch(for: OwnManifest.point(point)).only() }
+        // In a helper, it is the host that looks, and decides.
+        let binding = BindingRecord(point: point, bundleIdentifier: point, name: point, resources: [])
+        return AppExtensionIdentity(binding: binding, executable: "")
     }
 
     /// Unique among helpers: the path of its executable.
@@ -32,7 +33,7 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     /// Its target's name.
     public var localizedName: String { binding.name.printableLine }
 
-    var withoutFolder: AppExtensionIdentity {
+    package var withoutFolder: AppExtensionIdentity {
         var copy = self
         copy.chosenFolder = nil
         return copy

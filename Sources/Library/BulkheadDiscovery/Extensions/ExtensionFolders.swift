@@ -25,7 +25,7 @@ package enum ExtensionFolders {
         }
     }
 
-    static func watched(for point: String) -> [String] {
+    package static func watched(for point: String) -> [String] {
         searched(for: point).map(\.path) + UnitScope.allCases.compactMap { approvals(for: point, in: $0) }
     }
 }

@@ -1,6 +1,5 @@
 internal import BulkheadLaunch
 internal import BulkheadManifest
-internal import BulkheadRuntime
 internal import BulkheadSystem
 
 /// One separate extension's unit files, and what the manager is told of them. It runs `systemctl`, so that no host has to
