@@ -64,14 +64,12 @@ group(
 group(
     "Launch",
     [
-        .systemLibrary(
-            name: "CBulkheadSeccomp", pkgConfig: "libseccomp",
-            providers: [.apt(["libseccomp-dev"]), .yum(["libseccomp-devel"])]),
-        .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux", "CBulkheadSeccomp"], cSettings: protected),
+        .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux"], cSettings: protected),
         module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadFilter"], compact),
+        // It names libseccomp so that whatever installs it, or gives it a root of its own, knows to bring that along.
         .executableTarget(
             name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], cSettings: protected,
-            linkerSettings: hardened + [.linkedLibrary("systemd")]),
+            linkerSettings: hardened + [.linkedLibrary("systemd"), .linkedLibrary("seccomp")]),
     ])
 group(
     "Library",
@@ -132,8 +130,9 @@ group(
     "Tool",
     [
         .systemLibrary(name: "CBulkheadSystemd"),
+        .systemLibrary(name: "CBulkheadSeccomp"),
         .target(name: "CBulkheadTracer"),
-        module("BulkheadTool", ["Bulkhead", "CBulkheadSystemd", "CBulkheadTracer"]),
+        module("BulkheadTool", ["Bulkhead", "CBulkheadSeccomp", "CBulkheadSystemd", "CBulkheadTracer"]),
         .executableTarget(name: "BulkheadCLI", dependencies: ["BulkheadTool", "BulkheadSupervisor"]),
     ])
 

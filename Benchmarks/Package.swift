@@ -12,6 +12,7 @@ let package = Package(
         .executableTarget(name: "EchoHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
         .executableTarget(name: "FreshHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
         .executableTarget(name: "OwnHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "LimitedHelper", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
         .executableTarget(
             name: "CEchoHelper", dependencies: [.product(name: "CBulkheadHelper", package: "bulkhead")],
             linkerSettings: [.unsafeFlags(["-enable-experimental-feature", "Embedded", "-wmo"])]),
@@ -19,7 +20,9 @@ let package = Package(
         .executableTarget(name: "Empty"),
         .executableTarget(
             name: "EchoHost",
-            dependencies: ["EchoAPI", "EchoHelper", "FreshHelper", "OwnHelper", "CEchoHelper", "Empty", bulkhead]),
+            dependencies: [
+                "EchoAPI", "EchoHelper", "FreshHelper", "OwnHelper", "LimitedHelper", "CEchoHelper", "Empty", bulkhead,
+            ]),
         .executableTarget(name: "Report"),
     ]
 )

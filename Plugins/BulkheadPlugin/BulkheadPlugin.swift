@@ -57,7 +57,8 @@ struct BulkheadPlugin: BuildToolPlugin {
     /// Bulkhead's own modules define no points.
     private func isRuntime(_ module: SwiftSourceModuleTarget) -> Bool {
         let names = [
-            "", "Manifest", "System", "Trust", "Runtime", "Peers", "Launch", "Helper", "Discovery", "Host", "Testing", "Tool",
+            "", "Manifest", "System", "Trust", "Runtime", "Peers", "Launch", "Helper", "Discovery", "Host", "Testing",
+            "Tool",
         ]
         return (names.map { "Bulkhead\($0)" } + ["XPC", "ExtensionFoundation"]).contains(module.moduleName)
     }

@@ -29,7 +29,6 @@ import Testing
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
             ["CBulkheadLinux", "CBulkheadFilter"].map { "\(products)/\($0).build" }
-            + ["CBulkheadSeccomp"].map { "\(checkout.path)/Sources/Launch/\($0)" }
         let compiler = Process()
         compiler.executableURL = URL(filePath: "/bin/sh")
         compiler.arguments =

@@ -29,6 +29,8 @@ public protocol OwnEcho: FreshEcho {
 
 public protocol CEcho: OwnEcho {}
 
+public protocol LimitedEcho: FreshEcho {}
+
 extension AppExtensionPoint {
     @Definition
     public static var cEcho: AppExtensionPoint {
@@ -43,6 +45,14 @@ extension AppExtensionPoint {
         Interface(FreshEcho.self)
         EnhancedSecurity()
         Lifecycle(.perCall)
+    }
+
+    @Definition
+    public static var limitedEcho: AppExtensionPoint {
+        Name("limited-echo")
+        Interface(LimitedEcho.self)
+        EnhancedSecurity()
+        MemoryLimit(mebibytes: 256)
     }
 
     @Definition

@@ -5,11 +5,11 @@ import Glibc
 
 /// What a helper costs to start and to keep.
 extension EchoHost {
-    /// The three take turns, since the machine's speed drifts.
+    /// They take turns, since the machine's speed drifts.
     static func cold() async throws {
         let host = CommandLine.arguments[0]
-        let program = URL(filePath: host).deletingLastPathComponent().appending(path: "Empty").path
-        var (first, restart, empty): ([Double], [Double], [Double]) = ([], [], [])
+        let folder = URL(filePath: host).deletingLastPathComponent().path
+        var (first, restart, empty, bare): ([Double], [Double], [Double], [Double]) = ([], [], [], [])
         await AppExtensionPoint.echo.helpers.stop()
         for _ in 0..<41 {
             // Only a new host has found out nothing yet, and has no event loop.
@@ -19,12 +19,17 @@ extension EchoHost {
             restart.append(microseconds() - start)
             await AppExtensionPoint.echo.helpers.stop()
             start = microseconds()
-            _ = try output(of: [program])
+            _ = try output(of: [folder + "/Empty"])
             empty.append(microseconds() - start)
+            // With no host, a helper says so and exits as soon as it has been loaded.
+            start = microseconds()
+            _ = try output(of: [folder + "/EchoHelper"], from: STDERR_FILENO, status: 2)
+            bare.append(microseconds() - start)
         }
         report("cold", percentile(50, of: first))
         report("restart", percentile(50, of: restart))
-        report("cold", percentile(50, of: empty), peer: "empty")
+        report("empty", percentile(50, of: empty))
+        report("bare", percentile(50, of: bare))
     }
 
     static func first() async throws {
@@ -74,6 +79,50 @@ extension EchoHost {
         report("spare", percentile(50, of: samples))
     }
 
+    /// Each call has a process of its own, and the next comes at once.
+    static func fresh() async throws {
+        for callers in [1, 4] {
+            let (start, duration) = (microseconds(), 2 * measureMicroseconds)
+            let calls = try await withThrowingTaskGroup { group in
+                for _ in 0..<callers {
+                    group.addTask {
+                        try await sample(for: duration) {
+                            guard try await FreshEchoClient().echo(message) == message else { throw WrongValue() }
+                        }.count
+                    }
+                }
+                return try await group.reduce(0, +)
+            }
+            report("fresh.\(callers)", Double(calls) * 1e6 / (microseconds() - start), unit: "calls/s")
+            await AppExtensionPoint.freshEcho.helpers.stop()
+        }
+    }
+
+    /// Under a running systemd, each of these helpers is put in a scope of its own.
+    static func limited() async throws {
+        var samples: [Double] = []
+        for _ in 0..<41 {
+            let start = microseconds()
+            guard try await LimitedEchoClient().echo(message) == message else { throw WrongValue() }
+            samples.append(microseconds() - start)
+            guard await AppExtensionPoint.limitedEcho.helpers.running.first?.sandboxLayers.contains(.cgroup) == true
+            else { throw WrongValue() }
+            await AppExtensionPoint.limitedEcho.helpers.stop()
+        }
+        report("limited", percentile(50, of: samples))
+    }
+
+    static func descriptors() async throws {
+        func count() throws -> Int { try FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd").count }
+        let clients = (0...20).map { _ in OwnEchoClient() }
+        _ = try await clients[0].processID()
+        let before = try count()
+        for client in clients { _ = try await client.processID() }
+        report("descriptors", (Double(try count() - before) / 20).rounded(), unit: "descriptors")
+        extendLifetime(clients)
+        await AppExtensionPoint.ownEcho.helpers.stop()
+    }
+
     /// A helper that has served some calls, and then has none for a second.
     static func idle() async throws {
         await AppExtensionPoint.echo.helpers.stop()
@@ -116,8 +165,9 @@ private func number(_ name: String, in path: String) -> Int {
     text(of: path).split(separator: "\n").first { $0.hasPrefix(name + ":") }.flatMap { Int($0.filter(\.isNumber)) } ?? 0
 }
 
-/// Runs a program to its end.
-private func output(of words: [String]) throws -> String {
+/// Runs a program to its end, and returns what it wrote to one stream.
+private func output(of words: [String], from stream: Int32 = STDOUT_FILENO, status expected: Int32 = 0) throws -> String
+{
     var ends: [Int32] = [-1, -1]
     var actions = posix_spawn_file_actions_t()
     var (process, status): (pid_t, Int32) = (0, 0)
@@ -125,10 +175,10 @@ private func output(of words: [String]) throws -> String {
     defer { for argument in arguments { free(argument) } }
     guard pipe(&ends) == 0, posix_spawn_file_actions_init(&actions) == 0 else { throw WrongValue() }
     defer { posix_spawn_file_actions_destroy(&actions) }
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)
+    posix_spawn_file_actions_adddup2(&actions, ends[1], stream)
     guard posix_spawn(&process, words[0], &actions, nil, arguments + [nil], environ) == 0 else { throw WrongValue() }
     close(ends[1])
     defer { close(ends[0]) }
-    guard waitpid(process, &status, 0) == process, status == 0 else { throw WrongValue() }
+    guard waitpid(process, &status, 0) == process, status == expected << 8 else { throw WrongValue() }
     return text(from: ends[0])
 }

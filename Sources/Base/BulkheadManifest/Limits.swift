@@ -39,16 +39,28 @@ package struct Limits: Codable, Hashable, Sendable {
 
     /// The stricter of each pair of limits.
     package func intersection(_ other: Limits) -> Limits {
-        var result = self
-        for limit in Self.all { result[keyPath: limit] = min(self[keyPath: limit], other[keyPath: limit]) }
-        return result
+        Limits(numbers: zip(numbers, other.numbers).map { min($0, $1) })
     }
 
-    private static var all: [WritableKeyPath<Limits, Int>] {
+    /// Key paths would do, but making them is slow enough to show in a helper's start.
+    private var numbers: [Int] {
         [
-            \.messageBytes, \.nesting, \.windowCalls, \.windowBytes, \.sessions, \.descriptors, \.windowDescriptors,
-            \.bufferBytes, \.streamItems, \.streamBytes,
+            messageBytes, nesting, windowCalls, windowBytes, sessions, descriptors, windowDescriptors, bufferBytes,
+            streamItems, streamBytes,
         ]
+    }
+
+    private init(numbers: [Int]) {
+        messageBytes = numbers[0]
+        nesting = numbers[1]
+        windowCalls = numbers[2]
+        windowBytes = numbers[3]
+        sessions = numbers[4]
+        descriptors = numbers[5]
+        windowDescriptors = numbers[6]
+        bufferBytes = numbers[7]
+        streamItems = numbers[8]
+        streamBytes = numbers[9]
     }
 }
 
@@ -56,14 +68,15 @@ package struct Limits: Codable, Hashable, Sendable {
 /// the end keep their defaults.
 extension Limits: LosslessStringConvertible {
     package init?(_ description: String) {
-        let numbers = description.split(separator: ",").map { Int($0) }
-        guard !numbers.isEmpty else { return nil }
-        self.init()
-        for (limit, number) in zip(Self.all, numbers) {
-            guard let number, number > 0 else { return nil }
-            self[keyPath: limit] = number
+        let given = description.split(separator: ",")
+        var numbers = Limits().numbers
+        guard !given.isEmpty else { return nil }
+        for (index, text) in zip(numbers.indices, given) {
+            guard let number = Int(text), number > 0 else { return nil }
+            numbers[index] = number
         }
+        self.init(numbers: numbers)
     }
 
-    package var description: String { Self.all.map { String(self[keyPath: $0]) }.joined(separator: ",") }
+    package var description: String { numbers.map { String($0) }.joined(separator: ",") }
 }

@@ -39,12 +39,11 @@ static void reset_signals(void) {
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, KERNEL_SIGSET_BYTES);
 }
 
-// When one end of a pipe closes, the kernel signals the owner of the other. Unlike the parent-death signal, this
-// reaches the program's own children, follows no particular thread, and has no gap: if the parent is already gone,
-// exec closes the last copies. Either end may close first, so both are armed.
+// When one end of the lifeline closes, the kernel signals the owner of the other. So the program's group is killed even
+// if its keeper is killed first, or at the same time as the launcher, as happens when memory runs out.
 static void arm_lifeline(struct launch *launch, pid_t group) {
     for (int end = 0; end < 2; end++) {
-        int descriptor = launch->request->lifeline[end];
+        int descriptor = end == 0 ? launch->result.lifeline : launch->far_lifeline;
         check(launch, "fcntl(F_SETOWN)", fcntl(descriptor, F_SETOWN, -group));
         check(launch, "fcntl(F_SETSIG)", fcntl(descriptor, F_SETSIG, SIGKILL));
         check(launch, "fcntl(F_SETFL)", fcntl(descriptor, F_SETFL, O_ASYNC));
@@ -138,8 +137,8 @@ int bulkhead_become_program(void *context) {
     pid_t pid = (pid_t)check(launch, "setsid", setsid());
     if (!launch->result.pid) launch->result.pid = pid;
     reset_signals();
-    // A sandbox forbids this to a helper that starts a program, whose keeper watches the pipe in any case.
-    if (!request->is_kept) arm_lifeline(launch, pid);
+    // A sandbox forbids this to a helper that starts a program, whose keeper watches the lifeline in any case.
+    if (!request->is_helpers_program) arm_lifeline(launch, pid);
     if (request->admission >= 0) await_admission(launch);
     int courier = move_aside(launch, launch->courier[1]);
     int ruleset = move_aside(launch, request->confinement ? request->confinement->ruleset : -1);

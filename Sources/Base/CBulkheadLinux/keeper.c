@@ -1,5 +1,6 @@
 // A keeper is the parent of a program, adopts all of that program's orphans, and ends them when the program ends or its
-// lifeline closes. So the program may start others, in any group or session, and none outlives it.
+// lifeline closes. So the program may start others, in any group or session, and none outlives it. Only an unconfined
+// helper may leave a process behind, by moving it out of its group.
 //
 // In namespaces, the keeper is their first process. The helper can't be that itself, since the kernel would drop the
 // signals that are meant to end it, such as that of `abort`.
@@ -21,6 +22,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,8 +43,9 @@ struct bulkhead_keeper {
     struct namespaces *namespaces;
     atomic_int is_starting;
     bool has_started;
-    /// Whether it is the first process of a PID namespace, which the kernel empties when it ends.
-    bool is_first;
+    pid_t id;
+    /// Whether it has to end orphans itself. The kernel empties a PID namespace when its first process ends.
+    bool adopts;
     /// Its descriptors: for the lifeline, for SIGCHLD, and for the list of its children, which may be -1.
     int lifeline, signals, children;
     /// How the program ended. `si_pid` is 0 if the keeper didn't live to see it.
@@ -122,10 +125,10 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
         call(SYS_ppoll, (long)watched, 2, may_have_more ? (long)&no_time : 0, 0);
         call(SYS_read, keeper->signals, (long)&signal, sizeof signal, 0);
     }
-    if (keeper->is_first && !keeper->ending.si_pid) call(SYS_kill, program, SIGKILL, 0, 0);
-    while (keeper->is_first && !keeper->ending.si_pid && reap_child(keeper, program, 0) >= 0) {}
+    if (!keeper->ending.si_pid) call(SYS_kill, program, SIGKILL, 0, 0);
+    while (!keeper->adopts && !keeper->ending.si_pid && reap_child(keeper, program, 0) >= 0) {}
     // Each child that ends leaves its own children to the keeper.
-    for (int state; !keeper->is_first && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
+    for (int state; keeper->adopts && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
         kill_children(keeper, state == 0);
         if (state == 0) reap_child(keeper, program, 0);
     }
@@ -134,6 +137,8 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
         keeper->ending.si_status = SIGKILL;
         keeper->ending.si_pid = program;
     }
+    // Closing it is not enough while a child that the launcher has forked has a copy.
+    call(SYS_shutdown, keeper->lifeline, SHUT_WR, 0, 0);
     call(SYS_exit, 0, 0, 0, 0);
 }
 
@@ -144,7 +149,7 @@ static long only_wait(void) {
     static const struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         ALLOW(SYS_waitid), ALLOW(SYS_ppoll), ALLOW(SYS_read), ALLOW(SYS_pread64),
-        ALLOW(SYS_kill),   ALLOW(SYS_futex), ALLOW(SYS_exit),
+        ALLOW(SYS_kill),   ALLOW(SYS_futex), ALLOW(SYS_exit), ALLOW(SYS_shutdown),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     struct sock_fprog program = {sizeof steps / sizeof *steps, (struct sock_filter *)steps};
@@ -152,19 +157,26 @@ static long only_wait(void) {
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program);
 }
 
-static void close_all_but(int kept) {
-    if (syscall(SYS_close_range, kept + 1, ~0U, 0) == 0 && (kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0)) return;
-    struct rlimit open_files = {0};
-    getrlimit(RLIMIT_NOFILE, &open_files);
-    for (int stray = 0; (rlim_t)stray < open_files.rlim_cur; stray++) {
-        if (stray != kept) raw_close(stray);
+void bulkhead_close_all_but(const int *kept, size_t count) {
+    for (unsigned first = 0;;) {
+        unsigned next = ~0U;
+        for (size_t index = 0; index < count; index++) {
+            if ((unsigned)kept[index] >= first && (unsigned)kept[index] < next) next = (unsigned)kept[index];
+        }
+        if (first < next && syscall(SYS_close_range, first, next - 1, 0) < 0) {
+            struct rlimit open_files = {0};
+            getrlimit(RLIMIT_NOFILE, &open_files);
+            for (unsigned stray = first; stray < next && stray < open_files.rlim_cur; stray++) raw_close(stray);
+        }
+        if (next == ~0U) return;
+        first = next + 1;
     }
 }
 
 static int start_program(struct bulkhead_keeper *keeper) {
     struct launch *launch = keeper->launch;
     if (keeper->namespaces) return bulkhead_start_in_namespaces(keeper->namespaces);
-    check("prctl(PR_SET_CHILD_SUBREAPER)", prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    if (keeper->adopts) check("prctl(PR_SET_CHILD_SUBREAPER)", prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     return (int)check("clone", raw_clone(bulkhead_become_program, launch->stack, CLONE_VM | CLONE_VFORK | SIGCHLD, launch));
 }
 
@@ -179,54 +191,61 @@ static int keep(void *context) {
     int program = start_program(keeper);
     if (keeper->launch->result.failed_call) return (int)syscall(SYS_wait4, program, NULL, 0, NULL);
 
-    close_all_but(keeper->lifeline = keeper->launch->request->lifeline[0]);
+    const struct bulkhead_spawn_request *request = keeper->launch->request;
+    bulkhead_close_all_but((const int[]){keeper->lifeline, request->held}, 2);
     const uint64_t child_signal = 1 << (SIGCHLD - 1);
     keeper->signals = (int)check("signalfd", syscall(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK));
-    keeper->children = keeper->is_first ? -1 : raw_open(AT_FDCWD, "/proc/thread-self/children", O_RDONLY);
-    if (keeper->launch->request->confinement) check("seccomp", only_wait());
+    keeper->children = keeper->adopts ? raw_open(AT_FDCWD, "/proc/thread-self/children", O_RDONLY) : -1;
+    // A helper's sandbox forbids that call, and an unconfined helper must start on a machine that has no seccomp.
+    long filtered = request->is_helpers_program || keeper->launch->is_seccomp_fatal ? 0 : only_wait();
+    if (request->confinement) check("seccomp", filtered);
     wait_for(keeper, program);
     return 0;
 }
 
 void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
+    const struct bulkhead_spawn_request *request = launch->request;
     struct bulkhead_spawn_result *result = &launch->result;
-    struct bulkhead_keeper *keeper = result->keeper = malloc(sizeof *keeper);
-    if (!keeper) return bulkhead_launch_fail(launch, "malloc", ENOMEM);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) return bulkhead_launch_fail(launch, "socketpair", errno);
+    result->lifeline = bulkhead_off_standard(ends[0]);
+    launch->far_lifeline = bulkhead_off_standard(ends[1]);
+    struct bulkhead_keeper *keeper = malloc(sizeof *keeper);
+    if (!keeper) return close(launch->far_lifeline), bulkhead_launch_fail(launch, "malloc", ENOMEM);
     memset(keeper, 0, offsetof(struct bulkhead_keeper, stack));
     keeper->launch = launch;
     keeper->namespaces = namespaces;
-    keeper->is_first = namespaces;
+    keeper->lifeline = launch->far_lifeline;
+    keeper->adopts = !namespaces && (request->confinement ? request->confinement->abilities.programs : request->is_helpers_program);
     keeper->is_starting = 1;
     // With no signal at its exit, a host's `wait` passes it over, and a debugger takes it for a thread.
-    int flags = CLONE_VM | CLONE_PIDFD | CLONE_CHILD_CLEARTID | (namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
-    launch->keeper_id = raw_clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, &result->pidfd, NULL, &keeper->is_starting);
-    if (launch->keeper_id < 0) {
-        result->pidfd = -1;
-        return bulkhead_launch_fail(launch, "clone", errno);
+    int flags = CLONE_VM | CLONE_CHILD_CLEARTID | (namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
+    int id = raw_clone(keep, keeper->stack + sizeof keeper->stack, flags, keeper, NULL, NULL, &keeper->is_starting);
+    if (id < 0) {
+        bulkhead_launch_fail(launch, "clone", errno);
+        free(keeper);
+    } else {
+        // It fails, and so changes the errno that the two share, only once the keeper has finished with that.
+        while (atomic_load(&keeper->is_starting)) syscall(SYS_futex, &keeper->is_starting, FUTEX_WAIT, 1, NULL, NULL, 0);
+        if (!keeper->has_started && !result->failed_call) bulkhead_launch_fail(launch, "clone", ECHILD);
+        launch->keeper_id = keeper->id = id;
+        result->keeper = keeper;
     }
-    // It fails, and so changes the errno that the two share, only once the keeper has finished with that.
-    while (atomic_load(&keeper->is_starting)) syscall(SYS_futex, &keeper->is_starting, FUTEX_WAIT, 1, NULL, NULL, 0);
-    if (!keeper->has_started && !result->failed_call) bulkhead_launch_fail(launch, "clone", ECHILD);
+    close(launch->far_lifeline);
 }
 
 BULKHEAD_END_UNSANITIZED
 
-void bulkhead_end(int pidfd, const struct bulkhead_keeper *keeper, int lifeline) {
-    // A keeper that was killed could not say what its program had used, and outside namespaces would leave the rest running.
-    if (!keeper || !keeper->has_started) bulkhead_pidfd_signal(pidfd, SIGKILL);
-    // Closing the pipe is not enough while a child that the launcher has forked has copies. Input has the same effect.
-    while (write(lifeline, "k", 1) < 0 && errno == EINTR) {}
-}
+// Unlike a signal, this works for a launcher that has since given up its privileges.
+void bulkhead_end(int lifeline) { shutdown(lifeline, SHUT_WR); }
 
-int bulkhead_reap(int pidfd, struct bulkhead_usage *usage, struct bulkhead_keeper *keeper, bool waiting, bool *signalled, int *value) {
-    const idtype_t by_pidfd = 3;  // P_PIDFD, which glibc names only from 2.36
+bool bulkhead_has_ended(int lifeline) { return recv(lifeline, &(char){0}, 1, MSG_DONTWAIT) == 0; }
+
+bool bulkhead_reap(struct bulkhead_keeper *keeper, struct bulkhead_usage *usage, bool *signalled, int *value) {
     siginfo_t info = {0};
     struct rusage used = {0};
-    long result;
-    while ((result = syscall(SYS_waitid, by_pidfd, pidfd, &info, WEXITED | __WALL | (waiting ? 0 : WNOHANG), &used)) < 0 &&
-           errno == EINTR) {}
-    if (result == 0 && info.si_pid == 0) return 0;
-    if (keeper && keeper->ending.si_pid) {
+    while (syscall(SYS_waitid, P_PID, keeper->id, &info, WEXITED | __WALL, &used) < 0 && errno == EINTR) {}
+    if (keeper->ending.si_pid) {
         info = keeper->ending;
         used = keeper->usage;
     }
@@ -235,5 +254,5 @@ int bulkhead_reap(int pidfd, struct bulkhead_usage *usage, struct bulkhead_keepe
     free(keeper);
     *signalled = info.si_code != CLD_EXITED;
     *value = info.si_status;
-    return info.si_pid ? 1 : -1;
+    return info.si_pid != 0;
 }

@@ -59,10 +59,11 @@ struct launch {
     bool has_gate;
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
-    /// 0 if there is no keeper.
     pid_t keeper_id;
-    /// Whether a filter of the launcher's would kill the child for `capset`.
-    bool is_capset_fatal;
+    /// The keeper's end of `result.lifeline`.
+    int far_lifeline;
+    /// Whether a filter of the launcher's would kill the child for `capset`, or the keeper for `seccomp`.
+    bool is_capset_fatal, is_seccomp_fatal;
     /// The top of the child's stack.
     char *stack;
     struct bulkhead_spawn_result result;

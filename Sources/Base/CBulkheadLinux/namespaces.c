@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +102,20 @@ int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
 
 static bool is_shortage(int error) { return error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE; }
 
+/// The call that the machine has forbidden, and its error. Ubuntu logs each attempt, so there is no second one.
+static _Atomic(const char *) refused_call;
+static atomic_int refusal_error;
+
+/// Running out of namespaces, or a path that can't be mounted, says nothing about the next launch.
+static void remember_if_forbidden(const struct bulkhead_spawn_result *result) {
+    if (result->error != EPERM && result->error != EACCES && result->error != ENOSYS) return;
+    atomic_store(&refusal_error, result->error);
+    atomic_store(&refused_call, result->failed_call);
+}
+
 bool bulkhead_start_apart(struct launch *launch) {
+    const char *refused = atomic_load(&refused_call);
+    if (refused) return bulkhead_launch_fail(launch, refused, atomic_load(&refusal_error)), false;
     if (bulkhead_are_fatal(bulkhead_calls_mounts) || bulkhead_are_fatal(bulkhead_calls_capset) ||
         bulkhead_are_fatal(bulkhead_calls_seccomp)) {
         return bulkhead_launch_fail(launch, "mount (a seccomp filter forbids what it takes)", EPERM), false;
@@ -121,7 +135,9 @@ bool bulkhead_start_apart(struct launch *launch) {
         bulkhead_launch_fail(launch, "open /proc", namespaces.outer_proc < 0 ? errno : ESRCH);
     }
     if (namespaces.outer_proc >= 0) close(namespaces.outer_proc);
-    return !launch->result.failed_call || !namespaces.is_unsupported || is_shortage(launch->result.error);
+    if (!launch->result.failed_call || !namespaces.is_unsupported || is_shortage(launch->result.error)) return true;
+    remember_if_forbidden(&launch->result);
+    return false;
 }
 
 BULKHEAD_END_UNSANITIZED

@@ -58,6 +58,7 @@ long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, s
             struct ucred sender;
             memcpy(&sender, CMSG_DATA(part), size);
             extras->has_sender = true;
+            extras->sender_id = sender.pid;
             extras->sender = (struct bulkhead_credentials){sender.uid, sender.gid};
         } else if (part->cmsg_type == MESSAGE_PIDFD && size == sizeof(int)) {
             // It is a negative error number if the sender has gone.

@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +15,7 @@
 #include "surroundings.h"
 #include "system_calls.h"
 
-static const struct bulkhead_spawn_result no_process = {.pidfd = -1};
+static const struct bulkhead_spawn_result no_process = {.lifeline = -1};
 
 #define fail bulkhead_launch_fail
 
@@ -25,18 +24,15 @@ void bulkhead_launch_fail(struct launch *launch, const char *call, int error) {
     launch->result.error = error;
 }
 
-/// `has_run` is whether the program was started. Otherwise its process is exiting, and the lifeline may be used again.
-static void clear_up(struct launch *launch, bool has_run) {
+static void clear_up(struct launch *launch) {
     struct bulkhead_spawn_result *result = &launch->result;
-    if (result->pidfd >= 0) {
-        if (has_run) bulkhead_end(result->pidfd, result->keeper, launch->request->lifeline[1]);
-        bulkhead_reap(result->pidfd, &(struct bulkhead_usage){0}, NULL, true, &(bool){0}, &(int){0});
-        close(result->pidfd);
+    if (result->keeper) {
+        bulkhead_end(result->lifeline);
+        bulkhead_reap(result->keeper, &(struct bulkhead_usage){0}, &(bool){0}, &(int){0});
     }
-    free(result->keeper);
+    if (result->lifeline >= 0) close(result->lifeline);
     result->keeper = NULL;
-    result->pidfd = -1;
-    launch->keeper_id = 0;
+    result->lifeline = -1;
 }
 
 static void start_with_best_layers(struct launch *launch) {
@@ -47,7 +43,7 @@ static void start_with_best_layers(struct launch *launch) {
             if (!launch->result.failed_call) bulkhead_confinement_note_gaps(confinement);
             return;
         }
-        clear_up(launch, false);
+        clear_up(launch);
         refusal = launch->result;
         launch->result = no_process;
     }
@@ -56,18 +52,14 @@ static void start_with_best_layers(struct launch *launch) {
         launch->result.lacks_sandbox = !confinement->choices.allow_seccomp_only;
         if (launch->result.lacks_sandbox) return fail(launch, "landlock_create_ruleset", confinement->landlock_error);
     }
-    if (confinement ? confinement->abilities.programs : launch->request->is_kept) return bulkhead_start_kept(launch, NULL);
-    const int flags = CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
-    if (raw_clone(bulkhead_become_program, launch->stack, flags, launch, &launch->result.pidfd) >= 0) return;
-    launch->result.pidfd = -1;
-    fail(launch, "clone", errno);
+    bulkhead_start_kept(launch, NULL);
 }
 
 static void open_gate(struct launch *launch) {
     const struct bulkhead_spawn_request *request = launch->request;
     struct gate gate = {
         .limits = request->limits,
-        .ancestor = launch->keeper_id ? launch->keeper_id : launch->result.pid,
+        .keeper = launch->keeper_id,
         .helper = launch->result.pid,
         .network = launch->network,
     };
@@ -102,7 +94,7 @@ static void start(struct launch *launch, void (*method)(struct launch *)) {
     method(launch);
     // The gate's thread inherits this mask, and so takes none of the launcher's signals.
     if (!launch->result.failed_call && launch->has_gate) open_gate(launch);
-    if (launch->result.failed_call) clear_up(launch, true);
+    if (launch->result.failed_call) clear_up(launch);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     free(memory);
 }
@@ -114,7 +106,8 @@ static bool may_have_gate(const struct bulkhead_spawn_request *request) {
 
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
     struct launch launch = {.request = request, .courier = {-1, -1}, .network = request->own_network, .result = no_process};
-    if (request->limits.threads && bulkhead_are_fatal(bulkhead_calls_seccomp)) {
+    launch.is_seccomp_fatal = !request->is_helpers_program && bulkhead_are_fatal(bulkhead_calls_seccomp);
+    if (request->limits.threads && launch.is_seccomp_fatal) {
         fail(&launch, BULKHEAD_GATE_CALL, EPERM);
         return launch.result;
     }
@@ -136,14 +129,11 @@ static void start_apart(struct launch *launch) { bulkhead_start_apart(launch); }
 
 // It is a launch of no program, which gets as far as the exec.
 const char *bulkhead_try_namespaces(void) {
-    struct bulkhead_spawn_request request = {.path = "", .descriptors = {-1, -1, -1, -1, -1, -1, -1}, .admission = -1};
-    if (bulkhead_pipe(request.lifeline) < 0) return "pipe2";
+    struct bulkhead_spawn_request request = {.path = "", .descriptors = {-1, -1, -1, -1, -1, -1, -1}, .held = -1, .admission = -1};
     struct launch launch = {.request = &request, .courier = {-1, -1}, .result = no_process};
     request.confinement = bulkhead_confinement_create((struct bulkhead_choices){0}, (struct bulkhead_abilities){0});
     if (request.confinement) start(&launch, start_apart); else fail(&launch, "landlock_create_ruleset", errno);
     bulkhead_confinement_free(request.confinement);
-    close(request.lifeline[0]);
-    close(request.lifeline[1]);
     errno = launch.result.error;
     return launch.result.layers & bulkhead_layer_namespaces ? NULL : launch.result.failed_call;
 }

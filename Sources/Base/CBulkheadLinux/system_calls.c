@@ -31,6 +31,15 @@ int bulkhead_pipe(int ends[_Nonnull 2]) { return pipe2(ends, O_CLOEXEC); }
 
 int bulkhead_memfd(const char *name) { return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING); }
 
+int bulkhead_pidfd_open(int process) { return bulkhead_off_standard((int)syscall(SYS_pidfd_open, process, 0)); }
+
+unsigned long bulkhead_pidfd_serial(int pidfd) {
+    enum { PIDFS_MAGIC = 0x50494446 };
+    struct statfs system;
+    struct stat status;
+    return fstatfs(pidfd, &system) == 0 && system.f_type == PIDFS_MAGIC && fstat(pidfd, &status) == 0 ? status.st_ino : 0;
+}
+
 int bulkhead_pidfd_signal(int pidfd, int signal) { return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0); }
 
 enum { FIXED = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };

@@ -85,10 +85,7 @@ static void release(struct helper *helper) {
     if (helper->temporary_folder) bulkhead_remove_tree(helper->temporary_folder);
     free(helper->temporary_folder);
     helper->temporary_folder = NULL;
-    int *const all[] = {
-        &helper->pidfd,       &helper->printed.pipe, &helper->errors.pipe,
-        &helper->lifeline[0], &helper->lifeline[1],  &helper->temporary_lock,
-    };
+    int *const all[] = {&helper->lifeline, &helper->printed.pipe, &helper->errors.pipe, &helper->temporary_lock};
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
         if (*all[index] >= 0) close(*all[index]);
         *all[index] = -1;
@@ -116,7 +113,7 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     take_stamp(helper, launch->path);
     if (!helper_is_verified(helper, request, report)) return;
     struct bulkhead_spawn_result result = bulkhead_spawn(launch);
-    helper->pidfd = result.pidfd;
+    helper->lifeline = result.lifeline;
     helper->keeper = result.keeper;
     helper->layers = result.layers | (bulkhead_has_memory_cgroup(getpid(), ".service") ? bulkhead_layer_cgroup : 0);
     const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
@@ -131,7 +128,7 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     take_stamp(helper, launch->path);
     if (helper_is_verified(helper, request, report)) return;
     helper_kill(helper);
-    bulkhead_reap(helper->pidfd, &helper->usage, helper->keeper, true, &(bool){0}, &(int){0});
+    bulkhead_reap(helper->keeper, &helper->usage, &(bool){0}, &(int){0});
     release(helper);
 }
 
@@ -140,7 +137,7 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     int printed[2] = {-1, -1}, errors[2] = {-1, -1};
     helper->tail_count = 0;
     helper->name = options->name;
-    bool is_ready = bulkhead_pipe(printed) == 0 && bulkhead_pipe(errors) == 0 && bulkhead_pipe(helper->lifeline) == 0;
+    bool is_ready = bulkhead_pipe(printed) == 0 && bulkhead_pipe(errors) == 0;
     if (!is_ready) refuse(report, "launch", "pipe2: %s.", strerror(errno));
     helper->printed.pipe = printed[0];
     helper->errors.pipe = errors[0];
@@ -158,7 +155,7 @@ bool helper_start(struct helper *helper, const struct options *options, const st
         .own_network = options->own_network,
         .descriptors = {STDIN_FILENO, printed[1], errors[1], request->socket, request->broker, request->client_description,
                         grants.folder},
-        .lifeline = {helper->lifeline[0], helper->lifeline[1]},
+        .held = -1,
         .limits = request->limits,
         .admission = -1,
     };
@@ -172,7 +169,7 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     if (is_needed) helper->confinement = launch.confinement; else bulkhead_confinement_free(launch.confinement);
     if (printed[1] >= 0) close(printed[1]);
     if (errors[1] >= 0) close(errors[1]);
-    if (helper->pidfd < 0) {
+    if (helper->lifeline < 0) {
         release(helper);
         return false;
     }
@@ -215,8 +212,8 @@ void helper_relay_errors(struct helper *helper) {
 }
 
 void helper_kill(struct helper *helper) {
-    helper->was_killed = helper->pidfd >= 0;
-    if (helper->was_killed) bulkhead_end(helper->pidfd, helper->keeper, helper->lifeline[1]);
+    helper->was_killed = helper->lifeline >= 0;
+    if (helper->was_killed) bulkhead_end(helper->lifeline);
 }
 
 /// What the pipe holds now is all. Its end is not waited for, since a program of the helper's may hold it open.
@@ -228,7 +225,7 @@ static void take_rest(struct output *output) {
 }
 
 void helper_reap(struct helper *helper, struct report *report) {
-    bulkhead_reap(helper->pidfd, &helper->usage, helper->keeper, true, &helper->was_signalled, &helper->status);
+    bulkhead_reap(helper->keeper, &helper->usage, &helper->was_signalled, &helper->status);
     helper->keeper = NULL;
     take_rest(&helper->printed);
     take_rest(&helper->errors);

@@ -135,7 +135,7 @@ static void host_let_go(struct client *client) {
     if (!s.shared) return helper_kill(&s.helper);
     if (!s.helper_has_served && !find(QUEUED) && !find(OFFERED)) {
         // It has not managed to start, and nobody waits for it. A host that comes meanwhile gets the next one.
-        s.helper_has_served = s.helper.pidfd >= 0;
+        s.helper_has_served = s.helper.lifeline >= 0;
         return helper_kill(&s.helper);
     }
     // No host may end a shared helper. But it may have let go because the helper is frozen, so that is looked into.
@@ -173,8 +173,8 @@ static void place_next_client(void) {
         bool started = helper_start(&s.helper, s.options, &client->request, &s.report);
         return started ? attach(client) : dismiss(client);
     }
-    if (s.helper.pidfd < 0) start_shared_helper(client);
-    if (s.helper.pidfd < 0) return dismiss_all(QUEUED);
+    if (s.helper.lifeline < 0) start_shared_helper(client);
+    if (s.helper.lifeline < 0) return dismiss_all(QUEUED);
     while (client && !helper_is_verified(&s.helper, &client->request, &s.report)) {
         dismiss(client);
         client = find(QUEUED);
@@ -250,7 +250,7 @@ static time_t seconds_in(const char *variable) { return getenv(variable) ? atoll
 /// Exiting when idle is the helper's own code, and one that has been turned off must not be able to stay.
 static void enforce_idle_exit(void) {
     bool may_stay = s.has_activities && s.options->may_stay;
-    if (!s.shared || s.helper.pidfd < 0 || may_stay || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
+    if (!s.shared || s.helper.lifeline < 0 || may_stay || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
         s.idle_deadline = 0;
     } else if (!s.idle_deadline) {
         s.idle_deadline =
@@ -291,7 +291,7 @@ static void handle_events(int signals) {
         [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
         [BROKER] = {s.has_lost_broker ? -1 : s.broker, 0, 0},
-        [PROCESS] = {s.helper.pidfd, POLLIN, 0},
+        [PROCESS] = {s.helper.lifeline, POLLIN, 0},
     };
     // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
     int count = MOST_CLIENTS;
@@ -327,7 +327,7 @@ void serve(const struct options *options, int socket, bool shared) {
     s.options = options;
     s.shared = shared;
     s.listener = shared ? socket : -1;
-    s.channel = s.broker = s.helper.pidfd = s.helper.lifeline[0] = s.helper.lifeline[1] = -1;
+    s.channel = s.broker = s.helper.lifeline = -1;
     s.helper.temporary_lock = s.helper.printed.pipe = s.helper.errors.pipe = -1;
 
     sigset_t stop;
@@ -339,7 +339,7 @@ void serve(const struct options *options, int socket, bool shared) {
 
     if (shared) mark_granted_files(options);
     admit(shared ? accept_host() : socket);
-    while (s.helper.pidfd >= 0 || find(SILENT)) {
+    while (s.helper.lifeline >= 0 || find(SILENT)) {
         handle_events(signals);
         enforce_deadlines();
         place_next_client();

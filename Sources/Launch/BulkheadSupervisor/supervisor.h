@@ -80,7 +80,7 @@ struct report {
 
 struct helper {
     /// -1 while there is no process.
-    int pidfd;
+    int lifeline;
     struct bulkhead_keeper *keeper;
     /// Only if it has to last as long as the helper.
     struct bulkhead_confinement *confinement;
@@ -93,7 +93,6 @@ struct helper {
     /// Of the file that it was started from.
     char stamp[64];
     const char *name;
-    int lifeline[2];
     /// Null if it has none.
     char *temporary_folder;
     int temporary_lock;

@@ -18,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../CBulkheadSeccomp/shim.h"
+#include "libseccomp.h"
 #include "spawn_confined.h"
 #include "system_calls.h"
 
@@ -187,7 +187,7 @@ static const struct sock_filter preamble[] = {
 
 // These return 0 or a negative errno, as libseccomp does.
 
-static int add_rule(scmp_filter_ctx context, const struct rule *rule) {
+static int add_rule(const struct libseccomp *seccomp, void *context, const struct rule *rule) {
     struct scmp_arg_cmp comparisons[3];
     unsigned count = 0;
     for (; count < 3 && rule->conditions[count].mask; count++) {
@@ -201,14 +201,14 @@ static int add_rule(scmp_filter_ctx context, const struct rule *rule) {
         if (length >= sizeof name) return -ENAMETOOLONG;
         memcpy(name, rest, length);
         rest += length;
-        int number = seccomp_syscall_resolve_name(name);
-        int result = number < 0 ? 0 : seccomp_rule_add_array(context, rule->action, number, count, comparisons);
+        int number = seccomp->syscall_resolve_name(name);
+        int result = number < 0 ? 0 : seccomp->rule_add_array(context, rule->action, number, count, comparisons);
         if (result < 0) return result;
     }
     return 0;
 }
 
-static int add_rules(scmp_filter_ctx context, struct bulkhead_filter_kind kind) {
+static int add_rules(const struct libseccomp *seccomp, void *context, struct bulkhead_filter_kind kind) {
     const bool applies[] = {
         [ALWAYS] = true,
         [ENHANCED] = kind.enhanced,
@@ -220,17 +220,17 @@ static int add_rules(scmp_filter_ctx context, struct bulkhead_filter_kind kind) 
         [SANITIZED] = kind.sanitized,
     };
     // A binary tree, which only affects speed.
-    seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
-    int result = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+    seccomp->attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+    int result = seccomp->attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
     for (size_t index = 0; result == 0 && index < sizeof rules / sizeof *rules; index++) {
-        if (applies[rules[index].applies]) result = add_rule(context, &rules[index]);
+        if (applies[rules[index].applies]) result = add_rule(seccomp, context, &rules[index]);
     }
     return result;
 }
 
-static int export(scmp_filter_ctx context, int file, struct bulkhead_filter *filter) {
+static int export(const struct libseccomp *seccomp, void *context, int file, struct bulkhead_filter *filter) {
     if (write(file, preamble, sizeof preamble) < 0) return -errno;
-    int result = seccomp_export_bpf(context, file);
+    int result = seccomp->export_bpf(context, file);
     if (result < 0) return result;
     off_t bytes = lseek(file, 0, SEEK_END);
     void *program = bytes > 0 ? malloc((size_t)bytes) : NULL;
@@ -243,13 +243,15 @@ static int export(scmp_filter_ctx context, int file, struct bulkhead_filter *fil
 }
 
 struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind) {
+    struct libseccomp functions, *seccomp = &functions;
+    if (!bulkhead_load_libseccomp(seccomp)) return (struct bulkhead_filter){.error = ELIBACC};
     int file = bulkhead_off_standard(memfd_create("bulkhead-filter", MFD_CLOEXEC));
     if (file < 0) return (struct bulkhead_filter){.error = errno};
     struct bulkhead_filter filter = {0};
-    scmp_filter_ctx context = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    int result = context ? add_rules(context, kind) : -ENOMEM;
-    filter.error = -(result < 0 ? result : export(context, file, &filter));
-    if (context) seccomp_release(context);
+    void *context = seccomp->init(SCMP_ACT_ERRNO(EPERM));
+    int result = context ? add_rules(seccomp, context, kind) : -ENOMEM;
+    filter.error = -(result < 0 ? result : export(seccomp, context, file, &filter));
+    if (context) seccomp->release(context);
     close(file);
     return filter;
 }

@@ -28,7 +28,7 @@ final class RunningProgram: Sendable {
         request.arguments = program.arguments
         request.environment = environment
         request.directory = program.folder
-        request.isKept = true
+        request.isHelpersProgram = true
         // Under a system unit, that path works only in a process that has the descriptor.
         if Granted.chosenFolder == "/proc/self/fd/\(Self.folderDescriptor)" {
             request.extraDescriptors.2 = Self.folderDescriptor
@@ -69,7 +69,7 @@ final class RunningProgram: Sendable {
             }
         } catch {
             child.kill()
-            _ = try await loop.perform { [child] in child.reap(waiting: true) }
+            _ = try await loop.perform { [child] in child.reap() }
             throw error
         }
     }
@@ -81,7 +81,7 @@ final class RunningProgram: Sendable {
         var ending: ExitStatus?
         while true {
             // What is in the pipes after its end is all. Another process may have been sent one, and hold it open.
-            ending = ending ?? child.reap(waiting: false)
+            if ending == nil, child.hasEnded { ending = try await loop.perform { [child] in child.reap().status } }
             try Task.checkCancellation()
             let piece = hasOutput ? try read(output, isOpen: &hasOutput) : Data()
             let complaint = hasErrors ? try read(errors, isOpen: &hasErrors) : Data()
@@ -114,7 +114,7 @@ final class RunningProgram: Sendable {
         }
         defer { stopWatching() }
         try watches.withLock { watches in
-            watches.append(try loop.poller.watch(child.handle, wake))
+            watches.append(try loop.poller.watch(child.lifeline, wake))
             if fromOutput { watches.append(try loop.poller.watch(output, wake)) }
             if fromErrors { watches.append(try loop.poller.watch(errors, wake)) }
         }

@@ -109,6 +109,10 @@ private final class Destination: CallDestination {
 
     init(helper: TestHelper, limits: Limits) { (self.helper, self.limits) = (helper, limits) }
 
+    nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {
+        _ = try helper.session(limits: limits)
+    }
+
     /// As with a real helper, a call that can't have run when its helper goes is offered to the next.
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
         while true {

@@ -10,7 +10,7 @@ extension [UInt8] {
     }
 
     /// The plain value at `offset`, or nil if it doesn't lie wholly inside.
-    package func load<Value: BitwiseCopyable>(_ type: Value.Type, at offset: Int) -> Value? {
+    @inlinable package func load<Value: BitwiseCopyable>(_ type: Value.Type, at offset: Int) -> Value? {
         guard offset >= 0, offset <= count - MemoryLayout<Value>.size else { return nil }
         return withUnsafeBytes { $0.loadUnaligned(fromByteOffset: offset, as: type) }
     }

@@ -6,7 +6,7 @@ internal import Glibc
 package enum ExitStatus: Equatable, Sendable, CustomStringConvertible {
     case exited(Int32)
     case signalled(Int32)
-    /// Something else in this process reaped it, as happens when SIGCHLD is ignored.
+    /// Nothing saw how it ended.
     case unknown
 
     package var isOutOfProcessorTime: Bool { self == .signalled(SIGXCPU) }
@@ -37,8 +37,10 @@ package final class ChildProcess: Sendable {
         package var extraDescriptors: (Int32, Int32, Int32) = (-1, -1, -1)
         package var arguments: [String] = []
         package var limits: Resources = Resources()
-        /// Whether all that it starts ends with it, whatever their groups. A confinement decides that for itself.
-        package var isKept: Bool = false
+        /// A borrowed descriptor, which then stays open for as long as the process runs.
+        package var held: Int32?
+        /// Whether a helper is starting it. All that it starts then ends with it, whatever their groups.
+        package var isHelpersProgram: Bool = false
         /// With its seccomp program.
         package var confinement: (rules: Confinement, filter: [UInt8])?
         /// A borrowed socket, on which the child asks to be put in a control group.
@@ -60,9 +62,8 @@ package final class ChildProcess: Sendable {
     package let id: Int32
     /// The bits of `bulkhead_layer_…`.
     package let layers: Int
-    /// The pidfd, which becomes readable when the process ends.
-    package let handle: Descriptor
-    private let lifeline: Lock<DescriptorPair?>
+    /// It becomes readable when the process ends.
+    package let lifeline: Descriptor
     /// The keeper runs on this memory, so only reaping may free it.
     private let keeper: Lock<OpaquePointer?>
     /// Kept only if its rules need it to be.
@@ -70,19 +71,18 @@ package final class ChildProcess: Sendable {
 
     /// Returns once the program has been executed. It throws `SystemError` or `Unconfinable`.
     package init(_ request: Request) throws {
-        let lifeline = try DescriptorPair.pipe()
         let arguments = CStrings([request.name ?? request.path] + request.arguments)
         let path = CStrings([request.path])
         let environment = CStrings(request.environment.map { "\($0)=\($1)" }.sorted())
         let directory = CStrings(request.directory.map { [$0] } ?? [])
-        let ends = lifeline.numbers
         let (first, extra) = (request.descriptors, request.extraDescriptors)
         let descriptors = (first.0, first.1, first.2, first.3, extra.0, extra.1, extra.2)
         let result = (request.confinement?.filter ?? []).withUnsafeBytes { filter in
             var raw = bulkhead_spawn_request(
                 path: path.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
-                directory: directory.pointers[0], descriptors: descriptors, lifeline: ends,
-                is_kept: request.isKept, own_network: 0, limits: bulkhead_resource_limits(request.limits),
+                directory: directory.pointers[0], descriptors: descriptors, held: request.held ?? -1,
+                is_helpers_program: request.isHelpersProgram, own_network: 0,
+                limits: bulkhead_resource_limits(request.limits),
                 confinement: request.confinement?.rules.raw,
                 filter: filter.baseAddress, filter_bytes: filter.count, admission: request.admission ?? -1)
             return withExtendedLifetime((path, arguments, environment, directory, request)) { bulkhead_spawn(&raw) }
@@ -93,8 +93,7 @@ package final class ChildProcess: Sendable {
         }
         (id, layers) = (result.pid, Int(result.layers))
         keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: result.keeper)))
-        handle = Descriptor(owning: result.pidfd)
-        self.lifeline = Lock(lifeline)
+        lifeline = Descriptor(owning: result.lifeline)
         confinement = request.confinement?.rules.holdsFiles == true ? request.confinement?.rules : nil
     }
 
@@ -111,33 +110,24 @@ package final class ChildProcess: Sendable {
         let child = try ChildProcess(request)
         defer { extendLifetime(child) }
         extendLifetime(nothing)
-        return (child.reap(waiting: true) ?? .unknown, String(decoding: try output.contents(), as: UTF8.self))
+        return (child.reap().status, String(decoding: try output.contents(), as: UTF8.self))
     }
 
-    /// Kills the process and all that is left of its group or, if it has a keeper, of all that it started.
-    package func kill() {
-        guard let pipe = lifeline.withLock({ $0.take() }) else { return }
-        keeper.withLock { bulkhead_end(handle.number, $0, pipe.numbers.second) }
-        extendLifetime(pipe)
-    }
+    /// Kills the process and its group. All else that it started is killed too, unless it is an unconfined helper.
+    package func kill() { bulkhead_end(lifeline.number) }
 
-    /// `waitid(2)`. Returns nil while the process runs.
-    package func reap(waiting: Bool) -> ExitStatus? { reapMeasuring(waiting: waiting)?.status }
+    /// If so, `reap` has to wait only for the kernel to clear up.
+    package var hasEnded: Bool { bulkhead_has_ended(lifeline.number) }
 
-    package func reapMeasuring(waiting: Bool) -> (status: ExitStatus, usage: ResourceUsage?)? {
+    /// `waitid(2)`. Only the first call learns anything.
+    @discardableResult
+    package func reap() -> (status: ExitStatus, usage: ResourceUsage?) {
         var usage = bulkhead_usage()
         var signalled = false
         var value: Int32 = 0
-        let outcome = keeper.withLock { keeper in
-            let outcome = bulkhead_reap(handle.number, &usage, keeper, waiting, &signalled, &value)
-            if outcome != 0 { keeper = nil }
-            return outcome
-        }
-        switch outcome {
-        case 0: return nil
-        case 1: return (signalled ? .signalled(value) : .exited(value), ResourceUsage(ofChild: usage))
-        default: return (.unknown, nil)
-        }
+        let isKnown = keeper.withLock { $0.take().map { bulkhead_reap($0, &usage, &signalled, &value) } }
+        guard isKnown == true else { return (.unknown, nil) }
+        return (signalled ? .signalled(value) : .exited(value), ResourceUsage(ofChild: usage))
     }
 
     /// For a child that has been killed and reaped: waits for what is left of its group, if that has come to this process

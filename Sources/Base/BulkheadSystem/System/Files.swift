@@ -75,6 +75,15 @@ package enum Files {
             separator: "\n")
     }
 
+    /// The number that follows a label in the first 16 KiB of a file in /proc.
+    package static func number(after label: String, inProc path: String) -> Int? {
+        guard let bytes = try? Descriptor(reading: path).read(16 << 10, at: 0) else { return nil }
+        return (bytes + [0]).withUnsafeBytes { text in
+            let start = text.baseAddress!.assumingMemoryBound(to: CChar.self)
+            return strstr(start, label).map { strtol($0 + label.utf8.count, nil, 10) }
+        }
+    }
+
     /// `realpath(3)`.
     package static func resolve(_ path: String) throws(SystemError) -> String {
         guard let resolved = realpath(path, nil) else { throw SystemError(call: "realpath \(path)", number: errno) }

@@ -1,12 +1,38 @@
-/// Another process, held by a pidfd, so that a later one with the same number can't be taken for it.
+internal import CBulkheadLinux
+
+/// Another process, known in such a way that a later one with the same number can't be taken for it.
 ///
 /// Each fact is nil if it can't be established: the process has gone, or /proc hides it from this one.
 package final class PeerProcess: Sendable {
-    private let handle: Descriptor
+    private enum Identity {
+        case held(pidfd: OpenFile)
+        /// This takes no descriptor.
+        case numbered(id: Int32, serial: UInt)
+    }
 
-    init?(owning pidfd: Int32) {
-        guard pidfd >= 0 else { return nil }
-        handle = Descriptor(owning: pidfd)
+    private let identity: Identity
+
+    /// `id` is its process ID in this namespace, if that is known.
+    init?(owning number: Int32, id: Int32 = 0) {
+        guard number >= 0 else { return nil }
+        let pidfd = OpenFile(Descriptor(owning: number))
+        // A helper's sandbox doesn't let it open a process.
+        let serial = id > 0 && !Inheritance.isHelper ? bulkhead_pidfd_serial(pidfd.number) : 0
+        let canReopen = serial != 0 && Self.open(id, serial: serial) != nil
+        identity = canReopen ? .numbered(id: id, serial: serial) : .held(pidfd: pidfd)
+    }
+
+    private static func open(_ id: Int32, serial: UInt) -> OpenFile? {
+        guard let number = try? systemCall("pidfd_open", { bulkhead_pidfd_open(id) }) else { return nil }
+        let pidfd = OpenFile(Descriptor(owning: number))
+        return bulkhead_pidfd_serial(pidfd.number) == serial ? pidfd : nil
+    }
+
+    private var pidfd: OpenFile? {
+        switch identity {
+        case .held(let pidfd): pidfd
+        case .numbered(let id, let serial): Self.open(id, serial: serial)
+        }
     }
 
     /// Its supplementary groups, as they are now.
@@ -43,7 +69,9 @@ package final class PeerProcess: Sendable {
 
     /// As the /proc that is mounted here counts.
     private var number: Int? {
-        let line = Files.lines(ofProc: "/proc/self/fdinfo/\(handle.number)").first { $0.hasPrefix("Pid:") }
+        guard let pidfd else { return nil }
+        defer { extendLifetime(pidfd) }
+        let line = Files.lines(ofProc: "/proc/self/fdinfo/\(pidfd.number)").first { $0.hasPrefix("Pid:") }
         return line?.split(whereSeparator: \.isWhitespace).last.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
     }
 }

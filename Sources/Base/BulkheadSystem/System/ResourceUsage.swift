@@ -23,11 +23,6 @@ package struct ResourceUsage: Sendable {
 
     /// The most that a running process has had resident.
     package static func peakBytes(of process: Int32) -> Int? {
-        let name = "\nVmHWM:"
-        guard let bytes = try? Descriptor(reading: "/proc/\(process)/status").read(4096, at: 0),
-            let start = bytes.firstRange(of: name.utf8)?.upperBound
-        else { return nil }
-        let digits = bytes[start...].prefix { $0 != 0x0A }.filter { (0x30...0x39).contains($0) }
-        return Int(String(decoding: digits, as: UTF8.self)).map { $0 << 10 }
+        Files.number(after: "\nVmHWM:", inProc: "/proc/\(process)/status").map { $0 << 10 }
     }
 }

@@ -105,7 +105,7 @@ package struct Socket: ~Copyable, Sendable {
                     var raw = bulkhead_extras()
                     let count = bulkhead_receive(
                         descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw)
-                    let process = PeerProcess(owning: raw.sender_process)
+                    let process = PeerProcess(owning: raw.sender_process, id: raw.sender_id)
                     guard raw.descriptor_count > 0 || raw.lost_descriptors || raw.has_sender else { return count }
                     extras = Extras(
                         descriptors: numbers.prefix(raw.descriptor_count).map { OpenFile(owning: $0, isPeers: true) },

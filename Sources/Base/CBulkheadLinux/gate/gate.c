@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,10 +69,14 @@ static void respond(const struct question *question, long result) {
     ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-static void release(struct gate *gate) {
+static void close_descriptors(const struct gate *gate) {
     close(gate->listener);
     if (gate->process >= 0) close(gate->process);
     if (gate->errors >= 0) close(gate->errors);
+}
+
+static void release(struct gate *gate) {
+    close_descriptors(gate);
     bulkhead_holdings_free(&gate->holdings);
 }
 
@@ -138,8 +143,21 @@ static void enforce_limits(struct gate *gate) {
     gate->process = -1;
 }
 
+struct opening {
+    struct gate *gate;
+    /// Whether the gate's threads have a table of descriptors to themselves, so that the launcher has none for them.
+    bool has_own_table;
+    sem_t is_open;
+};
+
 static void *serve(void *context) {
-    struct gate *gate = context;
+    enum { RANGE_UNSHARE = 1 << 1 };
+    struct opening *opening = context;
+    struct gate *gate = opening->gate;
+    // A sanitizer would take its descriptors for the launcher's of the same numbers.
+    opening->has_own_table = !bulkhead_is_sanitized() && syscall(SYS_close_range, ~0U, ~0U, RANGE_UNSHARE) == 0;
+    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->process, gate->errors}, 3);
+    sem_post(&opening->is_open);
     prctl(PR_SET_NAME, "bulkhead-gate", 0, 0, 0);
     for (int64_t next_look = milliseconds_now() + WATCH_MILLISECONDS;;) {
         if (gate->process >= 0 && milliseconds_now() >= next_look) {
@@ -164,14 +182,18 @@ int bulkhead_gate_open(struct gate gate, int standard_error) {
     if (gate.limits.processes || gate.limits.temporary_bytes) {
         // It is opened afresh, so that a full pipe can't hold up the gate.
         gate.errors = bulkhead_off_standard(open(bulkhead_path_of(standard_error).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-        gate.process = bulkhead_off_standard((int)syscall(SYS_pidfd_open, gate.helper, 0));
+        gate.process = bulkhead_pidfd_open(gate.helper);
         if (gate.process < 0 && errno != ESRCH) error = errno;
     }
-    struct gate *copy = error ? NULL : malloc(sizeof gate);
-    if (copy) *copy = gate;
-    if (!error) error = copy ? start_thread(serve, copy) : ENOMEM;
+    struct opening opening = {.gate = error ? NULL : malloc(sizeof gate)};
+    if (opening.gate) *opening.gate = gate;
+    sem_init(&opening.is_open, 0, 0);
+    if (!error) error = opening.gate ? start_thread(serve, &opening) : ENOMEM;
+    while (!error && sem_wait(&opening.is_open) < 0) {}
+    sem_destroy(&opening.is_open);
+    if (opening.has_own_table) close_descriptors(&gate);
     if (!error) return 0;
     release(&gate);
-    free(copy);
+    free(opening.gate);
     return error;
 }

@@ -41,8 +41,8 @@ struct gate {
     int listener;
     struct holdings holdings;
     struct bulkhead_resource_limits limits;
-    /// The process that all of the helper's programs descend from: its keeper, or else the helper.
-    pid_t ancestor, helper;
+    /// All of the helper's programs descend from its keeper.
+    pid_t keeper, helper;
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
     /// Only while there is a limit to watch: the helper's pidfd, and its standard error. Otherwise they are -1.

@@ -72,13 +72,13 @@ long bulkhead_gate_start_thread(const struct question *question) {
 /// The keeper adopts every orphan, so nothing leaves its family.
 static bool is_in_family(const struct gate *gate, int process) {
     pid_t id = (pid_t)bulkhead_gate_status(process, "PPid");
-    for (int generation = 0; generation < MOST_GENERATIONS && id > 1 && id != gate->ancestor; generation++) {
+    for (int generation = 0; generation < MOST_GENERATIONS && id > 1 && id != gate->keeper; generation++) {
         int parent = open_process(id);
         if (parent < 0) return false;
         id = (pid_t)bulkhead_gate_status(parent, "PPid");
         close(parent);
     }
-    return id == gate->ancestor;
+    return id == gate->keeper;
 }
 
 static long signal_process(const struct gate *gate, pid_t id) {
@@ -108,7 +108,7 @@ long bulkhead_gate_signal(const struct question *question) {
     if (target > 0) return signal_process(question->gate, target);
     if (question->notice.data.nr != SYS_kill || target == -1 || target == INT32_MIN) return -EPERM;
     if (target == 0) return GO_AHEAD;
-    struct group_search search = {-target, question->gate->ancestor, false};
+    struct group_search search = {-target, question->gate->keeper, false};
     bulkhead_gate_visit_family(search.keeper, look_for_group, &search);
     return search.is_found ? GO_AHEAD : -ESRCH;
 }

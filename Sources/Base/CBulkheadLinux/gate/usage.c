@@ -57,7 +57,7 @@ static void add_if_nameless(struct usage *usage, int process, int file) {
 
 static void add_process(pid_t id, int process, void *context) {
     struct usage *usage = context;
-    if (id == usage->gate->ancestor && id != usage->gate->helper) return;
+    if (id == usage->gate->keeper) return;
     struct stat threads;
     if (fstatat(process, "task", &threads, 0) == 0 && threads.st_nlink > 2) usage->tasks += threads.st_nlink - 2;
     // `tmpfile` and its like remove a file's name at once.
@@ -73,7 +73,7 @@ static void add_process(pid_t id, int process, void *context) {
 
 const char *bulkhead_gate_find_excess(const struct gate *gate) {
     struct usage usage = {.gate = gate};
-    bulkhead_gate_visit_family(gate->ancestor, add_process, &usage);
+    bulkhead_gate_visit_family(gate->keeper, add_process, &usage);
     if (gate->limits.processes && usage.tasks > gate->limits.processes) return "ProcessLimit";
     if (!gate->limits.temporary_bytes) return NULL;
     for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {

@@ -19,6 +19,8 @@ struct bulkhead_extras {
     bool lost_descriptors;
     bool has_sender;
     struct bulkhead_credentials sender;
+    /// Its process ID in this namespace, or 0.
+    int sender_id;
     /// A pidfd, which the caller owns, or -1.
     int sender_process;
 };

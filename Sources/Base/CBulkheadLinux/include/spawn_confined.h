@@ -65,10 +65,10 @@ struct bulkhead_spawn_request {
     const char *_Nullable directory;
     /// These become descriptors 0 to 6, apart from any that are -1. No other is inherited.
     int descriptors[bulkhead_inherited_count];
-    /// Both ends of a pipe. When the caller closes them, or dies, the new process is killed with its group.
-    int lifeline[2];
-    /// Whether all that it starts must end with it, whatever their groups. A confinement decides that for itself.
-    bool is_kept;
+    /// A descriptor that stays open for as long as the program runs, even if the caller closes its own, or -1.
+    int held;
+    /// Whether the caller is a helper, and this is one of its programs.
+    bool is_helpers_program;
     /// Names the caller's network namespace if that has only loopback and is for this helper alone. Otherwise it is 0.
     uint64_t own_network;
     struct bulkhead_resource_limits limits;
@@ -88,11 +88,11 @@ struct bulkhead_keeper;
 
 struct bulkhead_spawn_result {
     int pid;
-    /// To kill and to reap. If there is a keeper, it is the keeper's, which ends with the program and takes it along.
-    int pidfd;
+    /// A socket. If the caller closes it, or dies, the program is killed. It becomes readable when the program has ended.
+    int lifeline;
     struct bulkhead_keeper *_Nullable keeper;
     unsigned layers;
-    /// The system call that failed, or null. After a failure there is no process and no pidfd.
+    /// The system call that failed, or null. After a failure there is no process, no keeper and no lifeline.
     const char *_Nullable failed_call;
     int error;
     /// Whether it failed because the kernel can't confine it.
@@ -101,13 +101,16 @@ struct bulkhead_spawn_result {
 
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *_Nonnull request);
 
-/// Kills a process that has not been reaped, and all that it started. `lifeline` is the end that writes.
-void bulkhead_end(int pidfd, const struct bulkhead_keeper *_Nullable keeper, int lifeline);
+/// Kills the program and its group. All else that it started is killed too, unless it is an unconfined helper.
+void bulkhead_end(int lifeline);
 
-/// Returns 0 if the process still runs. Otherwise it frees the keeper, and returns 1 with the exit status or signal in
-/// `value`, or -1 if something else has reaped the process.
-int bulkhead_reap(int pidfd, struct bulkhead_usage *_Nonnull usage, struct bulkhead_keeper *_Nullable keeper, bool waiting, bool *_Nonnull signalled,
-                  int *_Nonnull value);
+/// Whether the lifeline is readable.
+bool bulkhead_has_ended(int lifeline);
+
+/// Waits for the keeper to exit, and frees it. Returns true with the program's exit status or signal in `value`, or false
+/// if the keeper was killed and something else has reaped it.
+bool bulkhead_reap(struct bulkhead_keeper *_Nonnull keeper, struct bulkhead_usage *_Nonnull usage, bool *_Nonnull signalled,
+                   int *_Nonnull value);
 
 /// Returns null if a helper can have namespaces here. Otherwise it is the call that fails, and errno is set.
 const char *_Nullable bulkhead_try_namespaces(void);

@@ -10,7 +10,14 @@ int bulkhead_off_standard(int descriptor);
 
 int bulkhead_pipe(int ends[_Nonnull 2]);
 int bulkhead_memfd(const char *_Nonnull name);
+int bulkhead_pidfd_open(int process);
 int bulkhead_pidfd_signal(int pidfd, int signal);
+
+/// A number that no other process has had since the machine started. It is 0 before Linux 6.9.
+unsigned long bulkhead_pidfd_serial(int pidfd);
+
+/// Closes every other descriptor. Any of these may be -1.
+void bulkhead_close_all_but(const int *_Nonnull kept, size_t count);
 
 /// Forbids any change to a memfd's size or contents.
 int bulkhead_seal(int memfd);

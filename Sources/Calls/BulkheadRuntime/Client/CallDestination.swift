@@ -11,11 +11,16 @@ package protocol CallDestination: AnyObject, Sendable {
     var tally: CallTally? { get }
 
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome
+
+    /// Gets a helper ready, if there is one to start. `call` is never sent, and gives only a name and a deadline.
+    nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws
 }
 
 extension CallDestination {
     package var liveSession: Session? { nil }
     package var tally: CallTally? { nil }
+
+    package nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {}
 }
 
 extension BulkheadError {
@@ -56,6 +61,8 @@ package final class NoDestination: CallDestination {
     package convenience init(misuse: String) { self.init(BulkheadError(code: .misuse, message: misuse)) }
 
     package func send(_ call: OutgoingCall) throws -> CallOutcome { throw error }
+
+    package nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws { throw error }
 }
 
 extension Serving {

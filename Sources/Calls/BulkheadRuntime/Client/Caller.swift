@@ -113,8 +113,6 @@ extension BulkheadStub {
         /// Not API.
         @_documentation(visibility: internal)
         public nonisolated(nonsending) func _call(_ method: _Method, _ arguments: Message) async throws -> Message {
-            let timeout = Debugging.isEnabled ? nil : box.settings.timeout
-            let deadline = timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
             let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
             if !box.settings.metadata.isEmpty { call.metadata = box.settings.metadata }
             box.settings.tally?.callBegan()
@@ -125,6 +123,21 @@ extension BulkheadStub {
                 box.settings.tally?.callFailed(error)
                 throw error
             }
+        }
+
+        nonisolated(nonsending) func startHelper() async throws {
+            try Task.checkCancellation()
+            let call = OutgoingCall(
+                _Method("startHelper()", signature: ""), body: .empty, deadline: deadline.nanoseconds)
+            call.parentCall = Serving.runningCallback
+            try await box.settings.destination.startHelper(for: call)
+        }
+
+        /// For a call that begins now.
+        @inline(__always)
+        private var deadline: Instant {
+            let timeout = Debugging.isEnabled ? nil : box.settings.timeout
+            return timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
         }
 
         private nonisolated(nonsending) func intercept(_ call: OutgoingCall) async throws -> Bytes {

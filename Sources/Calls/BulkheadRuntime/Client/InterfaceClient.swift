@@ -8,6 +8,18 @@ public protocol InterfaceClient: Sendable {
     var _caller: BulkheadStub.Caller { get }
 }
 
+extension InterfaceClient {
+    /// Starts the helper that this client's next call would go to, and returns when that helper is ready.
+    ///
+    /// A call starts its helper anyway. Use this to have the launch happen while the app does other work. The helper
+    /// stops again if no call comes within its idle timeout. Under `.perCall` or `.pool`, this readies one process, and
+    /// waits as a call would if all are busy. It does nothing for a client of an `XPCSession`, or one that calls back.
+    ///
+    /// - Throws: The ``BulkheadError`` that a call would get if the helper can't start, or takes longer than the
+    ///   client's timeout. Cancelling throws `CancellationError`, and the helper goes on starting.
+    public nonisolated(nonsending) func startHelper() async throws { try await _caller.startHelper() }
+}
+
 /// Each of these returns a client of the same helper.
 extension InterfaceClient {
     /// A client whose calls have this long to finish. Nil gives them no deadline.

@@ -42,6 +42,9 @@ enum DirectLauncher {
             path: helper.executable,
             descriptors: (input.number, output.numbers.second, errors.numbers.second, inputs.socket))
         request.environment = environment(for: helper, home: temporaryFolder?.home)
+        let folderLock = temporaryFolder?.takeLock()
+        defer { extendLifetime(folderLock) }
+        request.held = folderLock?.number
         request.extraDescriptors = (inputs.broker ?? -1, inputs.clientDescription ?? -1, -1)
         request.environment[Handover.broker.variable] = inputs.broker.map { _ in "1" }
         request.environment[Handover.clientDescription.variable] = inputs.clientDescription.map { _ in "1" }
@@ -168,6 +171,9 @@ enum DirectLauncher {
         guard let error = error as? SystemError else { return "" }
         if ["open_tree", "move_mount", "mount_setattr"].contains(error.call), !error.isExhaustion {
             return "If one of its paths can't be mounted, set BULKHEAD_SANDBOX=no-namespaces."
+        }
+        if error.call == "libseccomp", error.number == ELIBACC {
+            return "Install libseccomp2 (Debian, Ubuntu) or libseccomp (Fedora, Arch)."
         }
         if error.call.hasPrefix("mkdtemp ") {
             return "It needs a temporary folder. Set TMPDIR to one that can be written."

@@ -2,6 +2,9 @@ internal import BulkheadSystem
 
 /// A helper that is this process's child. The event loop keeps it until it has been reaped.
 final class DirectProcess: LaunchedProcess {
+    /// Reaping waits while the kernel takes the helper's namespaces apart.
+    private static let reapers: WaitingThreads = WaitingThreads(name: "bulkhead-reap")
+
     private let child: ChildProcess
     private let output: OutputRelay
     private let errors: OutputRelay
@@ -22,11 +25,11 @@ final class DirectProcess: LaunchedProcess {
             try output.start()
             try errors.start()
             try watch.withLock { watch throws(SystemError) in
-                watch = try loop.poller.watch(child.handle) { [self] _ in reap() }
+                watch = try loop.poller.watch(child.lifeline) { [self] _ in noticeEnd() }
             }
         } catch {
             child.kill()
-            _ = child.reap(waiting: true)
+            child.reap()
             _ = (output.finish(), errors.finish())
             throw error
         }
@@ -42,12 +45,14 @@ final class DirectProcess: LaunchedProcess {
 
     func kill() { child.kill() }
 
-    private func reap() {
-        guard let (status, usage) = child.reapMeasuring(waiting: false), let watch = watch.withLock({ $0.take() })
-        else { return }
+    private func noticeEnd() {
+        guard child.hasEnded, let watch = watch.withLock({ $0.take() }) else { return }
         loop.poller.cancel(watch)
-        // Ends the programs that it started, too.
-        child.kill()
+        WorkQueue(on: Self.reapers).add(or: loop) { self.reap() }
+    }
+
+    private func reap() {
+        let (status, usage) = child.reap()
         if CurrentProcess.id == 1 { loop.execute { [child] in child.reapOrphans() } }
         _ = output.finish()
         var ending = ProcessEnding(status: status, lastOutput: errors.finish())

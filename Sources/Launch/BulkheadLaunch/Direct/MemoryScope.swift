@@ -59,7 +59,7 @@ struct MemoryScope: ~Copyable {
         let deadline = Instant.now + patience
         let result = try? ChildProcess.runSystemProgram(
             "busctl", call + properties.joined() + ["0"], environment: ["XDG_RUNTIME_DIR": scope.runtimeFolder])
-        guard result?.status == .exited(0) || result?.status == .unknown else { return false }
+        guard result?.status == .exited(0) else { return false }
         // The answer comes before the scope has started.
         while !bulkhead_has_memory_cgroup(process, unit) {
             guard Instant.now < deadline else { return false }

@@ -20,7 +20,7 @@ final class TemporaryFolder: Sendable {
     }
 
     let path: String
-    private let lock: Descriptor
+    private let lock: Lock<OpenFile?>
 
     init() throws(SystemError) {
         _ = Self.owner
@@ -32,7 +32,7 @@ final class TemporaryFolder: Sendable {
         defer { free(made) }
         let path = String(cString: made)
         self.path = path
-        lock = Descriptor(owning: number)
+        lock = Lock(OpenFile(Descriptor(owning: number)))
         Self.live.withLock { _ = $0.insert(path) }
     }
 
@@ -40,6 +40,9 @@ final class TemporaryFolder: Sendable {
 
     /// The part that the helper has as its own.
     var home: String { path + BULKHEAD_TEMPORARY_HOME }
+
+    /// What marks it as in use, for the helper's keeper to hold.
+    func takeLock() -> OpenFile? { lock.withLock { $0.take() } }
 
     func remove() {
         guard Self.live.withLock({ $0.contains(path) }) else { return }

@@ -21,10 +21,6 @@ struct Sandbox {
         let isEnhanced = helper.policy.sandbox == .enhanced && !isSanitized
         rules = try Confinement(
             choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
-        var kind = SeccompFilter(
-            isEnhanced: isEnhanced, hasNetwork: hasNetwork,
-            isSanitized: isSanitized, landlockVersion: rules.landlockVersion)
-        kind.prepare()
         let libraries = try SharedLibraries(
             of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
         let policy = try FilePolicy(
@@ -38,7 +34,9 @@ struct Sandbox {
             try rules.allow(rule.access, at: path, followingLink: rule.followsLink, file: verified)
         }
         if let temporaryFolder { try rules.allowTemporary(temporaryFolder.path) }
-        kind.bansWriting = rules.bansWriting
-        filter = try kind.program()
+        filter = try SeccompFilter(
+            isEnhanced: isEnhanced, hasNetwork: hasNetwork, isSanitized: isSanitized,
+            landlockVersion: rules.landlockVersion, bansWriting: rules.bansWriting
+        ).program()
     }
 }

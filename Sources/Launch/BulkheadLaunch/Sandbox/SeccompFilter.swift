@@ -1,22 +1,32 @@
+package import BulkheadManifest
 internal import BulkheadSystem
 internal import CBulkheadFilter
+internal import CBulkheadLinux
 internal import Dispatch
 internal import Glibc
 
 /// One of the few kinds of BPF program, each compiled once.
-struct SeccompFilter: Hashable {
+package struct SeccompFilter: Hashable {
+    package static let libraryName: String = BULKHEAD_LIBSECCOMP
+
     private static let compiled: Lock<[SeccompFilter: [UInt8]]> = Lock([:])
 
     let isEnhanced: Bool
     let hasNetwork: Bool
     let isSanitized: Bool
     let landlockVersion: Int32
-    var bansWriting: Bool = false
+    let bansWriting: Bool
 
-    /// Has another thread make a start on it, while this one works out the rest of the sandbox.
-    func prepare() {
-        guard Self.compiled.withLock({ $0[self] == nil }) else { return }
-        DispatchQueue.global().async { _ = try? program() }
+    /// Has another thread compile the one that this policy's helpers most likely need, while the caller looks for them.
+    package static func prepare(for policy: Policy) {
+        guard policy.sandbox != .unconfined, Inheritance.broker == nil else { return }
+        DispatchQueue.global().async {
+            guard !bulkhead_are_fatal(.seccomp) else { return }
+            _ = try? SeccompFilter(
+                isEnhanced: policy.sandbox == .enhanced, hasNetwork: policy.allows(.network), isSanitized: false,
+                landlockVersion: max(bulkhead_landlock_version(), 0), bansWriting: false
+            ).program()
+        }
     }
 
     func program() throws(SystemError) -> [UInt8] {

@@ -4,10 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define BULKHEAD_LIBSECCOMP "libseccomp.so.2"
+
 struct bulkhead_filter {
     /// A BPF program with the placeholders of spawn_confined.h, which the caller frees. Null after a failure.
     void *_Nullable program;
     size_t bytes;
+    /// It is ELIBACC if libseccomp can't be loaded.
     int error;
 };
 

@@ -63,7 +63,7 @@ struct ExtensionUnits {
         let (status, text) = try ChildProcess.runSystemProgram(
             "systemctl", ["--\(scope.rawValue)", "--no-ask-password"] + words, environment: environment)
         // A host that ignores SIGCHLD is told no status.
-        guard status != .exited(0), status != .unknown || !text.isEmpty else { return }
+        guard status != .exited(0) else { return }
         throw BulkheadError(
             code: .systemFailure, message: "`systemctl \(words.joined(separator: " "))` failed: \(text)".printable)
     }

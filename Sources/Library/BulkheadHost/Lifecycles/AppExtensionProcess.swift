@@ -120,11 +120,8 @@ private final class Hold: Sendable {
     deinit { release() }
 
     func waitUntilReady() async throws {
-        try await withTaskCancellationHandler {
-            try await withCheckedThrowingContinuation { helper.notifyWhenReady($0, holder: number) }
-        } onCancel: {
-            release()
-        }
+        try await helper.waitUntilReady(for: nil)
+        if let reason = helper.endReason { throw reason }
         interruption.isEnabled = true
     }
 

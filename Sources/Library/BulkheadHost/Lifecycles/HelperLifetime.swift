@@ -85,6 +85,8 @@ struct HelperLifetime {
         return true
     }
 
+    mutating func discountCall() { callsBegun -= 1 }
+
     mutating func endCall(now: Instant) -> Action {
         calls -= 1
         lastUse = now

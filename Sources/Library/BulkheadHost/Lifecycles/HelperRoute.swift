@@ -113,9 +113,26 @@ final class HelperRoute: CallDestination {
         }
     }
 
+    /// The helper is handed back before it is ready, so that a call which comes meanwhile gets this one.
+    nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {
+        var attemptsLeft = Self.attempts
+        while true {
+            let (supply, (helper, _)) = try await claim(for: call)
+            helper.discountCall()
+            supply.release(helper)
+            attemptsLeft -= 1
+            do {
+                return try await helper.waitUntilReady(for: call)
+            } catch let error as BulkheadError where error.code != .timedOut {
+                guard attemptsLeft > 0, helper.isWorthReplacing else { throw error }
+            }
+        }
+    }
+
     private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
         let asked = Instant.now
         var supply = current.withLock { $0?.supply }
+        if supply == nil { SeccompFilter.prepare(for: point.policy) }
         if supply?.isActive != true { supply = try await findSupply(for: call, since: asked) }
         do {
             return (supply!, try await supply!.claim(for: call))

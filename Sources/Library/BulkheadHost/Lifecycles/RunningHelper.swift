@@ -29,7 +29,6 @@ final class RunningHelper: Sendable {
         var peakBytes: Int?
         /// Where that session is on offer, until the helper takes no more calls.
         var live: LiveSession?
-        var readyWaiters: [UInt64: CheckedContinuation<Void, any Error>] = [:]
         var observers: [UInt64: Observer] = [:]
         var lastHolder: UInt64 = 0
         var endReason: BulkheadError?
@@ -48,6 +47,8 @@ final class RunningHelper: Sendable {
     /// Its executable, as that was before the launch.
     private let files: FileSnapshot?
     private let connection: Connection
+    /// Nil if it has become ready, or else why it never will.
+    private let startFailure: Notice<BulkheadError?> = Notice()
     private let timer: Timers.ID
     private let state: Lock<State>
 
@@ -131,6 +132,8 @@ final class RunningHelper: Sendable {
     }
 
     var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
+    /// Why its connection was closed, if it has been.
+    var endReason: BulkheadError? { state.withLock { $0.endReason } }
     var callsBegun: Int { state.withLock { $0.lifetime.callsBegun } }
     /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
     var isAtWork: Bool { connection.awaitsPeer }
@@ -139,6 +142,13 @@ final class RunningHelper: Sendable {
     var processID: Int32? { process.id }
     /// It doesn't keep the helper's process or its descriptors.
     let layers: Notice<Int> = Notice()
+
+    /// Returns when the helper has started, even if it has ended since.
+    nonisolated(nonsending) func waitUntilReady(for call: CallHeader?) async throws {
+        let race = Race<Void>()
+        startFailure.observe(on: loop) { race.settle($0.map { .failure($0) } ?? .success(())) }
+        try await race.value(for: call, timers: loop.timers)
+    }
 
     // MARK: Ending it
 
@@ -173,6 +183,9 @@ final class RunningHelper: Sendable {
         }
     }
 
+    /// Leaves the call that has just begun out of `callsBegun`, since it will not be made.
+    func discountCall() { state.withLock { $0.lifetime.discountCall() } }
+
     /// With `live`, later calls can go straight to the session, for as long as the helper takes calls.
     func endCall(offeringSessionIn live: LiveSession? = nil) {
         decide { state in
@@ -198,23 +211,8 @@ final class RunningHelper: Sendable {
     }
 
     func release(_ holder: UInt64) {
-        let (_, waiter) = state.withLock {
-            ($0.observers.removeValue(forKey: holder), $0.readyWaiters.removeValue(forKey: holder))
-        }
-        waiter?.resume(throwing: CancellationError())
+        _ = state.withLock { $0.observers.removeValue(forKey: holder) }
         decide { $0.lifetime.release(now: .now) }
-    }
-
-    /// Resumes `waiter` when the helper has started, has failed to, or is released by this holder.
-    func notifyWhenReady(_ waiter: CheckedContinuation<Void, any Error>, holder: UInt64) {
-        let result = state.withLock { state -> Result<Void, any Error>? in
-            if let reason = state.endReason { return .failure(reason) }
-            if state.observers[holder] == nil { return .failure(CancellationError()) }
-            if state.lifetime.hasBeenReady { return .success(()) }
-            state.readyWaiters[holder] = waiter
-            return nil
-        }
-        if let result { waiter.resume(with: result) }
     }
 
     func openSession() throws(BulkheadError) -> Session { try connection.openSession() }
@@ -224,14 +222,12 @@ final class RunningHelper: Sendable {
     private func handle(_ event: Connection.Event) {
         switch event {
         case .ready:
-            var waiters: [UInt64: CheckedContinuation<Void, any Error>] = [:]
             decide { state in
                 state.lifetime.becameReady()
-                swap(&waiters, &state.readyWaiters)
                 return .nothing
             }
             report(self, .ready)
-            for waiter in waiters.values { waiter.resume() }
+            startFailure.post(nil)
         case .sessionOpened:
             preconditionFailure("a host grants no sessions")
         case .overdue(let method):
@@ -298,12 +294,12 @@ final class RunningHelper: Sendable {
         let isOwnFault = [.helperExited, .launchFailed, .sandboxUnavailable, .protocolViolation].contains(reason.code)
         if isOwnFault, !state.withLock({ $0.lifetime.hasBeenReady }) { report(self, .failedToStart(reason)) }
         connection.close(reason)
-        let (waiters, observers) = state.withLock { state in
+        let observers = state.withLock { state in
             state.endReason = state.endReason ?? reason
             state.clientSession = nil
-            return (exchange(&state.readyWaiters, with: [:]), exchange(&state.observers, with: [:]))
+            return exchange(&state.observers, with: [:])
         }
-        for waiter in waiters.values { waiter.resume(throwing: reason) }
+        startFailure.post(reason)
         for observer in observers.values { observer(reason) }
         reportExit { _ in }
     }

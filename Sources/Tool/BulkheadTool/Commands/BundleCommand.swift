@@ -55,6 +55,9 @@ enum BundleCommand: Command {
         try warnIfLibrariesGoUnseen(among: payload.files.keys.sorted(), in: output)
 
         var system = payload.systemLibraries
+        if host.bindings.isEmpty {
+            system.formUnion(try SharedLibraries.systemPaths(of: [SeccompFilter.libraryName]).prefix(1))
+        }
         if host.bindings.isEmpty,
             host.points.contains(where: {
                 $0.scope == .open || $0.policy.signingKeys != nil || $0.policy.allows(.vaultGroup)

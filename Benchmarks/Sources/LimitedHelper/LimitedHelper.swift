@@ -1,0 +1,6 @@
+import EchoAPI
+
+@main
+struct LimitedHelper: LimitedEchoExtension {
+    func echo(_ small: Small) -> Small { small }
+}
