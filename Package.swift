@@ -17,18 +17,20 @@ let strict: [SwiftSetting] = [
     .enableUpcomingFeature("InternalImportsByDefault"),
     .enableUpcomingFeature("MemberImportVisibility"),
 ]
+/// By default a program finds a generic type by its name on first use, and searches every library for each conformance.
+/// That would be a fifth of a first call.
+let quickStart: [SwiftSetting] = [
+    .unsafeFlags(
+        ["-Xfrontend", "-disable-concrete-type-metadata-mangled-name-accessors"], .when(configuration: .release))
+]
 let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
 ]
 let protected: [CSetting] = [.unsafeFlags(["-fstack-protector-strong"])]
 /// For a module that is not on the path of a call. It compiles a fifth faster.
 let compact: [SwiftSetting] = [.unsafeFlags(["-Osize"], .when(configuration: .release))]
-/// SwiftPM builds a plugin's tool twice, and only an incremental build finds nothing to do the second time.
-let incremental: [SwiftSetting] = [
-    .unsafeFlags(
-        ["-Onone", "-no-whole-module-optimization", "-num-threads", "0", "-incremental", "-enable-batch-mode"],
-        .when(configuration: .release))
-]
+/// For the generator, which SwiftPM compiles twice. Optimising it would take longer than all of its runs together.
+let unoptimised: [SwiftSetting] = [.unsafeFlags(["-Onone"], .when(configuration: .release))]
 let swiftSyntax: [SwiftSetting] = swiftSyntaxFolder().map { [.unsafeFlags(["-I", $0])] } ?? []
 let linkSwiftSyntax: [LinkerSetting] =
     swiftSyntaxFolder().map { [.unsafeFlags(["-L", $0, "-Xlinker", "-rpath", "-Xlinker", $0])] } ?? []
@@ -44,7 +46,7 @@ let package = Package(name: "bulkhead")
 @MainActor func module(_ name: String, _ dependencies: [Target.Dependency] = [], _ settings: [SwiftSetting] = [])
     -> Target
 {
-    .target(name: name, dependencies: dependencies, swiftSettings: strict + settings)
+    .target(name: name, dependencies: dependencies, swiftSettings: strict + quickStart + settings)
 }
 
 group(
@@ -94,11 +96,11 @@ group(
     [
         // The first import of SwiftSyntax takes seconds. This needs nothing else, so that starts at once.
         .target(
-            name: "BulkheadSyntax", swiftSettings: strict + swiftSyntax + incremental, linkerSettings: linkSwiftSyntax),
-        module("BulkheadGenerator", ["BulkheadManifest", "BulkheadSyntax"], swiftSyntax + incremental),
+            name: "BulkheadSyntax", swiftSettings: strict + swiftSyntax + unoptimised, linkerSettings: linkSwiftSyntax),
+        module("BulkheadGenerator", ["BulkheadManifest", "BulkheadSyntax"], swiftSyntax + unoptimised),
         .executableTarget(
             name: "BulkheadGeneratorTool", dependencies: ["BulkheadGenerator"],
-            swiftSettings: swiftSyntax + incremental),
+            swiftSettings: swiftSyntax + unoptimised),
     ])
 package.targets += [.plugin(name: "BulkheadPlugin", capability: .buildTool(), dependencies: ["BulkheadGeneratorTool"])]
 
@@ -187,7 +189,7 @@ package.targets += [
 func tests(_ name: String, _ dependencies: [Target.Dependency], exclude: [String] = []) -> Target {
     .testTarget(
         name: name, dependencies: dependencies, exclude: exclude,
-        swiftSettings: swiftSyntax + [.unsafeFlags(["-Onone"], .when(configuration: .release))])
+        swiftSettings: swiftSyntax + unoptimised)
 }
 
 package.targets += [

@@ -21,20 +21,22 @@ package struct Resources: Codable, Hashable, Sendable {
 
     /// The stricter of each pair of limits.
     package func intersection(_ other: Resources) -> Resources {
-        var result = self
-        for limit in Self.all {
-            result[keyPath: limit] = [self[keyPath: limit], other[keyPath: limit]].compactMap { $0 }.min()
-        }
+        func stricter(_ one: Int?, _ other: Int?) -> Int? { one.map { min($0, other ?? $0) } ?? other }
+        var result = Resources()
+        result.memoryBytes = stricter(memoryBytes, other.memoryBytes)
+        result.processorSeconds = stricter(processorSeconds, other.processorSeconds)
+        result.openFiles = stricter(openFiles, other.openFiles)
+        result.fileBytes = stricter(fileBytes, other.fileBytes)
+        result.threads = stricter(threads, other.threads)
+        result.processes = stricter(processes, other.processes)
+        result.temporaryBytes = stricter(temporaryBytes, other.temporaryBytes)
         return result
     }
 
     /// As a supervisor takes them: separated by commas, with 0 for none. Version 1 knows only the first five.
     package var list: String {
-        let named = processes == nil && temporaryBytes == nil ? Self.all.prefix(5) : Self.all[...]
-        return named.map { String(self[keyPath: $0] ?? 0) }.joined(separator: ",")
-    }
-
-    private static var all: [WritableKeyPath<Resources, Int?>] {
-        [\.memoryBytes, \.processorSeconds, \.openFiles, \.fileBytes, \.threads, \.processes, \.temporaryBytes]
+        var named: [Int?] = [memoryBytes, processorSeconds, openFiles, fileBytes, threads]
+        if processes != nil || temporaryBytes != nil { named += [processes, temporaryBytes] }
+        return named.map { String($0 ?? 0) }.joined(separator: ",")
     }
 }

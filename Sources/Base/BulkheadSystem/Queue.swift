@@ -18,7 +18,9 @@ package struct Queue<Element> {
     }
 
     @inlinable @inline(never) mutating func grow() {
-        slots = slots[head...] + slots[..<head] + Array(repeating: nil, count: max(used, 8))
+        var larger = [Element?](repeating: nil, count: used + max(used, 8))
+        for offset in 0..<used { larger[offset] = slots[index(offset)].take() }
+        slots = larger
         head = 0
     }
 

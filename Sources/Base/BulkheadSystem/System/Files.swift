@@ -44,10 +44,10 @@ package struct FileStatus: Hashable, Sendable {
 }
 
 package enum Files {
-    /// The names in a directory, sorted, without `.` and `..`.
-    package static func names(in path: String) throws(SystemError) -> [String] {
+    /// The names in a directory, sorted, without `.` and `..`. With `skippingFolders`, most folders are left out.
+    package static func names(in path: String, skippingFolders: Bool = false) throws(SystemError) -> [String] {
         let directory = try systemCall("open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
-        return try entries(consuming: Descriptor(owning: directory).release()).map(text).sorted()
+        return try entries(consuming: Descriptor(owning: directory).release(), skippingFolders).map(text).sorted()
     }
 
     /// The whole of a regular file, or nil if there is nothing at the path.
@@ -144,7 +144,7 @@ package enum Files {
     }
 
     /// Names as C strings, since they need not be UTF-8.
-    private static func entries(consuming directory: Int32) throws(SystemError) -> [[CChar]] {
+    private static func entries(consuming directory: Int32, _ skipsFolders: Bool) throws(SystemError) -> [[CChar]] {
         guard let stream = fdopendir(directory) else {
             defer { close(directory) }
             throw SystemError(call: "fdopendir", number: errno)
@@ -152,6 +152,7 @@ package enum Files {
         defer { closedir(stream) }
         var names: [[CChar]] = []
         while let entry = readdir(stream) {
+            if skipsFolders, entry.pointee.d_type == DT_DIR { continue }
             // An entry can be shorter than its C type, so the name is read in place.
             let start = (UnsafeRawPointer(entry) + MemoryLayout<dirent>.offset(of: \.d_name)!)
                 .assumingMemoryBound(to: CChar.self)
