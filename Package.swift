@@ -197,7 +197,9 @@ package.targets += [
     tests("BulkheadRuntimeTests", ["BulkheadPeers", "CBulkheadLinux"]),
     tests("BulkheadGeneratorTests", ["BulkheadGenerator", "BulkheadTool"], exclude: ["Golden"]),
     tests("BulkheadFormatTests", ["BulkheadTool", "BulkheadVaultVerifier"], exclude: ["Format1"]),
-    tests("BulkheadTests", ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting", "BulkheadWorkshopAPI"]),
+    tests(
+        "BulkheadTests",
+        ["BulkheadProbeKit", "BulkheadShapes", "BulkheadTesting", "BulkheadWorkshopAPI", "CBulkheadLinux"]),
 ]
 
 // SwiftPM rebuilds a module only when one that it names has changed, and one that only re-exports never does. So each target

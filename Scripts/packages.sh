@@ -15,7 +15,7 @@ refuse() {
 # Prints the comment at the top of the script.
 show_help() { exec sed -n '2,/^set/s/^# \?//p' "$0"; }
 
-# What building Bulkhead and its tool needs.
+# What building Bulkhead's tool needs, and what the scripts use to look for libraries.
 # shellcheck disable=SC2034
 bulkhead_packages=(libseccomp-dev libsystemd-dev pkg-config)
 

@@ -1,5 +1,6 @@
 import Bulkhead
 import BulkheadProbeAPI
+import CBulkheadLinux
 import Foundation
 import Testing
 
@@ -106,7 +107,30 @@ import Testing
     func anUnusualHostStillLearnsOfACrash(habit: String) async throws {
         let lines = try await runHost("enhanced", habit, "crash=boom", "resource")
         #expect(lines[0].hasPrefix("helperExited") && lines[1].hasSuffix("boom"))
-        #expect(lines.last == "Hello from a resource")
+        #expect(lines[0].contains("signal 4") && lines.last == "Hello from a resource")
+    }
+
+    @Test(arguments: ["enhanced", "standard", "unconfined"], ["", "no-namespaces"])
+    func aHelperTakesFourOfItsHostsDescriptors(level: String, sandbox: String) async throws {
+        let host = try Program([probeHost, level, "pid", "pause"], environment: ["BULKHEAD_SANDBOX": sandbox])
+        try await eventually { !host.lines.isEmpty }
+        func open() throws -> [String] {
+            let folder = "/proc/\(host.id)/fd"
+            return try FileManager.default.contentsOfDirectory(atPath: folder).filter { Int($0)! > 2 }
+                .compactMap { try? FileManager.default.destinationOfSymbolicLink(atPath: "\(folder)/\($0)") }
+                // Before Linux 6.9, only a pidfd can say which process a peer is.
+                .filter {
+                    !$0.contains(/eventpoll|eventfd|timerfd|inotify/) && (hasProcessSerials || !$0.contains("pidfd"))
+                }
+        }
+        #expect(try open().count == 4, "\(try open())")
+        #expect(try await host.finish() == 0)
+    }
+
+    private var hasProcessSerials: Bool {
+        let pidfd = bulkhead_pidfd_open(getpid())
+        defer { close(pidfd) }
+        return bulkhead_pidfd_serial(pidfd) != 0
     }
 
     @Test func eachPartOfALongLineHasTheHelpersName() async throws {

@@ -13,10 +13,11 @@ struct EchoHost {
         let cases: KeyValuePairs<String, @Sendable () async throws -> Void> = [
             "small": small, "pipelined": pipelined, "records": records, "tagged": tagged, "bulk": bulk,
             "stream": stream, "idle": idle,
-            "cold": cold, "spare": spare, "fresh": fresh, "descriptors": descriptors, "c": inC,
+            "spare": spare, "c": inC,
         ]
         let onRequest: KeyValuePairs<String, @Sendable () async throws -> Void> = [
-            "first": first, "limited": limited, "sizes": sizes, "flights": flights, "helpers": helpers,
+            "cold": cold, "first": first, "fresh": fresh, "limited": limited, "descriptors": descriptors,
+            "sizes": sizes, "flights": flights, "helpers": helpers,
             "dictionary": dictionary,
         ]
         let chosen = CommandLine.arguments.dropFirst()

@@ -14,7 +14,7 @@ struct Readings {
         "floor-shm": "bare shared memory",
         "floor-memfd": "bare memfd", "floor-swift": "bare Swift", "sdbus": "sd-bus", "capnp": "Cap'n Proto",
         "grpc": "gRPC",
-        "empty": "empty program", "earlier": "earlier build",
+        "earlier": "earlier build",
     ]
     private static let sharedCases: KeyValuePairs<String, String> = [
         "small.p50": "small call, median, µs", "small.p99": "small call, p99, µs", "small.cpu": "small call, CPU, µs",
@@ -30,6 +30,12 @@ struct Readings {
         "memory": "2 helpers, MiB for each",
     ]
 
+    private static let launchCases: KeyValuePairs<String, String> = [
+        "cold": "first call of a new host, µs", "restart": "first call to a new helper, µs",
+        "bare": "the helper's executable alone, µs", "limited": "new helper with `MemoryLimit`, under systemd, µs",
+        "fresh.1": "`.perCall`, one caller, calls/s", "fresh.4": "`.perCall`, four callers, calls/s",
+        "descriptors": "host's descriptors for each helper",
+    ]
     private static let languageCases: KeyValuePairs<String, String> = [
         "start": "first call to a new helper, µs", "written": "memory written to, KiB",
         "resident": "resident memory, KiB",
@@ -56,7 +62,7 @@ struct Readings {
 
     var peerRows: [[String]] {
         let peers = Self.peerNames.filter { peer in
-            ![Self.subject, "empty", "earlier"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
+            ![Self.subject, "earlier"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
         }
         return [["Peer"] + peers.map(\.value)]
             + Self.sharedCases.map { name, title in [title] + peers.map { self[name, of: $0.key].map(format) ?? "" } }
@@ -68,6 +74,14 @@ struct Readings {
             "dictionary": "echo of a million `[String: Int]` entries, µs",
         ]
         return [["Case", "Bulkhead"]] + cases.compactMap { name, title in self[name].map { [title, format($0)] } }
+    }
+
+    var launchRows: [[String]] {
+        let builds: KeyValuePairs<String, String> = [
+            "earlier": "Earlier build", Self.subject: "Plain", "static": "Static", "unit": "Plain, to a unit",
+        ]
+        return [["Launch"] + builds.map(\.value)]
+            + Self.launchCases.map { name, title in [title] + builds.map { self[name, of: $0.key].map(format) ?? "" } }
     }
 
     var languageRows: [[String]] {

@@ -17,6 +17,7 @@ struct Target {
             readings[name, of: peer].map { (Readings.name(of: peer), $0) }
         }
         func sdbus(_ name: String) -> (name: String, value: Double)? { peer("sdbus", name) }
+        let empty = readings["empty"].map { ("empty program", $0) }
         let relative: [(String, String, (name: String, value: Double)?, Bound)] = [
             ("small call, median, µs", "small.p50", peer("floor", "small.p50"), .atMost(0.75)),
             ("small call, median, µs", "small.p50", peer("earlier", "small.p50"), .atMost(1)),
@@ -32,12 +33,15 @@ struct Target {
             ("16 MiB as Data, µs", "bulk", peer("capnp", "bulk"), .atMost(1.25)),
             ("16 MiB as SharedBuffer, µs", "buffer", peer("floor-memfd", "bulk"), .atMost(1.2)),
             ("stream, items/s", "stream", sdbus("pipelined"), .atLeast(8)),
-            ("first call of a new host, µs", "cold", peer("empty", "cold"), .atMost(2)),
-            ("first call to a new helper, µs", "restart", peer("empty", "cold"), .atMost(2)),
+            ("first call of a new host, µs", "cold", empty, .atMost(2)),
+            ("first call of a new host, µs", "cold", peer("grpc", "cold"), .atMost(0.6)),
+            ("first call to a new helper, µs", "restart", empty, .atMost(1.5)),
+            ("perCall, calls/s", "fresh.1", peer("earlier", "fresh.1"), .atLeast(1.7)),
             ("perCall with a spare, µs", "spare", readings["restart"].map { ("new helper", $0) }, .atMost(0.25)),
         ]
         let absolute: [(String, String, Bound)] = [
             ("idle, wake-ups/s", "idle.wakeups", .atMost(0)), ("idle, helper's MiB", "idle.memory", .atMost(5)),
+            ("descriptors for each helper", "descriptors", .atMost(4)),
             ("a call among 64, instructions", "instructions", .atMost(15_000)),
         ]
         return relative.compactMap { title, name, reference, bound in

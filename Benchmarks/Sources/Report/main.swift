@@ -8,6 +8,7 @@ let targets: [Target] = Target.all(in: readings)
 print(markdown([["Case", "Bulkhead", "Compared with", "Ratio", "Target", "Met"]] + targets.map(\.row)))
 print(markdown(readings.peerRows))
 print(markdown(readings.otherRows))
+print(markdown(readings.launchRows))
 print(markdown(readings.languageRows))
 print(markdown(readings.scalingRows), terminator: "")
 if let path = CommandLine.arguments.dropFirst().first {

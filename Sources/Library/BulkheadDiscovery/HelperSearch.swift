@@ -116,7 +116,8 @@ package struct HelperSearch {
         folders.append("\(Files.parent(of: beside))/libexec/\(point.bundleIdentifier)")
 
         for folder in folders {
-            let names = try unlessMissing { () throws(SystemError) in try Files.names(in: folder, skippingFolders: true) }
+            let names = try unlessMissing { () throws(SystemError) in try Files.names(in: folder, skippingFolders: true)
+            }
             for name in names ?? [] {
                 let path = "\(folder)/\(name)"
                 guard !HelperManifest.isCopy(name), let file = try? FileStatus(path: path), file.isRegular,

@@ -8,6 +8,9 @@ struct PackageTemplate {
     /// The linker setting that has an executable look for libraries in its own folder.
     static let besideItself: String = #".unsafeFlags(["-Xlinker", "-rpath=$ORIGIN"])"#
 
+    /// A helper starts soonest with Swift's libraries linked in.
+    static let releaseCommand: String = "swift build -c release --static-swift-stdlib"
+
     let name: String
     let dependency: Dependency
 
@@ -21,6 +24,7 @@ struct PackageTemplate {
     private var manifest: String {
         """
         // swift-tools-version: 6.2
+        // To ship it, build with: \(Self.releaseCommand)
         import PackageDescription
 
         let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: \(dependency.identity.debugDescription))

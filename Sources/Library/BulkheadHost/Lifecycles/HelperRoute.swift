@@ -27,8 +27,15 @@ protocol HelperSupply: AnyObject, Sendable {
 
     nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> Claim
 
+    /// For a thread that may block: the same, or nil if the call has to wait its turn.
+    func claimOnThisThread() throws -> Claim?
+
     /// Follows each claim, once the call and the streams of its result have ended.
     func release(_ helper: RunningHelper)
+}
+
+extension HelperSupply {
+    func claimOnThisThread() throws -> Claim? { nil }
 }
 
 /// Takes typed calls to the helper that a client means.
@@ -52,6 +59,17 @@ final class HelperRoute: CallDestination {
         let supply: any HelperSupply
         let live: LiveSession?
         let foundAt: Instant
+    }
+
+    /// A supply, and what came of claiming its helper if that has been tried.
+    private struct Attempt {
+        let supply: any HelperSupply
+        var claim: Result<Claim?, any Error> = .success(nil)
+
+        nonisolated(nonsending) func finish(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
+            if let claim = try claim.get() { return (supply, claim) }
+            return (supply, try await supply.claim(for: call))
+        }
     }
 
     private static let attempts: Int = 5
@@ -130,32 +148,42 @@ final class HelperRoute: CallDestination {
     }
 
     private nonisolated(nonsending) func claim(for call: OutgoingCall) async throws -> (any HelperSupply, Claim) {
-        let asked = Instant.now
-        var supply = current.withLock { $0?.supply }
-        if supply == nil { SeccompFilter.prepare(for: point.policy) }
-        if supply?.isActive != true { supply = try await findSupply(for: call, since: asked) }
+        let known = current.withLock { $0?.supply }
+        let first = known?.isActive == true ? Attempt(supply: known!) : try await search(for: call)
         do {
-            return (supply!, try await supply!.claim(for: call))
+            return try await first.finish(for: call)
         } catch  where Upgrade.canCause(error) {
             // It may have been moved while other processes of it were running.
-            guard let other = try? await findSupply(for: call, since: .now), other !== supply else {
+            guard let second = try? await search(for: call, besides: first.supply), second.supply !== first.supply
+            else {
                 throw error
             }
-            return (other, try await other.claim(for: call))
+            return try await second.finish(for: call)
         }
     }
 
-    private nonisolated(nonsending) func findSupply(for call: CallHeader, since asked: Instant) async throws
-        -> any HelperSupply
+    /// The thread that finds a helper goes on to launch it, since each change of threads adds to a first call.
+    private nonisolated(nonsending) func search(for call: CallHeader, besides tried: (any HelperSupply)? = nil)
+        async throws -> Attempt
     {
+        let asked = Instant.now
         // There is nothing to look for.
-        if case .identity(let identity) = choice { return supply(of: identity, foundAt: asked) }
+        if case .identity(let identity) = choice { return Attempt(supply: supply(of: identity, foundAt: asked)) }
         return try await searches.run(for: call) { [self] in
-            // Callers who arrive together share one search.
-            if let known = current.withLock({ $0 }), asked <= known.foundAt { return known.supply }
-            let began = Instant.now
-            return supply(of: try Upgrade.waitOutOwn(choice.find), foundAt: began)
+            let supply = try findSupply(since: asked)
+            return Attempt(supply: supply, claim: Result { supply === tried ? nil : try supply.claimOnThisThread() })
+        } undo: { attempt in
+            if let claim = try? attempt.claim.get() { attempt.supply.release(claim.helper) }
         }
+    }
+
+    private func findSupply(since asked: Instant) throws -> any HelperSupply {
+        let known = current.withLock { $0 }
+        // Callers who arrive together share one search.
+        if let known, asked <= known.foundAt { return known.supply }
+        if known == nil { SeccompFilter.prepare(for: point.policy) }
+        let began = Instant.now
+        return supply(of: try Upgrade.waitOutOwn(choice.find), foundAt: began)
     }
 
     private func supply(of identity: AppExtensionIdentity, foundAt: Instant) -> any HelperSupply {

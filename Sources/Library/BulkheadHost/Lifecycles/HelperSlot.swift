@@ -35,6 +35,12 @@ final class HelperSlot: HelperSupply {
         }
     }
 
+    func claimOnThisThread() throws -> Claim? {
+        let launch = starter.registry.beginLaunch()
+        defer { starter.registry.endLaunch(launch) }
+        return try claim { $0.beginCall() }
+    }
+
     /// For an async caller: runs `work`, which calls `claim`, where it may block.
     nonisolated(nonsending) func claimInQueue<Value: Sendable>(
         for call: CallHeader?, _ work: @escaping @Sendable () throws -> Value, undo: @escaping @Sendable (Value) -> Void

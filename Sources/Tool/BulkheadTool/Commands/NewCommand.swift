@@ -39,7 +39,11 @@ enum NewCommand: Command {
         try Transaction.runWhole {
             for (path, text) in template.files { try $0.put(.text(text), at: "\(folder)/\(path)") }
         }
-        print(table([["Wrote \(folder). In that folder, try: swift run \(name)"]]))
+        print(
+            table([
+                ["Wrote \(folder). In that folder, try: swift run \(name)"],
+                ["To ship it, build with: \(PackageTemplate.releaseCommand)"],
+            ]))
         return 0
     }
 

@@ -7,6 +7,14 @@ func call(text: String) async throws {
     print(count)
 }
 
+func startEarly() async throws {
+    let client = AnalyzerClient()
+    async let started: Void = client.startHelper()
+    let text = try String(contentsOfFile: "notes.txt", encoding: .utf8)
+    try await started
+    print(try await client.wordCount(in: text))
+}
+
 func useApplesAPI() async throws {
     let monitor = try await AppExtensionPoint.Monitor(appExtensionPoint: .shouter)
     let process = try await AppExtensionProcess(configuration: .init(appExtensionIdentity: monitor.identities[0]))
