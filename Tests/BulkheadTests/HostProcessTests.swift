@@ -123,7 +123,8 @@ import Testing
                     !$0.contains(/eventpoll|eventfd|timerfd|inotify/) && (hasProcessSerials || !$0.contains("pidfd"))
                 }
         }
-        #expect(try open().count == 4, "\(try open())")
+        let descriptors = try open()
+        #expect(descriptors.count == 4, "\(descriptors)")
         #expect(try await host.finish() == 0)
     }
 
