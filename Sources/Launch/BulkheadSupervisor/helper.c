@@ -58,7 +58,7 @@ static bool confine(struct bulkhead_spawn_request *request, const struct options
     struct bulkhead_filter filter = bulkhead_filter_compile((struct bulkhead_filter_kind){
         .enhanced = !abilities.programs,
         .network = options->network,
-        .landlock_version = bulkhead_confinement_landlock(confinement),
+        .allows_truncating = bulkhead_confinement_landlock(confinement) >= bulkhead_landlock_truncating,
         .bans_writing = bulkhead_confinement_bans_writing(confinement),
     });
     if (!filter.program) refuse(report, "sandbox", "libseccomp: %s.", strerror(filter.error));

@@ -216,7 +216,7 @@ static int add_rules(const struct libseccomp *seccomp, void *context, struct bul
         [NETWORK] = kind.network,
         [LOCAL] = !kind.enhanced && !kind.network,
         [WRITING] = !kind.bans_writing,
-        [TRUNCATING] = kind.landlock_version >= 3,
+        [TRUNCATING] = kind.allows_truncating,
         [SANITIZED] = kind.sanitized,
     };
     // A binary tree, which only affects speed.

@@ -1,5 +1,6 @@
 internal import BulkheadManifest
 internal import BulkheadSystem
+internal import CBulkheadFilter
 internal import CBulkheadLinux
 internal import Glibc
 
@@ -36,7 +37,7 @@ struct Sandbox {
         if let temporaryFolder { try rules.allowTemporary(temporaryFolder.path) }
         filter = try SeccompFilter(
             isEnhanced: isEnhanced, hasNetwork: hasNetwork, isSanitized: isSanitized,
-            landlockVersion: rules.landlockVersion, bansWriting: rules.bansWriting
+            allowsTruncating: rules.landlockVersion >= bulkhead_landlock_truncating, bansWriting: rules.bansWriting
         ).program()
     }
 }

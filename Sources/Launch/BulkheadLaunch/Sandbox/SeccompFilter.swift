@@ -14,7 +14,7 @@ package struct SeccompFilter: Hashable {
     let isEnhanced: Bool
     let hasNetwork: Bool
     let isSanitized: Bool
-    let landlockVersion: Int32
+    let allowsTruncating: Bool
     let bansWriting: Bool
 
     /// Has another thread compile the one that this policy's helpers most likely need, while the caller looks for them.
@@ -24,7 +24,7 @@ package struct SeccompFilter: Hashable {
             guard !bulkhead_are_fatal(.seccomp) else { return }
             _ = try? SeccompFilter(
                 isEnhanced: policy.sandbox == .enhanced, hasNetwork: policy.allows(.network), isSanitized: false,
-                landlockVersion: max(bulkhead_landlock_version(), 0), bansWriting: false
+                allowsTruncating: true, bansWriting: false
             ).program()
         }
     }
@@ -35,7 +35,7 @@ package struct SeccompFilter: Hashable {
             let filter = bulkhead_filter_compile(
                 bulkhead_filter_kind(
                     enhanced: isEnhanced, network: hasNetwork, sanitized: isSanitized,
-                    landlock_version: landlockVersion, bans_writing: bansWriting))
+                    allows_truncating: allowsTruncating, bans_writing: bansWriting))
             defer { free(filter.program) }
             guard filter.program != nil else { throw SystemError(call: "libseccomp", number: filter.error) }
             let program = Array(UnsafeRawBufferPointer(start: filter.program, count: filter.bytes))

@@ -17,8 +17,10 @@ struct bulkhead_filter {
 struct bulkhead_filter_kind {
     bool enhanced, network, sanitized;
     /// These two say what Landlock doesn't cover, and are those of the launch's confinement.
-    int landlock_version;
-    bool bans_writing;
+    bool allows_truncating, bans_writing;
 };
+
+/// The first version of Landlock that decides who may truncate a file.
+enum { bulkhead_landlock_truncating = 3 };
 
 struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind);
