@@ -1,6 +1,7 @@
+import BulkheadManifest
 import BulkheadProbeAPI
 import BulkheadProbeKit
-import BulkheadTesting
+import BulkheadSystem
 import Foundation
 import Testing
 
@@ -46,6 +47,19 @@ import Testing
         try await eventually { running().count == 1 }
         await running().first?.stop()
         extendLifetime(scratch)
+    }
+
+    @Test func stoppingWaitsForAStartThatHasBeenAbandoned() async throws {
+        #expect(try await runHost("enhanced", "abandon-starts") == ["0"])
+    }
+
+    @Test func theTimeThatAHelperTakesToStartIsNotIdleTime() {
+        var policy = Policy()
+        policy.idleTimeoutMilliseconds = 2000
+        let launch = Instant.now
+        var lifetime = HelperLifetime(name: "Slow", policy: policy, now: launch)
+        lifetime.becameReady(now: launch + .seconds(3))
+        #expect(lifetime.alarm == launch + .seconds(5))
     }
 
     @Test func aHelperThatGetsNoCallStopsWhenIdle() async throws {

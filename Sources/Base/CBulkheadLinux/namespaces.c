@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -102,20 +103,26 @@ int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
 
 static bool is_shortage(int error) { return error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE; }
 
-/// The call that the machine has forbidden, and its error. Ubuntu logs each attempt, so there is no second one.
+/// The call that the machine has forbidden, its error, and the user to whom. Ubuntu logs each attempt, so there is no second.
 static _Atomic(const char *) refused_call;
 static atomic_int refusal_error;
+static atomic_uint refused_user;
 
-/// Running out of namespaces, or a path that can't be mounted, says nothing about the next launch.
+/// Running out of namespaces, or a path that can't be mounted, says nothing about the next launch. Nor does a failure in
+/// a launcher that isn't dumpable at the moment, since its children can't write their own files in /proc.
 static void remember_if_forbidden(const struct bulkhead_spawn_result *result) {
     if (result->error != EPERM && result->error != EACCES && result->error != ENOSYS) return;
+    if (prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) != 1) return;
     atomic_store(&refusal_error, result->error);
+    atomic_store(&refused_user, geteuid());
     atomic_store(&refused_call, result->failed_call);
 }
 
 bool bulkhead_start_apart(struct launch *launch) {
     const char *refused = atomic_load(&refused_call);
-    if (refused) return bulkhead_launch_fail(launch, refused, atomic_load(&refusal_error)), false;
+    if (refused && atomic_load(&refused_user) == geteuid()) {
+        return bulkhead_launch_fail(launch, refused, atomic_load(&refusal_error)), false;
+    }
     if (bulkhead_are_fatal(bulkhead_calls_mounts) || bulkhead_are_fatal(bulkhead_calls_capset) ||
         bulkhead_are_fatal(bulkhead_calls_seccomp)) {
         return bulkhead_launch_fail(launch, "mount (a seccomp filter forbids what it takes)", EPERM), false;

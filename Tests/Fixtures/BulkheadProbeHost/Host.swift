@@ -56,6 +56,8 @@ struct Host {
         case "launcher":
             say("\(try await AppExtensionPoint.Monitor(appExtensionPoint: .enhanced).identities[0].launchMethod)")
         case "pause": _ = await Task.detached { readLine() }.value
+        case "abandon-starts": say("\(try await helpersLeftByAbandonedStarts())")
+        case "as-user": seteuid(uid_t(argument)!)
         case "ignore-children": signal(SIGCHLD, SIG_IGN)
         case "close-standard-input": close(0)
         case "deny": deny(argument)
@@ -73,6 +75,20 @@ struct Host {
             launchWithFewDescriptors(try await AppExtensionPoint.Monitor(appExtensionPoint: .standard).identities[0])
         default: try await runHabit(step, argument, probe: probe)
         }
+    }
+
+    /// How often a helper is running after its start has been cancelled and the point's helpers have been stopped.
+    static func helpersLeftByAbandonedStarts() async throws -> Int {
+        var count = 0
+        for _ in 1...40 {
+            let start = Task.immediate { try await ProbeClient().startHelper() }
+            start.cancel()
+            _ = await start.result
+            await AppExtensionPoint.enhanced.helpers.stop()
+            try await Task.sleep(for: .milliseconds(20))
+            count += AppExtensionPoint.enhanced.helpers.running.count
+        }
+        return count
     }
 
     /// Gets a call stuck, and waits until its helper has been replaced.

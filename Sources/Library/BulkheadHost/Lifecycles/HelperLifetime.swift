@@ -129,7 +129,9 @@ struct HelperLifetime {
 
     // MARK: The connection and the process
 
-    mutating func becameReady() {
+    /// The time that it took to start doesn't count as idle.
+    mutating func becameReady(now: Instant) {
+        lastUse = now
         hasBeenReady = true
         if case .starting = phase { phase = .serving }
     }

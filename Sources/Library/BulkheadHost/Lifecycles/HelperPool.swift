@@ -113,6 +113,7 @@ final class HelperPool: HelperSupply {
                 throw error
             }
         } undo: {
+            $0.helper.discountCall()
             self.release($0.helper, owner: owner)
         }
     }

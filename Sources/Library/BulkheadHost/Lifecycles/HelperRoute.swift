@@ -169,7 +169,11 @@ final class HelperRoute: CallDestination {
         let asked = Instant.now
         // There is nothing to look for.
         if case .identity(let identity) = choice { return Attempt(supply: supply(of: identity, foundAt: asked)) }
+        _ = try EventLoop.forLaunching()
+        let registry = HelperRegistry.of(point: point.identifier)
+        let launch = registry.beginLaunch()
         return try await searches.run(for: call) { [self] in
+            defer { registry.endLaunch(launch) }
             let supply = try findSupply(since: asked)
             return Attempt(supply: supply, claim: Result { supply === tried ? nil : try supply.claimOnThisThread() })
         } undo: { attempt in

@@ -35,11 +35,7 @@ final class HelperSlot: HelperSupply {
         }
     }
 
-    func claimOnThisThread() throws -> Claim? {
-        let launch = starter.registry.beginLaunch()
-        defer { starter.registry.endLaunch(launch) }
-        return try claim { $0.beginCall() }
-    }
+    func claimOnThisThread() throws -> Claim? { try claim { $0.beginCall() } }
 
     /// For an async caller: runs `work`, which calls `claim`, where it may block.
     nonisolated(nonsending) func claimInQueue<Value: Sendable>(

@@ -223,7 +223,7 @@ final class RunningHelper: Sendable {
         switch event {
         case .ready:
             decide { state in
-                state.lifetime.becameReady()
+                state.lifetime.becameReady(now: .now)
                 return .nothing
             }
             report(self, .ready)
