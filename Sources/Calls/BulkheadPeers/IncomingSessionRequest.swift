@@ -5,9 +5,12 @@ package import BulkheadRuntime
 internal import BulkheadSystem
 
 extension XPCListener {
-    /// An offer of a session. The handler that is given one must return the result of accepting or rejecting it.
+    /// Another process's request to open a session with a listener.
+    ///
+    /// The listener's handler must call one of the request's `accept` methods or `reject(reason:)`, and return the
+    /// decision.
     public final class IncomingSessionRequest {
-        /// The answer to a request.
+        /// The result of accepting or rejecting a request, which the listener's handler returns.
         public struct Decision {
             fileprivate enum Verdict {
                 case accept(XPCSession, server: (any SessionHandler)?)
@@ -45,10 +48,16 @@ extension XPCListener {
                 ?? handler(self)
         }
 
-        /// Refuses the session. The other side's error gives the reason.
+        /// Rejects the session.
+        ///
+        /// The other side gets an error that includes `reason`.
         public func reject(reason: String) -> Decision { Decision(verdict: .reject(reason: reason)) }
 
-        /// Accepts the session, and returns it too so that this side can send.
+        /// Accepts the session with a handler for undecoded messages, and also returns the session so that you can send
+        /// on it.
+        ///
+        /// The value that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once, when the
+        /// session ends.
         @preconcurrency
         public func accept(
             incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?,
@@ -60,7 +69,10 @@ extension XPCListener {
             return (Decision(verdict: .accept(session, server: nil)), session)
         }
 
-        /// Accepts the session, with a handler for undecoded messages.
+        /// Accepts the session with a handler for undecoded messages.
+        ///
+        /// The value that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once, when the
+        /// session ends.
         @preconcurrency
         public func accept(
             incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?,
@@ -69,7 +81,11 @@ extension XPCListener {
             accept(incomingMessageHandler: incomingMessageHandler, cancellationHandler: cancellationHandler).0
         }
 
-        /// Accepts the session, with a handler for one type of message, and returns it too so that this side can send.
+        /// Accepts the session with a handler for one type of message, and also returns the session so that you can
+        /// send on it.
+        ///
+        /// The value that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once, when the
+        /// session ends.
         @preconcurrency
         public func accept<Message: Decodable>(
             incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?,
@@ -78,7 +94,10 @@ extension XPCListener {
             accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
-        /// Accepts the session, with a handler for one type of message.
+        /// Accepts the session with a handler for one type of message.
+        ///
+        /// The value that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once, when the
+        /// session ends.
         @preconcurrency
         public func accept<Message: Decodable>(
             incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?,
@@ -87,7 +106,11 @@ extension XPCListener {
             accept(incomingMessageHandler: decoding(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
-        /// Accepts the session, with a handler for dictionaries, and returns it too so that this side can send.
+        /// Accepts the session with a handler for dictionaries, and also returns the session so that you can send on
+        /// it.
+        ///
+        /// The dictionary that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once,
+        /// when the session ends.
         @preconcurrency
         public func accept(
             incomingMessageHandler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?,
@@ -96,7 +119,10 @@ extension XPCListener {
             accept(incomingMessageHandler: untyped(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
-        /// Accepts the session, with a handler for dictionaries.
+        /// Accepts the session with a handler for dictionaries.
+        ///
+        /// The dictionary that `incomingMessageHandler` returns is the reply. `cancellationHandler` is called once,
+        /// when the session ends.
         @preconcurrency
         public func accept(
             incomingMessageHandler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?,
@@ -105,7 +131,10 @@ extension XPCListener {
             accept(incomingMessageHandler: untyped(incomingMessageHandler), cancellationHandler: cancellationHandler)
         }
 
-        /// Accepts the session, with the handler of dictionaries that `inactiveSessionHandler` makes for it.
+        /// Accepts the session with a peer handler for dictionaries.
+        ///
+        /// `inactiveSessionHandler` gets the new session, and returns the peer handler. The session keeps the peer
+        /// handler until the session ends.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input == XPCDictionary, Handler.Output == XPCDictionary {
             let handler = inactiveSessionHandler(session)
@@ -114,7 +143,10 @@ extension XPCListener {
                 cancellationHandler: { handler.handleCancellation(error: $0) })
         }
 
-        /// Accepts the session, with the handler that `inactiveSessionHandler` makes for it.
+        /// Accepts the session with a peer handler for one type of message.
+        ///
+        /// `inactiveSessionHandler` gets the new session, and returns the peer handler. The session keeps the peer
+        /// handler until the session ends.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input: Decodable, Handler.Output == any Encodable {
             let handler = inactiveSessionHandler(session)
@@ -123,7 +155,10 @@ extension XPCListener {
                 cancellationHandler: { handler.handleCancellation(error: $0) })
         }
 
-        /// Accepts the session, with the handler of undecoded messages that `inactiveSessionHandler` makes for it.
+        /// Accepts the session with a peer handler for undecoded messages.
+        ///
+        /// `inactiveSessionHandler` gets the new session, and returns the peer handler. The session keeps the peer
+        /// handler until the session ends.
         public func accept<Handler: XPCPeerHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision
         where Handler.Input == XPCReceivedMessage, Handler.Output == any Encodable {
             let handler = inactiveSessionHandler(session)

@@ -2,14 +2,17 @@ public import BulkheadRuntime
 internal import BulkheadSystem
 
 extension XPCListener.IncomingSessionRequest {
-    /// Accepts the session and serves an interface on it, with a generated peer handler. Calls run concurrently.
+    /// Accepts the session, and serves an interface on it with a generated peer handler.
+    ///
+    /// `inactiveSessionHandler` gets the new session, and returns the peer handler. The session's calls run
+    /// concurrently, unlike XPC messages.
     public func accept<Handler: InterfaceHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision {
         acceptTypedCalls { InterfaceServer(handler: inactiveSessionHandler($0)) }
     }
 }
 
 extension BulkheadStub.Caller {
-    /// Calls over one session.
+    /// Creates a caller that sends its calls over one session, and never reconnects.
     public init(point: String, session: XPCSession, errorTypes: BulkheadStub.ErrorTypes) {
         self.init(point, SessionDestination(session), errorTypes)
     }

@@ -1,8 +1,9 @@
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// The way to a listener. Send it in a message, and its receiver can open any number of sessions with that listener,
-/// even from inside a sandbox.
+/// A reference to a listener, which you can send to another process in a message.
+///
+/// The receiver can use the endpoint to open any number of sessions with the listener, even from inside a sandbox.
 public struct XPCEndpoint: Hashable, Codable, Sendable, CustomDebugStringConvertible {
     /// A socket that the listener reads. A session begins by sending it one end of a new pair.
     private let socket: Result<OpenFile, SystemError>
@@ -14,23 +15,27 @@ public struct XPCEndpoint: Hashable, Codable, Sendable, CustomDebugStringConvert
         inode = (try? socket.get().status().inode) ?? 0
     }
 
-    /// Throws `DecodingError` unless the decoder is Bulkhead's.
+    /// Decodes an endpoint that another process sent.
+    ///
+    /// - Throws: `DecodingError` if the decoder is not Bulkhead's, or if what was sent is not a Unix stream socket.
     public init(from decoder: any Decoder) throws {
         let file = try decoder.attachment(.endpoint)
         guard file.isUnixStream else { throw decoder.corruption("An XPCEndpoint must be a Unix stream socket.") }
         self.init(.success(file))
     }
 
-    /// Throws `EncodingError` unless the encoder is Bulkhead's.
+    /// Attaches the endpoint to a message.
+    ///
+    /// - Throws: `EncodingError` if the encoder is not Bulkhead's.
     public func encode(to encoder: any Encoder) throws { try encoder.attach(socket.get(), as: .endpoint, for: self) }
 
-    /// A number that tells endpoints apart.
+    /// A description with a number that tells endpoints apart.
     public var debugDescription: String { "XPCEndpoint(\(inode))" }
 
-    /// Whether they lead to the same listener.
+    /// Returns whether two endpoints lead to the same listener.
     public static func == (left: XPCEndpoint, right: XPCEndpoint) -> Bool { left.inode == right.inode }
 
-    /// Hashes which listener it leads to.
+    /// Hashes the identity of the endpoint's listener.
     public func hash(into hasher: inout Hasher) { hasher.combine(inode) }
 
     func connect() throws(BulkheadError) -> Socket {

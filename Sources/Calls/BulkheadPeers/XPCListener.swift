@@ -3,21 +3,21 @@ internal import BulkheadRuntime
 internal import BulkheadSystem
 public import Dispatch
 
-/// Takes sessions from other processes, under a name or through an ``XPCEndpoint``.
+/// A listener that accepts sessions from other processes, under a service name or through an ``XPCEndpoint``.
 ///
-/// An active listener keeps itself alive until it is cancelled.
+/// An active listener stays alive until you cancel it, even if you keep no reference to it.
 public final class XPCListener: CustomDebugStringConvertible, Sendable {
-    /// How a listener starts.
+    /// Options for creating a listener.
     public struct InitializationOptions: OptionSet, Sendable {
-        /// The bits.
+        /// The options as a bit mask.
         public let rawValue: UInt64
 
-        /// Options from their bits.
+        /// Creates options from a bit mask.
         public init(rawValue: UInt64) { self.rawValue = rawValue }
 
-        /// It is active at once.
+        /// The listener is active as soon as it is created.
         public static let none: InitializationOptions = []
-        /// Requests wait until ``XPCListener/activate()``.
+        /// Requests for a session wait until you call ``XPCListener/activate()``.
         public static let inactive: InitializationOptions = InitializationOptions(rawValue: 1)
     }
 
@@ -41,9 +41,10 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
     private let serveHost: (@Sendable (DispatchQueue, @escaping RequestHandler) -> Void)?
     private let state: Lock<State>
 
-    /// An anonymous listener, which is reached only through its ``endpoint``.
+    /// Creates an anonymous listener, which other processes can reach only through its ``endpoint``.
     ///
-    /// `incomingSessionHandler` is called for one request at a time, on `targetQueue`.
+    /// The listener calls `incomingSessionHandler` on `targetQueue`, for one request at a time. The handler returns the
+    /// result of accepting or rejecting the request.
     @preconcurrency
     public convenience init(
         targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -78,10 +79,10 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
 
     deinit { cancel() }
 
-    /// Its name, and whether it is inactive, active or cancelled.
+    /// A description with the listener's name, and whether the listener is inactive, active or cancelled.
     public var debugDescription: String { "XPCListener(\(name ?? "anonymous"), \(state.withLock { $0.phase }))" }
 
-    /// Lets whoever is sent it open sessions with this listener.
+    /// An endpoint that you can send to another process, so that the process can open sessions with this listener.
     public var endpoint: XPCEndpoint {
         state.withLock { state in
             if let endpoint = state.endpoint { return endpoint }
@@ -98,9 +99,11 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
         }
     }
 
-    /// Starts taking requests. Activating twice does nothing more.
+    /// Activates the listener, so that it takes requests for sessions.
     ///
-    /// - Throws: ``XPCRichError`` if it has been cancelled.
+    /// Activating a listener that is already active does nothing.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener has been cancelled, or if a system call fails.
     public func activate() throws {
         // The handler keeps the listener, and `cancel` lets go of the handler.
         let decide: RequestHandler = { [self] request in
@@ -125,7 +128,9 @@ public final class XPCListener: CustomDebugStringConvertible, Sendable {
         if isFirst { serveHost?(queue, decide) }
     }
 
-    /// Takes no more requests, and frees its name. Sessions that it has accepted carry on.
+    /// Stops taking requests, and frees the listener's name.
+    ///
+    /// Sessions that the listener has already accepted stay open. A cancelled listener can't be activated again.
     public func cancel() {
         let (acceptors, _) = state.withLock { state in
             state.phase = .cancelled

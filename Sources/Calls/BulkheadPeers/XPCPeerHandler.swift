@@ -1,19 +1,21 @@
-/// Handles the messages of one accepted session, one at a time and in order.
+/// A type that handles the messages of one accepted session, one at a time and in order.
 @preconcurrency
 public protocol XPCPeerHandler: Sendable {
-    /// A `Decodable` type, ``XPCReceivedMessage`` or ``XPCDictionary``.
+    /// The type of an incoming message: a `Decodable` type, ``XPCReceivedMessage`` or ``XPCDictionary``.
     associatedtype Input
-    /// `any Encodable`, or ``XPCDictionary`` if that is the input.
+    /// The type of a reply: `any Encodable`, or ``XPCDictionary`` if the input is a dictionary.
     associatedtype Output
 
-    /// Returns the reply, or nil for none.
+    /// Handles one message, and returns the reply, or nil to return no reply.
     func handleIncomingRequest(_: Input) -> Output?
 
-    /// Called once, after the last message, when the session has ended.
+    /// Handles the end of the session.
+    ///
+    /// The session calls this method once, after the last message. `error` says why the session ended.
     func handleCancellation(error: XPCRichError)
 }
 
 extension XPCPeerHandler {
-    /// Does nothing.
+    /// Does nothing, for a handler that has nothing to do when its session ends.
     public func handleCancellation(error: XPCRichError) {}
 }

@@ -2,10 +2,14 @@ internal import BulkheadRuntime
 internal import BulkheadSystem
 
 extension XPCPeerRequirement {
-    /// Guards one method. Call it first thing in a handler, or in an interceptor.
+    /// Throws unless the process that made the current call meets the requirement.
     ///
-    /// - Throws: An error that gives the caller the code `peerRefused`, unless the process whose call the current task
-    ///   is handling meets the requirement. It also throws if the task is handling none.
+    /// Use this method to restrict who may call one method of an interface. Call it at the start of the handler, or in
+    /// an interceptor, and let its error propagate.
+    ///
+    /// - Throws: An error that reaches the caller with the code `peerRefused`, if the caller doesn't meet the
+    ///   requirement. If the current task is not handling a call, this method throws `BulkheadError` with the code
+    ///   `misuse`.
     public func checkCaller() throws {
         guard let call = Serving.call else {
             throw BulkheadError(

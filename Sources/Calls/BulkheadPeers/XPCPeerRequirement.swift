@@ -2,11 +2,15 @@ package import BulkheadRuntime
 package import BulkheadSystem
 internal import BulkheadTrust
 
-/// Something that must be true of the other side of a session.
+/// A condition that the peer, the process on the other side of a session, must meet.
 ///
-/// It is judged by what the kernel reports, and a peer about whom the kernel can't tell is refused. Anything beyond the
-/// user and the primary group needs Linux 6.5, and a view of the peer in /proc. A confined helper has no such view, so its
-/// launcher tells it who has signed its host.
+/// Give a requirement to a listener or a session, or call `checkCaller()` in a handler. Combine requirements with `&&`
+/// and `||`.
+///
+/// Bulkhead checks a requirement against what the kernel reports. If the kernel can't tell, the peer is refused.
+/// Checking anything but the user and the primary group needs Linux 6.5 or later, and the peer must be visible in
+/// /proc. A sandboxed helper can't see its host there, so the helper's launcher tells the helper who has signed the
+/// host.
 public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
     /// Nil if the fact can't be established.
     private let test: @Sendable (Connection) -> Bool?
@@ -14,7 +18,7 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
     /// What the peer on a connection, if there is one, must do.
     private let demand: @Sendable (Connection?) -> String
 
-    /// What the peer must do, as in "run as user 1000".
+    /// A description of what the peer must do, as in "run as user 1000".
     public var debugDescription: String { demand(nil) }
 
     init(_ description: String, _ test: @escaping @Sendable (Connection) -> Bool?) {
@@ -27,15 +31,19 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         (self.demand, self.test) = (demand, test)
     }
 
-    /// The peer runs as the user with this ID. 65534 never matches, since it also stands for any unknown user.
+    /// Requires the peer to run as the user with this ID.
+    ///
+    /// The ID 65534 never matches, because it also stands for any unknown user.
     public static func isUser(_ user: UInt32) -> XPCPeerRequirement {
         XPCPeerRequirement("run as user \(user)") { $0.peer.map { $0.user == user && user != Credentials.unmapped } }
     }
 
-    /// The peer runs as the same user as this process.
+    /// Requires the peer to run as the same user as this process.
     public static func isSameUser() -> XPCPeerRequirement { isUser(CurrentProcess.user) }
 
-    /// The group with this ID is the peer's primary group or one of its others. 65534 never matches.
+    /// Requires the peer to have the group with this ID as its primary group or as a supplementary group.
+    ///
+    /// The ID 65534 never matches.
     public static func isInGroup(_ group: UInt32) -> XPCPeerRequirement {
         XPCPeerRequirement("be in group \(group)") { connection in
             guard group != Credentials.unmapped else { return false }
@@ -43,22 +51,28 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         }
     }
 
-    /// The peer is running the file that is now at this path. A copy doesn't match, nor does the file that an upgrade
-    /// has replaced.
+    /// Requires the peer to run the executable that is at this path when the requirement is checked.
+    ///
+    /// A copy of the executable doesn't match. Nor does a peer that still runs an old file that an upgrade has
+    /// replaced.
     public static func isExecutable(_ path: String) -> XPCPeerRequirement {
         XPCPeerRequirement("run \(path)") { connection in
             try? connection.peerProcess?.executable?.file.status().isSameFile(as: FileStatus(path: path))
         }
     }
 
-    /// The peer is in this unit of the system's manager. A template, as in `worker@.service`, matches its instances.
+    /// Requires the peer to run in the systemd system unit with this name.
+    ///
+    /// A template's name, such as `worker@.service`, matches each instance of the template.
     public static func isSystemUnit(_ name: String) -> XPCPeerRequirement {
         XPCPeerRequirement("be in the system unit \(name)") { connection in
             connection.peerProcess?.controlGroup.map { isUnit(name, atStartOf: $0[...]) }
         }
     }
 
-    /// The peer is in this unit of the manager of this process's user. A template matches its instances.
+    /// Requires the peer to run in the systemd user unit with this name, under the same user as this process.
+    ///
+    /// A template's name, such as `worker@.service`, matches each instance of the template.
     public static func isUserUnit(_ name: String) -> XPCPeerRequirement {
         XPCPeerRequirement("be in the user unit \(name)") { connection in
             connection.peerProcess?.controlGroup.map { path in
@@ -69,12 +83,19 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         }
     }
 
-    /// The peer's executable has been signed with this key, given as `bulkhead keygen` prints it, and is unaltered.
+    /// Requires the peer's executable to be signed with this key, and to be unaltered.
+    ///
+    /// Give the public key as `bulkhead keygen` prints it. If you pass `identifier`, the peer must also have that
+    /// signing identifier.
     public static func isSigned(by key: String, identifier: String? = nil) -> XPCPeerRequirement {
         XPCPeerRequirement(demand(key: key, identifier: identifier)) { isSigned($0, by: key, identifier: identifier) }
     }
 
-    /// The peer's executable and this process's have been signed with the same key, and are unaltered.
+    /// Requires the peer's executable and this process's executable to be signed with the same key, and to be
+    /// unaltered.
+    ///
+    /// If you pass `identifier`, the peer must also have that signing identifier. If this program has no valid
+    /// signature, no peer matches.
     public static func isFromSameTeam(andMatchesSigningIdentifier identifier: String? = nil) -> XPCPeerRequirement {
         let ownKey = Signer.own?.key
         return XPCPeerRequirement { connection in
@@ -89,7 +110,7 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         }
     }
 
-    /// The peer meets both.
+    /// Requires the peer to meet both requirements.
     public static func && (first: XPCPeerRequirement, second: XPCPeerRequirement) -> XPCPeerRequirement {
         XPCPeerRequirement {
             "\(first.demand($0)) and \(second.demand($0))"
@@ -98,7 +119,7 @@ public struct XPCPeerRequirement: Sendable, CustomDebugStringConvertible {
         }
     }
 
-    /// The peer meets either.
+    /// Requires the peer to meet at least one of the two requirements.
     public static func || (first: XPCPeerRequirement, second: XPCPeerRequirement) -> XPCPeerRequirement {
         XPCPeerRequirement {
             "either \(first.demand($0)) or \(second.demand($0))"

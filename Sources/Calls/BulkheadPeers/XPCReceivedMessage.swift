@@ -3,9 +3,10 @@ internal import BulkheadRuntime
 internal import BulkheadSystem
 public import Dispatch
 
-/// A message that has not been decoded yet, and the means to reply to it.
+/// An incoming message that you can decode and reply to.
 ///
-/// A handler may keep it and reply later. If the last copy goes without a reply, the sender gets an error.
+/// A handler may keep the message and reply later. If the sender expects a reply, and the last copy of the message is
+/// released without one, the sender gets an error.
 public struct XPCReceivedMessage: Sendable {
     private let body: Bytes
     private let connection: Connection
@@ -18,7 +19,9 @@ public struct XPCReceivedMessage: Sendable {
 
     var call: IncomingCall? { pending?.call }
 
-    /// Whether the other side of the session meets the requirement.
+    /// Returns whether the process on the other side of the session meets the requirement.
+    ///
+    /// The session stays open whatever the answer is.
     public func senderSatisfies(_ requirement: XPCPeerRequirement) -> Bool {
         requirement.refusal(ofPeerOn: connection) == nil
     }
@@ -29,12 +32,17 @@ public struct XPCReceivedMessage: Sendable {
     /// Whether the sender used `sendSync`.
     public var isSync: Bool { call?.isBlocking == true }
 
-    /// Decodes the message. It can be tried as several types.
+    /// Decodes the message as a type, or throws if the message is not of that type.
+    ///
+    /// You can call this method again to try another type.
     public func decode<T: Decodable>(as type: T.Type = T.self) throws -> T {
         try BodyDecoder.decode(type, from: body, limits: connection.limits)
     }
 
-    /// Sends the reply. A second reply, or one that nobody expects, is dropped with a warning on standard error.
+    /// Sends the reply to this message.
+    ///
+    /// If the reply can't be encoded, the sender gets an error instead. A second reply, or a reply that the sender
+    /// doesn't expect, is dropped with a warning on standard error.
     public func reply<Message: Encodable>(_ object: Message) {
         guard let call, expectsReply else { return CurrentProcess.warn("Dropped a reply that nobody expects.") }
         defer { extendLifetime(pending) }
@@ -47,7 +55,10 @@ public struct XPCReceivedMessage: Sendable {
         if !isFirst { CurrentProcess.warn("Dropped a second reply to one message.") }
     }
 
-    /// Runs `continuation` on `queue`, to reply from there. Returns nil, for the handler to return.
+    /// Runs `continuation` on `queue`, so that you can reply from that queue.
+    ///
+    /// This method always returns nil, which your message handler should return. The message stays alive until
+    /// `continuation` has returned.
     @preconcurrency
     public func handoffReply(
         to queue: DispatchQueue, _ continuation: @escaping @Sendable () -> Void

@@ -1,22 +1,25 @@
 public import BulkheadSystem
 public import FoundationEssentials
 
-/// Why a message failed or a session ended.
+/// The error that says why a message failed or a session ended.
 public struct XPCRichError: Error, Sendable, CustomDebugStringConvertible {
-    /// The failure in Bulkhead's terms, with its code and, after a crash, how the helper ended.
+    /// The same failure as a `BulkheadError`, which has a code and, after a crash, says how the helper ended.
     public let underlyingError: BulkheadError
 
     package init(_ underlyingError: BulkheadError) { self.underlyingError = underlyingError }
 
-    /// Whether the same request could succeed later. A session never reconnects, so this is true only of a mistake in
-    /// when or where it was made, and of a service that could not be reached.
+    /// Whether the same request could succeed later.
+    ///
+    /// This is true in only two cases. Either the service could not be reached (`serviceUnavailable`), or the request
+    /// was made at the wrong time or in the wrong place (`misuse`), such as before `activate()`. It is false for a
+    /// session that has ended for another reason, because a session never reconnects.
     public var canRetry: Bool { [.misuse, .serviceUnavailable].contains(underlyingError.code) }
 
-    /// The reason, for a person.
+    /// A description of the failure, for a person to read.
     public var debugDescription: String { underlyingError.message }
 }
 
 extension XPCRichError: LocalizedError {
-    /// The reason, for a person.
+    /// A description of the failure, for a person to read.
     public var errorDescription: String? { underlyingError.message }
 }

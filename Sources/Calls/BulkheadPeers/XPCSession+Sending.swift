@@ -1,10 +1,12 @@
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// Each of these throws ``XPCRichError`` if the session is inactive or has ended, or the message can't be encoded.
-/// A message has no deadline.
+/// Each of these methods fails with ``XPCRichError`` if the session is inactive or has ended, or if the message can't
+/// be encoded. A message has no timeout.
 extension XPCSession {
     /// Sends a message that expects no reply.
+    ///
+    /// - Throws: ``XPCRichError`` if the session is inactive or has ended, or if the message can't be encoded.
     public func send<Message: Encodable>(_ message: Message) throws {
         // The session is kept until the message has been handled, or releasing it could drop one that is still queued.
         countUnhandled(1)
@@ -17,9 +19,13 @@ extension XPCSession {
     }
 
     /// Sends a dictionary that expects no reply.
+    ///
+    /// - Throws: ``XPCRichError`` if the session is inactive or has ended, or if the dictionary can't be encoded.
     public func send(message: XPCDictionary) throws { try send(CodedValue(.dictionary(message))) }
 
-    /// Sends a dictionary, and gives its reply to `replyHandler` on the session's queue. That gets any error, too.
+    /// Sends a dictionary, and passes the reply to `replyHandler` on the session's queue.
+    ///
+    /// `replyHandler` also gets every error, including a failure to send. There is no timeout.
     @preconcurrency
     public func send(
         message: XPCDictionary, replyHandler: @escaping @Sendable (Result<XPCDictionary, XPCRichError>) -> Void
@@ -33,7 +39,12 @@ extension XPCSession {
         }
     }
 
-    /// Sends a dictionary and blocks until its reply.
+    /// Sends a dictionary, and blocks the calling thread until the reply arrives.
+    ///
+    /// There is no timeout. Don't call this method on the session's queue, where it throws because it could deadlock.
+    ///
+    /// - Throws: ``XPCRichError`` if the dictionary can't be sent, if the session ends first, if the other side answers
+    ///   with an error, or if the reply is not a dictionary.
     public func sendSync(message: XPCDictionary) throws -> XPCDictionary {
         try Self.dictionary(in: sendSync(CodedValue(.dictionary(message)))).get()
     }
@@ -42,7 +53,11 @@ extension XPCSession {
         Result { try reply.dictionary() }.mapError { XPCRichError(BulkheadError(decoding: "the reply", cause: $0)) }
     }
 
-    /// Sends a message, and gives its reply to `replyHandler` on the session's queue.
+    /// Sends a message, and passes the undecoded reply to `replyHandler` on the session's queue.
+    ///
+    /// `replyHandler` gets any error that happens after this method returns. There is no timeout.
+    ///
+    /// - Throws: ``XPCRichError`` if the session is inactive or has ended, or if the message can't be encoded.
     @preconcurrency
     public func send<Message: Encodable>(
         _ message: Message, replyHandler: @escaping @Sendable (Result<XPCReceivedMessage, XPCRichError>) -> Void
@@ -50,7 +65,12 @@ extension XPCSession {
         try start(message, CallHeader()) { outcome in self.enqueue { replyHandler($0.result(of: outcome)) } }
     }
 
-    /// Sends a message, and gives its decoded reply to `replyHandler` on the session's queue.
+    /// Sends a message, and passes the decoded reply to `replyHandler` on the session's queue.
+    ///
+    /// `replyHandler` gets any error that happens after this method returns, including a failure to decode the reply.
+    /// There is no timeout.
+    ///
+    /// - Throws: ``XPCRichError`` if the session is inactive or has ended, or if the message can't be encoded.
     @preconcurrency
     public func send<Message: Encodable, Reply: Decodable>(
         _ message: Message, replyHandler: @escaping @Sendable (Result<Reply, any Error>) -> Void
@@ -62,7 +82,12 @@ extension XPCSession {
         try send(message) { (result: Result<XPCReceivedMessage, XPCRichError>) in run(result) }
     }
 
-    /// Sends a message and blocks until its reply. On the session's own queue it throws, as it could deadlock there.
+    /// Sends a message, blocks the calling thread until the reply arrives, and returns the reply undecoded.
+    ///
+    /// There is no timeout. Don't call this method on the session's queue, where it throws because it could deadlock.
+    ///
+    /// - Throws: ``XPCRichError`` if the message can't be sent, if the session ends first, or if the other side answers
+    ///   with an error.
     public func sendSync<Message: Encodable>(_ message: Message) throws -> XPCReceivedMessage {
         guard !isOnOwnQueue else {
             let text = "sendSync was called on the session's own queue. Use send(_:replyHandler:) there."
@@ -73,7 +98,12 @@ extension XPCSession {
         return try result(of: mailbox.wait()).get()
     }
 
-    /// Sends a message and blocks until its reply, which it decodes.
+    /// Sends a message, blocks the calling thread until the reply arrives, and decodes the reply.
+    ///
+    /// There is no timeout. Don't call this method on the session's queue, where it throws because it could deadlock.
+    ///
+    /// - Throws: ``XPCRichError`` if the message can't be sent, if the session ends first, or if the other side answers
+    ///   with an error. If the reply is of another type, this method throws the decoder's error.
     public func sendSync<Message: Encodable, Reply: Decodable>(_ message: Message) throws -> Reply {
         try (sendSync(message) as XPCReceivedMessage).decode()
     }

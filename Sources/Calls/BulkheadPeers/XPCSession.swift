@@ -2,24 +2,27 @@ package import BulkheadRuntime
 package import BulkheadSystem
 public import Dispatch
 
-/// A conversation with another process, in Apple's terms.
+/// A two-way channel for messages to and from another process, with the API of Apple's `XPCSession`.
 ///
-/// Handlers run one at a time on the session's queue, in the order in which messages came. A session that has ended
-/// never reconnects. Releasing one that you made cancels it once no reply is awaited.
+/// The session's handlers run one at a time on the session's queue, in the order in which the messages arrived. A
+/// session that has ended never reconnects, so make a new session to try again.
+///
+/// Keep a reference to a session that you made. Releasing it cancels the session, as soon as no reply is awaited. A
+/// session that a listener accepted stays alive until it ends, whether or not you keep it.
 public final class XPCSession: CustomDebugStringConvertible, Sendable {
-    /// How a session starts.
+    /// Options for creating a session.
     public struct InitializationOptions: OptionSet, Sendable {
-        /// The bits.
+        /// The options as a bit mask.
         public let rawValue: UInt64
 
-        /// Options from their bits.
+        /// Creates options from a bit mask.
         public init(rawValue: UInt64) { self.rawValue = rawValue }
 
-        /// It is active at once.
+        /// The session is active as soon as it is created.
         public static let none: InitializationOptions = []
-        /// It neither sends nor receives until ``XPCSession/activate()``.
+        /// The session neither sends nor receives messages until you call ``XPCSession/activate()``.
         public static let inactive: InitializationOptions = InitializationOptions(rawValue: 1)
-        /// A `machService` is looked for only among the system's, and not among the user's.
+        /// The session looks for a `machService` only among the system's services, and not among the user's.
         public static let privileged: InitializationOptions = InitializationOptions(rawValue: 2)
     }
 
@@ -86,7 +89,7 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         session.close(BulkheadError(code: .sessionClosed, message: "The session was released."))
     }
 
-    /// Says whether the session is inactive, active or ended.
+    /// A description that says whether the session is inactive, active or ended.
     public var debugDescription: String {
         let phase = session.endReason.map { "ended: \($0)" } ?? (state.withLock { $0.isActive } ? "active" : "inactive")
         return "XPCSession(\(phase))"
@@ -94,7 +97,10 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
 
     // MARK: Setting up
 
-    /// Sets what handles the other side's messages. What it returns is the reply.
+    /// Sets the handler for incoming messages of one `Decodable` type.
+    ///
+    /// The value that the handler returns is the reply. A message that can't be decoded doesn't reach the handler, and
+    /// a sender that expects a reply gets an error.
     @preconcurrency
     public func setIncomingMessageHandler<Message: Decodable>(
         _ incomingMessageHandler: @escaping @Sendable (Message) -> (any Encodable)?
@@ -102,7 +108,10 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         setIncomingMessageHandler(decoding(incomingMessageHandler))
     }
 
-    /// Sets what handles the other side's messages, undecoded. It replies by returning a value or through the message.
+    /// Sets the handler for incoming messages, which gets each message undecoded.
+    ///
+    /// The handler replies by returning a value. It can instead return nil, and call the message's `reply(_:)` then or
+    /// later.
     @preconcurrency
     public func setIncomingMessageHandler(
         _ incomingMessageHandler: @escaping @Sendable (XPCReceivedMessage) -> (any Encodable)?
@@ -110,7 +119,9 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         _ = state.withLock { exchange(&$0.messageHandler, with: incomingMessageHandler) }
     }
 
-    /// Sets what handles the other side's messages as dictionaries. What it returns is the reply.
+    /// Sets the handler for incoming messages, which gets each message as a dictionary.
+    ///
+    /// The dictionary that the handler returns is the reply.
     @preconcurrency
     public func setIncomingMessageHandler(
         _ incomingMessageHandler: @escaping @Sendable (XPCDictionary) -> XPCDictionary?
@@ -118,16 +129,23 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         setIncomingMessageHandler(untyped(incomingMessageHandler))
     }
 
-    /// Ends the session, before any further message passes, unless the other side meets the requirement.
+    /// Requires the other side of the session to meet a requirement.
+    ///
+    /// If the other side doesn't meet it, the session ends with the code `peerRefused` before any further message
+    /// passes.
     public func setPeerRequirement(_ requirement: XPCPeerRequirement) { session.restrictPeer(by: requirement.refusal) }
 
-    /// Sets what is called, once and after the last message, when the session ends for any reason.
+    /// Sets the handler that is called when the session ends for any reason.
+    ///
+    /// The handler is called once, on the session's queue, after the last message.
     @preconcurrency
     public func setCancellationHandler(_ cancellationHandler: @escaping @Sendable (XPCRichError) -> Void) {
         _ = state.withLock { exchange(&$0.cancellationHandler, with: cancellationHandler) }
     }
 
-    /// Sets where handlers run. After `activate()` it is ignored, with a warning on standard error.
+    /// Sets the queue that the session's handlers run on.
+    ///
+    /// Call this method before `activate()`. A later call is ignored, with a warning on standard error.
     public func setTargetQueue(_ targetQueue: DispatchQueue) {
         let isTooLate = state.withLock { state in
             if state.isActive { return true }
@@ -142,7 +160,9 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         if isTooLate { CurrentProcess.warn("Ignored setTargetQueue: call it before activate().") }
     }
 
-    /// Lets messages flow. Activating twice does nothing more.
+    /// Activates the session, so that it sends and receives messages.
+    ///
+    /// Activating a session that is already active does nothing.
     ///
     /// - Throws: ``XPCRichError`` if the session has ended.
     public func activate() throws {
@@ -157,8 +177,11 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         session.serve(with: Receiver(owner: self, server: server, whenFinished: whenFinished))
     }
 
-    /// Ends the session. Replies that are awaited fail; a handler that is running is left to finish. Messages that
-    /// expect no reply first get up to a second to be delivered.
+    /// Ends the session.
+    ///
+    /// Messages that are waiting for a reply fail, and a handler that is running is left to finish. If you have sent
+    /// messages that expect no reply, the session first waits up to a second for them to be delivered. This method
+    /// doesn't block during that wait.
     public func cancel(reason: String) {
         let error = BulkheadError(code: .sessionClosed, message: "The session was cancelled: \(reason)")
         let mustWait = state.withLock { state in

@@ -1,13 +1,17 @@
 public import BulkheadRuntime
 public import FoundationEssentials
 
-/// Anything that an ``XPCDictionary`` or an ``XPCArray`` can hold. It stands in for Apple's `xpc_object_t`.
+/// A value that an ``XPCDictionary`` or an ``XPCArray`` can hold.
+///
+/// This type takes the place of Apple's `xpc_object_t`.
 @nonexhaustive public enum XPCValue: Sendable {
     /// No value.
     case null
     /// True or false.
     case bool(Bool)
-    /// A signed integer. An unsigned one that fits arrives as this too.
+    /// A signed integer.
+    ///
+    /// An unsigned integer that fits in `Int64` also arrives in this case.
     case int64(Int64)
     /// An unsigned integer.
     case uint64(UInt64)
@@ -21,7 +25,7 @@ public import FoundationEssentials
     case file(SharedFile)
     /// Shared memory.
     case buffer(SharedBuffer)
-    /// The way to a listener.
+    /// A reference to a listener.
     case endpoint(XPCEndpoint)
     /// A dictionary.
     case dictionary(XPCDictionary)
@@ -56,7 +60,10 @@ public import FoundationEssentials
 }
 
 extension XPCValue: Equatable {
-    /// Files are equal if they are copies of one ``SharedFile``.
+    /// Returns whether two values are equal.
+    ///
+    /// Signed and unsigned integers are compared by value, and doubles by bit pattern. Two files are equal only if they
+    /// are copies of one ``SharedFile``.
     public static func == (left: XPCValue, right: XPCValue) -> Bool {
         switch (left, right) {
         case (.null, .null): true
@@ -76,72 +83,72 @@ extension XPCValue: Equatable {
     }
 }
 
-/// A type that has a case of its own in ``XPCValue``, and so can be read and written with a subscript.
+/// A type that has its own case in ``XPCValue``, so that a dictionary's or an array's subscripts can read and write it.
 public protocol XPCValueRepresentable: Sendable {
-    /// Nil if the value is of another kind.
+    /// Unwraps an `XPCValue`, or returns nil if the value is of another kind.
     init?(xpcValue: XPCValue)
-    /// Its case.
+    /// This value, wrapped in its case of `XPCValue`.
     var xpcValue: XPCValue { get }
 }
 
 extension Bool: XPCValueRepresentable {
-    /// Nil unless the value is `.bool`.
+    /// Unwraps a `.bool` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .bool(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.bool`.
+    /// This value, wrapped as `.bool`.
     public var xpcValue: XPCValue { .bool(self) }
 }
 
 extension String: XPCValueRepresentable {
-    /// Nil unless the value is `.string`.
+    /// Unwraps a `.string` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .string(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.string`.
+    /// This value, wrapped as `.string`.
     public var xpcValue: XPCValue { .string(self) }
 }
 
 extension Data: XPCValueRepresentable {
-    /// Nil unless the value is `.data`.
+    /// Unwraps a `.data` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .data(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.data`.
+    /// This value, wrapped as `.data`.
     public var xpcValue: XPCValue { .data(self) }
 }
 
 extension SharedFile: XPCValueRepresentable {
-    /// Nil unless the value is `.file`.
+    /// Unwraps a `.file` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .file(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.file`.
+    /// This value, wrapped as `.file`.
     public var xpcValue: XPCValue { .file(self) }
 }
 
 extension SharedBuffer: XPCValueRepresentable {
-    /// Nil unless the value is `.buffer`.
+    /// Unwraps a `.buffer` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .buffer(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.buffer`.
+    /// This value, wrapped as `.buffer`.
     public var xpcValue: XPCValue { .buffer(self) }
 }
 
 extension XPCEndpoint: XPCValueRepresentable {
-    /// Nil unless the value is `.endpoint`.
+    /// Unwraps an `.endpoint` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .endpoint(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.endpoint`.
+    /// This value, wrapped as `.endpoint`.
     public var xpcValue: XPCValue { .endpoint(self) }
 }
 
 extension XPCDictionary: XPCValueRepresentable {
-    /// Nil unless the value is `.dictionary`.
+    /// Unwraps a `.dictionary` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .dictionary(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.dictionary`.
+    /// This value, wrapped as `.dictionary`.
     public var xpcValue: XPCValue { .dictionary(self) }
 }
 
 extension XPCArray: XPCValueRepresentable {
-    /// Nil unless the value is `.array`.
+    /// Unwraps an `.array` value, or returns nil for any other case.
     public init?(xpcValue: XPCValue) { if case .array(let value) = xpcValue { self = value } else { return nil } }
-    /// As `.array`.
+    /// This value, wrapped as `.array`.
     public var xpcValue: XPCValue { .array(self) }
 }
 
 extension XPCValue: XPCValueRepresentable {
-    /// The value itself.
+    /// Creates a copy of the value.
     public init(xpcValue: XPCValue) { self = xpcValue }
     /// The value itself.
     public var xpcValue: XPCValue { self }

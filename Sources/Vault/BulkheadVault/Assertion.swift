@@ -1,15 +1,19 @@
 public import FoundationEssentials
 
-/// A key's signature over a server's challenge, a request and who asked for it. It shows possession of the key, and
-/// nothing about the machine.
+/// An attestation key's signature over a server's challenge, a request and the identity of the caller.
+///
+/// An app or an extension makes an assertion with `Vault.assert(challenge:request:with:)`, and the server checks it
+/// with an `AssertionVerifier`. An assertion proves possession of the key. It proves nothing about the machine.
 public struct Assertion: Codable, Hashable, Sendable {
-    /// The executable that asked for an assertion. An extension's is named by its launcher, and not by itself.
+    /// The executable that asked for an assertion.
+    ///
+    /// An extension doesn't describe itself: its launcher supplies these values.
     public struct Caller: Codable, Hashable, Sendable {
-        /// An extension's bundle identifier, or the app's.
+        /// The bundle identifier of the extension, or of the app if the app asked.
         public let identifier: String
-        /// BLAKE2b-256 of the executable, in hexadecimal.
+        /// The BLAKE2b-256 digest of the executable, in hexadecimal.
         public let digest: String
-        /// The key that its launcher verified it against, if any.
+        /// The key that the launcher verified the executable's signature against, or nil if there is none.
         public let signingKey: String?
 
         package init(identifier: String, digest: String, signingKey: String?) {
@@ -17,17 +21,19 @@ public struct Assertion: Codable, Hashable, Sendable {
         }
     }
 
-    /// The app whose vault made it.
+    /// The identifier of the app whose vault made the assertion.
     public let appIdentifier: String
-    /// Who asked.
+    /// The executable that asked for the assertion.
     public let caller: Caller
-    /// What the server asked to have signed.
+    /// The challenge that the server asked to have signed.
     public let challenge: Data
-    /// SHA-256 of the request.
+    /// The SHA-256 hash of the request.
     public let requestHash: Data
-    /// Higher than in any earlier assertion of this key's.
+    /// A number that is higher than in any earlier assertion from the same key.
     public let counter: Int
-    /// ECDSA in DER, over the bytes that docs/vault.md gives.
+    /// The ECDSA signature, in DER.
+    ///
+    /// docs/vault.md lists the bytes that are signed.
     public package(set) var signature: Data = Data()
 
     package init(app: String, caller: Caller, challenge: Data, requestHash: Data, counter: Int) {

@@ -5,24 +5,37 @@ internal import BulkheadTrust
 public import FoundationEssentials
 internal import Glibc
 
-/// An app's secrets and keys, kept by a helper that alone opens the store. The app is their owner. Its extensions are
-/// companions, which can use them but can neither damage the store nor take a key.
+/// A store of an app's secrets and keys, which the app's extensions can use.
 ///
-/// Each method throws ``VaultError``, or `BulkheadError` if the helper can't be reached. A change is on the disk when its
-/// method returns.
+/// The app opens the vault as its owner, and registers items. The app's extensions open the vault as companions. A
+/// companion can read secrets and sign with keys, but can neither damage the store nor read a private key. Only the
+/// vault's helper, a separate process, opens the store's files.
+///
+/// Each method throws ``VaultError`` if the vault refuses or fails, or `BulkheadError` if the vault's helper can't be
+/// reached. A method that is only for the owner throws the code `ownerOnly` in an extension.
+///
+/// A change is on the disk when its method returns. If the task is cancelled, the method throws `CancellationError`,
+/// but the vault may still make the change.
 public struct Vault: Sendable {
-    /// The role that a program expects to have. It is an error if the vault finds otherwise.
+    /// The role in which a program opens the vault: owner or companion.
+    ///
+    /// The vault works out a program's real role for itself. If the configuration names the other role, opening the
+    /// vault throws ``VaultError`` with the code `wrongRole`.
     public struct Configuration: Sendable {
         fileprivate var app: String?
         fileprivate var passphrase: String?
 
-        /// For the app, with the `BundleIdentifier` of its extension points. A new store gets the passphrase, and an
-        /// existing one is unlocked with it. With none, a store that has one stays as it is.
+        /// Returns the configuration for the app, which owns the vault.
+        ///
+        /// `identifier` is the `BundleIdentifier` of the app's extension points.
+        ///
+        /// If you pass a passphrase, a new store is protected with it, and an existing store is unlocked with it. If
+        /// you pass none, a store that has a passphrase stays as it is, locked or unlocked.
         public static func owner(_ identifier: String, passphrase: String? = nil) -> Configuration {
             Configuration(app: identifier, passphrase: passphrase)
         }
 
-        /// For an extension that has the permission `VaultGroup`.
+        /// The configuration for an extension that has the permission `VaultGroup`.
         public static let companion: Configuration = Configuration()
 
         /// The app's vault, and the evidence that its store has outlived an installation. In an extension the host finds
@@ -53,14 +66,19 @@ public struct Vault: Sendable {
 
     let service: VaultServiceClient
     private(set) var claim: Claim
-    /// The same from the app and from each of its extensions.
+    /// The app's identifier, which is the same in the app and in each of its extensions.
     public let appIdentifier: String
-    /// The same from the app and from each of its extensions, also after a reset, and unrelated to any other app's.
+    /// A device identifier that is the same in the app and in each of its extensions.
+    ///
+    /// The identifier stays the same after a reset, and is unrelated to the identifier that any other app gets.
     public let deviceIdentifier: UUID
-    /// Whether opening it emptied the store, because an earlier installation of the app had been removed.
+    /// Whether opening the vault emptied the store, because an earlier installation of the app had been removed.
     public let wasResetAfterReinstall: Bool
 
-    /// Opens the app's store. Only the owner creates it.
+    /// Opens the app's store, which the owner creates if it doesn't exist yet.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `containingAppInitializationRequired` if a companion opens
+    ///   the vault before the app ever has, and `wrongPassphrase` if the owner's passphrase is wrong.
     public init(_ configuration: Configuration) async throws {
         claim = Claim(app: configuration.app)
         let (service, removals) = try configuration.connect()
@@ -69,7 +87,10 @@ public struct Vault: Sendable {
         (appIdentifier, deviceIdentifier, wasResetAfterReinstall) = (opening.app, opening.device, opening.wasReset)
     }
 
-    /// The same vault, with its items in another access group than the app's own.
+    /// Returns a view of the same vault that uses the items of another access group.
+    ///
+    /// By default a vault uses the group that is named like the app. An extension needs a `VaultGroup` permission for
+    /// each group that it uses. Without the permission, using the group's items throws the code `groupNotGranted`.
     public func group(named name: String) -> Vault {
         var copy = self
         copy.claim.group = name
@@ -78,7 +99,10 @@ public struct Vault: Sendable {
 
     // MARK: For the owner
 
-    /// Stores a secret of up to 1 MiB.
+    /// Stores a secret of up to 1 MiB under a name, and returns the new item.
+    ///
+    /// Only the owner can call this method. It never replaces an item: if the group already has the name, it throws
+    /// ``VaultError`` with the code `duplicate`.
     @discardableResult
     public func register(secret: Data, as name: String, options: VaultItem.Options = VaultItem.Options()) async throws
         -> VaultItem
@@ -86,8 +110,13 @@ public struct Vault: Sendable {
         try await service.register(claim, name: name, material: .secret(secret), options: options)
     }
 
-    /// Makes a P-256 key that never leaves the vault, and returns its public key in DER. With a passphrase, it is
-    /// encrypted under that, which each signature then needs.
+    /// Makes a P-256 signing key inside the vault, and returns its public key in DER.
+    ///
+    /// The private key leaves the vault only inside an encrypted backup. If you pass a passphrase, the private key is
+    /// encrypted under it, and each signature then needs that passphrase.
+    ///
+    /// Only the owner can call this method. If the group already has the name, it throws ``VaultError`` with the code
+    /// `duplicate`.
     @discardableResult
     public func registerKey(
         as name: String, passphrase: String? = nil, options: VaultItem.Options = VaultItem.Options()
@@ -98,7 +127,12 @@ public struct Vault: Sendable {
             .publicKey ?? Data()
     }
 
-    /// Makes a key that signs only assertions, and returns its public key in DER. It is in no backup.
+    /// Makes a P-256 key that signs only assertions, and returns its public key in DER.
+    ///
+    /// Give the public key to the server that verifies the assertions. Backups never include the key.
+    ///
+    /// Only the owner can call this method. If the group already has the name, it throws ``VaultError`` with the code
+    /// `duplicate`.
     @discardableResult
     public func registerAttestationKey(as name: String, protection: VaultItem.Options.Protection = .whenUnlocked)
         async throws
@@ -109,8 +143,16 @@ public struct Vault: Sendable {
             ?? Data()
     }
 
-    /// Encrypts all that can be read from `source` into a new file at `path`, and keeps its key under `name`. It never
-    /// replaces a file, and leaves none if it is refused.
+    /// Encrypts the contents of `source` into a new file at `path`, and stores the file's key under `name`.
+    ///
+    /// The encrypted file is yours to keep, and the vault holds only its key. Read the file with `open(file:with:)`.
+    /// Only the owner can call this method, which has no timeout.
+    ///
+    /// This method never replaces a file or an item. If `path` or `name` is taken, it throws ``VaultError`` with the
+    /// code `duplicate`.
+    ///
+    /// If the vault refuses, the new file is removed. If the task is cancelled or the vault's helper dies, the file may
+    /// remain, because the vault may have stored the key. If the vault did store the key, the file is complete.
     public func register(
         file source: SharedFile, into path: String, as name: String, options: VaultItem.Options = VaultItem.Options()
     ) async throws {
@@ -135,32 +177,58 @@ public struct Vault: Sendable {
     }
 
     /// Deletes an item.
+    ///
+    /// Only the owner can call this method. If the group has no such item, it throws ``VaultError`` with the code
+    /// `notFound`.
     public func deregister(_ name: String) async throws { try await service.deregister(claim, name: name) }
 
-    /// Checks the store and each item that is not locked, and brings it to the current format.
+    /// Checks the store and each item that is not locked, and brings the store to the current format.
+    ///
+    /// Only the owner can call this method. If a check fails, it throws ``VaultError`` with the code `damaged`.
     public func migrate() async throws { try await service.migrate(claim) }
 
-    /// Encrypts every item under new keys, and sets or removes the store's passphrase. It leaves the vault unlocked.
+    /// Encrypts every item under new keys, and sets, changes or removes the store's passphrase.
+    ///
+    /// `passphrase` is the current passphrase, or nil if the store has none. Pass nil as `newPassphrase` to leave the
+    /// store without a passphrase. The vault is unlocked afterwards. Only the owner can call this method.
     public func rekey(passphrase: String?, newPassphrase: String?) async throws {
         try await service.rekey(claim, passphrase: passphrase, newPassphrase: newPassphrase)
     }
 
-    /// Replaces the store with an empty one, even if it is damaged or its passphrase is lost.
+    /// Replaces the store with an empty store, which deletes every item.
+    ///
+    /// This works even if the store is damaged or its passphrase is lost. The new store gets the configuration's
+    /// passphrase. Only the owner can call this method.
     public static func reset(_ configuration: Configuration) async throws {
         let (service, removals) = try configuration.connect()
         try await service.reset(
             Claim(app: configuration.app), passphrase: configuration.passphrase, removals: removals)
     }
 
-    /// Locks it for every process.
+    /// Locks the vault for every process.
+    ///
+    /// Items with the protection `afterFirstUnlock` stay usable, and so do files with `unlessOpen` that are already
+    /// open. Only the owner can call this method.
     public func lock() async throws { try await service.lock(claim) }
 
-    /// Unlocks it for every process, until it is locked, the user logs out or the machine stops.
+    /// Unlocks the vault for every process.
+    ///
+    /// The vault stays unlocked until the app locks it, the user logs out or the machine stops. A store that has no
+    /// passphrase is unlocked whenever the app has not locked it.
+    ///
+    /// Only the owner can call this method. If the passphrase is wrong or missing, it throws ``VaultError`` with the
+    /// code `wrongPassphrase`.
     public func unlock(passphrase: String? = nil) async throws {
         try await service.unlock(claim, passphrase: passphrase)
     }
 
-    /// The items of all groups that are not excluded, encrypted under a passphrase. The vault must be unlocked.
+    /// Returns a backup of the items in all groups, encrypted under a passphrase.
+    ///
+    /// The backup leaves out items that have `isExcludedFromBackup`. It holds the keys of protected files, but not the
+    /// files themselves. Only the owner can call this method.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `locked` if the vault is locked. It is `invalid` if the
+    ///   passphrase is empty, if the vault is reset or rekeyed meanwhile, or if the backup would be over 4 GiB.
     public func backup(passphrase: String) async throws -> Data {
         var backup = Data()
         do {
@@ -178,7 +246,11 @@ public struct Vault: Sendable {
         return backup
     }
 
-    /// Adds a backup's items, and returns those that it skipped.
+    /// Adds a backup's items to the store, and returns the items that were skipped.
+    ///
+    /// An item is skipped if its group already has its name, or if the item is only for the machine that made the
+    /// backup. The vault adds all the other items or, if this method throws ``VaultError``, none of them. Only the
+    /// owner can call this method.
     @discardableResult
     public func restore(_ backup: Data, passphrase: String) async throws -> [Vault.SkippedItem] {
         do {
@@ -191,23 +263,38 @@ public struct Vault: Sendable {
 
     // MARK: For both roles
 
-    /// Whether items of every class can be used now.
+    /// Whether the vault is unlocked, so that items of every protection class can be used now.
     public var isUnlocked: Bool {
         get async throws { try await service.isUnlocked(claim) }
     }
 
-    /// The group's items, by name.
+    /// Returns the items in the access group, sorted by name.
+    ///
+    /// This method works even while the vault is locked.
     public func items() async throws -> [VaultItem] { try await service.items(claim) }
 
-    /// Reads a secret.
+    /// Returns the bytes of a secret.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `notFound` if there is no such item, `invalid` if the item is
+    ///   not a secret, and `locked` if its protection class doesn't allow reading it now.
     public func secret(named name: String) async throws -> Data { try await service.secret(claim, name: name) }
 
-    /// ECDSA with SHA-256, in DER. The fifth wrong passphrase in a row destroys the key.
+    /// Signs a message with a key, and returns the ECDSA signature with SHA-256, in DER.
+    ///
+    /// Pass a passphrase only if the key was registered with one. The fifth wrong passphrase in a row destroys the key,
+    /// and a right passphrase starts the count again.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `wrongPassphrase` if the passphrase is wrong or missing, and
+    ///   `lockedOut` once the key has been destroyed.
     public func sign(_ message: Data, with name: String, passphrase: String? = nil) async throws -> Data {
         try await service.sign(claim, name: name, message: message, passphrase: passphrase)
     }
 
-    /// Signs a server's challenge, the request's hash, this executable's identity and a rising counter.
+    /// Makes an assertion, which proves to a server that this app has an attestation key.
+    ///
+    /// The key signs the server's challenge, the request's hash, this executable's identity and a counter that rises
+    /// with each assertion. `name` must be a key from `registerAttestationKey(as:protection:)`, and the challenge must
+    /// have 16 to 1,024 bytes. Otherwise this method throws ``VaultError``.
     public func assert(challenge: Data, request: Data, with name: String) async throws -> Assertion {
         let owner = try claim.app.map {
             Assertion.Caller(identifier: $0, digest: try FileDigest.digest(ofFile: "/proc/self/exe"), signingKey: nil)
@@ -215,20 +302,31 @@ public struct Vault: Sendable {
         return try await service.assert(claim, name: name, challenge: challenge, request: request, owner: owner)
     }
 
-    /// What was last kept beside an item, such as a server's token.
+    /// Returns the session state that was last stored with an item, such as a server's token, or nil if there is none.
     public func sessionState(of name: String) async throws -> Data? {
         try await service.sessionState(claim, name: name)
     }
 
-    /// Keeps up to 64 KiB beside an item, protected as it is.
+    /// Stores up to 64 KiB of session state with an item, or removes the state if you pass nil.
+    ///
+    /// The state has the same protection as the item. Both the owner and a companion can change the state.
     public func setSessionState(_ state: Data?, of name: String) async throws {
         try await service.setSessionState(claim, name: name, state: state)
     }
 
-    /// Deletes a key, only if it is locked out.
+    /// Deletes a key that has been locked out by too many wrong passphrases.
+    ///
+    /// A companion can call this method too. If the item is not locked out, it throws ``VaultError`` with the code
+    /// `invalid`.
     public func deleteLockedOut(_ name: String) async throws { try await service.deleteLockedOut(claim, name: name) }
 
-    /// Opens a file with the key that was registered under this name.
+    /// Opens an encrypted file for reading, with the key that was registered under `name`.
+    ///
+    /// `file` is a file that `register(file:into:as:options:)` wrote. It stays open in the vault until you release the
+    /// ``ProtectedFile``.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `damaged` if the file has been cut short or was registered
+    ///   under another name, and `invalid` if 256 files are already open.
     public func open(file: SharedFile, with name: String) async throws -> ProtectedFile {
         let handle = UUID()
         return ProtectedFile(
@@ -238,11 +336,13 @@ public struct Vault: Sendable {
     }
 }
 
-/// An encrypted file, which the vault decrypts a piece at a time. It closes when it is released.
+/// An open encrypted file, which the vault decrypts a piece at a time as you read.
+///
+/// The file closes when you release this object.
 public final class ProtectedFile: Sendable {
     private let vault: Vault
     private let handle: UUID
-    /// The size of what it holds.
+    /// The size of the decrypted contents, in bytes.
     public let byteCount: Int
 
     fileprivate init(vault: Vault, handle: UUID, byteCount: Int) {
@@ -251,7 +351,13 @@ public final class ProtectedFile: Sendable {
 
     deinit { Task { [vault, handle] in try? await vault.service.closeFile(handle: handle) } }
 
-    /// Reads up to 16 MiB. The result is shorter than `count` only at the end of the file.
+    /// Reads and decrypts `count` bytes, starting at `offset` in the decrypted contents.
+    ///
+    /// `count` can be up to 16 MiB. The result is shorter than `count` only at the end of the file.
+    ///
+    /// - Throws: ``VaultError``. For example, the code is `damaged` if the file has been altered, and `locked` if its
+    ///   protection class doesn't allow reading it now. If the vault's helper has restarted, the code is `notFound`,
+    ///   and you must open the file again.
     public func read(count: Int, at offset: Int = 0) async throws -> Data {
         try await vault.service.readFile(vault.claim, handle: handle, count: count, offset: offset)
     }

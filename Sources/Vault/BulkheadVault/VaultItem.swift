@@ -1,26 +1,30 @@
 public import FoundationEssentials
 
 extension VaultItem {
-    /// When an item can be used, and where it may go. The default is the narrowest.
+    /// Options that say when an item can be used, and whether a backup can restore it.
+    ///
+    /// By default an item can be used only while the vault is unlocked, and can be restored only on this machine.
     public struct Options: Codable, Hashable, Sendable {
-        /// When an item can be used.
+        /// A protection class, which says when an item can be used.
         @nonexhaustive public enum Protection: String, Codable, Sendable {
-            /// Only while the vault is unlocked.
+            /// The item can be used only while the vault is unlocked.
             case whenUnlocked
-            /// For a file: it can be opened only while the vault is unlocked, and then read until it is closed.
+            /// The file can be opened only while the vault is unlocked, and can then be read until it is closed.
+            ///
+            /// Only a file can have this protection class.
             case unlessOpen
-            /// From the first unlock until the user logs out or the machine stops.
+            /// The item can be used from the first unlock until the user logs out or the machine stops.
             case afterFirstUnlock
         }
 
-        /// When it can be used.
+        /// The protection class, which says when the item can be used.
         public var protection: Protection
-        /// Whether a backup yields it only on this machine.
+        /// Whether the item can be restored from a backup only on the machine that made the backup.
         public var isThisDeviceOnly: Bool
-        /// Whether backups leave it out.
+        /// Whether backups leave the item out.
         public var isExcludedFromBackup: Bool
 
-        /// By default it can be used only while the vault is unlocked, and only on this machine.
+        /// Creates options, which by default allow use only while the vault is unlocked, and only on this machine.
         public init(
             _ protection: Protection = .whenUnlocked, isThisDeviceOnly: Bool = true, isExcludedFromBackup: Bool = false
         ) {
@@ -30,13 +34,13 @@ extension VaultItem {
     }
 }
 
-/// What can be known of an item even while the vault is locked.
+/// The description of an item in the vault, which holds no secret and can be read even while the vault is locked.
 public struct VaultItem: Codable, Hashable, Sendable {
-    /// What an item holds.
+    /// The kind of thing that an item holds.
     @nonexhaustive public enum Kind: String, Codable, Sendable {
-        /// Bytes that can be read.
+        /// Bytes that the app and its extensions can read.
         case secret
-        /// A P-256 key that signs anything.
+        /// A P-256 key that signs any message.
         case key
         /// A P-256 key that signs only assertions.
         case attestationKey
@@ -44,17 +48,17 @@ public struct VaultItem: Codable, Hashable, Sendable {
         case file
     }
 
-    /// Its access group.
+    /// The access group that the item is in.
     public let group: String
-    /// Unique in its group.
+    /// The item's name, which is unique in its group.
     public let name: String
-    /// What it holds.
+    /// The kind of thing that the item holds.
     public let kind: Kind
-    /// How it is protected.
+    /// The options that the item was registered with.
     public let options: Options
-    /// For a key, its SubjectPublicKeyInfo in DER.
+    /// The public key as a SubjectPublicKeyInfo in DER, or nil if the item is not a P-256 key.
     public let publicKey: Data?
-    /// For a key that needs a passphrase, how many wrong ones it can still be given.
+    /// How many more wrong passphrases in a row will lock the key out, or nil if the item needs no passphrase.
     public package(set) var attemptsLeft: Int?
 
     package init(group: String, name: String, kind: Kind, options: Options, publicKey: Data?, attemptsLeft: Int?) {
@@ -62,7 +66,7 @@ public struct VaultItem: Codable, Hashable, Sendable {
         (self.publicKey, self.attemptsLeft) = (publicKey, attemptsLeft)
     }
 
-    /// Whether it has been given too many wrong passphrases.
+    /// Whether the item is a key that has been destroyed after too many wrong passphrases.
     public var isLockedOut: Bool { attemptsLeft == 0 }
 }
 
@@ -71,15 +75,15 @@ extension Vault {
     public struct SkippedItem: Codable, Hashable, Sendable {
         /// Why an item was skipped.
         @nonexhaustive public enum Reason: String, Codable, Sendable {
-            /// It is for the machine that made the backup.
+            /// The item can be restored only on the machine that made the backup.
             case otherDevice
-            /// Its group already has an item of that name.
+            /// The item's group already has an item of that name.
             case duplicate
         }
 
-        /// The item.
+        /// The item that was skipped.
         public let item: VaultItem
-        /// Why it was skipped.
+        /// Why the item was skipped.
         public let reason: Reason
 
         package init(_ item: VaultItem, reason: Reason) { (self.item, self.reason) = (item, reason) }

@@ -62,24 +62,26 @@ package protocol VaultService: Sendable {
     func closeFile(handle: UUID) async throws
 }
 
-/// Why the vault refused or failed.
+/// The error that the vault throws when it refuses an operation or fails.
 public struct VaultError: LocalizedError, Codable, Hashable, CustomStringConvertible {
-    /// What went wrong, for a program to branch on. Later versions may add codes.
+    /// The kind of failure, for a program to branch on.
+    ///
+    /// Later versions may add codes, so handle codes that you don't know.
     public struct Code: Codable, Hashable, Sendable, CustomStringConvertible {
         /// The code's name.
         public let description: String
 
         private init(_ name: String = #function) { description = name }
 
-        /// The configuration is the other role's.
+        /// An app opened the vault as a companion, or an extension opened it as the owner.
         public static var wrongRole: Code { Code() }
-        /// Only the app may do this.
+        /// An extension tried an operation that only the app may perform.
         public static var ownerOnly: Code { Code() }
-        /// The extension has not been granted the group.
+        /// The extension has no `VaultGroup` permission for the access group.
         public static var groupNotGranted: Code { Code() }
         /// The app has to open the vault before an extension can.
         public static var containingAppInitializationRequired: Code { Code() }
-        /// The item's protection class doesn't let it be used now.
+        /// The vault is locked, and the item's protection class doesn't allow using the item now.
         public static var locked: Code { Code() }
         /// There is no such item.
         public static var notFound: Code { Code() }
@@ -89,28 +91,32 @@ public struct VaultError: LocalizedError, Codable, Hashable, CustomStringConvert
         public static var wrongPassphrase: Code { Code() }
         /// The key has been given too many wrong passphrases, and can only be deleted.
         public static var lockedOut: Code { Code() }
-        /// The store, an item, a file or a backup has been damaged or altered. Nothing has been changed.
+        /// The store, an item, a file or a backup has been damaged or altered.
+        ///
+        /// The operation has changed nothing.
         public static var damaged: Code { Code() }
-        /// The store or the backup is from a later version.
+        /// The store or the backup was written in a later version's format.
         public static var newerFormat: Code { Code() }
-        /// The key that binds the store to its machine is missing, or is another.
+        /// The device key, which binds the store to its machine, is missing or has changed.
         public static var deviceKeyUnavailable: Code { Code() }
-        /// The disk is full, or refused. The change has not been made.
+        /// The disk is full, or a file could not be read or written.
+        ///
+        /// The change has not been made.
         public static var storage: Code { Code() }
-        /// An argument is not valid, or the item is of another kind.
+        /// An argument is not valid, or the item is of the wrong kind for the operation.
         public static var invalid: Code { Code() }
     }
 
-    /// What went wrong.
+    /// The kind of failure, for a program to branch on.
     public let code: Code
-    /// What went wrong, for a person.
+    /// A description of the failure, for a person to read.
     public let message: String
 
     package init(_ code: Code, _ message: String) { (self.code, self.message) = (code, message) }
 
-    /// The message.
+    /// The same text as ``message``.
     public var description: String { message }
-    /// The message.
+    /// The same text as ``message``.
     public var errorDescription: String? { message }
 }
 

@@ -3,34 +3,41 @@ internal import BulkheadSystem
 @_exported public import BulkheadVault
 public import FoundationEssentials
 
-/// The server's side of attestation: it hands out challenges, and checks the assertions that answer them.
+/// The server's side of attestation, which issues challenges and verifies the assertions that answer them.
+///
+/// Send a client a challenge from ``makeChallenge()``, and pass the client's assertion to ``verify(_:of:by:)``. A
+/// verifier keeps its challenges in memory, so the verifier that issued a challenge must also verify the answer.
 public final class AssertionVerifier: Sendable {
-    /// What a server stores for one client. It must be stored again after each assertion that passes, with no other of
-    /// that client's being verified in between.
+    /// The record that a server stores for one client.
+    ///
+    /// Store the enrolment again after each assertion that passes. Don't verify another assertion from the same client
+    /// until you have stored it.
     public struct Enrolment: Codable, Hashable, Sendable {
-        /// From `registerAttestationKey`.
+        /// The client's public key, as `registerAttestationKey` returned it.
         public let publicKey: Data
-        /// Of the last assertion that passed.
+        /// The counter of the last assertion that passed.
         public fileprivate(set) var counter: Int
 
-        /// By default, for a key that has made no assertion yet.
+        /// Creates an enrolment, by default for a key that has made no assertion yet.
         public init(publicKey: Data, counter: Int = 0) { (self.publicKey, self.counter) = (publicKey, counter) }
     }
 
     /// Why an assertion was rejected.
     @nonexhaustive public enum Rejection: LocalizedError, Hashable {
-        /// It was not made by the enrolled key, or has been altered.
+        /// The assertion was not made by the enrolled key, or has been altered.
         case badSignature
-        /// It is another app's.
+        /// The assertion was made by another app's vault.
         case otherApp
-        /// It is for another request.
+        /// The assertion was made for another request.
         case otherRequest
-        /// Its challenge has been used, has expired or was never issued.
+        /// The assertion's challenge has been used, has expired or was never issued.
         case unknownChallenge
-        /// Its counter is no higher than that of the last one, as when the store has been copied or rolled back.
+        /// The assertion's counter is no higher than the counter of the last assertion that passed.
+        ///
+        /// This happens, for example, when the client's store has been copied or rolled back.
         case oldCounter
 
-        /// The reason, for a person.
+        /// A description of the rejection, for a person to read.
         public var errorDescription: String? {
             switch self {
             case .badSignature: "The assertion was not made by the enrolled key, or has been altered."
@@ -50,12 +57,14 @@ public final class AssertionVerifier: Sendable {
     private let challenges: Lock<(new: [Data: ContinuousClock.Instant], old: [Data: ContinuousClock.Instant])> = Lock(
         ([:], [:]))
 
-    /// Accepts only the app with this identifier. Its challenges are in memory, and last for `challengeLifetime`.
+    /// Creates a verifier that accepts assertions only from the app with this identifier.
+    ///
+    /// The verifier keeps its challenges in memory, and each challenge expires after `challengeLifetime`.
     public init(appIdentifier: String, challengeLifetime: Duration = .seconds(300)) {
         (app, lifetime) = (appIdentifier, challengeLifetime)
     }
 
-    /// Random bytes that are good for one assertion.
+    /// Returns a new challenge of random bytes, which is valid for one assertion.
     public func makeChallenge() -> Data {
         let challenge = Data(randomBytes(32))
         challenges.withLock { challenges in
@@ -65,8 +74,12 @@ public final class AssertionVerifier: Sendable {
         return challenge
     }
 
-    /// Checks an assertion, uses up its challenge and raises the enrolment's counter. Whether its `caller` may make this
-    /// request is then for the server to decide.
+    /// Checks an assertion, uses up its challenge and raises the enrolment's counter.
+    ///
+    /// Store the enrolment after this method returns. The method doesn't check the assertion's `caller`, so your server
+    /// must decide whether that caller may make this request.
+    ///
+    /// - Throws: ``Rejection`` if the assertion doesn't pass. The enrolment is then unchanged.
     public func verify(_ assertion: Assertion, of request: Data, by enrolment: inout Enrolment) throws {
         guard
             P256.isValid(

@@ -2,7 +2,7 @@ package import BulkheadManifest
 internal import BulkheadSystem
 
 extension BulkheadStub {
-    /// Makes a generated client's calls.
+    /// The part of a generated client that encodes, sends and decodes calls.
     public struct Caller: Sendable {
         package struct Settings: Sendable {
             package var destination: any CallDestination
@@ -25,7 +25,10 @@ extension BulkheadStub {
 
         private var box: Box
 
-        /// Calls back the client whose call the current task is handling.
+        /// Creates a caller for callbacks to the client whose call the current task is handling.
+        ///
+        /// If the task is handling no call, or that client takes no callbacks, each callback fails with the code
+        /// `misuse`.
         public init(callingBackFor point: String, errorTypes: ErrorTypes) {
             let destination: any CallDestination =
                 switch Serving.call {
@@ -55,7 +58,7 @@ extension BulkheadStub {
                     timeout: policy.callTimeout.nanoseconds, tally: destination.tally))
         }
 
-        /// A copy whose calls' handlers can call `host` back.
+        /// Returns a copy that lets the helper's handlers call `host` back.
         public func serving(_ host: some InterfaceHandler) -> Caller {
             changing { $0.callee = Callee(InterfaceServer(handler: host)) }
         }
@@ -71,6 +74,8 @@ extension BulkheadStub {
         }
 
         /// Encodes a call's arguments.
+        ///
+        /// - Throws: ``BulkheadError`` with the code `encodingFailed` or `messageTooLarge`.
         public func encode(for method: String, _ write: (_WireWriter) throws -> Void) throws -> Message {
             do {
                 return Message(
@@ -81,6 +86,8 @@ extension BulkheadStub {
         }
 
         /// Decodes a call's result.
+        ///
+        /// - Throws: ``BulkheadError`` with the code `decodingFailed`.
         public func decode<Value>(_ reply: Message, of method: String, _ read: (_WireReader) throws -> Value) throws
             -> Value
         {
@@ -97,13 +104,15 @@ extension BulkheadStub {
             }
         }
 
-        /// Takes the reply of a method that returns nothing. A later version of it may return a value, but not
-        /// descriptors that nothing stands for.
+        /// Discards the reply of a method that returns nothing.
+        ///
+        /// A later version of the method may return a value, which is ignored. A reply is refused if it carries file
+        /// descriptors that no value refers to.
         public func discard(_ reply: Message, of method: String) throws {
             if reply.body.attachments != nil { try decode(reply, of: method) { _ in } }
         }
 
-        /// Makes a call.
+        /// Sends a call's encoded arguments, and returns the encoded result.
         public nonisolated(nonsending) func call(_ method: String, signature: String, _ arguments: Message) async throws
             -> Message
         {
@@ -195,7 +204,7 @@ extension BulkheadStub {
         }
     }
 
-    /// Encoded arguments, or an encoded result.
+    /// A call's encoded arguments, or its encoded result.
     public struct Message: Sendable {
         let body: Bytes
     }

@@ -9,11 +9,15 @@ extension InterfaceClient {
     /// let count = try AnalyzerClient().blocking { try await $0.wordCount(in: text) }
     /// ```
     ///
-    /// Each call has its usual deadline and errors. `body` runs on Bulkhead's own threads, so it needs none of Swift's, and
-    /// must not wait for the main actor if this is the main thread.
+    /// Each call has its usual timeout and errors. `body` runs on Bulkhead's threads, so it needs no thread from
+    /// Swift's concurrency pool. If you block the main thread, `body` must not wait for the main actor, or it will
+    /// deadlock.
     ///
-    /// - Throws: What `body` throws. Or ``BulkheadError`` with the code `misuse` if the client takes callbacks and this is
-    ///   the main thread or a task, since a callback could then need the very actor that is blocked.
+    /// A client that takes callbacks can't block the main thread or a task, because a callback could need the actor
+    /// that is blocked.
+    ///
+    /// - Throws: The error that `body` throws, or ``BulkheadError`` with the code `misuse` if a client that takes
+    ///   callbacks would block the main thread or a task.
     @available(*, noasync, message: "call the client's methods with await")
     public func blocking<Value: Sendable>(_ body: @escaping @Sendable (Self) async throws -> Value) throws -> Value {
         guard !_caller.takesCallbacks || !Thread.isMain && withUnsafeCurrentTask(body: { $0 == nil }) else {

@@ -1,6 +1,9 @@
 internal import BulkheadSystem
 
-/// A generated client.
+/// The protocol that every generated client conforms to.
+///
+/// Use its methods to change a client's timeout, interceptors or metadata, to start the helper early, or to make calls
+/// from code that isn't async.
 public protocol InterfaceClient: Sendable {
     /// For generated code.
     init(_caller: BulkheadStub.Caller)
@@ -11,18 +14,25 @@ public protocol InterfaceClient: Sendable {
 extension InterfaceClient {
     /// Starts the helper that this client's next call would go to, and returns when that helper is ready.
     ///
-    /// A call starts its helper anyway. Use this to have the launch happen while the app does other work. The helper
-    /// stops again if no call comes within its idle timeout. Under `.perCall` or `.pool`, this readies one process, and
-    /// waits as a call would if all are busy. It does nothing for a client of an `XPCSession`, or one that calls back.
+    /// You don't have to call this method, because a call starts its helper anyway. Use it to launch the helper while
+    /// the host does other work. The helper stops again if no call comes within its idle timeout.
     ///
-    /// - Throws: The ``BulkheadError`` that a call would get if the helper can't start, or takes longer than the
-    ///   client's timeout. Cancelling throws `CancellationError`, and the helper goes on starting.
+    /// With the lifecycle `.perCall` or `.pool`, this method readies one process. If all the processes are busy, it
+    /// waits as a call would. It does nothing for a client of an `XPCSession`, or for a client that makes callbacks.
+    ///
+    /// If the task is cancelled, this method throws `CancellationError`, and the helper goes on starting.
+    ///
+    /// - Throws: The ``BulkheadError`` that a call would get if the helper can't start, or takes longer to start than
+    ///   the client's timeout.
     public nonisolated(nonsending) func startHelper() async throws { try await _caller.startHelper() }
 }
 
-/// Each of these returns a client of the same helper.
+/// Each of these methods returns a new client of the same helper, and leaves the original client unchanged.
 extension InterfaceClient {
-    /// A client whose calls have this long to finish. Nil gives them no deadline.
+    /// Returns a client of the same helper whose calls have a different timeout.
+    ///
+    /// The timeout counts from when a call is made, so it includes any launch. A call that takes longer throws
+    /// ``BulkheadError`` with the code `timedOut`. Pass nil for no timeout.
     public func with(timeout: Duration?) -> Self {
         changing { settings in
             settings.timeout = timeout?.nanoseconds
@@ -30,10 +40,14 @@ extension InterfaceClient {
         }
     }
 
-    /// A client whose calls also pass through these, after any that it has. The first is outermost.
+    /// Returns a client of the same helper whose calls also pass through these interceptors.
+    ///
+    /// The new interceptors come after any that this client already has. The first in the list is outermost.
     public func with(interceptors: [any CallInterceptor]) -> Self { changing { $0.interceptors += interceptors } }
 
-    /// A client whose calls carry this metadata, which replaces any that it has under the same keys.
+    /// Returns a client of the same helper whose calls carry this metadata.
+    ///
+    /// The new client keeps this client's metadata too. Where both have the same key, the new value is used.
     public func with(metadata: [String: String]) -> Self { changing { $0.metadata.merge(metadata) { $1 } } }
 
     package func changing(_ change: (inout BulkheadStub.Caller.Settings) -> Void) -> Self {

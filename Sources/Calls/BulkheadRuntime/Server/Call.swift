@@ -1,9 +1,9 @@
 internal import BulkheadSystem
 
 extension BulkheadStub {
-    /// A call that a peer handler has been given.
+    /// An incoming call, as a generated peer handler receives it.
     public struct Call: Sendable {
-        /// Decodes one method's arguments, calls it and encodes its result.
+        /// A closure that decodes one method's arguments, calls the method and encodes its result.
         public typealias Body = nonisolated(nonsending) () async throws -> CallResult
 
         /// Unchecked because its caller waits, and does nothing else with the body, while it runs on the actor.
@@ -17,12 +17,15 @@ extension BulkheadStub {
 
         /// Not API.
         @_documentation(visibility: internal) public var _method: _Method { incoming.selector }
-        /// The method's name and labels.
+        /// The method's name with its argument labels.
         public var method: String { incoming.method }
-        /// The method's types as the caller spells them, which choose between overloads.
+        /// The method's types as the caller spells them, which tell overloads apart.
         public var signature: String { incoming.signature }
 
-        /// Begins the call and runs the body on the implementation's actor, since the wait for that may be long.
+        /// Waits for the implementation's actor, and then begins the call and runs `body` on that actor.
+        ///
+        /// The wait for the actor may be long. If the call is cancelled or times out meanwhile, this method throws
+        /// without running `body`.
         public nonisolated(nonsending) func run(_ body: @escaping Body, on actor: any Actor) async throws -> CallResult
         {
             try await run(LentBody(run: body), on: actor)
@@ -33,7 +36,7 @@ extension BulkheadStub {
             return try await body.run()
         }
 
-        /// Throws if the call has been cancelled or has timed out, and so must not start.
+        /// Marks the call as started, or throws if the call has been cancelled or has timed out.
         public func begin() throws {
             guard incoming.begin() else { throw Refusal(failure: .cancelledBeforeStart) }
             guard Instant.now.nanoseconds < incoming.deadline else {
@@ -43,7 +46,7 @@ extension BulkheadStub {
             if incoming.hasAttachments { try arguments().finish() }
         }
 
-        /// The means to decode the arguments.
+        /// Returns a reader that decodes the call's arguments in order.
         public func arguments() -> Arguments {
             let server = incoming.server!
             let reader = _WireReader.reading(
@@ -52,10 +55,10 @@ extension BulkheadStub {
             return Arguments(call: incoming, reader: reader)
         }
 
-        /// The reply of a method that returns nothing.
+        /// Makes the reply of a method that returns nothing.
         public func reply() -> CallResult { sending(.empty) }
 
-        /// Encodes a result.
+        /// Encodes a method's result as the reply, or throws if the result can't be encoded.
         public func reply(_ write: (_WireWriter) throws -> Void) throws -> CallResult {
             do {
                 return sending(
@@ -71,7 +74,7 @@ extension BulkheadStub {
             return CallResult(body: body)
         }
 
-        /// The error to throw when the interface has no such method.
+        /// Returns the error to throw when the interface has no such method.
         public func unknownMethod(in interface: String) -> any Error {
             let text =
                 "The \(interface) of \(CurrentProcess.build), has no method '\(method)' of type \(signature). "
@@ -80,10 +83,10 @@ extension BulkheadStub {
         }
     }
 
-    /// A call's arguments, in order.
+    /// A reader that decodes a call's arguments in order.
     ///
-    /// Unchecked because it has one owner and shares nothing with the values that it returns. Being Sendable tells the
-    /// compiler so, which lets each be passed as `sending`.
+    /// The type is `@unchecked Sendable` because it has one owner and shares nothing with the values that it returns.
+    /// Being `Sendable` tells the compiler so, which lets generated code pass each argument as `sending`.
     public struct Arguments: ~Copyable, @unchecked Sendable {
         private let call: IncomingCall
         private let reader: _WireReader
@@ -91,13 +94,16 @@ extension BulkheadStub {
 
         fileprivate init(call: IncomingCall, reader: _WireReader) { (self.call, self.reader) = (call, reader) }
 
-        /// Decodes the next one.
+        /// Decodes the next argument, or throws if the argument is not of the expected type.
         public mutating func next<Value>(_ read: (_WireReader) throws -> Value) throws -> Value {
             position += 1
             do { return try read(reader) } catch { throw refusal(of: "argument \(position)", cause: error) }
         }
 
-        /// Checks any that remain.
+        /// Checks any arguments that were not decoded.
+        ///
+        /// This method throws if they are malformed, or if the arguments of the calls in flight would take too much
+        /// memory.
         public consuming func finish() throws {
             if case let excess = reader.excessBytes, excess > 0, !call.hold(excessBytes: excess) {
                 let text = "The arguments of the calls in flight would take more memory than the message limit."

@@ -1,12 +1,14 @@
 package import BulkheadSystem
 internal import Synchronization
 
-/// Serves an interface. The generated peer handlers conform to this.
+/// A type that serves the calls of an interface.
+///
+/// The generated peer handlers conform to this protocol, so you don't need to implement it.
 public protocol InterfaceHandler: Sendable {
-    /// The errors that keep their type.
+    /// The error types that keep their type when a handler throws them.
     static var errorTypes: BulkheadStub.ErrorTypes { get }
 
-    /// What each call passes through on its way in, outermost first.
+    /// The interceptors that each incoming call passes through, outermost first.
     var interceptors: [any CallInterceptor] { get }
 
     /// Decodes a call's arguments, calls the implementation and encodes its result.

@@ -1,22 +1,27 @@
 internal import BulkheadSystem
 
 extension AsyncThrowingStream where Failure == any Error, Element: Sendable {
-    /// A stream whose producer waits for its reader, unlike one made from a continuation, which buffers all that it is
-    /// given.
+    /// Creates a stream with backpressure, whose producer waits for the reader to take each element.
     ///
-    /// `produce` starts in a task of its own at the first read, and the stream ends when it returns or throws. If the
-    /// reader cancels or drops the stream, that task is cancelled and sending throws `CancellationError`.
+    /// A stream that is made from a continuation never makes its producer wait, and buffers the elements instead.
+    ///
+    /// `produce` starts in a new task at the first read. The stream ends when `produce` returns or throws, and the
+    /// reader gets any error that it throws. If the reader is cancelled or drops the stream, the producer's task is
+    /// cancelled, and sending throws `CancellationError`.
     public init(sending produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) {
         let reader = Rendezvous<Element>.Reader(produce)
         self.init { try await reader.next() }
     }
 }
 
-/// What the producer of an `AsyncThrowingStream(sending:)` sends through.
+/// The value that the producer of an `AsyncThrowingStream(sending:)` calls to send each element.
 public struct StreamSender<Element: Sendable>: Sendable {
     fileprivate let rendezvous: Rendezvous<Element>
 
-    /// Hands over an element, and returns when the reader has taken it.
+    /// Sends an element, and returns when the reader has taken it.
+    ///
+    /// - Throws: `CancellationError` if the reader has been cancelled or has dropped the stream, or the stream has
+    ///   ended.
     public func callAsFunction(_ element: Element) async throws { try await rendezvous.send(element) }
 }
 

@@ -2,7 +2,9 @@ internal import BulkheadManifest
 internal import BulkheadSystem
 
 extension BulkheadStub {
-    /// Carries a stream, which can't be Codable itself. `Item` is what each element is encoded as.
+    /// A wrapper that carries a stream in a message, because a stream can't be `Codable`.
+    ///
+    /// `Item` is the type that each element is encoded as.
     public struct Stream<Item: Codable & Sendable>: Codable, Sendable {
         private enum Content {
             case outgoing(@Sendable (StreamWriter) async throws -> Void)
@@ -40,7 +42,7 @@ extension BulkheadStub {
             _ = try? await elements.next(isolation: nil)
         }
 
-        /// The stream that has arrived.
+        /// Returns the elements of a stream that was decoded from a message.
         public func elements<Element>(
             reading read: @escaping @Sendable (_WireReader) throws -> Element
         ) -> AsyncThrowingStream<Element, any Error> {

@@ -1,18 +1,22 @@
-/// What generated code calls. Use the generated client, peer handler and extension protocol instead.
+/// A namespace for the types and functions that generated code uses.
+///
+/// Don't use these directly. Use the generated client, peer handler and extension protocol instead.
 public enum BulkheadStub {
-    /// The errors that keep their type, by the names that they have on the wire.
+    /// The error types that keep their type across a call, keyed by their names on the wire.
     public typealias ErrorTypes = [String: Any.Type]
 
-    /// Does nothing. Generated code names each type here so that the compiler reports, at the user's own line, one that
-    /// can't cross a session.
+    /// Checks at compile time that a type is `Codable`, and does nothing at run time.
+    ///
+    /// Generated code names each of an interface's types here, so that the compiler reports a type that can't be sent
+    /// at the line of your source that uses it.
     public static func mustBeCodable<Value: Codable>(_ type: Value.Type) {}
 
-    /// The implementation, if it is an actor.
+    /// Returns the implementation if it is an actor, and otherwise nil.
     public static func actor(_ implementation: any Sendable) -> (any Actor)? { implementation as? any Actor }
 
-    /// Carries a tuple, which can't be Codable itself, as a list.
+    /// A wrapper that sends a tuple as a list, because a tuple can't be `Codable`.
     public struct Tuple<each Element: Codable>: Codable {
-        /// The tuple.
+        /// The wrapped tuple.
         public let elements: (repeat each Element)
 
         /// Wraps a tuple's elements.

@@ -1,21 +1,29 @@
 internal import BulkheadSystem
 
-/// Code that runs around each call, for tracing, metrics or checks. The same one can serve on either side.
+/// Code that runs around each call, for tracing, metrics or checks.
 ///
-/// Give it to a client with ``InterfaceClient/with(interceptors:)``, and to a helper in
-/// ``HelperExtension/interceptors``. It sees a call until it returns, and so not the items of a stream.
+/// The same interceptor can run in a host or in a helper. Add it to a client with
+/// ``InterfaceClient/with(interceptors:)``, or to a helper in ``HelperExtension/interceptors``.
+///
+/// An interceptor sees a call only until the call returns, so it doesn't see the elements of a stream.
 public protocol CallInterceptor: Sendable {
-    /// Passes the call on with `next(call)` and returns the result, or throws to refuse it.
+    /// Runs around one call, and returns the call's result.
+    ///
+    /// Call `next(call)` to continue the call, and return what `next` returns. You can change the call's metadata
+    /// first. To refuse the call, throw an error instead.
     func intercept(_ call: CallContext, next: CallChain) async throws -> CallResult
 }
 
-/// What is known of a call besides its arguments.
+/// A call's method, metadata, size and remaining time, for an interceptor or a handler to read.
 public struct CallContext: Sendable {
-    /// The method's name and labels, as in `wordCount(in:)`.
+    /// The method's name with its argument labels, as in `wordCount(in:)`.
     public let method: String
-    /// Text that travels with the call, up to 4 KiB in all. A receiver can trust it no more than it trusts the sender.
+    /// Keys and values that are sent with the call, such as a trace identifier.
+    ///
+    /// The metadata can take up to 4 KiB in all. A call with more fails with the code `messageTooLarge`. The sender
+    /// chooses the metadata, so trust it no more than you trust the sender.
     public var metadata: [String: String]
-    /// The size of the encoded arguments.
+    /// The size of the encoded arguments, in bytes.
     public let argumentByteCount: Int
     private let deadline: Instant
 
@@ -24,34 +32,44 @@ public struct CallContext: Sendable {
         deadline = Instant(nanoseconds: header.deadline)
     }
 
-    /// The time until its deadline, or nil if it has none.
+    /// The time until the call's deadline, or nil if the call has no timeout.
+    ///
+    /// The time is zero once the deadline has passed.
     public var timeLeft: Duration? {
         deadline == .never ? nil : .nanoseconds(max(deadline.nanoseconds - Instant.now.nanoseconds, 0))
     }
 
-    /// The call that the current task is handling, as its interceptors left it.
+    /// The call that the current task is handling, or nil outside a handler.
+    ///
+    /// The context includes any changes that interceptors made to the metadata.
     public static var current: CallContext? {
         Serving.intercepted ?? Serving.call.map { CallContext($0, argumentByteCount: $0.load.bytes) }
     }
 }
 
-/// The rest of a call's way: any further interceptors, and then the other side or the handler.
+/// The steps of a call that come after an interceptor.
+///
+/// The chain runs any further interceptors. Then it sends the call, in a client, or runs the handler, on the serving
+/// side.
 public struct CallChain: Sendable {
     let interceptors: ArraySlice<any CallInterceptor>
     let last: @Sendable (CallContext) async throws -> CallResult
 
-    /// Continues the call. A client's interceptor may do so again, to retry.
+    /// Continues the call, and returns its result or throws its error.
+    ///
+    /// A client's interceptor can retry a call by calling the chain again. Retrying a call whose stream has been read
+    /// throws ``BulkheadError`` with the code `misuse`.
     public func callAsFunction(_ call: CallContext) async throws -> CallResult {
         guard let first = interceptors.first else { return try await last(call) }
         return try await first.intercept(call, next: CallChain(interceptors: interceptors.dropFirst(), last: last))
     }
 }
 
-/// A call's result, encoded.
+/// A call's encoded result, which an interceptor passes back without decoding it.
 public struct CallResult: Sendable {
     let body: Bytes
 
-    /// Its size, as it is sent.
+    /// The size of the encoded result, in bytes.
     public var byteCount: Int { body.count }
 }
 

@@ -1,16 +1,22 @@
 internal import BulkheadSystem
 public import FoundationEssentials
 
-/// Bytes that can't change, and that reach another process without being copied.
+/// Immutable bytes in shared memory, which reach another process without being copied.
 ///
-/// They don't count towards the message limit. A buffer holds a descriptor for as long as it lives, and making one costs
-/// a few system calls, so `Data` is quicker for less than about a mebibyte.
+/// Use a buffer for a large argument or result, such as an image's pixels. Its bytes don't count towards the message
+/// limit.
+///
+/// A buffer holds a file descriptor for as long as it lives, and making a buffer costs a few system calls. `Data` is
+/// therefore quicker for less than about a mebibyte.
 public struct SharedBuffer: Codable, Sendable {
     private let memory: SealedMemory
 
-    /// Makes a buffer of zeros, and lets `fill` write to it before it is sealed. The pointer is good only until then.
+    /// Creates a buffer of `count` zero bytes, and lets `fill` write to it.
     ///
-    /// - Throws: What `fill` throws, or ``BulkheadError`` with the code `systemFailure`.
+    /// When `fill` returns, the buffer is sealed against changes and the pointer is no longer valid.
+    ///
+    /// - Throws: The error that `fill` throws, or ``BulkheadError`` with the code `systemFailure` if the buffer can't
+    ///   be made.
     public init(count: Int, filledBy fill: (UnsafeMutableRawBufferPointer) throws -> Void) throws {
         var result: Result<Void, any Error> = .success(())
         do {
@@ -22,15 +28,20 @@ public struct SharedBuffer: Codable, Sendable {
     }
 
     /// Copies bytes into a new buffer.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` if the buffer can't be made.
     public init(copying bytes: some ContiguousBytes) throws {
         self = try bytes.withUnsafeBytes { source in
             try SharedBuffer(count: source.count) { $0.copyMemory(from: source) }
         }
     }
 
-    /// Checks that the sender can no longer change the buffer or its size, and that it is within the limit.
+    /// Decodes a buffer that another process sent.
     ///
-    /// Throws `DecodingError` unless the decoder is Bulkhead's.
+    /// The decoder checks that the sender can no longer change the buffer's bytes or size, and that the message's
+    /// buffers are within the buffer limit.
+    ///
+    /// - Throws: An error if either check fails, or `DecodingError` if the decoder is not Bulkhead's.
     public init(from decoder: any Decoder) throws {
         let file = try decoder.attachment(.buffer)
         guard file.isSealed else {
@@ -41,31 +52,33 @@ public struct SharedBuffer: Codable, Sendable {
         memory = try SealedMemory(mapping: file, count: count)
     }
 
-    /// Throws `EncodingError` unless the encoder is Bulkhead's.
+    /// Attaches the buffer to a message, without copying its bytes.
+    ///
+    /// - Throws: `EncodingError` if the encoder is not Bulkhead's. For example, `JSONEncoder` can't encode a buffer.
     public func encode(to encoder: any Encoder) throws {
         try encoder.attach(memory.file, as: .buffer, bytes: count, for: self)
     }
 }
 
 extension SharedBuffer: RandomAccessCollection, ContiguousBytes {
-    /// Zero.
+    /// The position of the first byte, which is always zero.
     public var startIndex: Int { 0 }
-    /// The number of bytes.
+    /// The position after the last byte, which equals the number of bytes.
     public var endIndex: Int { memory.bytes.count }
 
-    /// One byte.
+    /// The byte at a position, which must be within the buffer.
     public subscript(position: Int) -> UInt8 {
         precondition(indices.contains(position), "Index out of range")
         return withUnsafeBytes { $0[position] }
     }
 
-    /// Lends the bytes, which `body` must not keep.
+    /// Calls `body` with a pointer to the bytes, which `body` must not keep.
     public func withUnsafeBytes<Result>(_ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
         defer { extendLifetime(memory) }
         return try body(memory.bytes)
     }
 
-    /// Lends the bytes, which lets `Data(buffer)` and `Array(buffer)` copy them all at once.
+    /// Calls `body` with a pointer to the bytes, which lets `Data(buffer)` and `Array(buffer)` copy them all at once.
     public func withContiguousStorageIfAvailable<Result>(
         _ body: (UnsafeBufferPointer<UInt8>) throws -> Result
     ) rethrows -> Result? {
@@ -74,7 +87,7 @@ extension SharedBuffer: RandomAccessCollection, ContiguousBytes {
 }
 
 extension SharedBuffer: Equatable {
-    /// Compares the bytes.
+    /// Returns whether two buffers hold the same bytes.
     public static func == (left: SharedBuffer, right: SharedBuffer) -> Bool {
         left.memory.hasSameBytes(as: right.memory)
     }

@@ -2,17 +2,24 @@ internal import BulkheadSystem
 internal import Synchronization
 
 extension SharedFile {
-    /// Gives `body` a path to this file, for a program or a library that takes no descriptor.
+    /// Calls `body` with a path to this file, for a program or a library that can't take a file descriptor.
     ///
-    /// The path can be opened and sought in until `body` returns. It leads to the file itself where the sandbox allows
-    /// exactly the access that was handed, and otherwise to a copy in the helper's temporary folder. If the file was
-    /// handed for writing, whatever is at the path when `body` returns or throws is written to it. If it was handed
-    /// only for writing, the copy starts empty. A pipe that was handed for reading is first read to its end.
+    /// The path is valid until `body` returns, and leads to a file that supports seeking. Where the sandbox allows
+    /// exactly the access that the file was handed with, the path is a symlink to the file itself. Otherwise the path
+    /// leads to a copy in the helper's temporary folder.
     ///
-    /// - Parameter name: The path's last part, for code that goes by a file's extension. It may be a stranger's text:
-    ///   anything but letters, digits, spaces and `.-_+` becomes `_`, and a long name loses its start.
-    /// - Throws: What `body` throws. Otherwise ``BulkheadError`` with the code `systemFailure`, or `permissionDenied` in
-    ///   a helper with `EnhancedSecurity()` that lacks the permission `TemporaryFolder`.
+    /// If the file was handed for writing, Bulkhead writes whatever is at the path back to the file when `body` returns
+    /// or throws. If the file was handed only for writing, the copy starts empty. A pipe that was handed for reading is
+    /// read to its end before `body` starts.
+    ///
+    /// If the task is cancelled, any copying stops and this method throws `CancellationError`. The exception is writing
+    /// back to a regular file, which always finishes so that the file is not left half written.
+    ///
+    /// - Parameter name: The last component of the path, for code that looks at a file's extension. The name may be
+    ///   untrusted text: anything but letters, digits, spaces and `.-_+` becomes `_`, and a long name loses its start.
+    /// - Throws: The error that `body` throws, or a ``BulkheadError``. Its code is `systemFailure` if the path or the
+    ///   copy can't be made or written back, `permissionDenied` in a helper with `EnhancedSecurity()` that lacks the
+    ///   permission `TemporaryFolder`, or `misuse` if the file has been closed.
     public nonisolated(nonsending) func withPath<Result>(
         named name: String, _ body: nonisolated(nonsending) (String) async throws -> Result
     ) async throws -> Result {
@@ -32,7 +39,10 @@ extension SharedFile {
         }
     }
 
-    /// The same, for code that isn't async. The calling thread does any copying.
+    /// Calls `body` with a path to this file, from code that isn't async.
+    ///
+    /// This method has the same rules and errors as the async `withPath(named:_:)`, except that the calling thread does
+    /// any copying, which can't be cancelled.
     public func withPath<Result>(named name: String, _ body: (String) throws -> Result) throws -> Result {
         let standIn = try StandIn(for: opened(), named: name, cancellation: StandIn.Cancellation())
         let result: Result

@@ -1,10 +1,16 @@
 package import BulkheadSystem
 internal import Glibc
 
-/// An open file, pipe or socket, which can be anywhere inside a call's arguments, result or error.
+/// An open file, pipe or socket that you can pass to another process in a call.
 ///
-/// The receiver gets the access that it was opened with, whatever its sandbox, and shares its offset with the sender.
-/// It closes when its last copy goes, or earlier with ``close()``. A call keeps its files open until it ends.
+/// Use a `SharedFile` to let a sandboxed helper read or write a file that the helper can't open by itself. The value
+/// can be anywhere inside a call's arguments, result or error.
+///
+/// The receiver gets the access that the file was opened with, whatever the receiver's sandbox. The receiver and the
+/// sender share the file offset, so a read on one side moves the offset on the other.
+///
+/// Copies of the value share one file descriptor. The descriptor closes when the last copy is released, or earlier if
+/// you call ``close()``. A call keeps its files open until the call ends.
 public struct SharedFile: Codable, Sendable {
     private final class Holder: Sendable {
         let file: Lock<OpenFile?>
@@ -16,26 +22,42 @@ public struct SharedFile: Codable, Sendable {
 
     /// Opens a file for reading.
     ///
-    /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, as do the others.
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, if the file can't be
+    ///   opened or is a folder.
     public init(reading path: String) throws {
         try self.init("open '\(path)'") { () throws(SystemError) in try OpenFile(path: path, flags: O_RDONLY) }
     }
 
-    /// Creates a file, or empties one that exists, and opens it for writing only.
+    /// Creates a file, or truncates the existing file, and opens it for writing only.
+    ///
+    /// A new file gets the permissions `mode`, less the process's umask.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, if the file can't be
+    ///   created or opened.
     public init(writing path: String, mode: UInt32 = 0o666) throws {
         try self.init("create '\(path)'") { () throws(SystemError) in
             try OpenFile(path: path, flags: O_WRONLY | O_CREAT | O_TRUNC, mode: mode)
         }
     }
 
-    /// Copies a descriptor, which remains the caller's to close.
+    /// Duplicates an open file descriptor.
+    ///
+    /// You still own the original descriptor, and must close it yourself.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, if the descriptor
+    ///   can't be duplicated or refers to a folder.
     public init(duplicating descriptor: Int32) throws {
         try self.init("share descriptor \(descriptor)") { () throws(SystemError) in
             try OpenFile(duplicating: descriptor)
         }
     }
 
-    /// The two ends of a new pipe.
+    /// Creates a pipe, and returns its two ends.
+    ///
+    /// The reader sees the end of the data only after the writing end has been closed in every process that has it.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, if the pipe can't be
+    ///   made.
     public static func pipe() throws -> (reading: SharedFile, writing: SharedFile) {
         do {
             var ends = try DescriptorPair.pipe()
@@ -58,17 +80,24 @@ public struct SharedFile: Codable, Sendable {
         }
     }
 
-    /// Lends the descriptor, which `body` must neither close nor keep. After ``close()`` it is -1.
+    /// Calls `body` with the file descriptor, which `body` must neither close nor keep.
+    ///
+    /// After ``close()``, the descriptor that `body` gets is -1.
     public func withDescriptor<Result, Failure>(_ body: (Int32) throws(Failure) -> Result) throws(Failure) -> Result {
         let file = holder.file.withLock { $0 }
         defer { extendLifetime(file) }
         return try body(file?.number ?? -1)
     }
 
-    /// Closes it for every copy in this process, as the writer of a pipe must for its reader to see the end.
+    /// Closes the file for every copy of this value in this process.
+    ///
+    /// A process that has already received the file can still use it. Close the writing end of a pipe when you have
+    /// finished writing, so that the reader sees the end of the data.
     public func close() { _ = holder.file.withLock { $0.take() } }
 
-    /// Throws `DecodingError` unless the decoder is Bulkhead's.
+    /// Decodes a file that another process sent.
+    ///
+    /// - Throws: `DecodingError` if the decoder is not Bulkhead's, or if the file descriptor refers to a folder.
     public init(from decoder: any Decoder) throws {
         let file = try decoder.attachment(.file)
         guard (try? file.status())?.isDirectory == false else {
@@ -77,7 +106,10 @@ public struct SharedFile: Codable, Sendable {
         self.init(file)
     }
 
-    /// Throws `EncodingError` unless the encoder is Bulkhead's.
+    /// Attaches the file to a message.
+    ///
+    /// - Throws: `EncodingError` if the file has been closed, or if the encoder is not Bulkhead's. For example,
+    ///   `JSONEncoder` can't encode a file.
     public func encode(to encoder: any Encoder) throws {
         guard let file = holder.file.withLock({ $0 }) else {
             throw EncodingError.invalidValue(
