@@ -3,18 +3,25 @@ internal import BulkheadLaunch
 internal import BulkheadSystem
 
 extension HelperLogger {
-    /// A line from one of this process's helpers.
+    /// A line of output from one of this host's helpers.
     public struct Entry: Sendable {
         /// The helper's name.
         public let helper: String
-        /// Nil for a line that it merely printed.
+        /// The line's level, or nil if the helper printed the line without one.
         public let level: Level?
-        /// With its control characters escaped. A logger's starts with the category.
+        /// The text of the line, with its control characters escaped.
+        ///
+        /// A line from a logger that has a category starts with that category.
         public let text: String
     }
 
-    /// For a host: has `handler` take the output of the helpers that it launches directly, in place of its standard
-    /// error. It may be called on several threads at once. While it runs, only that helper's output waits.
+    /// Sends the output of this host's helpers to a closure, in place of the host's standard error.
+    ///
+    /// Call this method in the host. It affects only helpers that the host launches directly. Pass nil to send the
+    /// output to standard error again.
+    ///
+    /// Bulkhead may call `handler` on several threads at once. A slow handler holds up only the output of the helper
+    /// whose line it is handling.
     public static func setHandler(_ handler: (@Sendable (Entry) -> Void)?) {
         let new = handler.map { handler -> @Sendable (OutputLine) -> Void in
             { @Sendable in handler(Entry(helper: $0.helper, level: $0.level.flatMap(Level.init), text: $0.text)) }

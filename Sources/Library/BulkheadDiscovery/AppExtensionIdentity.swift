@@ -2,7 +2,10 @@ package import BulkheadLaunch
 package import BulkheadManifest
 package import BulkheadSystem
 
-/// A helper that has been found, and may or may not be running.
+/// Identifies a helper that Bulkhead has found, whether or not the helper is running.
+///
+/// Get identities from ``AppExtensionPoint/Monitor``. Pass one to a generated client's initializer to choose which
+/// helper the client calls.
 public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     private let binding: BindingRecord
     package let executable: String
@@ -24,13 +27,13 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
         return AppExtensionIdentity(binding: binding, executable: "")
     }
 
-    /// Unique among helpers: the path of its executable.
+    /// The path of the helper's executable, which is unique among helpers.
     public var id: String { executable }
-    /// The point that it serves.
+    /// The identifier of the point that the helper serves.
     public var extensionPointIdentifier: String { binding.point }
-    /// Its package's bundle identifier, a dot and its target's name.
+    /// The helper's bundle identifier: its package's bundle identifier, a dot and its target's name.
     public var bundleIdentifier: String { binding.bundleIdentifier }
-    /// Its target's name.
+    /// The name of the helper's target.
     public var localizedName: String { binding.name.printableLine }
 
     package var withoutFolder: AppExtensionIdentity {
@@ -39,12 +42,14 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
         return copy
     }
 
-    /// The same helper, with access to a folder and all beneath it, which it finds in ``Granted/chosenFolder``. Each
-    /// client that is made with the result has processes of its own, so no other gets the folder. Under `.perCall`
-    /// or `.pool`, they count towards the point's one cap.
+    /// Returns an identity for the same helper that also has access to a folder and everything beneath it.
     ///
-    /// - Throws: ``BulkheadError`` with the code `permissionDenied` unless the helper has such a `ChosenFolder`
-    ///   permission, or `systemFailure` if there is no such folder.
+    /// The helper finds the folder in ``Granted/chosenFolder``. Each client that you make with the result has separate
+    /// processes, so no other client's helper gets the folder. Under `.perCall` or `.pool`, those processes count
+    /// towards the point's one cap on processes.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFolder` permission that
+    ///   allows this access, or `systemFailure` if the folder doesn't exist.
     public func granting(folder path: String, writable: Bool = false) throws -> AppExtensionIdentity {
         var copy = self
         do {

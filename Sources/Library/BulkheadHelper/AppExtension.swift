@@ -2,23 +2,25 @@ public import BulkheadPeers
 internal import BulkheadRuntime
 internal import Dispatch
 
-/// The `@main` type of a helper that handles sessions itself, in Apple's terms.
+/// The `@main` type of a helper that handles XPC sessions itself, as in Apple's API.
 ///
-/// It names its point in a property marked ``AppExtensionPoint/Bind``. A helper that implements an interface conforms
-/// to the generated extension protocol instead.
+/// The type names its point in a property that is marked with ``AppExtensionPoint/Bind``. If your helper implements an
+/// interface, conform it to the generated extension protocol instead.
 public protocol AppExtension {
-    /// Usually ``ConnectionHandler``.
+    /// The type that accepts the host's sessions, which is usually ``ConnectionHandler``.
     associatedtype Configuration: AppExtensionConfiguration
 
-    /// What to do with the host's sessions. It is read once, at launch.
+    /// The configuration that accepts or rejects the host's sessions.
+    ///
+    /// Bulkhead reads this property once, at launch.
     @preconcurrency @MainActor var configuration: Configuration { get }
 
-    /// Called once, at launch.
+    /// Creates the helper's one instance, at launch.
     @preconcurrency @MainActor init()
 }
 
 extension AppExtension {
-    /// Serves the host until it goes or lets go, and then exits.
+    /// Serves sessions until the host exits or releases the helper, and then exits the process.
     @preconcurrency @MainActor
     public static func main() throws {
         let process = HelperProcess()
@@ -32,18 +34,22 @@ extension AppExtension {
 /// Decides what happens to the sessions that a host opens.
 @preconcurrency @MainActor
 public protocol AppExtensionConfiguration: Sendable {
-    /// Called for one session at a time, off the main actor.
+    /// Accepts or rejects a session that the host has opened.
+    ///
+    /// Bulkhead calls this method for one session at a time, off the main actor.
     nonisolated func accept(
         request: XPCListener.IncomingSessionRequest
     ) -> XPCListener.IncomingSessionRequest.Decision
 }
 
-/// A configuration made from a closure.
+/// A configuration that passes each session request to a closure.
 @preconcurrency @MainActor
 public struct ConnectionHandler: AppExtensionConfiguration {
     private let requestHandler: RequestHandler
 
-    /// `requestHandler` is called for one session at a time, off the main actor.
+    /// Creates a configuration from a closure that accepts or rejects each session.
+    ///
+    /// Bulkhead calls `requestHandler` for one session at a time, off the main actor.
     public init(
         onSessionRequest requestHandler:
             @escaping @Sendable (XPCListener.IncomingSessionRequest) -> XPCListener.IncomingSessionRequest.Decision
@@ -51,7 +57,7 @@ public struct ConnectionHandler: AppExtensionConfiguration {
         self.requestHandler = requestHandler
     }
 
-    /// Calls the closure.
+    /// Passes the request to the closure, and returns the closure's decision.
     public nonisolated func accept(
         request: XPCListener.IncomingSessionRequest
     ) -> XPCListener.IncomingSessionRequest.Decision {

@@ -4,23 +4,34 @@ internal import CBulkheadLinux
 public import FoundationEssentials
 internal import Glibc
 
-/// Where a helper finds what its permissions give it, under either launcher.
+/// Gives a helper the folders, sockets and credentials that its permissions allow.
+///
+/// These members work both under direct launch and in a systemd unit.
 public enum Granted {
-    /// The helper's own folder, which outlasts it. Nil without the permission `StateFolder`.
+    /// The path of the folder whose contents are kept after the helper exits.
+    ///
+    /// The value is nil unless the helper has the permission `StateFolder`.
     public static var stateFolder: String? { CurrentProcess.environmentValue(Handover.stateVariable) }
 
-    /// The helper's own folder in memory. Nil without the permission `RuntimeFolder`.
+    /// The path of the helper's folder in memory.
+    ///
+    /// The value is nil unless the helper has the permission `RuntimeFolder`.
     public static var runtimeFolder: String? { CurrentProcess.environmentValue(Handover.runtimeVariable) }
 
-    /// The folder that the host has granted to this process, if any. Under a system unit its path is not the host's, so
-    /// name files to the helper relative to it.
+    /// The path of the folder that the host has granted to this process, or nil if the host granted none.
+    ///
+    /// Under a system unit, this path differs from the one that the host chose. The host should therefore pass paths
+    /// that are relative to the folder, such as `src/main.c`.
     public static var chosenFolder: String? { CurrentProcess.environmentValue(Handover.chosenFolderVariable) }
 
-    /// Makes a new connection to a Unix stream socket. The server sees the helper's launcher as its peer.
+    /// Makes a new connection to a Unix stream socket.
     ///
-    /// - Parameter path: The path as the permission `UnixSocket` has it.
+    /// You own the connection, which closes when you close the returned file or release its last copy. The launcher
+    /// connects on the helper's behalf, so the server sees the launcher as its peer.
+    ///
+    /// - Parameter path: The socket's path, exactly as it is written in the permission `UnixSocket`.
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper lacks that permission, or
-    ///   `serviceUnavailable` if nothing accepts connections there.
+    ///   `serviceUnavailable` if nothing accepts connections at the path.
     public static func connection(to path: String) throws -> SharedFile {
         let granted = CurrentProcess.environmentValue(Handover.socketsVariable)?.split(separator: "\n") ?? []
         let index = granted.firstIndex(of: path[...])
@@ -47,10 +58,10 @@ public enum Granted {
         }
     }
 
-    /// The contents of a systemd credential.
+    /// Reads a systemd credential of up to 1 MiB.
     ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper lacks the permission `Credential` for
-    ///   it, or it was not supplied.
+    ///   this name, or if the credential was not supplied or can't be read.
     public static func credential(_ name: String) throws -> Data {
         let path = CurrentProcess.environmentValue(Handover.credentialsVariable).map { "\($0)/\(name)" }
         if let path, !name.utf8.contains(0x2F), let bytes = try? Files.contents(of: path, limit: 1 << 20),

@@ -2,7 +2,7 @@ internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import Synchronization
 
-/// Keeps a helper from being stopped as idle while it has work that no call is waiting for.
+/// Keeps a helper from being stopped as idle while it does work that no call is waiting for.
 ///
 /// ```swift
 /// let activity = HelperActivity(reason: "indexing")
@@ -12,13 +12,19 @@ internal import Synchronization
 /// }
 /// ```
 ///
-/// It lasts until ``end()`` or its release. It puts off nothing else: the helper can still be stopped or restarted, and
-/// it ends with a host that owns it.
+/// The activity lasts until you call ``end()`` or release the last reference to it, so keep a reference while the work
+/// runs.
+///
+/// An activity postpones only the idle timeout. The helper can still be stopped or restarted, and it still ends with a
+/// host that owns it.
 public final class HelperActivity: Sendable {
     private let reason: String
     private let hasEnded: Atomic<Bool> = Atomic(false)
 
-    /// - Parameter reason: A few words for the host and for `bulkhead status`. Only the first 100 bytes are kept.
+    /// Begins an activity.
+    ///
+    /// - Parameter reason: A few words that describe the work, which the host and `bulkhead status` can show. Only the
+    ///   first 100 bytes are kept.
     public init(reason: String) {
         self.reason = String(decoding: reason.printableLine.utf8.prefix(100), as: UTF8.self)
         Activities.change(self.reason, by: 1)
@@ -26,7 +32,9 @@ public final class HelperActivity: Sendable {
 
     deinit { end() }
 
-    /// Calling it again does nothing.
+    /// Ends the activity, so that it no longer keeps the helper running.
+    ///
+    /// Calling this method again does nothing.
     public func end() {
         if !hasEnded.exchange(true, ordering: .relaxed) { Activities.change(reason, by: -1) }
     }

@@ -2,34 +2,45 @@ internal import BulkheadPeers
 public import BulkheadRuntime
 internal import BulkheadSystem
 
-/// The `@main` type of a helper that implements an interface. Conform to the generated protocol that refines this,
-/// such as `AnalyzerExtension`.
+/// The `@main` type of a helper that implements an interface.
 ///
-/// One instance serves all calls, and several may run at once. Make it an actor to have them take turns.
+/// Conform your type to the generated protocol that refines this one, such as `AnalyzerExtension`.
+///
+/// One instance serves all calls, and several calls may run at once. Make the type an actor if its calls must take
+/// turns.
 public protocol HelperExtension: Sendable {
-    /// Called once, at launch. Calls wait until it returns; if it throws, they fail with its error in their message.
+    /// Creates the helper's one instance, at launch.
+    ///
+    /// Calls wait until the initializer returns. If it throws, the calls fail, and their error's message quotes what it
+    /// threw.
     @MainActor init() async throws
 
-    /// What each call passes through on its way in, outermost first. There are none by default.
+    /// The interceptors that each incoming call passes through, outermost first.
+    ///
+    /// There are none by default.
     static var interceptors: [any CallInterceptor] { get }
 
-    /// Called once before an orderly exit, after the last call: when the helper is idle, stopped, restarted or upgraded.
+    /// Lets the helper clean up before an orderly exit.
     ///
-    /// It has a second to return, or two in a shared service, and the helper then exits anyway. It is not called after a
-    /// crash, when the host has died, or for a helper that is killed, as a `.perCall` one is.
+    /// Bulkhead calls this method once, after the last call, when the helper is idle, stopped, restarted or upgraded.
+    /// The method has one second to return, or two seconds in a shared service. After that time, the helper exits
+    /// anyway.
+    ///
+    /// Bulkhead doesn't call the method after a crash, when the host has died, or when it kills the helper. A
+    /// `.perCall` helper is always killed.
     func helperWillStop() async
 }
 
 extension HelperExtension {
-    /// None.
+    /// By default, a helper has no interceptors.
     public nonisolated static var interceptors: [any CallInterceptor] { [] }
 
-    /// Does nothing.
+    /// By default, a helper does nothing before it stops.
     public nonisolated func helperWillStop() async {}
 }
 
 extension BulkheadStub {
-    /// Runs a helper of this type.
+    /// Creates a helper of this type and runs it, for the generated `main()`.
     @MainActor
     public static func runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
         _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
@@ -41,7 +52,7 @@ extension BulkheadStub {
         }
     }
 
-    /// Runs a helper: serves the host until it goes or lets go, and then exits.
+    /// Serves calls until the host exits or releases the helper, and then exits the process.
     @MainActor
     public static func runHelper<Handler: InterfaceHandler>(_ makeHandler: @MainActor () async throws -> Handler) async
     {

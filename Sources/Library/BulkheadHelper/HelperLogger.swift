@@ -3,32 +3,33 @@ internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import Synchronization
 
-/// A helper's log, which reaches its host or, under systemd, the journal.
+/// Writes a helper's log messages, which go to its host or, under systemd, to the journal.
 ///
 /// ```swift
 /// let log = HelperLogger(category: "parser")
 /// log.warning("Skipped \(count, privacy: .public) rows of \(name, privacy: .private(mask: .hash))")
 /// ```
 ///
-/// Each message is one line of at most 4,000 bytes. Those at the level `debug` are dropped unless `BULKHEAD_LOG=debug`
-/// is in the environment of the host or the unit.
+/// Interpolated values are hidden unless you mark them public, as ``LogMessage`` describes. Each message becomes one
+/// line, which is cut to 4,000 bytes. Messages at the level `debug` are dropped unless `BULKHEAD_LOG=debug` is in the
+/// environment of the host or the unit.
 public struct HelperLogger: Sendable {
-    /// How much a message matters. The raw values are syslog's.
+    /// The severity of a message, whose raw value is the syslog priority.
     @nonexhaustive public enum Level: Int, Comparable, Sendable {
-        /// A bug in the program.
+        /// The program has a bug.
         case fault = 2
         /// Something has failed.
         case error
         /// Something may be wrong.
         case warning
-        /// Normal, and worth knowing.
+        /// The event is normal, but worth noticing.
         case notice
-        /// Normal.
+        /// The event is routine.
         case info
-        /// Of use only to its developers.
+        /// The message is useful only to the helper's developers.
         case debug
 
-        /// The one that matters less is less.
+        /// Orders levels by severity, so that `debug` is the least and `fault` the greatest.
         public static func < (first: Level, second: Level) -> Bool { first.rawValue > second.rawValue }
     }
 
@@ -38,10 +39,10 @@ public struct HelperLogger: Sendable {
 
     private let category: String
 
-    /// The category goes before each message.
+    /// Creates a logger that puts `category`, unless it is empty, before each message.
     public init(category: String = "") { self.category = category.isEmpty ? "" : category + ": " }
 
-    /// Logs a message.
+    /// Logs a message at the given level.
     public func log(level: Level, _ message: @autoclosure () -> LogMessage) {
         guard level >= Self.least else { return }
         let start = String(decoding: (category + message().text).utf8.prefix(Self.longestLine + 1), as: UTF8.self)

@@ -3,14 +3,18 @@ internal import BulkheadSystem
 public import FoundationEssentials
 internal import Glibc
 
-/// A program for a default-level helper to run, inside the helper's own sandbox.
+/// A program that a default-level helper runs inside its own sandbox.
 ///
 /// ```swift
 /// let result = try await HelperProgram("pdftotext", arguments: [path, "-"]).run().checked()
 /// ```
 ///
-/// When the program ends, so does every process that it has started. Cancelling the task, as the call's deadline does,
-/// ends them all too.
+/// Use this type in place of Foundation's `Process`, which fails in a sandbox that has no loopback network. A helper
+/// with `EnhancedSecurity()` can't run programs.
+///
+/// When the program ends, Bulkhead ends every process that the program started. Cancelling the task that runs the
+/// program kills the program and all of those processes. A call's timeout cancels its handler's task, and so has the
+/// same effect.
 public struct HelperProgram: Sendable {
     /// What a program reads as its standard input.
     public struct Input: Sendable {
@@ -22,13 +26,13 @@ public struct HelperProgram: Sendable {
 
         let source: Source
 
-        /// It is at the end of its input at once.
+        /// The program has no input, and reads end-of-file at once.
         public static let nothing: Input = Input(source: .nothing)
 
-        /// It reads these bytes.
+        /// The program reads these bytes.
         public static func data(_ data: Data) -> Input { Input(source: .data(data)) }
 
-        /// It reads this file, pipe or socket, from its present offset.
+        /// The program reads this file, pipe or socket, from its current offset.
         public static func file(_ file: SharedFile) -> Input { Input(source: .file(file)) }
     }
 
@@ -36,19 +40,20 @@ public struct HelperProgram: Sendable {
     public struct Result: Sendable {
         let name: String
         let ending: ExitStatus
-        /// All of its standard output. It is empty if that was streamed.
+        /// Everything that the program wrote to standard output, or no bytes if a closure read the output instead.
         public internal(set) var standardOutput: Data = Data()
-        /// The last 64 KiB of its standard error.
+        /// The last 64 KiB that the program wrote to standard error, or no bytes if that went to standard output.
         public let standardError: Data
 
-        /// The exit status, if it exited.
+        /// The program's exit status, or nil if a signal killed it.
         public var status: Int32? { if case .exited(let status) = ending { status } else { nil } }
-        /// The signal, if one killed it.
+        /// The signal that killed the program, or nil if it exited.
         public var signal: Int32? { if case .signalled(let signal) = ending { signal } else { nil } }
 
-        /// Returns this result if the status is 0.
+        /// Returns this result if the program exited with the status 0, and otherwise throws.
         ///
-        /// - Throws: Otherwise ``BulkheadError`` with the code `programFailed`, which quotes its standard error.
+        /// - Throws: ``BulkheadError`` with the code `programFailed`. Its message quotes the end of the program's
+        ///   standard error.
         @discardableResult
         public func checked() throws -> Result {
             guard status != 0 else { return self }
@@ -60,20 +65,22 @@ public struct HelperProgram: Sendable {
         }
     }
 
-    /// A name to look for on the `PATH`, or a path.
+    /// The program's path, or a name without a slash to look for on the `PATH`.
     public var name: String
-    /// Each is passed as it is. No shell reads them.
+    /// The program's arguments, which are passed unchanged and without a shell.
     public var arguments: [String]
-    /// Variables to set, on top of the helper's own.
+    /// Environment variables for the program, which add to or replace those of the helper.
     public var environment: [String: String]
-    /// Its working directory. Nil is the helper's, which starts as the helper's temporary folder.
+    /// The program's working directory, or nil to use the helper's.
+    ///
+    /// The helper's working directory starts as its temporary folder.
     public var folder: String?
-    /// Its standard input.
+    /// The program's standard input.
     public var input: Input
-    /// Whether its standard error goes to its standard output, as with a shell's `2>&1`.
+    /// Whether the program's standard error goes to its standard output, as with a shell's `2>&1`.
     public var combinesOutput: Bool
 
-    /// Describes the program. Nothing starts until it is run.
+    /// Describes a program, without starting it.
     public init(
         _ name: String, arguments: [String] = [], environment: [String: String] = [:], folder: String? = nil,
         input: Input = .nothing, combinesOutput: Bool = false
@@ -86,11 +93,16 @@ public struct HelperProgram: Sendable {
         self.combinesOutput = combinesOutput
     }
 
-    /// Runs it to its end, and collects its output. A status other than 0 is not an error: see ``Result/checked()``.
+    /// Runs the program until it ends, and collects its output.
     ///
-    /// - Parameter outputLimit: The most bytes of standard output to take. The default is 16 MiB.
-    /// - Throws: ``BulkheadError`` with the code `programFailed` if it can't be started or goes over the limit, or
-    ///   `permissionDenied` under `EnhancedSecurity()`. `CancellationError` once it has been ended by cancellation.
+    /// This method doesn't throw when the program exits with a status other than 0, or is killed by a signal. Call
+    /// ``Result/checked()`` on the result to treat those as errors.
+    ///
+    /// - Parameter outputLimit: The most bytes of standard output to collect. A program that writes more is killed. The
+    ///   default is 16 MiB.
+    /// - Throws: ``BulkheadError`` with the code `programFailed` if the program can't be started or exceeds the limit,
+    ///   or `permissionDenied` under `EnhancedSecurity()`. If the task is cancelled, the method kills the program and
+    ///   then throws `CancellationError`.
     public nonisolated(nonsending) func run(outputLimit: Int = 16 << 20) async throws -> Result {
         var output = Data()
         var result = try await run(readingOutput: { piece in
@@ -103,8 +115,13 @@ public struct HelperProgram: Sendable {
         return result
     }
 
-    /// Runs it to its end, and gives `body` its standard output as that comes. While `body` is slow, the program waits.
-    /// If `body` throws, the program is ended and the error is thrown on.
+    /// Runs the program until it ends, and passes its standard output to `body` as the output arrives.
+    ///
+    /// If `body` is slow, the program waits for it. If `body` throws or the task is cancelled, the method kills the
+    /// program before it throws.
+    ///
+    /// - Throws: The error that `body` throws, or `CancellationError`. Otherwise ``BulkheadError`` with the code
+    ///   `programFailed` if the program can't be started, or `permissionDenied` under `EnhancedSecurity()`.
     public nonisolated(nonsending) func run(
         readingOutput body: nonisolated(nonsending) (Data) async throws -> Void
     ) async throws -> Result {
@@ -113,8 +130,12 @@ public struct HelperProgram: Sendable {
         return Result(name: name, ending: ending, standardError: errors)
     }
 
-    /// The same, a line at a time. A line ends at a line feed or a carriage return, which is how programs redraw their
-    /// progress, or else after 64 KiB. Empty lines are left out.
+    /// Runs the program until it ends, and passes its standard output to `body` one line at a time.
+    ///
+    /// A line ends at a line feed, or at a carriage return, which programs use to redraw their progress. A line that is
+    /// longer than 64 KiB arrives in pieces. Empty lines are left out.
+    ///
+    /// Errors, cancellation and a slow `body` have the same effects as in ``run(readingOutput:)``.
     public nonisolated(nonsending) func run(
         readingLines body: nonisolated(nonsending) (String) async throws -> Void
     ) async throws -> Result {

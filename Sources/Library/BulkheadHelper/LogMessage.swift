@@ -1,42 +1,45 @@
-/// What a ``HelperLogger`` logs: a string literal, whose interpolated values are private unless they are marked public.
-/// A private value never leaves the helper.
+/// A message for a ``HelperLogger``, which you write as a string literal.
+///
+/// An interpolated value is private unless you mark it public, as in `\(count, privacy: .public)`. A private value
+/// never leaves the helper.
 public struct LogMessage: ExpressibleByStringInterpolation, Sendable {
     /// What the log shows of a value.
     public struct Privacy: Sendable {
-        /// What stands for a private value.
+        /// What the log shows in place of a private value.
         @nonexhaustive public enum Mask: Sendable {
-            /// Only `<private>`.
+            /// The log shows only `<private>`.
             case none
-            /// A hash, which is the same for the same value for as long as the process runs. Its key is random and is
-            /// never shown, so values can't be found by guessing.
+            /// The log shows a hash, which is the same for the same value for as long as the process runs.
+            ///
+            /// The hash's key is random and is never shown, so a reader of the log can't find a value by guessing.
             case hash
         }
 
         fileprivate let mask: Mask?
 
-        /// The value itself.
+        /// The log shows the value itself.
         public static let `public`: Privacy = Privacy(mask: nil)
-        /// `<private>`.
+        /// The log shows `<private>` in place of the value.
         public static let `private`: Privacy = Privacy(mask: Mask.none)
 
-        /// What the mask gives.
+        /// The log shows the mask in place of the value.
         public static func `private`(mask: Mask) -> Privacy { Privacy(mask: mask) }
     }
 
-    /// Builds a message.
+    /// Builds a message from the parts of a string literal.
     public struct StringInterpolation: StringInterpolationProtocol {
         /// `Hasher` has a random key of its own, but a variable in the environment can fix that.
         private static let salt: (UInt64, UInt64) = (.random(in: 0...(.max)), .random(in: 0...(.max)))
 
         fileprivate var text: String = ""
 
-        /// Starts with nothing.
+        /// Starts an empty message.
         public init(literalCapacity: Int, interpolationCount: Int) {}
 
-        /// Adds text from the source.
+        /// Adds literal text, which the log always shows.
         public mutating func appendLiteral(_ literal: StaticString) { text += literal.description }
 
-        /// Adds a value, or what stands for it.
+        /// Adds a value if it is public, and otherwise adds its mask.
         public mutating func appendInterpolation<Value>(_ value: @autoclosure () -> Value, privacy: Privacy = .private)
         {
             switch privacy.mask {
@@ -56,9 +59,9 @@ public struct LogMessage: ExpressibleByStringInterpolation, Sendable {
 
     let text: String
 
-    /// A message with no values.
+    /// Creates a message from a literal that has no interpolated values.
     public init(stringLiteral value: StaticString) { text = value.description }
 
-    /// A message with values.
+    /// Creates a message from a literal that has interpolated values.
     public init(stringInterpolation: StringInterpolation) { text = stringInterpolation.text }
 }

@@ -3,11 +3,14 @@ internal import BulkheadRuntime
 public import Dispatch
 
 extension XPCListener {
-    /// A listener with a name, which `XPCSession(machService:)` reaches.
+    /// Creates a named listener, which peers reach with `XPCSession(machService:)`.
     ///
-    /// It uses the socket that systemd has passed for that name, or else makes one that only this user can connect to.
-    /// In a helper that a host has launched, the first listener serves that host instead, whatever its name.
-    /// `incomingSessionHandler` is called for one request at a time, on `targetQueue`.
+    /// The listener uses the socket that systemd has passed for that name. If there is none, it creates a socket that
+    /// only this user can connect to. In a helper that a host has launched, the first listener serves that host
+    /// instead, whatever the listener's name.
+    ///
+    /// Bulkhead calls `incomingSessionHandler` for one request at a time, on `targetQueue`. An active listener stays
+    /// alive until you cancel it.
     ///
     /// - Throws: ``XPCRichError`` if another listener has the name.
     @preconcurrency
@@ -20,7 +23,12 @@ extension XPCListener {
             handler: incomingSessionHandler)
     }
 
-    /// The same, but peers that don't meet the requirement are rejected before the handler hears of them.
+    /// Creates a named listener that accepts only peers that meet a requirement.
+    ///
+    /// Bulkhead rejects other peers without calling `incomingSessionHandler`. In all other ways, the listener behaves
+    /// like a named listener without a requirement.
+    ///
+    /// - Throws: ``XPCRichError`` if another listener has the name.
     @preconcurrency
     public convenience init(
         service: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,

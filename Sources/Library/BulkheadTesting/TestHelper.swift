@@ -3,10 +3,10 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// Stands in for a helper's process, inside the test's own.
+/// Serves a client's calls inside the test's own process, in place of a real helper.
 ///
-/// Calls cross a real socket through the real coder, with the point's limits and deadline, so streams, files and
-/// callbacks all work. There is no sandbox, and one implementation serves every call whatever the point's lifecycle.
+/// Calls cross a real socket and use the real coder, with the point's limits and timeout. Streams, files and callbacks
+/// therefore all work. There is no sandbox, and one implementation serves every call, whatever the point's lifecycle.
 ///
 /// ```swift
 /// let helper = TestHelper(AnalyzerPeerHandler(WordCounter()))
@@ -15,7 +15,7 @@ internal import BulkheadSystem
 /// await #expect(throws: BulkheadError.self) { try await client.wordCount(in: "a b") }
 /// ```
 public final class TestHelper: Sendable {
-    /// Something that goes wrong when a call arrives.
+    /// A failure or a delay that a test injects into a call.
     public struct Fault: Sendable {
         enum Kind {
             case crash
@@ -25,9 +25,9 @@ public final class TestHelper: Sendable {
 
         let kind: Kind
 
-        /// As ``TestHelper/crash()``.
+        /// The helper crashes when the call arrives, as if you had called ``TestHelper/crash()``.
         public static let crash: Fault = Fault(kind: .crash)
-        /// As ``TestHelper/dropConnection()``.
+        /// The connection drops when the call arrives, as if you had called ``TestHelper/dropConnection()``.
         public static let droppedConnection: Fault = Fault(kind: .droppedConnection)
 
         /// The call waits this long before it reaches the implementation, unless it is cancelled or times out.
@@ -46,38 +46,50 @@ public final class TestHelper: Sendable {
     /// Held while launching, which runs the test's code.
     private let launching: Lock<Void> = Lock(())
 
-    /// `handler` is a generated peer handler. It is evaluated for the first call, and again for the first after each
-    /// crash or dropped connection, so an implementation that it makes starts afresh as a real helper would.
+    /// Creates a test helper that serves calls with a generated peer handler.
+    ///
+    /// The `handler` expression is evaluated for the first call, and again for the first call after each crash or
+    /// dropped connection. An implementation that you create inside the expression therefore starts afresh, as a real
+    /// helper would.
     public init(_ handler: @autoclosure @escaping @Sendable () throws -> some InterfaceHandler) {
         makeHandler = handler
     }
 
     deinit { dropConnection() }
 
-    /// A client like this one, with its host, deadline and interceptors, whose calls come here.
+    /// Returns a copy of a client whose calls go to this test helper.
+    ///
+    /// The copy has the same callback host, timeout and interceptors as `client`. It keeps the test helper alive.
     public func connect<Client: InterfaceClient>(_ client: Client) -> Client {
         client.changing { $0.destination = Destination(helper: self, limits: $0.limits) }
     }
 
-    /// The methods of the calls that have arrived, in order, as in `wordCount(in:)`.
+    /// The method name of each call that has arrived, in order, such as `wordCount(in:)`.
     public var calls: [String] { state.withLock { $0.calls } }
-    /// How many times it has been started.
+    /// The number of times that the test helper has started.
     public var launchCount: Int { state.withLock { $0.launches } }
 
-    /// Has a fault befall the next call, or the next of one method. That is named with or without its labels. Faults
-    /// are used once each, in the order in which they were injected.
+    /// Injects a fault into the next call, or into the next call of one method.
+    ///
+    /// Name the method with or without its labels: `wordCount(in:)` or `wordCount`. Each fault is used once, in the
+    /// order in which you injected the faults.
     public func inject(_ fault: Fault, into method: String? = nil) {
         state.withLock { $0.faults.append((fault, method)) }
     }
 
-    /// Fails the calls and streams in flight with the code `helperExited` and signal 11, and cancels their handlers.
+    /// Simulates a crash of the helper.
+    ///
+    /// The calls and streams in flight fail with the code `helperExited` and signal 11, and their handlers are
+    /// cancelled.
     public func crash() {
         let exit = BulkheadError.HelperExit(status: nil, signal: 11, standardError: "")
         let message = "The helper 'TestHelper' \(ExitStatus.signalled(11))."
         end(BulkheadError(code: .helperExited, message: message, helperExit: exit))
     }
 
-    /// Fails the calls and streams in flight with the code `sessionClosed`, and cancels their handlers.
+    /// Simulates the loss of the connection to the helper.
+    ///
+    /// The calls and streams in flight fail with the code `sessionClosed`, and their handlers are cancelled.
     public func dropConnection() {
         end(BulkheadError(code: .sessionClosed, message: "The other side closed the connection."))
     }

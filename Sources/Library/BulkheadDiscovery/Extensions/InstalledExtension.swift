@@ -3,37 +3,39 @@ package import BulkheadManifest
 package import BulkheadSystem
 internal import BulkheadTrust
 
-/// An extension that was installed separately from its host, as it was when it was found: what to show the user, and the
-/// means to carry out their decision. All of its text has had its control characters escaped.
+/// Describes a separate extension, so that a host can show it to the user and carry out the user's decision.
+///
+/// The value is a snapshot from when the extension was found, and doesn't follow later changes. Bulkhead has escaped
+/// the control characters in all of its text.
 public struct InstalledExtension: Identifiable, Hashable, Sendable {
-    /// Whether it can be used.
+    /// Whether an extension can be used.
     @nonexhaustive public enum Status: String, Hashable, Sendable {
-        /// It has been approved as it now is.
+        /// The extension has been approved in its present form, and can be called.
         case enabled
-        /// Nobody has decided yet, or the approval has lapsed.
+        /// Nobody has decided about the extension yet, or its approval has lapsed.
         case unapproved
-        /// It has been turned off.
+        /// The extension has been turned off.
         case disabled
-        /// It can't be used, whatever is decided.
+        /// The extension can't be used, even if the user approves it.
         case broken
     }
 
-    /// Something that an extension may do, or says that it does.
+    /// A permission that an extension asks for, or a use of data that it declares.
     public struct Disclosure: Hashable, Sendable {
-        /// For a program to branch on, as in `readPath` or `diagnostics`.
+        /// A name for your code to branch on, such as `readPath` or `diagnostics`.
         public let kind: String
-        /// For a person, as in "read /usr/share/dict".
+        /// A phrase to show the user, such as "read /usr/share/dict".
         public let summary: String
-        /// The extension's own words.
+        /// The reason that the extension gives, in its own words.
         public let reason: String
     }
 
-    /// Its bundle identifier, which is also its folder's name.
+    /// The extension's bundle identifier, which is also the name of its folder.
     public let id: String
     package let path: String
-    /// Whether it can be used.
+    /// Whether the extension can be used.
     public private(set) var status: Status = .broken
-    /// Why it is broken, or why its approval has lapsed.
+    /// Why the extension is broken or its approval has lapsed, or nil if neither has happened.
     public private(set) var problem: String?
     package let point: PointRecord
     package let scope: UnitScope
@@ -42,19 +44,19 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
     package private(set) var verified: HelperDescription?
     private(set) var terms: Approval.Terms?
 
-    /// Where it is.
+    /// The path of the folder in which the extension is installed.
     public var folder: String { path.printableLine }
-    /// What it calls itself.
+    /// The name that the extension gives itself.
     public var localizedName: String { binding?.name.printableLine ?? id }
-    /// The key that it is signed with, if any.
+    /// The public key that the extension is signed with, or nil if the extension is unsigned or broken.
     public var signingKey: String? { verified?.signingKey }
-    /// What it asks for, beyond its point's sandbox.
+    /// The permissions that the extension asks for, beyond its point's sandbox level.
     public var permissions: [Disclosure] {
         (verified?.policy.permissions ?? binding?.permissions ?? []).map {
             Disclosure(kind: $0.kind.rawValue, summary: $0.action.printableLine, reason: $0.reason.printableLine)
         }
     }
-    /// The kinds of data that it says it collects.
+    /// The kinds of data that the extension says it collects.
     public var collectedData: [Disclosure] {
         (binding?.collects ?? []).map {
             Disclosure(
@@ -62,10 +64,10 @@ public struct InstalledExtension: Identifiable, Hashable, Sendable {
                 reason: $0.reason.printableLine)
         }
     }
-    /// The hosts that it says track the user.
+    /// The host names of the servers that the extension says track the user.
     public var trackingHosts: [String] { (binding?.trackingHosts ?? []).map(\.printableLine) }
 
-    /// For a client's initializer. Nil unless it is enabled.
+    /// The identity to pass to a client's initializer, or nil if the extension is not enabled.
     public var identity: AppExtensionIdentity? {
         guard status == .enabled, let verified else { return nil }
         return AppExtensionIdentity(binding: verified.binding, executable: verified.executable, isSeparate: true)

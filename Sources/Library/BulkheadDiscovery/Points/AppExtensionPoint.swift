@@ -5,25 +5,25 @@ public import FoundationEssentials
 /// A type that declares extension points.
 public protocol ExtensionPointDefining {}
 
-/// A place where a host accepts helpers, with the rules that they run under.
+/// A named kind of helper that a host can call, with the rules that such helpers run under.
 ///
-/// Declare one with ``Definition``, in a target that uses `BulkheadPlugin` or in the `#if BULKHEAD` block of
+/// Declare a point with ``Definition``, either in a target that uses `BulkheadPlugin` or in the `#if BULKHEAD` block of
 /// Package.swift.
 public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPointDefining {
-    /// Why an extension point can't be used.
+    /// The reason why an extension point can't be used.
     @nonexhaustive public enum Error: Swift.Error, Hashable, CustomStringConvertible {
         /// The identifier is empty.
         case unspecifiedAppExtensionPointName
-        /// Never thrown on Linux, where any program can be a host.
+        /// Bulkhead never throws this error, because any Linux program can be a host.
         case hostMustBeApplicationOrAppExtension
-        /// Never thrown on Linux, where the package's name is the default bundle identifier.
+        /// Bulkhead never throws this error, because the package's name is the default bundle identifier.
         case hostMustHaveBundleIdentifier
         /// This program carries no definition of the point with this identifier.
         case hostMustDefineAppExtensionPoint(String)
-        /// This program's definition of the point can't be read.
+        /// Bulkhead never throws this error, which stands for a definition that can't be read.
         case invalidAppExtensionPoint
 
-        /// What is wrong, for a person.
+        /// A message that explains the error to a person.
         public var description: String {
             switch self {
             case .unspecifiedAppExtensionPointName: "The extension point has no name."
@@ -35,13 +35,13 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
         }
     }
 
-    /// Declares an extension point: a ``Name``, then any attributes.
+    /// Declares an extension point, as a ``Name`` followed by any attributes.
     ///
-    /// The build plugin reads the declaration and embeds it in the program, and that copy is the one in force. Every
-    /// value must therefore be a literal.
+    /// Every value in a definition must be a literal. The build plugin reads the definition from your source and embeds
+    /// it in the program, and Bulkhead enforces that embedded copy.
     @resultBuilder
     public struct Definition {
-        /// Finds the embedded copy of the declaration.
+        /// Returns the point whose definition the build plugin has embedded under this name.
         public static func buildBlock<each T: Attribute>(_ name: Name, _ attributes: repeat each T) -> AppExtensionPoint
         {
             let record = OwnManifest.points.first { $0.name == name.value && $0.module == name.module }
@@ -52,7 +52,7 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
     /// Declares, in a helper, which extension point it serves.
     @resultBuilder
     public struct Bind {
-        /// The point with this identifier.
+        /// Returns the point that has this identifier.
         public static func buildBlock(_ identifier: Identifier) -> AppExtensionPoint {
             AppExtensionPoint(id: identifier.value)
         }
@@ -63,12 +63,15 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
     )
     public struct Capabilities: Sendable {}
 
-    /// The name of a point, unique in its bundle.
+    /// The name of a point, which must be unique in its bundle.
     public struct Name {
         fileprivate let value: String
         fileprivate let module: String
 
-        /// Leave `file` to its default, which tells apart points of the same name in different packages.
+        /// Creates a name for a point.
+        ///
+        /// Leave `file` at its default. Bulkhead uses it to tell apart points that have the same name in different
+        /// packages.
         public init(_ value: StaticString, file: StaticString = #fileID) {
             self.value = value.description
             module = String(file.description.prefix { $0 != "/" })
@@ -79,19 +82,22 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
     public struct Identifier {
         fileprivate let value: String
 
-        /// The host's bundle identifier, a dot and the point's name.
+        /// Takes the point's full identifier: the host's bundle identifier, a dot and the point's name.
         public init(_ value: StaticString) { self.value = value.description }
 
-        /// The point called `name` in the host with this bundle identifier.
+        /// Identifies the point called `name` in the host that has this bundle identifier.
         public init(host bundleIdentifier: StaticString, name: StaticString) { value = "\(bundleIdentifier).\(name)" }
     }
 
-    /// The host's bundle identifier, a dot and the point's name.
+    /// The point's identifier: the host's bundle identifier, a dot and the point's name.
     public let id: String
 
     private init(id: String) { self.id = id }
 
-    /// The point that this program defines under this identifier.
+    /// Looks up a point that this program defines.
+    ///
+    /// - Throws: `AppExtensionPoint.Error` if the identifier is empty, or if this program carries no definition of the
+    ///   point.
     public init(identifier: StaticString) throws {
         guard identifier.utf8CodeUnitCount > 0 else { throw Error.unspecifiedAppExtensionPointName }
         id = identifier.description
@@ -105,6 +111,6 @@ public struct AppExtensionPoint: Sendable, Identifiable, Hashable, ExtensionPoin
 }
 
 extension AppExtensionPoint.Error: LocalizedError {
-    /// What is wrong, for a person.
+    /// A message that explains the error to a person.
     public var errorDescription: String? { description }
 }

@@ -3,202 +3,255 @@ internal import BulkheadManifest
 // These types let the compiler check a definition. They keep nothing, because the build plugin reads their arguments
 // from the source, and what it embeds is the only copy.
 extension AppExtensionPoint {
-    /// Something that a ``Definition`` says about its point.
+    /// A setting, limit or permission that a ``Definition`` gives its point.
     public protocol Attribute {}
 
-    /// The protocol that the point's helpers implement. For `Analyzer`, the build generates `AnalyzerClient`,
-    /// `AnalyzerPeerHandler` and `AnalyzerExtension`.
+    /// Names the Swift protocol that the point's helpers implement.
+    ///
+    /// For a protocol called `Analyzer`, the build plugin generates `AnalyzerClient`, `AnalyzerPeerHandler` and
+    /// `AnalyzerExtension`.
     public struct Interface: Attribute {
         /// Takes a protocol whose requirements are all `async throws` methods with Codable parameters and results.
         public init(_ protocol: Any.Type) {}
     }
 
-    /// The protocol that the host implements, for its helpers to call back. For `Office`, the host passes one to its
-    /// client's `init(host:)`, and a handler calls it through `OfficeClient.current`.
+    /// Names the protocol that the host implements, so that its helpers can call it back.
+    ///
+    /// For a protocol called `Office`, the host passes its implementation to its client's `init(host:)`. A handler in
+    /// the helper then calls the host through `OfficeClient.current`.
     public struct HostInterface: Attribute {
-        /// Takes a protocol of the same kind as ``Interface`` does.
+        /// Takes a protocol that follows the same rules as one that you give to ``Interface``.
         public init(_ protocol: Any.Type) {}
     }
 
-    /// The strictest sandbox. The helper can compute, start threads, load its libraries and resources and use what it
-    /// is handed, and has no other files, sockets, programs, signals to others or writable and executable memory.
+    /// Runs the point's helpers at the strictest sandbox level.
     ///
-    /// Without this or ``Unconfined``, a helper can also read the system's directories, use a private temporary
-    /// directory and run programs, and still has no home directory and no network.
+    /// The helper can compute, start threads, load its libraries and resources, and use the files that it is handed.
+    /// Unless a permission allows more, it can't open other files or sockets. It can't run programs, signal other
+    /// processes, or have memory that is both writable and executable.
+    ///
+    /// A point with neither this attribute nor ``Unconfined`` has the default level. There, a helper can also read the
+    /// system's folders, use a private temporary folder and run programs. It still can't reach the user's home folder
+    /// or the network.
     public struct EnhancedSecurity: Attribute {
-        /// False selects the default sandbox.
+        /// Selects the strictest sandbox level, or the default level if `value` is false.
         public init(_ value: Bool = true) {}
     }
 
-    /// No sandbox: the helper can do all that its user can. Its crashes are still its own.
+    /// Runs the point's helpers without a sandbox.
+    ///
+    /// The helper can do everything that its user can. It is still a separate process, so its crash doesn't end the
+    /// host.
     public struct Unconfined: Attribute {
-        /// The reason is kept in the executable, for whoever reviews it.
+        /// Takes a reason, which is kept in the executable for anyone who reviews it.
         public init(reason: StaticString) {}
     }
 
-    /// Accepts only helpers that are signed with this key, or with that of another `SignedBy`. It applies to those that
-    /// ship with the host too.
+    /// Makes the point accept only helpers that are signed with this key.
+    ///
+    /// To accept several keys, repeat the attribute. The rule also applies to helpers that ship with the host.
     public struct SignedBy: Attribute {
         /// Takes a public key, as `bulkhead keygen` prints it.
         public init(_ key: StaticString) {}
     }
 
-    /// How much private memory the helper may allocate. Beyond it, allocation fails, which ends a Swift helper.
-    /// There is no limit by default.
+    /// Limits how much private memory the helper may allocate.
+    ///
+    /// An allocation beyond the limit fails, which ends a Swift helper. There is no limit by default.
     public struct MemoryLimit: Attribute {
-        /// At least 16.
+        /// Takes the limit, which must be at least 16 MiB.
         public init(mebibytes: Int) {}
     }
 
-    /// How much processor time one process of the helper may use in its life, after which it is ended. It suits
-    /// `.perCall`, and a pool whose processes are replaced. There is no limit by default.
+    /// Limits how much CPU time each of the helper's processes may use over its whole life.
+    ///
+    /// A process that reaches the limit is ended. Because the time adds up across calls, the limit suits `.perCall`,
+    /// and a pool that replaces its processes with `callsPerHelper`. There is no limit by default.
     public struct CPULimit: Attribute {
-        /// At least 1.
+        /// Takes the limit, which must be at least 1 second.
         public init(seconds: Int) {}
     }
 
-    /// How many descriptors the helper may have open. Calls in flight then bring it at most half as many.
-    public struct OpenFileLimit: Attribute {
-        /// At least 32.
-        public init(count: Int) {}
-    }
-
-    /// How large the helper may make a file or a ``SharedBuffer``. Trying for more ends it.
-    public struct FileSizeLimit: Attribute {
-        /// At least 1.
-        public init(mebibytes: Int) {}
-    }
-
-    /// How many threads the helper may have, counting those of Swift and of Bulkhead. Beyond it, `pthread_create` fails.
-    public struct ThreadLimit: Attribute {
-        /// At least 8.
-        public init(count: Int) {}
-    }
-
-    /// How many processes and threads a default-level helper and its programs may have together.
+    /// Limits how many file descriptors the helper may have open.
     ///
-    /// Where the kernel can enforce it, starting one more fails. Elsewhere the helper is ended when it is found to be over.
-    public struct ProcessLimit: Attribute {
-        /// At least 16.
+    /// The calls in flight then bring the helper at most half that many descriptors. There is no limit by default.
+    public struct OpenFileLimit: Attribute {
+        /// Takes the limit, which must be at least 32.
         public init(count: Int) {}
     }
 
-    /// How much disk the helper's temporary files may take together. It is measured five times a second, and a helper
-    /// that is found to be over is ended.
-    public struct TemporaryDiskLimit: Attribute {
-        /// At least 1.
+    /// Limits the size of each file or ``SharedBuffer`` that the helper writes.
+    ///
+    /// A helper that tries to exceed the limit is ended. There is no limit by default.
+    public struct FileSizeLimit: Attribute {
+        /// Takes the limit, which must be at least 1 MiB.
         public init(mebibytes: Int) {}
     }
 
-    /// Who shares a helper.
+    /// Limits how many threads the helper may have, including those that Swift and Bulkhead start.
+    ///
+    /// Beyond the limit, `pthread_create` fails. There is no limit by default.
+    public struct ThreadLimit: Attribute {
+        /// Takes the limit, which must be at least 8.
+        public init(count: Int) {}
+    }
+
+    /// Limits how many processes and threads a default-level helper and its programs may have in total.
+    ///
+    /// Threads count as well as processes. Where the kernel can enforce the limit, starting one more of either fails.
+    /// Elsewhere, Bulkhead counts them periodically, and ends a helper that is over the limit. There is no limit by
+    /// default.
+    public struct ProcessLimit: Attribute {
+        /// Takes the limit, which must be at least 16.
+        public init(count: Int) {}
+    }
+
+    /// Limits how much disk space the helper's temporary files may take in total.
+    ///
+    /// Bulkhead measures the files five times a second, and ends a helper that is over the limit. A helper can
+    /// therefore exceed the limit briefly. There is no limit by default.
+    public struct TemporaryDiskLimit: Attribute {
+        /// Takes the limit, which must be at least 1 MiB.
+        public init(mebibytes: Int) {}
+    }
+
+    /// Sets which calls share a helper's process.
     public struct Lifecycle: Attribute {
-        /// The choices.
+        /// A rule for which calls share a process.
         public struct Kind: Sendable {
-            /// Each host process has a helper of its own. This is the default.
+            /// Each host process has one helper, which all of its clients share.
+            ///
+            /// This is the default lifecycle.
             public static let perHost: Kind = Kind()
-            /// Once it is installed as a systemd unit, one helper serves every host, and exits when it is idle. Until
-            /// then, each host launches its own.
+            /// One helper serves every host, once you have installed the helper as a systemd unit.
+            ///
+            /// The shared service exits when it is idle. Until the unit is installed, each host launches a separate
+            /// helper.
             public static let shared: Kind = Kind()
-            /// Each client has a helper of its own, which ends when the client and its copies have been released.
+            /// Each client has a separate helper, which ends when the client and all of its copies have been released.
             public static let perClient: Kind = Kind()
-            /// Each call has a fresh process, with at most one on each core, and two on a single core.
+            /// Each call runs in a fresh process.
+            ///
+            /// At most one process runs for each CPU core, or two on a machine with a single core.
             public static let perCall: Kind = Kind()
 
-            /// Each call has a fresh process. Beyond `processes` at once, up to `queue` calls wait, and further ones
-            /// fail with the code `overloaded`.
+            /// Each call runs in a fresh process, and at most `processes` of them run at once.
+            ///
+            /// When all of the processes are busy, up to `queue` calls wait. Further calls fail with the code
+            /// `overloaded`. If `processes` is nil, the cap is the number of CPU cores, and at least two.
             public static func perCall(processes: Int? = nil, queue: Int = 1024) -> Kind { Kind() }
 
-            /// Up to `size` processes each take one call at a time, and are replaced after `callsPerHelper` calls. Up
-            /// to `queue` calls wait, and further ones fail with the code `overloaded`.
+            /// Calls share a pool of up to `size` processes, each of which serves one call at a time.
+            ///
+            /// When all of the processes are busy, up to `queue` calls wait. Further calls fail with the code
+            /// `overloaded`. If you give `callsPerHelper`, Bulkhead replaces each process after that many calls.
             public static func pool(size: Int, queue: Int = 1024, callsPerHelper: Int? = nil) -> Kind { Kind() }
         }
 
-        /// Takes one of the kinds.
+        /// Takes a lifecycle, such as `.perCall` or `.pool(size: 4)`.
         public init(_ kind: Kind) {}
     }
 
-    /// How long a helper has no calls before it is stopped. The default is 30 seconds, and none for `.perClient`.
+    /// Sets how long a helper may go without calls before it is stopped.
+    ///
+    /// The default is 30 seconds. A `.perClient` helper has no idle timeout by default.
     public struct IdleTimeout: Attribute {
         /// Takes `.seconds(…)` or `.milliseconds(…)`.
         public init(_ duration: Duration) {}
     }
 
-    /// How long a shared service that is stopping lets its streams go on, before they end with `helperStopped`. The
-    /// default is a second.
+    /// Sets how long a shared service lets its open streams continue once it has begun to stop.
+    ///
+    /// After that time, the streams end with the code `helperStopped`. The default is one second.
     public struct StreamGrace: Attribute {
         /// Takes `.seconds(…)` or `.milliseconds(…)`.
         public init(_ duration: Duration) {}
     }
 
-    /// The deadline of a call, unless its client sets another. The default is 60 seconds.
+    /// Sets how long a call may take before it fails with the code `timedOut`.
+    ///
+    /// The default is 60 seconds. A client can set a different timeout with `with(timeout:)`.
     public struct CallTimeout: Attribute {
         /// Takes `.seconds(…)` or `.milliseconds(…)`.
         public init(_ duration: Duration) {}
     }
 
-    /// The size of a call's encoded arguments or result. The default is 64 MiB.
+    /// Limits the size of a call's encoded arguments, and of its encoded result.
+    ///
+    /// The default is 64 MiB.
     public struct MessageLimit: Attribute {
-        /// From 1 to 1,024.
+        /// Takes the limit, which must be from 1 to 1,024 MiB.
         public init(mebibytes: Int) {}
     }
 
-    /// How deeply a value's containers may nest. The default is 128 levels.
+    /// Limits how deeply the containers in an argument or a result may nest.
+    ///
+    /// The default is 128 levels.
     public struct NestingLimit: Attribute {
-        /// From 1 to 512.
+        /// Takes the limit, which must be from 1 to 512 levels.
         public init(levels: Int) {}
     }
 
-    /// How much may be in flight in one session. Further calls wait at the sender.
+    /// Limits the calls that may be in flight in one session, by their number, size and file descriptors.
+    ///
+    /// Further calls wait at the sender until there is room.
     public struct CallWindow: Attribute {
-        /// The defaults are 1,024 calls, 128 MiB and 256 descriptors.
+        /// Takes the limits, which default to 1,024 calls, 128 MiB and 256 file descriptors.
         public init(calls: Int = 1024, mebibytes: Int = 128, descriptors: Int = 256) {}
     }
 
-    /// How far a stream's producer may run ahead of its reader.
+    /// Limits how far a stream's producer may run ahead of its reader.
     public struct StreamWindow: Attribute {
-        /// The defaults are 1,024 items and 4 MiB.
+        /// Takes the limits, which default to 1,024 items and 4 MiB.
         public init(items: Int = 1024, mebibytes: Int = 4) {}
     }
 
-    /// How many files, buffers and endpoints one message may hold. The default is 64.
+    /// Limits how many files, shared buffers and endpoints one message may hold.
+    ///
+    /// The default is 64.
     public struct DescriptorLimit: Attribute {
-        /// From 1 to 253.
+        /// Takes the limit, which must be from 1 to 253.
         public init(count: Int) {}
     }
 
-    /// The size of one message's ``SharedBuffer``s together. The default is 4 GiB.
+    /// Limits the total size of the ``SharedBuffer`` values in one message.
+    ///
+    /// The default is 4 GiB.
     public struct BufferLimit: Attribute {
-        /// At least 1.
+        /// Takes the limit, which must be at least 1 MiB.
         public init(mebibytes: Int) {}
     }
 
-    /// In Package.swift, the target that the definition and its stubs are compiled into. The default is the target
-    /// that declares the interface.
+    /// Names the target into which a definition in Package.swift is compiled, along with its generated code.
+    ///
+    /// The default is the target that declares the interface.
     public struct Target: Attribute {
         /// Takes the name of a target that uses `BulkheadPlugin`.
         public init(_ name: StaticString) {}
     }
 
-    /// Whose helpers the point accepts.
+    /// Sets whether the point accepts separate extensions, or only helpers that ship with the host.
     public struct Scope: Attribute {
-        /// Who may supply a helper.
+        /// A rule for who may supply a helper.
         @nonexhaustive public enum Restriction: Sendable {
-            /// Only the host's own bundle.
+            /// The point accepts only helpers from the host's own bundle.
             case application
-            /// Anyone, once the user has approved the extension.
+            /// The point also accepts anyone's separate extension, once the user has approved it.
             case none
         }
 
-        /// The default accepts only helpers that ship with the host.
+        /// Takes the restriction, which by default accepts only helpers that ship with the host.
         public init(restriction: Restriction = .application) {}
     }
 
-    /// Whether helpers draw an interface. On Linux they can't, so true is an error at build time.
+    /// Says whether the point's helpers draw a user interface, as in Apple's API.
+    ///
+    /// Helpers can't draw one on Linux, so any value but false is an error at build time.
     public struct UserInterface: Attribute {
-        /// What was declared.
+        /// The value that the definition declared.
         public let value: Bool
 
-        /// Only false builds.
+        /// Takes the value, which must be false for the definition to build.
         public init(_ value: Bool = true) { self.value = value }
     }
 }

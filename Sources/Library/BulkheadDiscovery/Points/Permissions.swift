@@ -2,10 +2,12 @@ internal import BulkheadLaunch
 
 // As with the other attributes, the build plugin reads these from the source. Each reason is shown to the user.
 extension AppExtensionPoint {
-    /// Something that a helper can say of itself in a ``Declaration``.
+    /// A permission or a disclosure that a helper can list in its ``Declaration``.
     public protocol Statement {}
 
-    /// Declares, in a helper's executable target, which of its point's permissions it needs and what it does with data.
+    /// Declares which of its point's permissions a helper needs, and what the helper does with data.
+    ///
+    /// Put the declaration in the helper's executable target:
     ///
     /// ```swift
     /// extension AppExtensionPoint {
@@ -13,117 +15,149 @@ extension AppExtensionPoint {
     /// }
     /// ```
     ///
-    /// A helper with no declaration has all of its point's permissions, or none if the point is open to others.
+    /// A helper with no declaration gets all of its point's permissions. The exception is a point that accepts separate
+    /// extensions, where such a helper gets none.
     @resultBuilder
     public struct Declaration {
-        /// The build plugin embeds the statements in the executable.
+        /// Accepts the statements, which the build plugin reads from your source and embeds in the executable.
         public static func buildBlock<each T: Statement>(_ statements: repeat each T) -> Declaration { Declaration() }
     }
 
-    /// Lets the helper read a file, or a folder and all beneath it. A path that doesn't exist at launch is skipped.
+    /// Lets the helper read a file, or a folder and everything beneath it.
+    ///
+    /// Bulkhead skips a path that doesn't exist when the helper is launched.
     public struct ReadPath: Attribute, Statement {
-        /// The path starts with `/`, or with `~/` for the host's home directory.
+        /// Takes a path that starts with `/`, or with `~/` for the host's home folder.
         public init(_ path: StaticString, reason: StaticString) {}
     }
 
-    /// Lets the helper read and write a file, or also create and remove things in a folder. A path that doesn't exist
-    /// at launch is skipped.
+    /// Lets the helper read and write a file, or read, write, create and remove files in a folder.
+    ///
+    /// Bulkhead skips a path that doesn't exist when the helper is launched.
     public struct WritePath: Attribute, Statement {
-        /// The path starts with `/`, or with `~/` for the host's home directory.
+        /// Takes a path that starts with `/`, or with `~/` for the host's home folder.
         public init(_ path: StaticString, reason: StaticString) {}
     }
 
-    /// Gives the helper a folder of its own that outlasts it: ``Granted/stateFolder``.
+    /// Gives the helper a folder whose contents are kept after the helper exits.
+    ///
+    /// The helper finds the path in ``Granted/stateFolder``. All processes of the same helper share the folder.
     public struct StateFolder: Attribute, Statement {
-        /// Takes the reason alone.
+        /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
     }
 
-    /// Gives the helper a folder of its own in memory, which lasts until the user logs out or the machine stops:
-    /// ``Granted/runtimeFolder``.
+    /// Gives the helper a folder in memory, which lasts until the user logs out or the machine stops.
+    ///
+    /// The helper finds the path in ``Granted/runtimeFolder``.
     public struct RuntimeFolder: Attribute, Statement {
-        /// Takes the reason alone.
+        /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
     }
 
-    /// Lets the helper use one access group of its app's `BulkheadVault`. The app's own has the name of its bundle
-    /// identifier.
+    /// Lets the helper use one access group of its app's vault, through `BulkheadVault`.
+    ///
+    /// The app's own group is named after the app's bundle identifier.
     public struct VaultGroup: Attribute, Statement {
-        /// A separate extension gets it only if the point's definition has that extension's key in `signedBy`.
+        /// Takes the group's name, and the keys of the separate extensions that may use the group.
+        ///
+        /// A separate extension gets the permission only if the point's definition lists that extension's key in
+        /// `signedBy`.
         public init(_ name: StaticString, signedBy: [StaticString] = [], reason: StaticString) {}
     }
 
-    /// Lets the host grant a folder that it chooses at run time, with
-    /// ``AppExtensionIdentity/granting(folder:writable:)``.
+    /// Lets the host choose a folder at run time and grant it to the helper.
+    ///
+    /// The host calls ``AppExtensionIdentity/granting(folder:writable:)``, and the helper finds the path in
+    /// ``Granted/chosenFolder``.
     public struct ChosenFolder: Attribute, Statement {
-        /// By default it can only be read.
+        /// Allows a read-only grant, or also a writable one if `writable` is true.
         public init(writable: Bool = false, reason: StaticString) {}
     }
 
-    /// Gives an ``EnhancedSecurity`` helper a private folder on disk as its `TMPDIR`, `HOME` and working directory. It
-    /// is removed when the helper ends. A default-level helper has one already.
+    /// Gives an ``EnhancedSecurity`` helper a private temporary folder on disk.
+    ///
+    /// The folder is the helper's `TMPDIR`, `HOME` and working directory. Bulkhead removes it when the helper ends. A
+    /// default-level helper has such a folder without this permission.
     public struct TemporaryFolder: Attribute, Statement {
-        /// Takes the reason alone.
+        /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
     }
 
-    /// Lets the helper load the modules in a folder, as a library does with `dlopen`, and the libraries that they link.
+    /// Lets the helper load the modules in a folder, as a library does with `dlopen`.
+    ///
+    /// The helper can also load the libraries that those modules link.
     public struct LoadableModules: Attribute, Statement {
-        /// The path starts with `/`. A `*` stands for any part of a name, such as a version or an architecture. It
-        /// may also name one library.
+        /// Takes the absolute path of a folder of modules, or of one library.
+        ///
+        /// A `*` matches any part of a name, such as a version or an architecture: `/usr/lib/*/vips-modules-*`.
         public init(_ path: StaticString, reason: StaticString) {}
     }
 
     /// Lets the helper read the system's fonts, with fontconfig's settings and cache.
     public struct Fonts: Attribute, Statement {
-        /// Takes the reason alone.
+        /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
     }
 
-    /// Lets the helper connect to one Unix stream socket, with ``Granted/connection(to:)``.
+    /// Lets the helper connect to one Unix stream socket.
+    ///
+    /// The helper must connect with ``Granted/connection(to:)``. The sandbox still refuses its own `connect` to the
+    /// path.
     public struct UnixSocket: Attribute, Statement {
-        /// The path starts with `/`.
+        /// Takes the socket's absolute path.
         public init(_ path: StaticString, reason: StaticString) {}
     }
 
-    /// Passes on a variable of the host's environment, or sets one.
+    /// Gives the helper an environment variable, either copied from the host or set to a fixed value.
     public struct EnvironmentVariable: Attribute, Statement {
-        /// Those that steer the loader or the launcher, such as `LD_PRELOAD`, are refused.
+        /// Passes the host's value of the variable to the helper.
+        ///
+        /// Bulkhead refuses variables that control the dynamic loader or the launcher, such as `LD_PRELOAD`.
         public init(_ name: StaticString, reason: StaticString) {}
 
-        /// Sets it to `value`, whatever the host has.
+        /// Sets the variable to `value` in the helper, whatever value the host has.
         public init(_ name: StaticString, value: StaticString, reason: StaticString) {}
     }
 
-    /// Lets the helper read a systemd credential: ``Granted/credential(_:)``.
+    /// Lets the helper read a systemd credential with ``Granted/credential(_:)``.
     public struct Credential: Attribute, Statement {
         /// Takes the credential's name.
         public init(_ name: StaticString, reason: StaticString) {}
     }
 
-    /// Lets the helper use TCP and UDP with any host, including this one. ``FetchHost`` is narrower.
+    /// Lets the helper use TCP and UDP with any machine, including the one that it runs on.
+    ///
+    /// If the helper only makes HTTP requests to known servers, ``FetchHost`` is a narrower permission.
     public struct Network: Attribute, Statement {
-        /// Takes the reason alone.
+        /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
     }
 
-    /// Lets the helper make requests to one host, on any port, through `BulkheadFetch`.
+    /// Lets the helper make HTTP requests to one host name, on any port, through `BulkheadFetch`.
     public struct FetchHost: Attribute, Statement {
-        /// In the definition of an open point, `"*"` lets each extension name its own hosts. A pin is the SHA-256 digest
-        /// of a server's public key, in base64; give none, or at least two.
+        /// Takes the server's host name, whether plain HTTP is allowed, and any pinned public keys.
+        ///
+        /// A pin is the SHA-256 digest of a server's public key, in base64. Give either no pins or at least two.
+        ///
+        /// In the definition of a point that accepts separate extensions, the name `"*"` lets each extension name its
+        /// own servers.
         public init(
             _ host: StaticString, allowsPlainHTTP: Bool = false, pins: [StaticString] = [], reason: StaticString
         ) {}
     }
 
-    /// Lets the helper call another of the host's points with that point's generated client. The host starts a process
-    /// for it, under that point's own sandbox.
+    /// Lets the helper call another of the host's points, with that point's generated client.
+    ///
+    /// The host starts the second helper, which runs in the sandbox of its own point.
     public struct UsePoint: Attribute, Statement {
-        /// Takes the point's bundle identifier, a dot and its name.
+        /// Takes the other point's identifier: its bundle identifier, a dot and its name.
         public init(_ identifier: StaticString, reason: StaticString) {}
     }
 
-    /// Says that the extension collects a kind of data. It is shown to the user, and nothing can enforce it.
+    /// Discloses that the extension collects a kind of data.
+    ///
+    /// The disclosure is shown to the user. Bulkhead can't enforce it.
     public struct CollectsData: Statement {
         /// The kinds of data.
         @nonexhaustive public enum Kind: Sendable {
@@ -157,13 +191,15 @@ extension AppExtensionPoint {
             case other
         }
 
-        /// Takes one kind, and what it is used for.
+        /// Takes one kind of data, and the reason why the extension collects it.
         public init(_ kind: Kind, reason: StaticString) {}
     }
 
-    /// Says that a host which the extension reaches tracks the user. It grants nothing.
+    /// Discloses that a server which the extension contacts tracks the user.
+    ///
+    /// The disclosure grants no access to that server.
     public struct TrackingHost: Statement {
-        /// Takes the host's name.
+        /// Takes the server's host name.
         public init(_ host: StaticString) {}
     }
 }

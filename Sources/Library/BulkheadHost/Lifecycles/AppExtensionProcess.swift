@@ -4,20 +4,27 @@ public import BulkheadPeers
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// A hold on a running helper, for talking to it through ``XPCSession``.
+/// Keeps a helper running, so that a host can talk to it through an ``XPCSession``.
 ///
-/// It reuses the helper's process if one is running. The process ends when every holder has been invalidated or
-/// released, along with its sessions. If typed clients have used the process too, it ends once they leave it idle.
+/// If the helper is already running, this value reuses its process. The process ends when every `AppExtensionProcess`
+/// for it has been invalidated, or has been released along with its sessions. If generated clients have also used the
+/// process, it ends once they leave it idle.
+///
+/// You can't use this type with a `.pool` or `.perCall` point.
 public struct AppExtensionProcess: Sendable {
     /// Which helper to run, and what to do if it dies.
     public struct Configuration {
-        /// The helper, from ``AppExtensionPoint/Monitor``.
+        /// The helper to run, which you get from ``AppExtensionPoint/Monitor``.
         public var appExtensionIdentity: AppExtensionIdentity
-        /// Called once if the process ends while it is held, on the actor that made this configuration.
+        /// A closure that Bulkhead calls once if the helper's process ends while you hold it.
+        ///
+        /// The closure runs on the actor that made this configuration.
         public var onInterruption: () -> Void
         fileprivate let isolation: (any Actor)?
 
-        /// Leave `isolation` to its default.
+        /// Creates a configuration for a helper.
+        ///
+        /// Leave `isolation` at its default, which records the actor that `onInterruption` runs on.
         public init(
             appExtensionIdentity: AppExtensionIdentity, onInterruption: @escaping () -> Void = {},
             isolation: isolated (any Actor)? = #isolation
@@ -30,7 +37,10 @@ public struct AppExtensionProcess: Sendable {
 
     private let hold: Hold
 
-    /// Starts the helper if need be, and waits until it is ready.
+    /// Starts the helper if it isn't running, and waits until it is ready.
+    ///
+    /// - Throws: ``BulkheadError`` if the helper can't start, with the code `misuse` for a `.pool` or `.perCall` point.
+    ///   Cancelling the task stops the wait, and throws `CancellationError`.
     public nonisolated(nonsending) init(configuration: Configuration) async throws {
         let (slot, interruption) = (try Hold.slot(for: configuration.appExtensionIdentity), Interruption(configuration))
         // The error is the report of a failed start.
@@ -43,19 +53,31 @@ public struct AppExtensionProcess: Sendable {
         try await hold.waitUntilReady()
     }
 
-    /// Starts the helper if need be, without waiting. Messages are queued until it is ready.
+    /// Starts the helper if it isn't running, without waiting until it is ready.
+    ///
+    /// The initializer blocks the calling thread while it launches the process. Messages are queued until the helper is
+    /// ready.
+    ///
+    /// - Throws: ``BulkheadError`` if the helper can't be launched, with the code `misuse` for a `.pool` or `.perCall`
+    ///   point.
     @_disfavoredOverload
     public init(configuration: Configuration) throws {
         hold = try Hold(
             on: Hold.slot(for: configuration.appExtensionIdentity), interruption: Interruption(configuration))
     }
 
-    /// Opens a session with the helper. Set its handlers, then call ``XPCSession/activate()``.
+    /// Opens an inactive session with the helper.
+    ///
+    /// Set the session's handlers, and then call ``XPCSession/activate()``.
+    ///
+    /// - Throws: ``BulkheadError`` if the session can't be opened. After ``invalidate()``, the code is `sessionClosed`.
     public func makeXPCSession() throws -> XPCSession {
         XPCSession(try hold.openSession(), isAccepted: false, lease: hold)
     }
 
-    /// Lets go of the helper, and cancels the sessions made here. `onInterruption` is not called after this.
+    /// Releases the helper, and cancels the sessions that this value made.
+    ///
+    /// Bulkhead doesn't call `onInterruption` after this.
     public func invalidate() { hold.release() }
 }
 

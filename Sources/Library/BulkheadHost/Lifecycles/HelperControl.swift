@@ -5,7 +5,7 @@ internal import BulkheadRuntime
 public import BulkheadSystem
 
 extension AppExtensionPoint {
-    /// This process's helpers for the point: to watch, stop and tune.
+    /// The control with which you watch, stop and tune this process's helpers for the point.
     public var helpers: HelperControl { HelperControl(point: id) }
 }
 
@@ -15,16 +15,21 @@ public struct HelperControl: Sendable {
 
     private var registry: HelperRegistry { .of(point: point) }
 
-    /// Those that have been started and have not yet exited, oldest first.
+    /// The helpers that have started and have not yet exited, oldest first.
     public var running: [HelperInstance] { registry.running }
 
-    /// What they have done since this process started.
+    /// A snapshot of what the point's helpers have done since this process started.
     public var statistics: HelperStatistics { registry.statistics }
 
-    /// Each start and exit from now on. A reader that falls 4,096 behind misses the oldest.
+    /// Returns a stream that reports each start and exit of a helper from now on.
+    ///
+    /// The stream buffers 4,096 events. A reader that falls further behind misses the oldest ones.
     public func events() -> AsyncStream<HelperEvent> { registry.events() }
 
-    /// Stops all that are running, and returns when they have exited. The next call starts another.
+    /// Stops all of the point's running helpers, and returns when they have exited.
+    ///
+    /// Their calls in flight fail with the code `helperStopped`, and the next call starts a new helper. Cancelling the
+    /// task doesn't shorten the wait.
     public func stop() async {
         await registry.finishLaunches()
         let running = running
@@ -32,7 +37,12 @@ public struct HelperControl: Sendable {
         for instance in running { await instance.stop() }
     }
 
-    /// Sets the most processes that a `.pool` or `.perCall` point has at once. Busy ones finish their calls first.
+    /// Sets the most processes that a `.pool` or `.perCall` point may have at once.
+    ///
+    /// If you shrink the pool, busy processes finish their calls first.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `misuse` if the point has another lifecycle, or if `size` is not from
+    ///   1 to 1,000.
     public func setPoolSize(_ size: Int) throws {
         guard try OwnManifest.point(point).policy.pool != nil else {
             throw misuse("'\(point)' has no pool. Give it Lifecycle(.pool(size:)) or Lifecycle(.perCall).")
@@ -40,11 +50,14 @@ public struct HelperControl: Sendable {
         registry.setPoolSize(try checked(size, "A pool's size", in: Pool.sizes))
     }
 
-    /// Makes limits stricter than the definition has them, in place of any that were set here before. Later calls go
-    /// to helpers that have these limits, and the present ones end when their calls have.
+    /// Gives the point's helpers stricter resource limits than the definition does.
     ///
-    /// - Throws: ``BulkheadError`` with the code `misuse` for a limit that is looser than the definition's, or for a
-    ///   `.shared` point, whose helper is not this host's to limit.
+    /// Each use replaces all of the limits that you set here before, so a nil argument restores the definition's limit.
+    /// Later calls go to new helpers that have the new limits. The helpers that are running end when their calls have
+    /// finished.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `misuse` if a limit is looser than the definition's or is out of
+    ///   range. A `.shared` point always throws that error, because one host may not limit a helper that serves others.
     public func tightenLimits(
         memoryMebibytes: Int? = nil, cpuSeconds: Int? = nil, openFiles: Int? = nil, fileSizeMebibytes: Int? = nil,
         threads: Int? = nil
@@ -82,11 +95,11 @@ public struct HelperControl: Sendable {
 
 /// One process of a helper.
 public struct HelperInstance: Identifiable, Sendable {
-    /// Unique among the helpers that this process has started for the point.
+    /// A number that is unique among the helpers that this process has started for the point.
     public let id: UInt64
-    /// Which helper it is a process of.
+    /// The identity of the helper that this instance is a process of.
     public let identity: AppExtensionIdentity
-    /// Nil if systemd runs it.
+    /// The helper's process ID, or nil if systemd runs the helper.
     public let processID: Int32?
     weak let helper: RunningHelper?
     private let layers: Notice<Int>
@@ -97,11 +110,15 @@ public struct HelperInstance: Identifiable, Sendable {
         (self.helper, layers, loop) = (helper, helper.layers, helper.loop)
     }
 
-    /// What keeps it from being idle besides its calls, in its own words: the reasons of its ``HelperActivity``s, and any
-    /// callback client that it has kept. A shared service gives only the second.
+    /// The reasons, apart from calls, why the helper is not idle.
+    ///
+    /// The list has the reason that the helper gave for each ``HelperActivity``, and reports any callback client that
+    /// the helper has kept. A shared service reports only its kept callback clients.
     public var activities: [String] { helper?.activities ?? [] }
 
-    /// What confines it, according to its launcher. Under systemd, this waits until the unit has started it or failed to.
+    /// The sandbox layers that confine the helper, as its launcher reports them.
+    ///
+    /// Under systemd, reading this property waits until the unit has started the helper or has failed to.
     public var sandboxLayers: SandboxLayers {
         get async {
             await withCheckedContinuation { waiter in
@@ -110,8 +127,10 @@ public struct HelperInstance: Identifiable, Sendable {
         }
     }
 
-    /// Fails its calls with the code `helperStopped`, gives it a second to exit before it is killed, and returns when
-    /// it has gone. A shared service is only disconnected from.
+    /// Stops the helper, and returns when it has exited.
+    ///
+    /// The helper's calls fail with the code `helperStopped`. The helper has one second to exit, and is then killed.
+    /// Cancelling the task doesn't shorten the wait. For a shared service, this method only disconnects the host.
     public func stop() async {
         helper?.stop(stopped)
         await helper?.waitForExit()
@@ -123,21 +142,23 @@ public struct HelperInstance: Identifiable, Sendable {
     }
 }
 
-/// Something that has happened to a helper.
+/// The start or the exit of a helper's process.
 @nonexhaustive public enum HelperEvent: Sendable {
-    /// Its process has been launched.
+    /// The helper's process has been launched.
     case started(HelperInstance)
-    /// Its process has gone. The reason's code is `helperExited` if that was not the host's doing.
+    /// The helper's process has ended.
+    ///
+    /// The code of `reason` is `helperExited` if the host didn't cause the exit.
     case exited(HelperInstance, reason: BulkheadError, exit: BulkheadError.HelperExit)
 }
 
 extension HelperInstance: CustomStringConvertible {
-    /// Its name and number, and its process ID if that is known.
+    /// The helper's name and number, with its process ID if that is known.
     public var description: String { "\(identity.localizedName) #\(id)" + (processID.map { " (process \($0))" } ?? "") }
 }
 
 extension HelperEvent: CustomStringConvertible {
-    /// One line, for a log.
+    /// A one-line description of the event, for a log.
     public var description: String {
         switch self {
         case .started(let instance):

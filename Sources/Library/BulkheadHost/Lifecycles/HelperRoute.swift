@@ -199,7 +199,7 @@ final class HelperRoute: CallDestination {
 }
 
 extension BulkheadStub.Caller {
-    /// Calls the chosen helper, or the point's only one.
+    /// Creates a caller for the helper with this identity, or for the point's only helper if `identity` is nil.
     public init(point: String, identity: AppExtensionIdentity?, errorTypes: BulkheadStub.ErrorTypes) {
         self.init(point, HelperRoute.destination(point: point, identity: identity), errorTypes)
     }

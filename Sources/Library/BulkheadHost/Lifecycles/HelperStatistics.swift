@@ -1,32 +1,44 @@
 public import BulkheadSystem
 
-/// What this process's helpers for one point have done since it started.
+/// Counts of what one point's helpers have done for this process since the process started.
+///
+/// Get a snapshot from ``HelperControl/statistics``.
 public struct HelperStatistics: Sendable {
-    /// What one helper used, from its start to its end.
+    /// The resources that one helper used, from its start to its end.
     public struct Usage: Sendable, Hashable {
-        /// In user and system mode, with the programs that it has waited for.
+        /// The helper's user and system CPU time, including that of the programs that it waited for.
         public let cpuTime: Duration
-        /// The most that it or one of its programs had resident. Nil if that could not be learned, as when a helper that is
-        /// smaller than its host has crashed.
+        /// The peak resident memory of the helper or of one of its programs, whichever was larger.
+        ///
+        /// The value is nil if Bulkhead could not measure it, as when a helper that is smaller than its host has
+        /// crashed.
         public let peakMemoryBytes: Int?
     }
 
-    /// The calls that typed clients have made. One that is sent again to another helper counts once.
+    /// The number of calls that generated clients have made.
+    ///
+    /// A call that Bulkhead sends again to another helper counts once.
     public internal(set) var calls: Int = 0
-    /// Those that have failed, by code. An error of the interface's own counts as `remote`.
+    /// The number of failed calls for each error code.
+    ///
+    /// An error of one of the interface's own types counts as `remote`.
     public internal(set) var failures: [BulkheadError.Code: Int] = [:]
-    /// Those that their callers have cancelled.
+    /// The number of calls that their callers have cancelled.
     public internal(set) var cancellations: Int = 0
-    /// Those that have a helper, and no result yet.
+    /// The number of calls that have a helper and are waiting for their result.
     public internal(set) var callsInFlight: Int = 0
-    /// Those that are waiting for a helper to be launched, or to be free.
+    /// The number of calls that are waiting for a helper to launch or to become free.
     public internal(set) var callsQueued: Int = 0
-    /// How long calls have waited in that way, added up.
+    /// The total time that calls have waited for a helper to launch or to become free.
     public internal(set) var timeWaiting: Duration = .zero
-    /// How many helpers have been started. For a shared service, it is how often this process has connected.
+    /// The number of helpers that have been started.
+    ///
+    /// For a shared service, this is the number of times that this process has connected.
     public internal(set) var launches: Int = 0
-    /// How many of those have ended unasked, by a signal or an exit.
+    /// The number of helpers that have ended without being asked to, whether by a signal or by exiting.
     public internal(set) var crashes: Int = 0
-    /// The last 1,024 helpers to have ended, oldest first. A shared service is here only if it ended while connected.
+    /// The resources used by each of the last 1,024 helpers that ended, oldest first.
+    ///
+    /// A shared service is listed only if it ended while this process was connected to it.
     public internal(set) var endedHelpers: [Usage] = []
 }

@@ -4,18 +4,18 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// How a helper is started.
+/// The way in which a helper is started.
 ///
-/// An installed systemd unit is used unless the helper beside the host is another build. `BULKHEAD_LAUNCH=systemd` or
-/// `BULKHEAD_LAUNCH=direct` in the host's environment forces one way.
+/// Bulkhead uses the helper's systemd unit if one is installed, unless the helper beside the host is a different build.
+/// To force one way, set `BULKHEAD_LAUNCH=systemd` or `BULKHEAD_LAUNCH=direct` in the host's environment.
 @nonexhaustive public enum LaunchMethod: Hashable, Sendable, CustomStringConvertible {
-    /// As the host's own child.
+    /// The host launches the helper directly, as a child process.
     case direct
-    /// By the system's manager, through this socket unit.
+    /// The system's systemd manager starts the helper, through the socket unit of this name.
     case systemUnit(String)
-    /// By the user's manager, through this socket unit.
+    /// The user's systemd manager starts the helper, through the socket unit of this name.
     case userUnit(String)
-    /// By this process's own host, since this process is a helper.
+    /// This process is itself a helper, so its host starts the other helper for it.
     case host
 
     fileprivate init(_ choice: HelperRoute.Choice) throws(BulkheadError) {
@@ -34,7 +34,7 @@ internal import BulkheadSystem
         }
     }
 
-    /// In a few words.
+    /// The launch method in a few words, such as `direct`.
     public var description: String {
         switch self {
         case .direct: "direct"
@@ -46,14 +46,20 @@ internal import BulkheadSystem
 }
 
 extension AppExtensionPoint {
-    /// How the point's only helper was started if it is running, and otherwise how the next call would start it.
+    /// How the point's only helper was started or, if it isn't running, how the next call would start it.
+    ///
+    /// - Throws: ``BulkheadError`` if Bulkhead can't choose a helper or a launcher. For example, the code is
+    ///   `ambiguousHelper` if several helpers serve the point.
     public var launchMethod: LaunchMethod {
         get throws { try LaunchMethod(.only(point: id)) }
     }
 }
 
 extension AppExtensionIdentity {
-    /// How this helper was started if it is running, and otherwise how the next call would start it.
+    /// How this helper was started or, if it isn't running, how the next call would start it.
+    ///
+    /// - Throws: ``BulkheadError`` if the point's definition doesn't allow the helper, or Bulkhead can't choose a
+    ///   launcher.
     public var launchMethod: LaunchMethod {
         get throws { try LaunchMethod(.identity(self)) }
     }

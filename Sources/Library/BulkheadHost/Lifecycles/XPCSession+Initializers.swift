@@ -9,7 +9,13 @@ public import Dispatch
 // XPCRichError if the target can't be reached, and give an active session unless the options say otherwise.
 
 extension XPCSession {
-    /// A session with the helper that has this bundle identifier, or that serves the point with this identifier.
+    /// Opens a session with a helper.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. Bulkhead starts
+    /// the helper if it isn't running. The helper runs for as long as you keep the session, and then until it is idle.
+    /// The session is active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -19,7 +25,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, nil, cancellationHandler)
     }
 
-    /// The same, with a handler for dictionaries.
+    /// Opens a session with a helper, and handles incoming dictionaries.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -30,7 +41,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(untyped), cancellationHandler)
     }
 
-    /// The same, with a handler for one type of message.
+    /// Opens a session with a helper, and handles incoming messages of one `Decodable` type.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init<Message: Decodable>(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -41,7 +57,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(decoding), cancellationHandler)
     }
 
-    /// The same, with a handler for undecoded messages.
+    /// Opens a session with a helper, and handles incoming undecoded messages.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -52,7 +73,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler, cancellationHandler)
     }
 
-    /// The same, with a requirement.
+    /// Opens a session with a helper that must meet a requirement.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -62,7 +88,12 @@ extension XPCSession {
         configure(targetQueue, options, requirement, nil, cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for dictionaries.
+    /// Opens a session with a helper that must meet a requirement, and handles incoming dictionaries.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -73,7 +104,13 @@ extension XPCSession {
         configure(targetQueue, options, requirement, incomingMessageHandler.map(untyped), cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for one type of message.
+    /// Opens a session with a helper that must meet a requirement, and handles incoming messages of one `Decodable`
+    /// type.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init<Message: Decodable>(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -84,7 +121,12 @@ extension XPCSession {
         configure(targetQueue, options, requirement, incomingMessageHandler.map(decoding), cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for undecoded messages.
+    /// Opens a session with a helper that must meet a requirement, and handles incoming undecoded messages.
+    ///
+    /// `xpcService` is the helper's bundle identifier, or the identifier of the point that it serves. The session is
+    /// active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the helper can't be reached.
     @preconcurrency
     public convenience init(
         xpcService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -98,7 +140,12 @@ extension XPCSession {
 }
 
 extension XPCSession {
-    /// A session with the listener of this name.
+    /// Opens a session with a named listener.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -108,7 +155,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, nil, cancellationHandler)
     }
 
-    /// The same, with a handler for dictionaries.
+    /// Opens a session with a named listener, and handles incoming dictionaries.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -119,7 +171,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(untyped), cancellationHandler)
     }
 
-    /// The same, with a handler for one type of message.
+    /// Opens a session with a named listener, and handles incoming messages of one `Decodable` type.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init<Message: Decodable>(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -130,7 +187,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(decoding), cancellationHandler)
     }
 
-    /// The same, with a handler for undecoded messages.
+    /// Opens a session with a named listener, and handles incoming undecoded messages.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -141,7 +203,12 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler, cancellationHandler)
     }
 
-    /// The same, with a requirement.
+    /// Opens a session with a named listener that must meet a requirement.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -151,7 +218,12 @@ extension XPCSession {
         configure(targetQueue, options, requirement, nil, cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for dictionaries.
+    /// Opens a session with a named listener that must meet a requirement, and handles incoming dictionaries.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -162,7 +234,13 @@ extension XPCSession {
         configure(targetQueue, options, requirement, incomingMessageHandler.map(untyped), cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for one type of message.
+    /// Opens a session with a named listener that must meet a requirement, and handles incoming messages of one
+    /// `Decodable` type.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init<Message: Decodable>(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -173,7 +251,12 @@ extension XPCSession {
         configure(targetQueue, options, requirement, incomingMessageHandler.map(decoding), cancellationHandler)
     }
 
-    /// The same, with a requirement and a handler for undecoded messages.
+    /// Opens a session with a named listener that must meet a requirement, and handles incoming undecoded messages.
+    ///
+    /// `machService` is the name that the ``XPCListener`` was given. The session is active at once, unless `options`
+    /// contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         machService: String, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -187,7 +270,11 @@ extension XPCSession {
 }
 
 extension XPCSession {
-    /// A session with the endpoint's listener.
+    /// Opens a session with an endpoint's listener.
+    ///
+    /// The session is active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         endpoint: XPCEndpoint, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -197,7 +284,11 @@ extension XPCSession {
         configure(targetQueue, options, nil, nil, cancellationHandler)
     }
 
-    /// The same, with a handler for dictionaries.
+    /// Opens a session with an endpoint's listener, and handles incoming dictionaries.
+    ///
+    /// The session is active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         endpoint: XPCEndpoint, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -208,7 +299,11 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(untyped), cancellationHandler)
     }
 
-    /// The same, with a handler for one type of message.
+    /// Opens a session with an endpoint's listener, and handles incoming messages of one `Decodable` type.
+    ///
+    /// The session is active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init<Message: Decodable>(
         endpoint: XPCEndpoint, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,
@@ -219,7 +314,11 @@ extension XPCSession {
         configure(targetQueue, options, nil, incomingMessageHandler.map(decoding), cancellationHandler)
     }
 
-    /// The same, with a handler for undecoded messages.
+    /// Opens a session with an endpoint's listener, and handles incoming undecoded messages.
+    ///
+    /// The session is active at once, unless `options` contains `.inactive`.
+    ///
+    /// - Throws: ``XPCRichError`` if the listener can't be reached.
     @preconcurrency
     public convenience init(
         endpoint: XPCEndpoint, targetQueue: DispatchQueue? = nil, options: InitializationOptions = .none,

@@ -4,30 +4,31 @@ internal import BulkheadSystem
 
 /// What Apple's systems had before ``AppExtensionPoint/Monitor``.
 extension AppExtensionIdentity {
-    /// The helpers of some points, as a sequence of lists.
+    /// An asynchronous sequence whose elements list the helpers of some points.
     public struct Identities: AsyncSequence, Sendable {
-        /// All that have been found.
+        /// A list of all the helpers that have been found.
         public typealias Element = [AppExtensionIdentity]
 
         fileprivate let points: [PointRecord]
 
-        /// Yields the list as it is, and again whenever it changes. If none of the points is open to others, its helpers
-        /// don't come and go, so it then ends.
+        /// Returns an iterator that yields the current list, and a new list whenever the helpers change.
+        ///
+        /// If none of the points accepts separate extensions, the sequence ends after the first list.
         public func makeAsyncIterator() -> AsyncStream<Element>.Iterator {
             updates(of: points) { $0.identities }.makeAsyncIterator()
         }
     }
 
-    /// How many helpers there are, over all of this program's points.
+    /// The number of helpers in each state, across all of this program's points.
     public struct Availability: CustomStringConvertible, Equatable, Sendable {
-        /// How many can be used.
+        /// The number of helpers that can be used.
         public let enabledCount: Int
-        /// How many the user has turned off.
+        /// The number of extensions that the user has turned off.
         public let disabledCount: Int
-        /// How many are waiting for the user's approval.
+        /// The number of extensions that are waiting for the user's approval.
         public let unapprovedCount: Int
 
-        /// None.
+        /// Creates a value whose counts are all zero.
         public init() { self.init(AppExtensionPoint.Monitor.State(joining: [])) }
 
         fileprivate init(_ state: AppExtensionPoint.Monitor.State) {
@@ -36,20 +37,26 @@ extension AppExtensionIdentity {
             )
         }
 
-        /// The sum of the three.
+        /// The sum of the enabled, disabled and unapproved counts.
         public var totalCount: Int { enabledCount + disabledCount + unapprovedCount }
-        /// The three counts.
+        /// The enabled, disabled and unapproved counts, as text.
         public var description: String {
             "\(enabledCount) enabled, \(disabledCount) disabled, \(unapprovedCount) unapproved"
         }
     }
 
-    /// Looks for the helpers of points that this program defines.
+    /// Returns a sequence that lists the helpers of the points with these identifiers.
+    ///
+    /// This is Apple's older alternative to ``AppExtensionPoint/Monitor``.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `undefinedPoint` if this program doesn't define one of the points.
     public static func matching(appExtensionPointIDs: String...) throws -> Identities {
         Identities(points: try appExtensionPointIDs.map(OwnManifest.point))
     }
 
-    /// Yields the counts as they are and, if a point is open to others, again whenever they change.
+    /// A stream that yields the current counts of helpers, and new counts whenever they change.
+    ///
+    /// If none of this program's points accepts separate extensions, the stream ends after the first element.
     public static var availabilityUpdates: AsyncStream<Availability> {
         updates(of: OwnManifest.points, Availability.init)
     }

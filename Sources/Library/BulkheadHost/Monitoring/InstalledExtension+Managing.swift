@@ -4,9 +4,10 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// When one of these returns, this process's monitors show the change. Other processes' follow in a moment.
+/// When one of these methods returns, this process's monitors show the change. Monitors in other processes show it a
+/// moment later.
 extension InstalledExtension {
-    /// Where an extension goes, and how it is launched.
+    /// Where an extension is installed, and how it is launched.
     public struct Placement: Sendable {
         package let scope: UnitScope
         /// Nil for direct launch.
@@ -14,28 +15,45 @@ extension InstalledExtension {
 
         package init(scope: UnitScope, access: UnitFiles.Access?) { (self.scope, self.access) = (scope, access) }
 
-        /// For this user, launched by each host.
+        /// The extension is installed for this user, and each host launches it directly.
         public static let user: Placement = Placement(scope: .user, access: nil)
-        /// For this user, launched by the user's systemd manager.
+        /// The extension is installed for this user, and the user's systemd manager launches it.
         public static let userUnit: Placement = Placement(scope: .user, access: UnitFiles.Access(users: [], group: nil))
-        /// For all users, launched by each host. It needs root.
+        /// The extension is installed for all users, and each host launches it directly.
+        ///
+        /// Only root can install an extension in this way.
         public static let system: Placement = Placement(scope: .system, access: nil)
 
-        /// For root and the members of a group, launched by the system's manager. It needs root.
+        /// The extension is installed for root and a group's members, and the system's systemd manager launches it.
+        ///
+        /// Only root can install an extension in this way.
         public static func systemUnit(allowingGroup group: String? = nil) -> Placement {
             Placement(scope: .system, access: UnitFiles.Access(users: [], group: group))
         }
     }
 
-    /// Approves it for this user as this value shows it. If it has changed meanwhile, it stays unapproved.
+    /// Approves the extension for this user, in the form that this value describes.
     ///
-    /// - Throws: ``BulkheadError`` with the code `invalidExtension` if it is broken.
+    /// If the extension has changed since you got this value, it stays unapproved. This process's monitors show the
+    /// decision by the time the method returns.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `invalidExtension` if the extension is broken, or `systemFailure` if
+    ///   the decision can't be saved.
     public func enable() throws { try decide(isEnabled: true, for: .user) }
 
-    /// Turns it off for this user, and stops its running helpers.
+    /// Turns the extension off for this user, and stops its running helpers.
+    ///
+    /// This process's monitors show the decision by the time the method returns.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `systemFailure` if the decision can't be saved.
     public func disable() throws { try decide(isEnabled: false, for: .user) }
 
-    /// Removes its files, its units and the decision about it, and stops its running helpers. Its state folder is kept.
+    /// Uninstalls the extension, and stops its running helpers.
+    ///
+    /// The method removes the extension's files, its units and the decision about it, but keeps its state folder. This
+    /// process's monitors show the change by the time the method returns. Cancelling the task doesn't stop the removal.
+    ///
+    /// - Throws: ``BulkheadError`` if the files or the units can't be removed.
     public func remove() async throws {
         try await offPool {
             defer { PointWatcher.noteChange() }
@@ -50,15 +68,26 @@ extension InstalledExtension {
 }
 
 extension AppExtensionPoint {
-    /// The extensions that have been installed for this point, if it is open to others. ``Monitor`` follows them.
+    /// The separate extensions that are installed for this point, whether or not they can be used.
+    ///
+    /// The list is empty unless the point accepts separate extensions. To follow changes to it, use a ``Monitor``.
+    ///
+    /// - Throws: `AppExtensionPoint.Error` if this program carries no definition of the point.
     public var installedExtensions: [InstalledExtension] {
         get throws { try HelperSearch(for: record()).installed }
     }
 
-    /// Copies an extension into place, or upgrades the one that has its bundle identifier. A new one is unapproved.
+    /// Installs a separate extension, or upgrades the installed one that has the same bundle identifier.
     ///
-    /// `path` is its executable, or the folder that `bulkhead bundle` made of it. It is never run here. If this throws,
-    /// things are as they were. Units need `bulkhead-supervisor` beside the host, where `bulkhead bundle` puts it.
+    /// `path` is the extension's executable, or the folder that `bulkhead bundle` made from it. Bulkhead copies the
+    /// extension without running it. A new extension is unapproved, so it can't be called until you enable it.
+    ///
+    /// To install a unit, the host needs `bulkhead-supervisor` beside it, where `bulkhead bundle` puts it.
+    ///
+    /// A failed installation changes nothing. Cancelling the task doesn't stop the installation.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `misuse` if the point doesn't accept separate extensions,
+    ///   `invalidExtension` if the point can't use this extension, or `systemFailure` if the files can't be written.
     @discardableResult
     public func installExtension(at path: String, as placement: InstalledExtension.Placement = .user) async throws
         -> InstalledExtension

@@ -5,19 +5,23 @@ internal import Dispatch
 public import Observation
 
 extension AppExtensionPoint {
-    /// Lists the helpers that serve some of this program's extension points. For a point that is open to others, it
-    /// follows the extensions as they are installed, removed, approved and turned off, by any process.
+    /// Lists the helpers that serve some of this program's extension points.
+    ///
+    /// For a point that accepts separate extensions, the monitor updates its list whenever any process installs,
+    /// removes, approves or turns off an extension. It does so for as long as you keep the monitor.
     public final class Monitor: Sendable, Observable {
-        /// What has been found.
+        /// A snapshot of the helpers that a monitor has found.
         public struct State: Equatable, Sendable {
             /// The helpers that can be used.
             public let identities: [AppExtensionIdentity]
-            /// The extensions that were installed separately, whether they can be used or not.
+            /// The separate extensions that are installed, whether or not they can be used.
             public let installedExtensions: [InstalledExtension]
 
-            /// How many are waiting for the user's approval. A host's own helpers need none.
+            /// The number of extensions that are waiting for the user's approval.
+            ///
+            /// Helpers that ship with the host need no approval.
             public var unapprovedCount: Int { installedExtensions.count { $0.status == .unapproved } }
-            /// How many the user has turned off.
+            /// The number of extensions that the user has turned off.
             public var disabledCount: Int { installedExtensions.count { $0.status == .disabled } }
         }
 
@@ -25,16 +29,22 @@ extension AppExtensionPoint {
         private let subscriptions: Lock<[String: PointWatcher.Subscription]> = Lock([:])
         private let registrar: ObservationRegistrar = ObservationRegistrar()
 
-        /// Monitors nothing yet.
+        /// Creates a monitor that has no points yet.
         public init() {}
 
-        /// Monitors one point. Its helpers are listed by the time this returns.
+        /// Creates a monitor for one point, and lists the point's helpers before it returns.
+        ///
+        /// - Throws: `AppExtensionPoint.Error` if this program carries no definition of the point.
         public convenience init(appExtensionPoint: AppExtensionPoint) async throws {
             self.init()
             try await addAppExtensionPoint(appExtensionPoint)
         }
 
-        /// Looks for the point's helpers, afresh if it has been added before.
+        /// Adds a point to the monitor, and looks for the point's helpers.
+        ///
+        /// If the monitor already has the point, it searches again.
+        ///
+        /// - Throws: `AppExtensionPoint.Error` if this program carries no definition of the point.
         public func addAppExtensionPoint(_ appExtensionPoint: AppExtensionPoint) async throws {
             let id = appExtensionPoint.id
             let subscription = try PointWatcher.subscribe(to: appExtensionPoint.record()) { [weak self] in
@@ -49,13 +59,13 @@ extension AppExtensionPoint {
             set(nil, for: appExtensionPoint.id)
         }
 
-        /// What has been found. It is observable.
+        /// The helpers and extensions that the monitor has found, as an observable property.
         public var state: State {
             registrar.access(self, keyPath: \.state)
             return State(joining: found.withLock { $0.sorted { $0.key < $1.key }.map(\.value) })
         }
 
-        /// The helpers that can be used. It is observable.
+        /// The helpers that can be used, as an observable property.
         public var identities: [AppExtensionIdentity] { state.identities }
 
         /// Observation expects changes on its observers' own thread, and these come on another. So observers are told after
