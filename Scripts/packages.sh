@@ -44,7 +44,6 @@ has_package() {
         fonts-dejavu-core) fc-list | grep DejaVu ;;
         libarchive-tools) command -v bsdtar ;;
         protobuf-compiler) command -v protoc ;;
-        python3-protobuf) /usr/bin/python3 -c 'import google.protobuf' ;;
         python3-venv) /usr/bin/python3 -c 'import ensurepip' ;;
         protobuf-c-compiler) command -v protoc-c ;;
         ca-certificates) test -e /etc/ssl/certs/ca-certificates.crt ;;

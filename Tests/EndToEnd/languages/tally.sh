@@ -15,7 +15,16 @@ chmod 755 .
 mkdir app
 cp "$samples_build"/debug/tally{,-c} app
 : >log
-check "the Python helper installs" exits 0 "$root/Samples/Languages/Python/install" app
+place() { "${venv:?}/bin/bulkhead-python" "$@"; }
+cp -R "$root/Samples/Languages/Python" source
+check "the Python helper is put beside its host" exits 0 place source/tally_python.py app
+if [[ $scope == direct ]]; then
+    cp source/tally_python.py source/tally.py
+    check "a script with the host's name doesn't replace the host" says 'app/tally exists' place source/tally.py app
+    mv source/tally.py source/other.py
+    check "one with no manifest is told what to write" says 'no source/other.bulkhead.json .*"point"' place source/other.py app
+    check "and leaves nothing behind" test -z "$(find app -maxdepth 1 -name 'other*' -o -name '.?*')"
+fi
 check "the helpers are ready to launch" exits 0 install_all
 [[ $scope == direct ]] || export BULKHEAD_LAUNCH=systemd
 
@@ -34,7 +43,7 @@ done
 check "python streams, beyond one window of credit" prints "$(seq 5000)" python words "$(seq 5000)"
 check "c says what it lacks" says "Can't call 'words\(in:\)': the helper has no such method" tally c words a
 
-# A copy of the Python helper that first tries a file and a socket, and says how that went.
+# A helper that tries a file and a socket, and says how that went.
 cat >attempts.py <<'END'
 import socket
 results = []
@@ -46,7 +55,8 @@ for attempt in (lambda: open("/etc/passwd"), socket.socket):
         results.append("denied")
 raise SystemExit(" ".join(results))
 END
-sed -i '1r attempts.py' app/tally-python
-check "unconfined, Python can open a file and a socket" says '^allowed allowed$' app/tally-python
+cp attempts.py source/tally_python.py
+check "placing a helper again replaces it" exits 0 place source/tally_python.py app
+check "unconfined, Python can open a file and a socket" says '^allowed allowed$' app/tally_python
 install_all &>/dev/null
 check "as a helper, it can do neither" says 'denied denied$' tally python text a

@@ -16,7 +16,7 @@ func show(_ tally: Tally) { print(tally.lines, tally.words, tally.bytes) }
 do {
     let helpers = try await AppExtensionPoint.Monitor(appExtensionPoint: .counter).identities
     guard let helper = helpers.first(where: { $0.bundleIdentifier == "org.example.tally.\(language)" }) else {
-        fail("no helper in '\(language)' is beside this program. Python/install puts that one there.")
+        fail("no helper in '\(language)' is beside this program. README.md says how to put it there.")
     }
     // Whichever language the helper is in, the client is the generated one.
     let counter = CounterClient(helper)

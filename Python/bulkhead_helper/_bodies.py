@@ -1,46 +1,21 @@
 """Converts between bodies and Python values. A record is a dict, and a stream is an iterator."""
 
-import fcntl
-import mmap
-import os
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
+from enum import Enum
 
-from wire_pb2 import Body, List, Record, Value
-
-SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
-
-
-@dataclass
-class SharedFile:
-    """Owns a descriptor, and closes it when the last reference goes."""
-
-    fd: int
-
-    def __del__(self) -> None:
-        os.close(self.fd)
+from ._shared import SharedBuffer, SharedFile, map_buffer, seal_buffer
+from .wire_pb2 import Body, List, Record, Value
 
 
-@dataclass
-class SharedBuffer:
-    data: bytes | mmap.mmap
-
-
-def map_buffer(file: SharedFile) -> SharedBuffer:
-    if fcntl.fcntl(file.fd, fcntl.F_GET_SEALS) & SEALS != SEALS:
-        raise ValueError("a buffer is not sealed")
-    size = os.fstat(file.fd).st_size
-    # Private, because kernels before 6.7 refuse even a read-only shared mapping of a sealed memfd.
-    return SharedBuffer(mmap.mmap(file.fd, size, mmap.MAP_PRIVATE, mmap.PROT_READ) if size else b"")
-
-
-def seal_buffer(buffer: SharedBuffer) -> SharedFile:
-    file = SharedFile(os.memfd_create("buffer", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
-    rest = memoryview(buffer.data)
-    while rest:
-        rest = rest[os.write(file.fd, rest) :]
-    fcntl.fcntl(file.fd, fcntl.F_ADD_SEALS, SEALS)
-    return file
+def encode_integer(value: int) -> Value:
+    if -(2**63) <= value < 2**63:
+        return Value(integer=value)
+    if 0 <= value < 2**64:
+        return Value(unsigned_integer=value)
+    if value < 2**127:
+        return Value(integer128=value.to_bytes(16, "little", signed=True))
+    return Value(unsigned_integer128=value.to_bytes(16, "little"))
 
 
 class Decoded:
@@ -90,19 +65,23 @@ class Encoded:
         match value:
             case None:
                 return Value()
+            case Enum():
+                return self.encode(value.value)
             case bool():
                 return Value(boolean=value)
             case int():
-                return Value(integer=value) if value < 2**63 else Value(unsigned_integer=value)
+                return encode_integer(value)
             case float():
                 return Value(float64=value)
             case str():
                 return Value(text=value.encode())
-            case bytes():
-                return Value(data=value)
-            case list() | tuple():
+            case bytes() | bytearray() | memoryview():
+                return Value(data=bytes(value))
+            case list() | tuple() | set() | frozenset():
                 return Value(list=List(values=[self.encode(item) for item in value]))
             case dict():
+                if not all(type(key) in (str, int) for key in value):
+                    raise TypeError("cannot send a dict whose keys are neither str nor int")
                 keys = [self.names.setdefault(str(key).encode(), len(self.names)) for key in value]
                 return Value(record=Record(keys=keys, values=[self.encode(item) for item in value.values()]))
             case SharedFile():
@@ -114,4 +93,6 @@ class Encoded:
             case Iterator():
                 self.streams.append(value)
                 return Value(stream=len(self.streams) - 1)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return self.encode({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
         raise TypeError(f"cannot send a {type(value).__name__}")

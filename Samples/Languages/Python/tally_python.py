@@ -1,20 +1,22 @@
-#!/usr/bin/python3
 """Serves the Counter interface, which is in Sources/TallyAPI/Counter.swift."""
 
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
-sys.path.insert(0, str(Path(__file__).resolve().with_name("tally-python.resources")))
-
-from bulkhead import Helper, TypedError
-from bulkhead_values import SharedBuffer, SharedFile
+from bulkhead_helper import Helper, SharedBuffer, SharedFile, TypedError
 
 helper = Helper()
 
 
-def count(chunks: Iterable[bytes]) -> dict[str, int]:
+@dataclass
+class Tally:
+    lines: int
+    words: int
+    bytes: int
+
+
+def count(chunks: Iterable[bytes]) -> Tally:
     lines = words = size = 0
     in_word = False
     for chunk in filter(None, chunks):
@@ -24,7 +26,7 @@ def count(chunks: Iterable[bytes]) -> dict[str, int]:
             words -= 1  # Its start was counted in the previous chunk.
         in_word = not chunk[-1:].isspace()
         size += len(chunk)
-    return {"lines": lines, "words": words, "bytes": size}
+    return Tally(lines, words, size)
 
 
 def only_text(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -36,20 +38,25 @@ def only_text(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def tally(text: str) -> dict[str, int]:
+@helper.method("tally(_:)")
+def tally(text: str) -> Tally:
     return count([text.encode()])
 
 
-def tally_file(file: SharedFile) -> dict[str, int]:
+@helper.method("tally(contentsOf:)")
+def tally_file(file: SharedFile) -> Tally:
     return count(only_text(helper.read(file)))
 
 
+@helper.method("uppercased(_:)")
 def uppercased(buffer: SharedBuffer) -> SharedBuffer:
     return SharedBuffer(bytes(buffer.data).upper())
 
 
+@helper.method("words(in:)")
 def words(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r"\S+", text, re.ASCII))
 
 
-helper.serve({"tally(_:)": tally, "tally(contentsOf:)": tally_file, "uppercased(_:)": uppercased, "words(in:)": words})
+if __name__ == "__main__":
+    helper.serve()

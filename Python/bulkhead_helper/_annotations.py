@@ -1,0 +1,96 @@
+"""Checks a call's decoded arguments against a handler's type annotations, and builds the types that those name."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from ._shared import SharedBuffer, SharedFile
+
+PLAIN: tuple[type, ...] = (NoneType, bool, int, float, str, bytes, SharedFile, SharedBuffer)
+
+
+class Mismatch(Exception):
+    pass
+
+
+def arguments(handler: Callable[..., object], values: Sequence[object]) -> list[object]:
+    """Values go by position. As in Swift, one that is missing is nil, and extra ones are ignored."""
+    hints = get_type_hints(handler)
+    names = list(inspect.signature(handler).parameters)
+    padded = [*values, *[None] * len(names)]
+    return [convert(value, hints.get(name, Any), name) for name, value in zip(names, padded, strict=False)]
+
+
+def convert(value: object, annotation: Any, place: str) -> object:
+    origin, parts = get_origin(annotation) or annotation, get_args(annotation)
+    if origin in (Any, object):
+        return value
+    if origin in (Union, UnionType):
+        return convert_to_any(value, parts, place)
+    if origin in PLAIN:
+        if type(value) is origin:
+            return value
+        if origin is float and type(value) is int:
+            return float(value)
+    elif origin in (list, Sequence, set, frozenset, tuple):
+        # Swift sends [UInt8] as bytes.
+        if isinstance(value, list | bytes):
+            return convert_items(list(value), origin, parts, place)
+    elif origin in (dict, Mapping):
+        if isinstance(value, dict):
+            key_type, item_type = parts or (Any, Any)
+            return {
+                convert_key(key, key_type, place): convert(item, item_type, f"{place}[{key!r}]")
+                for key, item in value.items()
+            }
+    elif isinstance(origin, type) and issubclass(origin, Enum):
+        try:
+            return origin(value)
+        except ValueError:
+            raise Mismatch(f"{place} is not a case of {origin.__name__}") from None
+    elif isinstance(origin, type) and dataclasses.is_dataclass(origin):
+        if isinstance(value, dict):
+            return convert_record(value, origin, place)
+    else:
+        raise Mismatch(f"{place} is annotated with {annotation}, which no value can be converted to")
+    raise Mismatch(f"{place} must be {origin.__name__}, not {type(value).__name__}")
+
+
+def convert_to_any(value: object, options: Sequence[Any], place: str) -> object:
+    mismatches: list[Mismatch] = []
+    for option in options:
+        try:
+            return convert(value, option, place)
+        except Mismatch as mismatch:
+            mismatches.append(mismatch)
+    raise mismatches[0]
+
+
+def convert_items(items: list[object], origin: Any, parts: Sequence[Any], place: str) -> object:
+    types = list(parts) if origin is tuple and parts and parts[-1] is not ... else [(parts or [Any])[0]] * len(items)
+    if len(types) != len(items):
+        raise Mismatch(f"{place} must have {len(types)} items, not {len(items)}")
+    converted = [convert(item, types[index], f"{place}[{index}]") for index, item in enumerate(items)]
+    return converted if origin is Sequence else origin(converted)
+
+
+def convert_key(key: str, annotation: Any, place: str) -> object:
+    """Swift sends an integer key as text."""
+    try:
+        return int(key) if annotation is int else convert(key, annotation, f"a key of {place}")
+    except ValueError:
+        raise Mismatch(f"a key of {place} must be int") from None
+
+
+def convert_record(record: dict[str, object], kind: type, place: str) -> object:
+    """Swift leaves out a field that is nil. A field that the record lacks gets its default, or else None."""
+    hints = get_type_hints(kind)
+    fields: dict[str, object] = {}
+    for field in dataclasses.fields(kind):
+        has_default = (field.default, field.default_factory) != (dataclasses.MISSING, dataclasses.MISSING)
+        if field.init and (field.name in record or not has_default):
+            fields[field.name] = convert(record.get(field.name), hints[field.name], f"{place}.{field.name}")
+    return kind(**fields)

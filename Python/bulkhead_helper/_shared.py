@@ -1,0 +1,55 @@
+import fcntl
+import mmap
+import os
+from dataclasses import dataclass
+from typing import BinaryIO
+
+SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
+
+
+class SharedFile:
+    """An open file that crosses a call, as Swift's `SharedFile` does.
+
+    It takes over the file descriptor, and closes it when the last reference to this object has gone.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __del__(self) -> None:
+        os.close(self._descriptor)
+
+    def fileno(self) -> int:
+        """The file descriptor, which still belongs to this object."""
+        return self._descriptor
+
+    def open(self) -> BinaryIO:
+        """A file object for the same file, which reads or writes as the sender allowed. The caller closes it."""
+        access = fcntl.fcntl(self._descriptor, fcntl.F_GETFL) & os.O_ACCMODE
+        copy = os.dup(self._descriptor)
+        if access == os.O_RDWR:
+            return open(copy, "r+b")
+        return open(copy, "wb") if access == os.O_WRONLY else open(copy, "rb")
+
+
+@dataclass(frozen=True)
+class SharedBuffer:
+    """Bytes that cross a call in shared memory, as Swift's `SharedBuffer` does. Received bytes are read-only."""
+
+    data: bytes | mmap.mmap
+
+
+def map_buffer(file: SharedFile) -> SharedBuffer:
+    if fcntl.fcntl(file, fcntl.F_GET_SEALS) & SEALS != SEALS:
+        raise ValueError("a buffer is not sealed")
+    size = os.fstat(file.fileno()).st_size
+    # Private, because kernels before 6.7 refuse even a read-only shared mapping of a sealed memfd.
+    return SharedBuffer(mmap.mmap(file.fileno(), size, mmap.MAP_PRIVATE, mmap.PROT_READ) if size else b"")
+
+
+def seal_buffer(buffer: SharedBuffer) -> SharedFile:
+    file = SharedFile(os.memfd_create("buffer", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+    with file.open() as contents:
+        contents.write(buffer.data)
+    fcntl.fcntl(file, fcntl.F_ADD_SEALS, SEALS)
+    return file

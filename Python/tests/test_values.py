@@ -1,0 +1,84 @@
+import os
+import unittest
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from bulkhead_helper import Helper, SharedBuffer, SharedFile
+from bulkhead_helper._annotations import Mismatch, arguments, convert
+from bulkhead_helper._bodies import Decoded, Encoded
+
+
+class Colour(Enum):
+    RED = "red"
+
+
+@dataclass
+class Note:
+    title: str
+    colour: Colour | None
+    scores: dict[int, list[float]] = field(default_factory=dict)
+
+
+def crossed(value: object, annotation: Any) -> object:
+    body = Encoded(value)
+    return convert(Decoded(body.data, body.files).values[0], annotation, "value")
+
+
+class ValueTests(unittest.TestCase):
+    def test_a_value_comes_back_as_its_annotation(self) -> None:
+        cases: list[tuple[object, Any]] = [
+            ([Note("a", Colour.RED, {-1: [0.5]}), Note("b", None)], list[Note]),
+            ((1, "a"), tuple[int, str]),
+            ((1, 2, 3), tuple[int, ...]),
+            ({"a"}, set[str]),
+            ({"a": [None]}, Any),
+            (None, int | None),
+            *((number, int) for number in (-(2**127), -(2**63) - 1, -(2**63), 2**63, 2**64, 2**128 - 1)),
+        ]
+        for value, annotation in cases:
+            self.assertEqual(crossed(value, annotation), value)
+
+    def test_swifts_forms_are_understood(self) -> None:
+        self.assertEqual(crossed({"title": "a", "later": 1}, Note), Note("a", None))
+        self.assertEqual(crossed(b"\1\2", list[int]), [1, 2])
+        self.assertIs(type(crossed(1, float)), float)
+
+    def test_a_mismatch_names_its_place(self) -> None:
+        cases: list[tuple[object, Any, str]] = [
+            ([{"title": 1}], list[Note], "value[0].title must be str, not int"),
+            ({"title": "a", "colour": "blue"}, Note, "value.colour is not a case of Colour"),
+            ({"a": 1}, dict[int, int], "a key of value must be int"),
+            (True, int, "value must be int, not bool"),
+            ([1], tuple[int, int], "value must have 2 items, not 1"),
+            (1, complex, "value is annotated with <class 'complex'>, which no value can be converted to"),
+        ]
+        for value, annotation, message in cases:
+            with self.assertRaises(Mismatch) as caught:
+                crossed(value, annotation)
+            self.assertEqual(str(caught.exception), message)
+
+    def test_arguments_go_by_position(self) -> None:
+        def handler(first: int, second: "str | None") -> None: ...
+
+        self.assertEqual(arguments(handler, [1]), [1, None])
+        self.assertEqual(arguments(handler, [1, "a", 2]), [1, "a"])
+
+    def test_files_and_buffers_cross(self) -> None:
+        reading, writing = map(SharedFile, os.pipe())
+        with writing.open() as file:
+            file.write(b"abc")
+        del writing
+        self.assertIs(crossed(reading, SharedFile), reading)
+        self.assertEqual(list(Helper().read(reading)), [b"abc"])
+        buffer = crossed(SharedBuffer(b"xyz"), SharedBuffer)
+        self.assertEqual(buffer.data[:] if isinstance(buffer, SharedBuffer) else buffer, b"xyz")
+
+    def test_a_handler_that_could_never_be_called_is_refused(self) -> None:
+        async def later() -> None: ...
+
+        helper = Helper()
+        helper.method("a()")(print)
+        for name, handler in (("a()", print), ("wordCount", print), ("b(in)", print), ("c()", later)):
+            with self.assertRaises(ValueError):
+                helper.method(name)(handler)
