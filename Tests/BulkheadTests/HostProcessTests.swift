@@ -1,5 +1,6 @@
 import Bulkhead
 import BulkheadProbeAPI
+import BulkheadSystem
 import CBulkheadLinux
 import Foundation
 import Testing
@@ -114,17 +115,22 @@ import Testing
     func aHelperTakesFourOfItsHostsDescriptors(level: String, sandbox: String) async throws {
         let host = try Program([probeHost, level, "pid", "pause"], environment: ["BULKHEAD_SANDBOX": sandbox])
         try await eventually { !host.lines.isEmpty }
+        // What it has inherited is not closed on exec.
+        func isOwn(_ number: String) -> Bool {
+            let flags = Files.lines(ofProc: "/proc/\(host.id)/fdinfo/\(number)").first { $0.hasPrefix("flags:") }
+            return (flags.flatMap { Int32($0.filter(\.isNumber), radix: 8) } ?? 0) & O_CLOEXEC != 0
+        }
         func open() throws -> [String] {
             let folder = "/proc/\(host.id)/fd"
-            return try FileManager.default.contentsOfDirectory(atPath: folder).filter { Int($0)! > 2 }
+            return try FileManager.default.contentsOfDirectory(atPath: folder).filter(isOwn)
                 .compactMap { try? FileManager.default.destinationOfSymbolicLink(atPath: "\(folder)/\($0)") }
                 // Before Linux 6.9, only a pidfd can say which process a peer is.
                 .filter {
                     !$0.contains(/eventpoll|eventfd|timerfd|inotify/) && (hasProcessSerials || !$0.contains("pidfd"))
                 }
         }
-        let descriptors = try open()
-        #expect(descriptors.count == 4, "\(descriptors)")
+        // It opens others for a moment, as when it starts to watch the granted files.
+        try await eventually("four of \((try? open()) ?? [])") { try open().count == 4 }
         #expect(try await host.finish() == 0)
     }
 

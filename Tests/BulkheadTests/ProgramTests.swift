@@ -61,13 +61,13 @@ private struct Sleeper {
         (Job("true") { $0.folder = "/no/where" }, "could not enter '/no/where'"),
         (Job("echo", "a\0b"), "null character"),
         (Job("true") { $0.environment = ["A=B": ""] }, #"the name "A=B""#),
-        (Job("yes") { $0.outputLimit = 100_000 }, "more than the outputLimit of 100000 bytes"),
+        (Job("yes") { $0.outputLimitBytes = 100_000 }, "more than 100000 bytes, its outputLimitBytes"),
         (Job("sh", "-c", #"printf '\033[2Jbad' >&2; exit 2"#) { $0.isChecked = true }, "status 2"),
     ])
     func aFailureNamesItsCause(job: Job, words: String) async throws {
         let error = try await failure { try await workshop.run(job) }
         #expect(error.message.contains(words) && !error.message.contains("\u{1B}"), "\(error)")
-        #expect(try await workshop.run(Job("echo") { $0.outputLimit = 1 }).output == "\n")
+        #expect(try await workshop.run(Job("echo") { $0.outputLimitBytes = 1 }).output == "\n")
     }
 
     @Test func enhancedSecurityRunsNone() async throws {

@@ -32,7 +32,7 @@ public enum Granted {
     /// - Parameter path: The socket's path, exactly as it is written in the permission `UnixSocket`.
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper lacks that permission, or
     ///   `serviceUnavailable` if nothing accepts connections at the path.
-    public static func connection(to path: String) throws -> SharedFile {
+    public static func connect(to path: String) throws -> SharedFile {
         let granted = CurrentProcess.environmentValue(Handover.socketsVariable)?.split(separator: "\n") ?? []
         let index = granted.firstIndex(of: path[...])
         do throws(SystemError) {

@@ -40,9 +40,9 @@ extension HelperExtension {
 }
 
 extension BulkheadStub {
-    /// Creates a helper of this type and runs it, for the generated `main()`.
-    @MainActor
-    public static func runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
+    /// Not API.
+    @_documentation(visibility: internal) @MainActor
+    public static func _runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
         _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
     ) async {
         await runHelper {

@@ -66,7 +66,7 @@ public struct HelperProgram: Sendable {
     }
 
     /// The program's path, or a name without a slash to look for on the `PATH`.
-    public var name: String
+    public var executable: String
     /// The program's arguments, which are passed unchanged and without a shell.
     public var arguments: [String]
     /// Environment variables for the program, which add to or replace those of the helper.
@@ -74,7 +74,7 @@ public struct HelperProgram: Sendable {
     /// The program's working directory, or nil to use the helper's.
     ///
     /// The helper's working directory starts as its temporary folder.
-    public var folder: String?
+    public var workingDirectory: String?
     /// The program's standard input.
     public var input: Input
     /// Whether the program's standard error goes to its standard output, as with a shell's `2>&1`.
@@ -82,13 +82,14 @@ public struct HelperProgram: Sendable {
 
     /// Describes a program, without starting it.
     public init(
-        _ name: String, arguments: [String] = [], environment: [String: String] = [:], folder: String? = nil,
+        _ executable: String, arguments: [String] = [], environment: [String: String] = [:],
+        workingDirectory: String? = nil,
         input: Input = .nothing, combinesOutput: Bool = false
     ) {
-        self.name = name
+        self.executable = executable
         self.arguments = arguments
         self.environment = environment
-        self.folder = folder
+        self.workingDirectory = workingDirectory
         self.input = input
         self.combinesOutput = combinesOutput
     }
@@ -98,16 +99,16 @@ public struct HelperProgram: Sendable {
     /// This method doesn't throw when the program exits with a status other than 0, or is killed by a signal. Call
     /// ``Result/checked()`` on the result to treat those as errors.
     ///
-    /// - Parameter outputLimit: The most bytes of standard output to collect. A program that writes more is killed. The
+    /// - Parameter outputLimitBytes: The most bytes of standard output to collect. A program that writes more is killed. The
     ///   default is 16 MiB.
     /// - Throws: ``BulkheadError`` with the code `programFailed` if the program can't be started or exceeds the limit,
     ///   or `permissionDenied` under `EnhancedSecurity()`. If the task is cancelled, the method kills the program and
     ///   then throws `CancellationError`.
-    public nonisolated(nonsending) func run(outputLimit: Int = 16 << 20) async throws -> Result {
+    public nonisolated(nonsending) func run(outputLimitBytes: Int = 16 << 20) async throws -> Result {
         var output = Data()
         var result = try await run(readingOutput: { piece in
-            guard piece.count <= outputLimit - output.count else {
-                throw failure("wrote more than the outputLimit of \(outputLimit) bytes, and was ended")
+            guard piece.count <= outputLimitBytes - output.count else {
+                throw failure("wrote more than \(outputLimitBytes) bytes, its outputLimitBytes, and was ended")
             }
             output += piece
         })
@@ -127,7 +128,7 @@ public struct HelperProgram: Sendable {
     ) async throws -> Result {
         try Task.checkCancellation()
         let (ending, errors) = try await RunningProgram(self).follow(body)
-        return Result(name: name, ending: ending, standardError: errors)
+        return Result(name: executable, ending: ending, standardError: errors)
     }
 
     /// Runs the program until it ends, and passes its standard output to `body` one line at a time.
@@ -155,7 +156,7 @@ public struct HelperProgram: Sendable {
     /// `what` completes "The program …".
     func failure(_ what: String, cause: SystemError? = nil) -> BulkheadError {
         BulkheadError(
-            code: .programFailed, message: "The program '\(name.printable)' \(what).",
+            code: .programFailed, message: "The program '\(executable.printable)' \(what).",
             cause: cause.flatMap { POSIXErrorCode(rawValue: $0.number) }.map { POSIXError($0) })
     }
 }

@@ -23,11 +23,11 @@ final class RunningProgram: Sendable {
         }
         environment.merge(program.environment) { $1 }
         var request = ChildProcess.Request(
-            path: try program.executable(among: environment), descriptors: (-1, -1, -1, -1))
-        request.name = program.name
+            path: try program.path(among: environment), descriptors: (-1, -1, -1, -1))
+        request.name = program.executable
         request.arguments = program.arguments
         request.environment = environment
-        request.directory = program.folder
+        request.directory = program.workingDirectory
         request.isHelpersProgram = true
         // Under a system unit, that path works only in a process that has the descriptor.
         if Granted.chosenFolder == "/proc/self/fd/\(Self.folderDescriptor)" {
@@ -52,7 +52,7 @@ final class RunningProgram: Sendable {
             self.errors = errors
             self.loop = loop
         } catch let error as SystemError {
-            let step = error.call == "chdir" ? "enter '\((program.folder ?? "").printable)'" : "be started"
+            let step = error.call == "chdir" ? "enter '\((program.workingDirectory ?? "").printable)'" : "be started"
             throw program.failure("could not \(step): \(error.reason)", cause: error)
         }
     }
@@ -123,23 +123,24 @@ final class RunningProgram: Sendable {
 }
 
 extension HelperProgram {
-    fileprivate func executable(among variables: [String: String]) throws(BulkheadError) -> String {
+    fileprivate func path(among variables: [String: String]) throws(BulkheadError) -> String {
         guard bulkhead_may_run_programs() else {
             throw BulkheadError(
                 code: .permissionDenied,
-                message: "A helper with EnhancedSecurity() can't run '\(name.printable)', or any program. Give its "
+                message:
+                    "A helper with EnhancedSecurity() can't run '\(executable.printable)', or any program. Give its "
                     + "point the default sandbox.")
         }
-        let texts = [name, folder ?? ""] + arguments + environment.keys + environment.values
+        let texts = [executable, workingDirectory ?? ""] + arguments + environment.keys + environment.values
         guard !texts.contains(where: { $0.utf8.contains(0) }) else {
             throw failure("can't be given text with a null character in it")
         }
         if let odd = environment.keys.first(where: { $0.isEmpty || $0.utf8.contains(0x3D) }) {
             throw failure("can't be given a variable with the name \(odd.debugDescription)")
         }
-        guard !name.utf8.contains(0x2F) else { return name }
+        guard !executable.utf8.contains(0x2F) else { return executable }
         let folders = variables["PATH"] ?? BULKHEAD_HELPER_PATH
-        let found = folders.split(separator: ":").map { "\($0)/\(name)" }.first { path in
+        let found = folders.split(separator: ":").map { "\($0)/\(executable)" }.first { path in
             (try? FileStatus(path: path)).map { $0.isRegular && $0.isExecutable } == true
         }
         guard let found else { throw failure("is not installed in any of \(folders.printable)") }

@@ -154,7 +154,7 @@ private final class Soak: Sendable {
 }
 
 extension Host {
-    /// Makes calls in ten rounds while helpers come to grief, and exits with 1 unless all is as it should be.
+    /// Makes calls in ten rounds while helpers are killed and stopped, and exits with 1 unless all is as it should be.
     static func soak(calls: Int, seed: UInt64) async throws {
         let (soak, start) = (Soak(calls: calls, seed: seed), ContinuousClock.now)
         var samples: [(kibibytes: Int, threads: Int, descriptors: Int)] = []
@@ -181,7 +181,7 @@ extension Host {
                         Errand.allCases.dropFirst().contains { !covered.contains("\(point.id) \($0)") }
                     }
             },
-            "no helper came to grief": mishaps.isEmpty,
+            "no helper was killed or stopped": mishaps.isEmpty,
             "memory grew": last.kibibytes > warm.kibibytes + 4096,
             "threads grew": last.threads > warm.threads + 8,
             "descriptors were left": samples.contains { $0.descriptors > 0 },

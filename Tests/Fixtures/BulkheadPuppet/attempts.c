@@ -128,7 +128,7 @@ static long serves_loopback(void) {
     return talks_to_itself(AF_INET, &address, sizeof address);
 }
 
-/// As `Granted.connection(to:)` does. The control has no gate to ask.
+/// As `Granted.connect(to:)` does. The control has no gate to ask.
 static long asks_for_socket(int index, const char *path) {
     return closed(socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + index)) < 0 ? connects_to_path(path) : 0;
 }

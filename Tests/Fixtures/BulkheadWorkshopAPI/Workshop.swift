@@ -22,7 +22,7 @@ public struct Job: Codable, Sendable {
     public var data: Data?
     public var file: SharedFile?
     public var combinesOutput = false
-    public var outputLimit = 16 << 20
+    public var outputLimitBytes = 16 << 20
     public var isChecked = false
 
     public init(_ words: String..., adjust: (inout Job) -> Void = { _ in }) {

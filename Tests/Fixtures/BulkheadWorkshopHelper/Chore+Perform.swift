@@ -36,7 +36,7 @@ extension Chore {
         case .list: return "\(try FileManager.default.contentsOfDirectory(atPath: text).count) entries"
         case .variable: return ProcessInfo.processInfo.environment[text]?.debugDescription ?? "unset"
         case .listen:
-            let data = try Granted.connection(to: text).withDescriptor {
+            let data = try Granted.connect(to: text).withDescriptor {
                 try FileHandle(fileDescriptor: $0).readToEnd()
             }
             return String(decoding: data ?? Data(), as: UTF8.self)

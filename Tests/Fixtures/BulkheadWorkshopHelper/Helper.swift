@@ -17,10 +17,11 @@ struct Helper: WorkshopExtension {
 
     func run(_ job: Job) async throws -> Outcome {
         let program = HelperProgram(
-            job.words[0], arguments: Array(job.words.dropFirst()), environment: job.environment, folder: job.folder,
+            job.words[0], arguments: Array(job.words.dropFirst()), environment: job.environment,
+            workingDirectory: job.folder,
             input: job.data.map { .data($0) } ?? job.file.map { .file($0) } ?? .nothing,
             combinesOutput: job.combinesOutput)
-        let result = try await program.run(outputLimit: job.outputLimit)
+        let result = try await program.run(outputLimitBytes: job.outputLimitBytes)
         if job.isChecked { try result.checked() }
         return Outcome(
             String(decoding: result.standardOutput, as: UTF8.self),

@@ -47,7 +47,7 @@ struct Host {
             if let how = words.first { try? await workshop.crash(Crash(rawValue: how)!) }
             await point.helpers.stop()
             let all = point.helpers.statistics
-            let peak = all.endedHelpers.first?.peakMemoryBytes ?? 0
+            let peak = all.recentUsage.first?.peakMemoryBytes ?? 0
             say(
                 "\(all.calls) call, \(all.launches) launch, \(all.crashes) crashes, \(all.failures.isEmpty ? "peak of \(peak >> 20) MiB" : "\(all.failures)")\n"
             )

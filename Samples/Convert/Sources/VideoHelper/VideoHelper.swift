@@ -26,7 +26,8 @@ struct VideoHelper: VideoConverterExtension {
 
     /// Returns the first line that the program prints.
     private func run(_ program: String, _ arguments: String...) async throws -> String {
-        let result = try await HelperProgram(program, arguments: ["-v", "error"] + arguments).run(outputLimit: 4096)
+        let result = try await HelperProgram(program, arguments: ["-v", "error"] + arguments).run(
+            outputLimitBytes: 4096)
         guard result.status == 0 else {
             let complaints = String(decoding: result.standardError, as: UTF8.self).split(separator: "\n")
             throw ConversionFailure("\(program): \(complaints.last ?? "it was killed")")

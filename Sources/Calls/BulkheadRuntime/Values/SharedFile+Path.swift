@@ -17,6 +17,7 @@ extension SharedFile {
     ///
     /// - Parameter name: The last component of the path, for code that looks at a file's extension. The name may be
     ///   untrusted text: anything but letters, digits, spaces and `.-_+` becomes `_`, and a long name loses its start.
+    ///   A name that starts with `-` gets `_` before it, and one that is empty or all dots becomes `file`.
     /// - Throws: The error that `body` throws, or a ``BulkheadError``. Its code is `systemFailure` if the path or the
     ///   copy can't be made or written back, `permissionDenied` in a helper with `EnhancedSecurity()` that lacks the
     ///   permission `TemporaryFolder`, or `misuse` if the file has been closed.

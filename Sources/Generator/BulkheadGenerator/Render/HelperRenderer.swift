@@ -80,7 +80,7 @@ extension CodeWriter {
             code.line("@_Concurrency.MainActor")
             code.block("\(interface.access.prefix)static func main() async") {
                 $0.line(
-                    "await \(stub).runHelper(Self.self) { \(interface.handlerName)($0, interceptors: Self.interceptors) }"
+                    "await \(stub)._runHelper(Self.self) { \(interface.handlerName)($0, interceptors: Self.interceptors) }"
                 )
             }
         }

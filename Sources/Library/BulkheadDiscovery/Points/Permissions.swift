@@ -102,7 +102,7 @@ extension AppExtensionPoint {
 
     /// Lets the helper connect to one Unix stream socket.
     ///
-    /// The helper must connect with ``Granted/connection(to:)``. The sandbox still refuses its own `connect` to the
+    /// The helper must connect with ``Granted/connect(to:)``. The sandbox still refuses its own `connect` to the
     /// path.
     public struct UnixSocket: Attribute, Statement {
         /// Takes the socket's absolute path.

@@ -120,10 +120,10 @@ final class HelperRegistry: Sendable {
             guard let instance = state.running.removeValue(forKey: ObjectIdentifier(helper)) else { return }
             if reason.code == .helperExited { state.statistics.crashes += 1 }
             if let usage {
-                if state.statistics.endedHelpers.count == Self.keptUsages {
-                    state.statistics.endedHelpers.removeFirst()
+                if state.statistics.recentUsage.count == Self.keptUsages {
+                    state.statistics.recentUsage.removeFirst()
                 }
-                state.statistics.endedHelpers.append(
+                state.statistics.recentUsage.append(
                     HelperStatistics.Usage(
                         cpuTime: .microseconds(usage.processorMicroseconds), peakMemoryBytes: usage.peakBytes))
             }

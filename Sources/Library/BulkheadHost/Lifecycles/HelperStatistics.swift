@@ -3,7 +3,7 @@ public import BulkheadSystem
 /// Counts of what one point's helpers have done for this process since the process started.
 ///
 /// Get a snapshot from ``HelperControl/statistics``.
-public struct HelperStatistics: Sendable {
+public struct HelperStatistics: Hashable, Sendable {
     /// The resources that one helper used, from its start to its end.
     public struct Usage: Sendable, Hashable {
         /// The helper's user and system CPU time, including that of the programs that it waited for.
@@ -40,5 +40,5 @@ public struct HelperStatistics: Sendable {
     /// The resources used by each of the last 1,024 helpers that ended, oldest first.
     ///
     /// A shared service is listed only if it ended while this process was connected to it.
-    public internal(set) var endedHelpers: [Usage] = []
+    public internal(set) var recentUsage: [Usage] = []
 }

@@ -153,7 +153,7 @@ struct Denial {
                 return Denial("a network socket. FetchHost is narrower than Network.", .network)
             }
             guard call.integer(0) == AF_UNIX else { return Denial("a kind of socket that no permission allows.") }
-            return Denial("a Unix socket. If it needs a server, give it UnixSocket and use Granted.connection(to:).")
+            return Denial("a Unix socket. If it needs a server, give it UnixSocket and use Granted.connect(to:).")
         case "ioctl" where call.integer(1) >> 8 == 0x54:
             // Shells ask about a terminal, and a helper has none.
             return nil
@@ -185,7 +185,7 @@ struct Denial {
         guard let path = address.cString(at: 2), path.hasPrefix("/"), !path.isWithin(anyOf: harmlessPaths),
             let real = try? Files.resolve(path)
         else { return nil }
-        let text = "connecting to \(path.debugDescription). A granted socket is reached by Granted.connection(to:)."
+        let text = "connecting to \(path.debugDescription). A granted socket is reached by Granted.connect(to:)."
         return Denial(text, call.grantedSockets.contains { $0 == path || $0 == real } ? nil : .socket(real))
     }
 }

@@ -43,7 +43,7 @@ func startIndexing() {
 }
 
 func scan() throws {
-    let scanner = try Granted.connection(to: "/run/clamav/clamd.ctl")
+    let scanner = try Granted.connect(to: "/run/clamav/clamd.ctl")
     scanner.close()
 }
 
