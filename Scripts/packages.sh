@@ -38,6 +38,7 @@ has_package() {
         libsqlite3-dev) pkg-config --exists sqlite3 ;;
         libpng-dev) pkg-config --exists libpng ;;
         libarchive-dev) pkg-config --exists libarchive ;;
+        libcmark-dev) pkg-config --exists libcmark ;;
         libvips-dev) pkg-config --exists vips ;;
         libreoffice-writer) command -v lowriter ;;
         poppler-utils) command -v pdftotext ;;

@@ -4,10 +4,7 @@ set -euo pipefail
 # shellcheck source=Tests/EndToEnd/extensions/support.sh
 source "$(dirname "$0")/support.sh"
 
-# The first test vector of RFC 8032, which the point requires.
-required=ed25519:d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a
-basenc --base16 -d <<<302E020100300506032B6570042204209D61B19DEFFD5A60BA844AF492EC2CC44449C5697B326919703BAC031CAE7F60 |
-    openssl pkey -inform DER -out right.key
+write_required_key right.key
 check "a key from OpenSSL has the public half that the RFC gives" prints "$required" bulkhead keygen --show right.key
 other=$(bulkhead keygen other.key)
 check "a new key is its owner's alone" test "$(stat -c %a other.key)" == 600

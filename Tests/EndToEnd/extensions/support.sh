@@ -40,6 +40,13 @@ write_extension() {
         "$1" "$2" "$(IFS=, && echo "${*:3}")" >"$2/$2.bulkhead.json"
 }
 
+# The key that the point `signed` requires is the first test vector of RFC 8032.
+export required=ed25519:d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a
+write_required_key() {
+    basenc --base16 -d <<<302E020100300506032B6570042204209D61B19DEFFD5A60BA844AF492EC2CC44449C5697B326919703BAC031CAE7F60 |
+        openssl pkey -inform DER -out "$1"
+}
+
 # approved NAME PERMISSION...: writes, installs and enables an extension of the open point.
 approved() { write_extension open "$@" && add "$1" &>log && tool enable "$1" &>log; }
 

@@ -3,7 +3,8 @@
     pages.py PACKAGE MANIFESTS PAGE...
 
 White space and comments don't count, and an ellipsis stands for anything. An example that is a whole manifest is
-written to a folder of its own in MANIFESTS instead.
+written to a folder of its own in MANIFESTS instead. The tutorial and the recipes are run whole by tutorial.test, so only
+their links are checked here.
 """
 
 import re
@@ -19,6 +20,8 @@ def squeezed(code: str) -> str:
 
 
 def missing_examples(page: Path, compiled: str, manifests: Path) -> Iterator[str]:
+    if page.stem == "tutorial" or page.parent.name == "recipes":
+        return
     for number, (language, code) in enumerate(FENCED.findall(page.read_text())):
         if code.startswith("// swift-tools-version"):
             folder = manifests / f"{page.stem}-{number}"
