@@ -1,6 +1,6 @@
 #!/bin/bash
 # follow.sh SCRIPT [BUILD OPTION...]: runs steps that steps.py has written, and ends by printing the folder that they ended in.
-set -euo pipefail
+set -Eeuo pipefail
 root=$(readlink -f "$(dirname "$0")/../../..")
 # shellcheck source=Scripts/packages.sh
 source "$root/Scripts/packages.sh"
@@ -14,6 +14,7 @@ bulkhead() { "$root/.build/debug/bulkhead" "$@"; }
 
 # Each package is built where the samples are, and in the same way, so that Bulkhead isn't compiled again.
 swift() {
+    [[ $1 != demangle ]] || { command swift "$@"; return; }
     [[ -e .build ]] || ln -s "$samples_build" .build
     (
         unset -f swift
