@@ -3,8 +3,8 @@
     pages.py PACKAGE MANIFESTS PAGE...
 
 White space and comments don't count, and an ellipsis stands for anything. An example that is a whole manifest is
-written to a folder of its own in MANIFESTS instead. The tutorial and the recipes are run whole by tutorial.test, so only
-their links are checked here.
+written to a folder of its own in MANIFESTS instead. The tutorial and the recipes are run whole by tutorial.test, so
+only their links are checked here.
 """
 
 import re

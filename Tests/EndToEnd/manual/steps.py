@@ -2,9 +2,9 @@
 
     steps.py PAGE CHECKOUT PLAIN_SCRIPT UNITS_SCRIPT
 
-A block after "Write `PATH`:" is a file. A block of `sh` is run, unless it needs sudo, and each line of a `text` block after
-it must be in its output, where an ellipsis stands for anything. From the first `bulkhead install` on, the steps need systemd, and go
-in the second script.
+A block after "Write `PATH`:" is a file. A block of `sh` is run, unless it needs sudo. Each line of a `text` block after
+it must be in its output, where an ellipsis stands for anything. From the first `bulkhead install` on, the steps need
+systemd, and go in the second script.
 """
 
 import re
