@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NewType, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from ._shared import SharedBuffer, SharedFile
 
@@ -17,11 +17,19 @@ class Mismatch(Exception):
 
 
 def arguments(handler: Callable[..., object], values: Sequence[object]) -> list[object]:
-    """Values go by position. As in Swift, one that is missing is nil, and extra ones are ignored."""
+    """Values go by position, and extra ones are ignored. One that is missing gets its default, or else is nil."""
     hints = get_type_hints(handler)
-    names = list(inspect.signature(handler).parameters)
-    padded = [*values, *[None] * len(names)]
-    return [convert(value, hints.get(name, Any), name) for name, value in zip(names, padded, strict=False)]
+    converted: list[object] = []
+    for index, (name, parameter) in enumerate(inspect.signature(handler).parameters.items()):
+        annotation = hints.get(name, Any)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            converted += [convert(value, annotation, name) for value in values[index:]]
+        elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+            if index < len(values):
+                converted.append(convert(values[index], annotation, name))
+            elif parameter.default is parameter.empty:
+                converted.append(convert(None, annotation, name))
+    return converted
 
 
 def convert(value: object, annotation: Any, place: str) -> object:
@@ -30,7 +38,18 @@ def convert(value: object, annotation: Any, place: str) -> object:
         return value
     if origin in (Union, UnionType):
         return convert_to_any(value, parts, place)
-    if origin in PLAIN:
+    if isinstance(origin, NewType):
+        return convert(value, origin.__supertype__, place)
+    if origin is Literal:
+        if value in parts:
+            return value
+        raise Mismatch(f"{place} must be one of {', '.join(map(repr, parts))}")
+    if is_typeddict(origin):
+        if isinstance(value, dict):
+            hints = get_type_hints(origin)
+            present = [name for name in hints if name in value or name in origin.__required_keys__]
+            return {name: convert(value.get(name), hints[name], f"{place}.{name}") for name in present}
+    elif origin in PLAIN:
         if type(value) is origin:
             return value
         if origin is float and type(value) is int:

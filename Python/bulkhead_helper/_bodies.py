@@ -80,9 +80,10 @@ class Encoded:
             case list() | tuple() | set() | frozenset():
                 return Value(list=List(values=[self.encode(item) for item in value]))
             case dict():
-                if not all(type(key) in (str, int) for key in value):
+                names = [key.value if isinstance(key, Enum) else key for key in value]
+                if not all(type(name) in (str, int) for name in names):
                     raise TypeError("cannot send a dict whose keys are neither str nor int")
-                keys = [self.names.setdefault(str(key).encode(), len(self.names)) for key in value]
+                keys = [self.names.setdefault(str(name).encode(), len(self.names)) for name in names]
                 return Value(record=Record(keys=keys, values=[self.encode(item) for item in value.values()]))
             case SharedFile():
                 self.files.append(value)

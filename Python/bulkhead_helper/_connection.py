@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from google.protobuf.message import DecodeError
 
 from ._bodies import Encoded
-from ._shared import SharedFile
+from ._shared import SharedFile, adopt
 from .wire_pb2 import Envelope
 
 HEADER = struct.Struct("<II")
@@ -108,7 +108,5 @@ class Connection:
             if not part:
                 sys.exit()
             data += part
-            for descriptor in descriptors:
-                os.set_inheritable(descriptor, False)
-                files.append(SharedFile(descriptor))
+            files += map(adopt, descriptors)
         return bytes(data)

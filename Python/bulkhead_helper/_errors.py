@@ -14,8 +14,11 @@ class TypedError(Exception):
         self.value = value
 
 
-class Failure(Exception):
-    """Ends a call or a stream with one of the wire's own kinds of failure."""
+class Failure(BaseException):
+    """Ends a call or a stream with one of the wire's own kinds of failure, such as a cancellation.
+
+    Like `KeyboardInterrupt`, it passes through a handler's `except Exception`.
+    """
 
     def __init__(self, kind: Envelope.Failure, text: str) -> None:
         super().__init__(text)

@@ -1,6 +1,7 @@
 """Puts a Python helper beside its host, with a copy of the packages of the virtual environment that this runs in."""
 
 import argparse
+import ast
 import compileall
 import json
 import py_compile
@@ -48,17 +49,23 @@ def read_manifest(script: Path, resources: str) -> str:
         raise Refusal(f"there is no {path} to say which point the helper serves. Write one like {example}") from None
     except ValueError as error:
         raise Refusal(f"{path} is not valid JSON: {error}") from None
-    if not isinstance(manifest, dict) or not isinstance(manifest.get("resources", []), list):
-        raise Refusal(f'{path} must hold a JSON object, and any "resources" in it must be a list')
+    for key in ("point", "bundleIdentifier"):
+        if not isinstance(manifest, dict) or not isinstance(manifest.get(key), str):
+            raise Refusal(f'{path} must hold a JSON object with text under "{key}"')
+    if not isinstance(manifest.get("resources", []), list):
+        raise Refusal(f'"resources" in {path} must be a list')
     manifest["resources"] = sorted({*manifest.get("resources", []), resources})
     return json.dumps(manifest, indent=2) + "\n"
 
 
 def gather(script: Path, resources: Path, final_place: Path) -> None:
-    # The modules beside the script are copied with it. Its folder may hold much else, such as the environment.
+    # The script's folder may hold much besides its modules and packages, such as the environment.
     (resources / "code").mkdir(parents=True)
     for module in script.parent.glob("*.py"):
         shutil.copy(module, resources / "code")
+    for marker in script.parent.glob("*/__init__.py"):
+        package = marker.parent
+        shutil.copytree(package, resources / "code" / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     for packages in {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}:
 
         def left_out(folder: str, names: list[str], top: Path = packages) -> set[str]:
@@ -77,6 +84,9 @@ def place(script: Path, folder: Path) -> Path:
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the one that the host is in, such as .build/debug")
     name = script.stem
+    if name in sys.stdlib_module_names:
+        raise Refusal(f"Python has a module of its own called {name}. Give the script another name")
+    ast.parse(script.read_bytes(), script)
     executable = folder / name
     if executable.exists() and not (folder / f"{name}.resources/code/{script.name}").exists():
         raise Refusal(f"{executable} exists, and is not a Python helper. Give the script another name")
@@ -102,5 +112,5 @@ def main() -> None:
     options = parser.parse_args()
     try:
         print(f"Wrote {place(options.script, options.folder)}")
-    except (Refusal, OSError) as error:
+    except (Refusal, OSError, SyntaxError) as error:
         sys.exit(f"bulkhead-python: {error}.")

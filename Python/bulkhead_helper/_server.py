@@ -93,7 +93,7 @@ class Server:
             body = self.encode(None if call.frame.envelope.one_way else result, max_streams=64)
             if len(self.streams) + len(body.streams) > 1024:
                 raise Failure(Envelope.REPLY_OVERLOADED, "too many streams are open")
-        except Exception as error:  # noqa: BLE001 (the host is told)
+        except (Exception, Failure) as error:  # noqa: BLE001 (the host is told)
             reply.kind = Envelope.FAILURE
             self.send_error(reply, error)
         else:
@@ -113,7 +113,7 @@ class Server:
             body = self.encode(next(stream.items))
         except StopIteration:
             self.send(frame)
-        except Exception as error:  # noqa: BLE001 (the host is told)
+        except (Exception, Failure) as error:  # noqa: BLE001 (the host is told)
             frame.failed = True
             self.send_error(frame, error)
         else:
@@ -136,7 +136,7 @@ class Server:
             raise Failure(Envelope.REPLY_TOO_LARGE, f"{len(body.data)} bytes and {len(body.files)} descriptors")
         return body
 
-    def send_error(self, envelope: Envelope, error: Exception) -> None:
+    def send_error(self, envelope: Envelope, error: Exception | Failure) -> None:
         body = None
         if not isinstance(error, TypedError | Failure):
             traceback.print_exception(error)

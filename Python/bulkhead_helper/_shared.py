@@ -2,7 +2,7 @@ import fcntl
 import mmap
 import os
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
 
@@ -10,14 +10,20 @@ SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
 class SharedFile:
     """An open file that crosses a call, as Swift's `SharedFile` does.
 
-    It takes over the file descriptor, and closes it when the last reference to this object has gone.
+    Make one from an open file or a file descriptor, which you may then close: this object keeps a duplicate, until the
+    last reference to it has gone.
     """
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    _descriptor: int = -1
+
+    def __init__(self, file: IO[Any] | int) -> None:
+        if not isinstance(file, int):
+            file.flush()
+        self._descriptor = os.dup(file if isinstance(file, int) else file.fileno())
 
     def __del__(self) -> None:
-        os.close(self._descriptor)
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
 
     def fileno(self) -> int:
         """The file descriptor, which still belongs to this object."""
@@ -39,6 +45,14 @@ class SharedBuffer:
     data: bytes | mmap.mmap
 
 
+def adopt(descriptor: int) -> SharedFile:
+    """Takes the descriptor over, and keeps it from the programs that a handler runs."""
+    try:
+        return SharedFile(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def map_buffer(file: SharedFile) -> SharedBuffer:
     if fcntl.fcntl(file, fcntl.F_GET_SEALS) & SEALS != SEALS:
         raise ValueError("a buffer is not sealed")
@@ -48,7 +62,7 @@ def map_buffer(file: SharedFile) -> SharedBuffer:
 
 
 def seal_buffer(buffer: SharedBuffer) -> SharedFile:
-    file = SharedFile(os.memfd_create("buffer", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+    file = adopt(os.memfd_create("buffer", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
     with file.open() as contents:
         contents.write(buffer.data)
     fcntl.fcntl(file, fcntl.F_ADD_SEALS, SEALS)

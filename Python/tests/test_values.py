@@ -1,12 +1,14 @@
 import os
+import tempfile
 import unittest
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, Literal, NewType, TypedDict
 
 from bulkhead_helper import Helper, SharedBuffer, SharedFile
 from bulkhead_helper._annotations import Mismatch, arguments, convert
 from bulkhead_helper._bodies import Decoded, Encoded
+from bulkhead_helper._shared import adopt
 
 
 class Colour(Enum):
@@ -18,6 +20,13 @@ class Note:
     title: str
     colour: Colour | None
     scores: dict[int, list[float]] = field(default_factory=dict)
+
+
+class Size(TypedDict):
+    width: int
+
+
+Identifier = NewType("Identifier", int)
 
 
 def crossed(value: object, annotation: Any) -> object:
@@ -34,6 +43,10 @@ class ValueTests(unittest.TestCase):
             ({"a"}, set[str]),
             ({"a": [None]}, Any),
             (None, int | None),
+            ({Colour.RED: 1}, dict[Colour, int]),
+            ({"width": 1}, Size),
+            (1, Identifier),
+            ("a", Literal["a", "b"]),
             *((number, int) for number in (-(2**127), -(2**63) - 1, -(2**63), 2**63, 2**64, 2**128 - 1)),
         ]
         for value, annotation in cases:
@@ -49,6 +62,8 @@ class ValueTests(unittest.TestCase):
             ([{"title": 1}], list[Note], "value[0].title must be str, not int"),
             ({"title": "a", "colour": "blue"}, Note, "value.colour is not a case of Colour"),
             ({"a": 1}, dict[int, int], "a key of value must be int"),
+            ("c", Literal["a", "b"], "value must be one of 'a', 'b'"),
+            ({}, Size, "value.width must be int, not NoneType"),
             (True, int, "value must be int, not bool"),
             ([1], tuple[int, int], "value must have 2 items, not 1"),
             (1, complex, "value is annotated with <class 'complex'>, which no value can be converted to"),
@@ -64,8 +79,20 @@ class ValueTests(unittest.TestCase):
         self.assertEqual(arguments(handler, [1]), [1, None])
         self.assertEqual(arguments(handler, [1, "a", 2]), [1, "a"])
 
+    def test_defaults_and_starred_parameters_work_as_in_python(self) -> None:
+        def handler(first: int = 5, *rest: int, verbose: bool = False) -> None: ...
+
+        self.assertEqual(arguments(handler, []), [])
+        self.assertEqual(arguments(handler, [1, 2, 3]), [1, 2, 3])
+
+    def test_a_file_outlives_the_one_that_it_was_made_from(self) -> None:
+        with tempfile.TemporaryFile() as original:
+            original.write(b"abc")
+            shared = SharedFile(original)
+        self.assertEqual(os.pread(shared.fileno(), 9, 0), b"abc")
+
     def test_files_and_buffers_cross(self) -> None:
-        reading, writing = map(SharedFile, os.pipe())
+        reading, writing = map(adopt, os.pipe())
         with writing.open() as file:
             file.write(b"abc")
         del writing

@@ -23,6 +23,11 @@ if [[ $scope == direct ]]; then
     check "a script with the host's name doesn't replace the host" says 'app/tally exists' place source/tally.py app
     mv source/tally.py source/other.py
     check "one with no manifest is told what to write" says 'no source/other.bulkhead.json .*"point"' place source/other.py app
+    echo '{}' >source/other.bulkhead.json
+    check "so is one whose manifest names no point" says 'text under "point"' place source/other.py app
+    echo 'def' >source/other.py
+    check "a syntax error is found at once" says 'invalid syntax .other.py, line 1' place source/other.py app
+    rm source/other.*
     check "and leaves nothing behind" test -z "$(find app -maxdepth 1 -name 'other*' -o -name '.?*')"
 fi
 check "the helpers are ready to launch" exits 0 install_all
