@@ -53,7 +53,7 @@ public struct FetchResponse: Codable, Hashable, Sendable {
     /// The response's headers, keyed by their names in lower case.
     ///
     /// The values of a repeated header are joined with commas. The values of `set-cookie` can contain commas, so they
-    /// are joined with line feeds instead.
+    /// are joined with line feeds instead. Trailers, and the headers of interim responses, are left out.
     public var headers: [String: String]
     /// The decompressed body, which is at most 48 MiB.
     public var body: Data
@@ -87,7 +87,7 @@ public struct FetchError: LocalizedError, Codable, Hashable, CustomStringConvert
         public static var tooManyRedirects: Code { Code() }
         /// The response is over the size limit.
         public static var tooLarge: Code { Code() }
-        /// The server can't be found or reached, or the transfer broke off.
+        /// The server can't be found or reached, or its response is cut short or malformed.
         public static var network: Code { Code() }
     }
 

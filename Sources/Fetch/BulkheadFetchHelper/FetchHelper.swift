@@ -24,11 +24,13 @@ struct FetchHelper: FetchExtension {
         try request.validate()
         var target = try Target(request.url, among: hosts, isRedirect: false)
         for _ in 0...Self.mostRedirects {
-            let (response, location) = try Transfer().perform(request, to: target, authorities: authorities)
-            guard [301, 302, 303, 307, 308].contains(response.status), let location else { return response }
-            let next = try Target(location, among: hosts, isRedirect: true)
-            request.follow(status: response.status, toOtherOrigin: next.origin != target.origin)
-            target = next
+            switch try Transfer().perform(request, to: target, authorities: authorities) {
+            case .response(let response): return response
+            case .redirect(let status, let location):
+                let next = try Target(location, among: hosts, isRedirect: true)
+                request.follow(status: status, toOtherOrigin: next.origin != target.origin)
+                target = next
+            }
         }
         throw FetchError(
             code: .tooManyRedirects, message: "The request was redirected more than \(Self.mostRedirects) times.")

@@ -27,6 +27,20 @@ extension FetchRequest {
         }
     }
 
+    /// With an `Accept-Encoding` that names only what can be decoded.
+    var sentHeaders: [String: String] {
+        let given = headers.filter { $0.key.lowercased() == "accept-encoding" }
+        // A range of a compressed body can't be decoded.
+        let usual = headers.keys.contains { $0.lowercased() == "range" } ? [] : ContentCoding.supported
+        let wanted = given.values.flatMap { $0.split(separator: ",") }.map { String($0.filter { !$0.isWhitespace }) }
+        let accepted = (given.isEmpty ? usual : wanted).filter { choice in
+            ContentCoding.supported.contains(choice.prefix { $0 != ";" }.lowercased())
+        }
+        var sent = headers.filter { given[$0.key] == nil }
+        sent["Accept-Encoding"] = accepted.isEmpty ? "identity" : accepted.joined(separator: ", ")
+        return sent
+    }
+
     /// Becomes the request that a redirect asks for.
     mutating func follow(status: Int, toOtherOrigin: Bool) {
         var dropped = toOtherOrigin ? ["authorization", "cookie"] : []

@@ -52,9 +52,19 @@ final class Target {
     var url: String { part(CURLUPART_URL) ?? "" }
     var origin: [String?] { [part(CURLUPART_SCHEME), part(CURLUPART_HOST)?.lowercased(), part(CURLUPART_PORT)] }
 
-    private func part(_ which: CURLUPart) -> String? {
+    /// The whole URL that `reference` means from here. One that means nothing is returned as it is.
+    func resolve(_ reference: String) -> String {
+        guard let copy = curl_url_dup(parsed) else { return reference }
+        defer { curl_url_cleanup(copy) }
+        guard curl_url_set(copy, CURLUPART_URL, reference, 0) == CURLUE_OK else { return reference }
+        return Self.part(CURLUPART_URL, of: copy) ?? reference
+    }
+
+    private func part(_ which: CURLUPart) -> String? { Self.part(which, of: parsed) }
+
+    private static func part(_ which: CURLUPart, of url: OpaquePointer) -> String? {
         var text: UnsafeMutablePointer<CChar>?
         defer { curl_free(text) }
-        return curl_url_get(parsed, which, &text, 0) == CURLUE_OK ? text.map { String(cString: $0) } : nil
+        return curl_url_get(url, which, &text, 0) == CURLUE_OK ? text.map { String(cString: $0) } : nil
     }
 }

@@ -6,6 +6,17 @@ import FoundationEssentials
 
 /// One request on a handle of its own, so that no cookie, connection, TLS session or cache outlives it.
 final class Transfer {
+    enum Outcome {
+        case response(FetchResponse)
+        /// `location` is a whole URL.
+        case redirect(status: Int, location: String)
+    }
+
+    static let tooLarge: FetchError = FetchError(
+        code: .tooLarge,
+        message:
+            "The response is over the limit of \(largestBody >> 20) MiB, or \(largestHeaders >> 10) KiB of headers.")
+
     private static let largestBody: Int = 48 << 20
     private static let largestHeaders: Int = 256 << 10
     /// For TLS 1.2; all of TLS 1.3 has forward secrecy. Level 2 refuses RSA under 2,048 bits, curves under 224, and SHA-1.
@@ -15,7 +26,7 @@ final class Transfer {
     /// libcurl keeps this address, so it is freed after the handle.
     private let problem: UnsafeMutablePointer<CChar> = .allocate(capacity: Int(CURL_ERROR_SIZE))
     private var headerList: UnsafeMutablePointer<curl_slist>?
-    private var headers: [String: String] = [:]
+    private var head: ResponseHead = ResponseHead()
     private var headerBytes: Int = 0
     private var body: Data = Data()
     private var isTooLarge: Bool = false
@@ -36,10 +47,8 @@ final class Transfer {
         problem.deallocate()
     }
 
-    /// It waits, which a handler may. `location` is where a redirect leads, as a whole URL.
-    func perform(_ request: FetchRequest, to target: Target, authorities: OpenFile?) throws -> (
-        FetchResponse, location: String?
-    ) {
+    /// It waits, which a handler may.
+    func perform(_ request: FetchRequest, to target: Target, authorities: OpenFile?) throws -> Outcome {
         problem.pointee = 0
         try secure(for: target, authorities: authorities)
         try describe(request)
@@ -47,13 +56,16 @@ final class Transfer {
         let result = withExtendedLifetime((self, target)) { curl_easy_perform(curl) }
         try Task.checkCancellation()
         try check(result)
-        var (status, location): (Int, UnsafePointer<CChar>?) = (0, nil)
+        try head.requireComplete()
+        var status = 0
         bulkhead_curl_get(curl, CURLINFO_RESPONSE_CODE, &status)
-        withUnsafeMutablePointer(to: &location) { _ = bulkhead_curl_get(curl, CURLINFO_REDIRECT_URL, $0) }
-        return (
-            FetchResponse(url: target.url, status: status, headers: headers, body: body),
-            location.map { String(cString: $0) }
-        )
+        if [301, 302, 303, 307, 308].contains(status), let location = head.location {
+            return .redirect(status: status, location: target.resolve(location))
+        }
+        // The headers of these describe a body that is not sent.
+        let hasBody = request.method != "HEAD" && status != 204 && status != 304
+        let decoded = hasBody ? try head.body(from: body, limit: Self.largestBody) : Data()
+        return .response(FetchResponse(url: target.url, status: status, headers: head.headers, body: decoded))
     }
 
     /// A setting that libcurl refuses fails the request, so none is ever made without it.
@@ -87,9 +99,8 @@ final class Transfer {
         }
         if request.method == "HEAD" { try check(bulkhead_curl_set_number(curl, CURLOPT_NOBODY, 1)) }
         try set(CURLOPT_CUSTOMREQUEST, request.method)
-        try set(CURLOPT_ACCEPT_ENCODING, "")
         // To libcurl, "Name;" is an empty header, and "Name:" is none where it would have added its own.
-        var lines = request.headers.map { $1.allSatisfy(\.isWhitespace) ? "\($0);" : "\($0): \($1)" } + ["Expect:"]
+        var lines = request.sentHeaders.map { $1.allSatisfy(\.isWhitespace) ? "\($0);" : "\($0): \($1)" } + ["Expect:"]
         if !request.headers.keys.contains(where: { $0.lowercased() == "content-type" }) {
             lines.append("Content-Type:")
         }
@@ -126,16 +137,7 @@ final class Transfer {
     private func addHeader(_ bytes: UnsafeRawBufferPointer) -> Int {
         headerBytes += bytes.count
         isTooLarge = headerBytes > Self.largestHeaders
-        let line = String(decoding: bytes, as: UTF8.self)
-        if line.hasPrefix("HTTP/") {
-            // What came before belonged to an interim response.
-            headers = [:]
-        } else if let colon = line.firstIndex(of: ":") {
-            var value = line[colon...].dropFirst().drop(while: \.isWhitespace)
-            while value.last?.isWhitespace == true { value.removeLast() }
-            let name = line[..<colon].lowercased()
-            headers.merge([name: String(value)]) { $0 + (name == "set-cookie" ? "\n" : ", ") + $1 }
-        }
+        if !isTooLarge { head.add(Array(bytes)) }
         return isTooLarge ? 0 : bytes.count
     }
 
@@ -145,11 +147,7 @@ final class Transfer {
 
     private func check(_ result: CURLcode) throws {
         guard result != CURLE_OK else { return }
-        guard !isTooLarge else {
-            throw FetchError(
-                code: .tooLarge,
-                message: "The response is over the limit of \(Self.largestBody >> 20) MiB, or 256 KiB of headers.")
-        }
+        guard !isTooLarge else { throw Self.tooLarge }
         let code: FetchError.Code =
             switch result {
             case CURLE_SSL_PINNEDPUBKEYNOTMATCH: .pinMismatch

@@ -1,10 +1,16 @@
-// Swift can't call libcurl's variadic functions.
+// Swift can't call libcurl's variadic functions, or zlib's macros.
 #pragma once
 
 #if !__has_include(<curl/curl.h>)
 #error "bulkhead-fetch needs libcurl. Install libcurl4-openssl-dev (Debian, Ubuntu) or libcurl-devel (Fedora)."
 #endif
+#if !__has_include(<zlib.h>)
+#error "bulkhead-fetch needs zlib. Install zlib1g-dev (Debian, Ubuntu) or zlib-devel (Fedora)."
+#endif
 #include <curl/curl.h>
+#include <zlib.h>
+
+static inline int bulkhead_inflate_init(z_stream *stream, int window_bits) { return inflateInit2(stream, window_bits); }
 
 static inline CURLcode bulkhead_curl_set_number(CURL *curl, CURLoption option, long value) {
     return curl_easy_setopt(curl, option, value);

@@ -99,3 +99,56 @@ check "a header can be set" prints '200 a, b GET / x-test=a b' on web "header=$g
 check "but not Host" says '^badRequest' on web "header=$good/ Host elsewhere.invalid"
 check "nor one with a line in it" says '^badRequest' on web "header=$good/ X-Test a"$'\r\n''Cookie: b'
 check "a response is limited after it is decompressed" says '^tooLarge' on web "get=$good/bomb"
+
+mkdir canned
+# gets EXPECTED HEAD: the extension is sent that head and the standard input, and sees the status, X-Twice and the body.
+gets() {
+    { printf '%b' "$2" && cat; } >canned/next
+    says "$1" on lax "get=$plain/canned/next"
+}
+ok='HTTP/1.1 200 OK\r\n' chunks='Transfer-Encoding: chunked\r\n'
+coded() { gets "$1" "${ok}Content-Encoding: $2\r\n${3-}\r\n"; }
+printf 'the whole body' | gzip >body.gzip
+tail -c +11 body.gzip | head -c -8 >body.bare
+{ printf '\x78\x9c' && cat body.bare && printf '\x27\x98\x05\x4f'; } >body.zlib
+gzip <body.zlib >body.both
+for form in gzip:gzip gzip:X-Gzip zlib:deflate bare:deflate 'both:deflate, gzip'; do
+    file=body.${form%:*} coding=${form#*:}
+    check "$file is decoded as $coding" coded '^200  the whole body$' "$coding" <"$file"
+    for count in 0 1 9 -5 -1; do
+        check "but not its first $count bytes" coded '^network.*cut short' "$coding" < <(head -c "$count" "$file")
+    done
+done
+check "nor when the length agrees with what is left" coded '^network.*cut short' gzip 'Content-Length: 20\r\n' < <(head -c 20 body.gzip)
+check "each member of a gzip body counts" coded '^200  the whole bodythe whole body$' gzip < <(cat body.gzip{,})
+check "a wrong checksum is refused" coded '^network.*damaged' gzip < <(head -c -8 body.gzip && printf 12345678)
+check "so is what follows a stream's end" coded '^network.*damaged' deflate < <(cat body.zlib{,})
+for coding in br zstd; do
+    check "and $coding, which isn't asked for" coded "^network.*'$coding'" "$coding" < <(printf '\x28')
+done
+check "a body that is said to be empty needs no decoding" coded '^200  $' gzip 'Content-Length: 0\r\n' </dev/null
+check "nor does one that isn't sent" gets '^304  $' 'HTTP/1.1 304 Same\r\nContent-Encoding: gzip\r\nContent-Length: 9\r\n\r\n' </dev/null
+check "only what can be checked is asked for" prints '200 a, b gzip, deflate|200 a, b gzip;q=0.5|200 a, b identity' \
+    on web "get=$good/accepted" "header=$good/accepted Accept-Encoding br, gzip;q=0.5" "header=$good/accepted Range bytes=1-"
+
+while IFS='|' read -r name expected response; do
+    check "$name" gets "$expected" "$response" </dev/null
+done <<END
+a trailer is no header|^200 a text$|${ok}X-Twice: a\r\n$chunks\r\n4\r\ntext\r\n0\r\nX-Twice: late\r\n\r\n
+nor does one begin a new response|^200 a text$|${ok}X-Twice: a\r\n$chunks\r\n4\r\ntext\r\n0\r\nHTTP/1.1: 200\r\n\r\n
+a folded header is joined|^200 a b: c d text$|${ok}X-Twice: a\r\n  b: c\r\n\td\r\n\r\ntext
+and is no header of its own|^200  text$|${ok}X-Other: a\r\n X-Twice: b\r\n\r\ntext
+a header in Latin-1 keeps its letters|^200 café text$|${ok}X-Twice: caf\xe9\r\n\r\ntext
+an interim response's headers are left out|^200 a text$|HTTP/1.1 103 Early\r\nX-Twice: b\r\nContent-Encoding: gzip\r\n\r\n${ok}X-Twice: a\r\n\r\ntext
+an interim response alone is none|^network|HTTP/1.1 103 Early\r\nX-Twice: b\r\n\r\n
+nor are headers that never end|^network|${ok}X-Twice: a\r\n
+or that stop within a line|^network|${ok}X-Twice: a\r\nContent-Le
+a body of the stated length is returned|^200  text$|${ok}Content-Length: 4\r\n\r\ntext
+a shorter one is refused|^network|${ok}Content-Length: 5\r\n\r\ntext
+so is one with two lengths|^network|${ok}Content-Length: 4\r\nContent-Length: 2\r\n\r\ntext
+or without its last chunk|^network|$ok$chunks\r\n4\r\ntext\r\n
+chunks are never taken for the body|^network|${ok}Transfer-Encoding:\r\n chunked\r\n\r\n4\r\ntext\r\n0\r\n\r\n
+a redirect may be folded, and needs no body|^200 a, b GET /a%20b |HTTP/1.1 302 Moved\r\nContent-Encoding: gzip\r\nLocation:\r\n ../a b\r\n\r\n
+one that is cut short isn't followed|^network|HTTP/1.1 302 Moved\r\nLocation: /a\r\n
+nor is a trailer's|^302  $|HTTP/1.1 302 Moved\r\n$chunks\r\n0\r\nLocation: /a\r\n\r\n
+END

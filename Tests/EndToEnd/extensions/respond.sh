@@ -3,12 +3,13 @@
 set -euo pipefail
 read -r method path _
 echo "$method $path" >>"$1"
-seen='' length=0
+seen='' length=0 accepted=''
 while IFS=$': \r' read -r name value && [[ $name ]]; do
     value=${value%$'\r'}
     case ${name,,} in
         authorization | cookie | x-test) seen+=" ${name,,}=$value" ;;
         content-length) length=$value ;;
+        accept-encoding) accepted=$value ;;
     esac
 done
 body=$(head -c "$length")
@@ -18,6 +19,8 @@ case $path in
     /30[0-9]/*) answer "${path:1:3} Moved" "Location: ${path:5}\r\n" ;;
     /loop) answer '302 Moved' 'Location: /loop\r\n' ;;
     /bomb) answer '200 OK' 'Content-Encoding: gzip\r\n' && head -c 60M /dev/zero | gzip -1 ;;
+    /canned/*) cat "${path:1}" ;;
+    /accepted) answer '200 OK' && printf %s "$accepted" ;;
     /missing) answer '404 Not Found' ;;
     *) answer '200 OK' && printf %s "$method $path$seen${body:+ $body}" ;;
 esac
