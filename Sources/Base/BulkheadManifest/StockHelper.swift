@@ -28,6 +28,11 @@ package struct StockHelper: Sendable {
     /// It binds the vault's stores to a machine.
     package static let vaultCredential: String = "bulkhead-vault-key"
 
+    /// In a system vault's environment: the name of its unit's instance, which says who connected.
+    package static let vaultInstanceVariable: String = "BULKHEAD_VAULT_INSTANCE"
+    /// Also there: the ID of the user who gets a store from the time when all users had one in common.
+    package static let vaultOwnerVariable: String = "BULKHEAD_VAULT_OWNER"
+
     package static let all: [StockHelper] = [fetch, vault]
 
     package static func serving(_ point: String) -> StockHelper? { all.first { $0.point == point } }

@@ -38,10 +38,10 @@ public struct Vault: Sendable {
         /// The configuration for an extension that has the permission `VaultGroup`.
         public static let companion: Configuration = Configuration()
 
-        /// The app's vault, and the evidence that its store has outlived an installation. In an extension the host finds
-        /// the vault, and the stamps can't be seen.
-        package func connect() throws -> (service: VaultServiceClient, removals: [RemovalStamp]) {
-            guard Inheritance.broker == nil else { return (VaultServiceClient(), []) }
+        /// The app's vault, and the manager whose stores it has. In an extension the host finds the vault, and the scope
+        /// is nil.
+        package func connect() throws -> (service: VaultServiceClient, scope: UnitScope?) {
+            guard Inheritance.broker == nil else { return (VaultServiceClient(), nil) }
             let known = StockHelper.vault.apps(among: OwnManifest.points)
             if let app, !known.isEmpty, !known.contains(app) {
                 throw VaultError(
@@ -60,7 +60,12 @@ public struct Vault: Sendable {
             }
             identity.tenant = app?.asIdentifier ?? known.first
             let scope: UnitScope = if case .systemUnit = try identity.launchMethod { .system } else { .user }
-            return (VaultServiceClient(identity), app.map { RemovalStamp.all(for: $0.asIdentifier, in: scope) } ?? [])
+            return (VaultServiceClient(identity), scope)
+        }
+
+        fileprivate func removals(in scope: UnitScope?) -> [RemovalStamp] {
+            guard let app, let scope else { return [] }
+            return RemovalStamp.all(for: app.asIdentifier, in: scope)
         }
     }
 
@@ -72,19 +77,35 @@ public struct Vault: Sendable {
     ///
     /// The identifier stays the same after a reset, and is unrelated to the identifier that any other app gets.
     public let deviceIdentifier: UUID
-    /// Whether opening the vault emptied the store, because an earlier installation of the app had been removed.
+    /// Whether opening the vault emptied the store, because an earlier installation of the app had been purged.
     public let wasResetAfterReinstall: Bool
 
     /// Opens the app's store, which the owner creates if it doesn't exist yet.
+    ///
+    /// If the vault is installed for the system, the owner first moves any store from the user's state folder into it.
     ///
     /// - Throws: ``VaultError``. For example, the code is `containingAppInitializationRequired` if a companion opens
     ///   the vault before the app ever has, and `wrongPassphrase` if the owner's passphrase is wrong.
     public init(_ configuration: Configuration) async throws {
         claim = Claim(app: configuration.app)
-        let (service, removals) = try configuration.connect()
+        let (service, scope) = try configuration.connect()
         self.service = service
+        let removals = configuration.removals(in: scope)
+        var wasOwnStorePurged = false
+        if let scope, let own = configuration.app.flatMap(OwnStore.init) {
+            switch scope {
+            case .user: try own.requireNotMoved()
+            case .system:
+                try await own.giveUp { [claim] store in
+                    wasOwnStorePurged = try await !service.with(timeout: nil).receive(
+                        claim, store: store, removals: removals)
+                }
+            }
+        }
         let opening = try await service.open(claim, passphrase: configuration.passphrase, removals: removals)
-        (appIdentifier, deviceIdentifier, wasResetAfterReinstall) = (opening.app, opening.device, opening.wasReset)
+        for notice in opening.notices { CurrentProcess.warn(notice) }
+        (appIdentifier, deviceIdentifier) = (opening.app, opening.device)
+        wasResetAfterReinstall = opening.wasReset || opening.isNew && wasOwnStorePurged
     }
 
     /// Returns a view of the same vault that uses the items of another access group.
@@ -138,7 +159,7 @@ public struct Vault: Sendable {
         async throws
         -> Data
     {
-        let options = VaultItem.Options(protection, isExcludedFromBackup: true)
+        let options = VaultItem.Options(protection, isThisDeviceOnly: true, isExcludedFromBackup: true)
         return try await service.register(claim, name: name, material: .attestationKey, options: options).publicKey
             ?? Data()
     }
@@ -200,9 +221,15 @@ public struct Vault: Sendable {
     /// This works even if the store is damaged or its passphrase is lost. The new store gets the configuration's
     /// passphrase. Only the owner can call this method.
     public static func reset(_ configuration: Configuration) async throws {
-        let (service, removals) = try configuration.connect()
+        let (service, scope) = try configuration.connect()
         try await service.reset(
-            Claim(app: configuration.app), passphrase: configuration.passphrase, removals: removals)
+            Claim(app: configuration.app), passphrase: configuration.passphrase,
+            removals: configuration.removals(in: scope))
+        guard let scope, let own = configuration.app.flatMap(OwnStore.init) else { return }
+        switch scope {
+        case .user: own.forgetMove()
+        case .system: try await own.giveUp { _ in }
+        }
     }
 
     /// Locks the vault for every process.
@@ -219,7 +246,7 @@ public struct Vault: Sendable {
     /// Only the owner can call this method. If the passphrase is wrong or missing, it throws ``VaultError`` with the
     /// code `wrongPassphrase`.
     public func unlock(passphrase: String? = nil) async throws {
-        try await service.unlock(claim, passphrase: passphrase)
+        for notice in try await service.unlock(claim, passphrase: passphrase) { CurrentProcess.warn(notice) }
     }
 
     /// Returns a backup of the items in all groups, encrypted under a passphrase.
@@ -231,13 +258,7 @@ public struct Vault: Sendable {
     ///   passphrase is empty, if the vault is reset or rekeyed meanwhile, or if the backup would be over 4 GiB.
     public func backup(passphrase: String) async throws -> Data {
         var backup = Data()
-        do {
-            for try await piece in try await service.backupInPieces(claim, passphrase: passphrase) {
-                backup.append(piece)
-            }
-        } catch let error as BulkheadError where error.code == .unknownMethod {
-            return try await service.backup(claim, passphrase: passphrase)
-        }
+        for try await piece in try await service.backupInPieces(claim, passphrase: passphrase) { backup.append(piece) }
         // A stream that is cancelled may simply end.
         try Task.checkCancellation()
         guard backup.count <= Limits().bufferBytes else {
@@ -246,19 +267,25 @@ public struct Vault: Sendable {
         return backup
     }
 
-    /// Adds a backup's items to the store, and returns the items that were skipped.
+    /// Adds all of a backup's items to the store, or none of them.
     ///
-    /// An item is skipped if its group already has its name, or if the item is only for the machine that made the
-    /// backup. The vault adds all the other items or, if this method throws ``VaultError``, none of them. Only the
-    /// owner can call this method.
-    @discardableResult
-    public func restore(_ backup: Data, passphrase: String) async throws -> [Vault.SkippedItem] {
-        do {
-            return try await service.with(timeout: nil).restore(
-                claim, buffer: SharedBuffer(copying: backup), passphrase: passphrase)
-        } catch let error as BulkheadError where error.code == .unknownMethod {
-            return try await service.restore(claim, backup: backup, passphrase: passphrase)
-        }
+    /// Only the owner can call this method. It never replaces an item.
+    ///
+    /// - Throws: ``VaultError``. The code is `incompleteRestore` if an item's group already has its name, or if an item
+    ///   is only for another device. Use ``restore(_:passphrase:skipping:)`` to restore the rest.
+    public func restore(_ backup: Data, passphrase: String) async throws {
+        _ = try await restore(backup, passphrase: passphrase, skipping: [])
+    }
+
+    /// Adds a backup's items to the store, apart from those that can't be added for one of `reasons`, which it returns.
+    ///
+    /// Only the owner can call this method. If it throws ``VaultError``, it has added nothing. The code is
+    /// `incompleteRestore` if an item can't be added for a reason that is not among `reasons`.
+    public func restore(_ backup: Data, passphrase: String, skipping reasons: Set<Vault.SkippedItem.Reason>)
+        async throws -> [Vault.SkippedItem]
+    {
+        try await service.with(timeout: nil).restore(
+            claim, buffer: SharedBuffer(copying: backup), passphrase: passphrase, skipping: reasons)
     }
 
     // MARK: For both roles
@@ -281,11 +308,11 @@ public struct Vault: Sendable {
 
     /// Signs a message with a key, and returns the ECDSA signature with SHA-256, in DER.
     ///
-    /// Pass a passphrase only if the key was registered with one. The fifth wrong passphrase in a row destroys the key,
-    /// and a right passphrase starts the count again.
+    /// Pass a passphrase only if the key was registered with one. The app's fifth wrong passphrase in a row destroys
+    /// the key. An extension's fifth only locks that extension out, until the app next signs with the key.
     ///
     /// - Throws: ``VaultError``. For example, the code is `wrongPassphrase` if the passphrase is wrong or missing, and
-    ///   `lockedOut` once the key has been destroyed.
+    ///   `lockedOut` after too many wrong ones.
     public func sign(_ message: Data, with name: String, passphrase: String? = nil) async throws -> Data {
         try await service.sign(claim, name: name, message: message, passphrase: passphrase)
     }
@@ -314,9 +341,9 @@ public struct Vault: Sendable {
         try await service.setSessionState(claim, name: name, state: state)
     }
 
-    /// Deletes a key that has been locked out by too many wrong passphrases.
+    /// Deletes a key that the app has destroyed with too many wrong passphrases.
     ///
-    /// A companion can call this method too. If the item is not locked out, it throws ``VaultError`` with the code
+    /// A companion can call this method too. For any other item, it throws ``VaultError`` with the code
     /// `invalid`.
     public func deleteLockedOut(_ name: String) async throws { try await service.deleteLockedOut(claim, name: name) }
 

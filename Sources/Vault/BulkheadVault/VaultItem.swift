@@ -3,7 +3,7 @@ public import FoundationEssentials
 extension VaultItem {
     /// Options that say when an item can be used, and whether a backup can restore it.
     ///
-    /// By default an item can be used only while the vault is unlocked, and can be restored only on this machine.
+    /// By default an item can be used only while the vault is unlocked, and a backup restores it anywhere.
     public struct Options: Codable, Hashable, Sendable {
         /// A protection class, which says when an item can be used.
         @nonexhaustive public enum Protection: String, Codable, Sendable {
@@ -19,14 +19,16 @@ extension VaultItem {
 
         /// The protection class, which says when the item can be used.
         public var protection: Protection
-        /// Whether the item can be restored from a backup only on the machine that made the backup.
+        /// Whether the item can be restored from a backup only with the device key that made the backup.
+        ///
+        /// That key is lost with the machine and, unless it is a credential, with the vault's state folder.
         public var isThisDeviceOnly: Bool
         /// Whether backups leave the item out.
         public var isExcludedFromBackup: Bool
 
-        /// Creates options, which by default allow use only while the vault is unlocked, and only on this machine.
+        /// Creates options, which by default allow use only while the vault is unlocked, and a restore anywhere.
         public init(
-            _ protection: Protection = .whenUnlocked, isThisDeviceOnly: Bool = true, isExcludedFromBackup: Bool = false
+            _ protection: Protection = .whenUnlocked, isThisDeviceOnly: Bool = false, isExcludedFromBackup: Bool = false
         ) {
             self.protection = protection
             (self.isThisDeviceOnly, self.isExcludedFromBackup) = (isThisDeviceOnly, isExcludedFromBackup)
@@ -59,6 +61,8 @@ public struct VaultItem: Codable, Hashable, Sendable {
     /// The public key as a SubjectPublicKeyInfo in DER, or nil if the item is not a P-256 key.
     public let publicKey: Data?
     /// How many more wrong passphrases in a row will lock the key out, or nil if the item needs no passphrase.
+    ///
+    /// The app and each extension have counts of their own.
     public package(set) var attemptsLeft: Int?
 
     package init(group: String, name: String, kind: Kind, options: Options, publicKey: Data?, attemptsLeft: Int?) {
@@ -66,7 +70,7 @@ public struct VaultItem: Codable, Hashable, Sendable {
         (self.publicKey, self.attemptsLeft) = (publicKey, attemptsLeft)
     }
 
-    /// Whether the item is a key that has been destroyed after too many wrong passphrases.
+    /// Whether the item is a key that this program can't use, after too many wrong passphrases.
     public var isLockedOut: Bool { attemptsLeft == 0 }
 }
 
@@ -75,7 +79,7 @@ extension Vault {
     public struct SkippedItem: Codable, Hashable, Sendable {
         /// Why an item was skipped.
         @nonexhaustive public enum Reason: String, Codable, Sendable {
-            /// The item can be restored only on the machine that made the backup.
+            /// The item can be restored only with the device key that made the backup.
             case otherDevice
             /// The item's group already has an item of that name.
             case duplicate

@@ -15,11 +15,23 @@ package struct Claim: Codable, Sendable {
 package struct Opening: Codable, Sendable {
     package var app: String
     package var device: UUID
-    package var wasReset: Bool
+    package var isNew: Bool = false
+    package var wasReset: Bool = false
+    /// What the user has to be told about their earlier stores.
+    package var notices: [String] = []
 
-    package init(app: String, device: UUID, wasReset: Bool) {
-        (self.app, self.device, self.wasReset) = (app, device, wasReset)
-    }
+    package init(app: String, device: UUID) { (self.app, self.device) = (app, device) }
+}
+
+/// A user's own store, on its way to the system's vault, which can't reach a home.
+package struct MovingStore: Codable, Sendable {
+    package let database: SharedFile
+    package let journal: SharedFile?
+    /// Its device key comes from one of these.
+    package let keyFile: [UInt8]?
+    package let credentials: [[UInt8]]
+    /// The stamps for the place that it comes from.
+    package let removals: [RemovalStamp]
 }
 
 package enum Material: Codable, Sendable {
@@ -32,6 +44,8 @@ package enum Material: Codable, Sendable {
 /// The vault's helper. Every call stands alone, so one that is restarted has lost nothing but its open files.
 package protocol VaultService: Sendable {
     func open(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) async throws -> Opening
+    /// Returns false if the store has been purged, and so was not kept.
+    func receive(_ claim: Claim, store: MovingStore, removals: [RemovalStamp]) async throws -> Bool
 
     func register(_ claim: Claim, name: String, material: Material, options: VaultItem.Options) async throws
         -> VaultItem
@@ -40,13 +54,11 @@ package protocol VaultService: Sendable {
     func rekey(_ claim: Claim, passphrase: String?, newPassphrase: String?) async throws
     func reset(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) async throws
     func lock(_ claim: Claim) async throws
-    func unlock(_ claim: Claim, passphrase: String?) async throws
+    /// Returns notices, as `open` does.
+    func unlock(_ claim: Claim, passphrase: String?) async throws -> [String]
     func backupInPieces(_ claim: Claim, passphrase: String) async throws -> AsyncThrowingStream<Data, any Error>
-    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String) async throws -> [Vault.SkippedItem]
-    /// An installed vault serves its app whatever their versions, so each keeps these two for an older other. Their
-    /// backups have to fit in a message.
-    func backup(_ claim: Claim, passphrase: String) async throws -> Data
-    func restore(_ claim: Claim, backup: Data, passphrase: String) async throws -> [Vault.SkippedItem]
+    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String, skipping: Set<Vault.SkippedItem.Reason>)
+        async throws -> [Vault.SkippedItem]
 
     func isUnlocked(_ claim: Claim) async throws -> Bool
     func items(_ claim: Claim) async throws -> [VaultItem]
@@ -89,7 +101,7 @@ public struct VaultError: LocalizedError, Codable, Hashable, CustomStringConvert
         public static var duplicate: Code { Code() }
         /// The passphrase is wrong or missing.
         public static var wrongPassphrase: Code { Code() }
-        /// The key has been given too many wrong passphrases, and can only be deleted.
+        /// The key has been given too many wrong passphrases, by the app or by this extension.
         public static var lockedOut: Code { Code() }
         /// The store, an item, a file or a backup has been damaged or altered.
         ///
@@ -103,6 +115,10 @@ public struct VaultError: LocalizedError, Codable, Hashable, CustomStringConvert
         ///
         /// The change has not been made.
         public static var storage: Code { Code() }
+        /// A backup has items that can't be restored, so none has been.
+        public static var incompleteRestore: Code { Code() }
+        /// The user's items are in a store that this vault can't use. The message says how to get them back.
+        public static var storeElsewhere: Code { Code() }
         /// An argument is not valid, or the item is of the wrong kind for the operation.
         public static var invalid: Code { Code() }
     }

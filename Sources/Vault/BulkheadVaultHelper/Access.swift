@@ -1,4 +1,3 @@
-import BulkheadLaunch
 import BulkheadManifest
 import BulkheadSystem
 import BulkheadVault
@@ -43,29 +42,38 @@ struct Access {
                 .groupNotGranted,
                 "This extension has no VaultGroup for \(group). It has one for: \(granted.joined(separator: ", ")).")
         }
-        folders = try Folders(app: app)
+        folders = try Folders(app: app, user: SystemUnit.client())
     }
 
-    /// Waits for this process's turn, and opens the store for the length of `body`. With `new`, an empty one is made
-    /// first if `isWanted`, which can look at the present one, says so.
-    func withStore<Value>(
-        new: (passphrase: String?, removals: [RemovalStamp])? = nil,
-        if isWanted: (() throws -> Store?) throws -> Bool = { _ in false },
-        _ body: (Store) throws -> Value
-    ) throws -> Value {
-        let missing = VaultError(.containingAppInitializationRequired, "The app \(app) has to open its vault first.")
+    /// Whose wrong passphrases are counted: an extension's name and key, or nil for the app.
+    var extensionName: String? {
+        isOwner ? nil : Inheritance.clientDescription.map { "\($0.client) \($0.signingKey ?? "")" } ?? ""
+    }
+
+    /// Waits for this process's turn, and opens the store for the length of `body`.
+    func withStore<Value>(_ body: (Store) throws -> Value) throws -> Value {
+        try withTurn(creatingFolder: false) { try body(store(in: $0)) }
+    }
+
+    func withTurn<Value>(creatingFolder: Bool, _ body: (OpenFile) throws -> Value) throws -> Value {
         do {
-            if new != nil { try Files.makeDirectories(folders.store, mode: 0o700) }
+            try CommonStore(app: app, for: folders)?.giveToItsOwner()
+            if creatingFolder { try Files.makeDirectories(folders.store, mode: 0o700) }
             guard (try? FileStatus(path: folders.store)) != nil else { throw missing }
             let turn = try Folders.lock(folders.store)
             defer { extendLifetime(turn) }
-            if let new, try isWanted({ try Store(app: app, folders: folders, turn: turn) }) {
-                try Store.create(app: app, folders: folders, passphrase: new.passphrase, removals: new.removals)
-            }
-            guard let store = try Store(app: app, folders: folders, turn: turn) else { throw missing }
-            return try body(store)
+            return try body(turn)
         } catch let error as SystemError {
             throw VaultError(.storage, "Can't use the vault's store: \(error).")
         }
+    }
+
+    func store(in turn: OpenFile) throws -> Store {
+        guard let store = try Store(app: app, folders: folders, turn: turn) else { throw missing }
+        return store
+    }
+
+    private var missing: VaultError {
+        VaultError(.containingAppInitializationRequired, "The app \(app) has to open its vault first.")
     }
 }

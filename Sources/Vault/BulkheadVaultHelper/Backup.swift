@@ -6,11 +6,11 @@ import Glibc
 /// A backup is JSON. In format 2 it has a line that opens it, and then a line for each sealed list of entries, so that
 /// it can be written and read a piece at a time. docs/vault.md has both formats.
 private enum Backup {
-    struct Header: Codable {
+    struct Header: Decodable {
         let format: Int
         let salt: Data
         /// In format 1, the only list.
-        var entries: Data?
+        let entries: Data?
     }
 
     static let format: Int = 2
@@ -64,20 +64,10 @@ struct BackupWriter {
             // With enough for its name and the rest of its description.
             size += entry.contents.count + 2048
         }
-        let sealed = try seal(entries, context: Backup.context(app: store.app, piece: pieces, isLast: isDone))
+        let context = Backup.context(app: store.app, piece: pieces, isLast: isDone)
+        let sealed = Data(try key.seal(Array(JSONEncoder().encode(entries)), context: context))
         pieces += 1
         return Data(("\"" + sealed.base64EncodedString() + Backup.lineEnd(isLast: isDone)).utf8)
-    }
-
-    func wholeInFormat1(from store: Store) throws -> Data {
-        let keys = try store.availableKeys()
-        let entries = try remaining.compactMap { try store.backupEntry(for: $0, keys: keys) }
-        let sealed = try seal(entries, context: framed("backup", store.app))
-        return try JSONEncoder().encode(Backup.Header(format: 1, salt: Data(salt), entries: sealed))
-    }
-
-    private func seal(_ entries: [Store.BackupEntry], context: [UInt8]) throws -> Data {
-        Data(try key.seal(Array(JSONEncoder().encode(entries)), context: context))
     }
 }
 

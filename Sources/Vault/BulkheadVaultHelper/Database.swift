@@ -1,3 +1,4 @@
+import BulkheadSystem
 import BulkheadVault
 import CBulkheadSQLite
 
@@ -11,9 +12,20 @@ final class Database {
     init(_ path: String, creating: Bool = false) throws {
         try check(sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE | (creating ? SQLITE_OPEN_CREATE : 0), nil))
         // EXTRA also syncs the folder once the journal is gone, without which a power cut could undo a commit.
-        for setting in ["synchronous = EXTRA", "secure_delete = ON", "temp_store = MEMORY", "trusted_schema = OFF"] {
-            try run("PRAGMA \(setting)")
-        }
+        let keeping = ["synchronous = EXTRA", "secure_delete = ON", "temp_store = MEMORY"]
+        // A system vault opens files that its users hand over.
+        let distrusting = ["trusted_schema = OFF", "cell_size_check = ON"]
+        for setting in distrusting + keeping { try run("PRAGMA \(setting)") }
+    }
+
+    /// A journal that ends in SQLite's magic number names another file, which playing it back would delete. The vault
+    /// writes none of that kind.
+    static func requireSelfContained(journal path: String) throws {
+        let magic: [UInt8] = [0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7]
+        let file = try Descriptor(reading: path)
+        let size = try file.status().size
+        guard size >= magic.count, try file.read(magic.count, at: size - magic.count) == magic else { return }
+        throw VaultError(damaged: "its journal names another file")
     }
 
     deinit { sqlite3_close(connection) }

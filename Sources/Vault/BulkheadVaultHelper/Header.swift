@@ -42,7 +42,7 @@ struct Header: Codable {
     private let deviceCheck: Data
     let hasPassphrase: Bool
     private var keys: Data = Data()
-    let origin: Origin
+    var origin: Origin
 
     init(
         keys: ClassKeys, app: String, device: SymmetricKey, source: DeviceSource, passphrase: String?,

@@ -21,7 +21,9 @@ extension Store {
     }
 
     /// Returns the items that it skipped. It adds all of the others, or none.
-    func restore(_ data: Data, passphrase: String) throws -> [Vault.SkippedItem] {
+    func restore(_ data: Data, passphrase: String, skipping reasons: Set<Vault.SkippedItem.Reason>) throws -> [Vault
+        .SkippedItem]
+    {
         var reader = try BackupReader(data, app: app, passphrase: passphrase)
         let keys = try availableKeys()
         return try database.transaction {
@@ -29,8 +31,20 @@ extension Store {
             while let entries = try reader.nextEntries() {
                 skipped += try entries.compactMap { try add($0, keys: keys) }
             }
+            let refused = skipped.filter { !reasons.contains($0.reason) }
+            guard refused.isEmpty else { throw Self.incomplete(refused) }
             return skipped
         }
+    }
+
+    private static func incomplete(_ refused: [Vault.SkippedItem]) -> VaultError {
+        let shown = refused.prefix(10).map {
+            "\($0.item.name.debugDescription) (\($0.reason == .duplicate ? "its name is taken" : "it is for another device key"))"
+        }
+        return VaultError(
+            .incompleteRestore,
+            "Nothing was restored, because \(refused.count) of the backup's items can't be: \(shown.joined(separator: ", "))"
+                + "\(refused.count > shown.count ? " and more" : ""). Pass `skipping:` to restore the rest.")
     }
 
     /// Returns it if it is skipped.

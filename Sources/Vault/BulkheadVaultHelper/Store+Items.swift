@@ -3,12 +3,14 @@ import BulkheadVault
 import FoundationEssentials
 
 /// The part of an item that is encrypted.
-struct ItemContents: Codable {
+struct ItemContents: Codable, Equatable {
     /// A secret, a private key or a file's key. With `salt`, it is itself sealed under the key's passphrase.
     var value: Data
     var salt: Data?
     var sessionState: Data?
     var counter: Int = 0
+    /// How many wrong passphrases in a row each extension has given. The app's count is in the item's description.
+    var wrongGuesses: [String: Int]?
 }
 
 extension VaultItem {

@@ -5,7 +5,7 @@ import BulkheadVault
 import FoundationEssentials
 import Glibc
 
-/// One app's store, opened for one call. All processes take turns, by a lock on its folder. docs/vault.md has the format.
+/// One user's store of an app, opened for one call. All processes take turns, by a lock on its folder. docs/vault.md has the format.
 final class Store {
     static let format: Int = 1
     /// "BHVT".
@@ -20,7 +20,7 @@ final class Store {
 
     /// Nil if the app has made none.
     init?(app: String, folders: Folders, turn: OpenFile) throws {
-        let path = folders.store + "/store.db"
+        let path = folders.database
         do { _ = try FileStatus(path: path) } catch {
             guard error.number == ENOENT else { throw error }
             guard (try? FileStatus(path: folders.store + "/made")) == nil else {
@@ -40,7 +40,7 @@ final class Store {
                 "The vault's store has format \(format), and this version reads format \(Self.format). Upgrade the app."
             )
         }
-        // A damaged header could pass for a wrong passphrase or, worse, for a reinstall.
+        // A damaged header could pass for a wrong passphrase or, worse, for a purge.
         guard let row = try database.run("SELECT json, digest FROM header").first, let json = row[0],
             try row[1] == sha256(json),
             let header = try? JSONDecoder().decode(Header.self, from: Data(json))
@@ -67,7 +67,7 @@ final class Store {
         let header = try Header(
             keys: .random(), app: app, device: device, source: source, passphrase: passphrase,
             origin: Header.Origin(removals: removals))
-        let (draft, path) = (folders.store + "/new.db", folders.store + "/store.db")
+        let (draft, path) = (folders.store + "/new.db", folders.database)
         for leftover in [draft + "-journal", draft] { try Folders.remove(leftover) }
         do {
             let database = try Database(draft, creating: true)
@@ -83,6 +83,8 @@ final class Store {
         }
         // The old store's journal would be played into the new one.
         try Folders.remove(path + "-journal")
+        // A key that doesn't open now must not take over if it ever does.
+        if try folders.carriedKey() == nil { try folders.carry(nil) }
         try Folders.move(draft, to: path)
         try Folders.sync(Files.parent(of: folders.store))
         try? Folders.publish([], at: folders.store + "/made")
@@ -93,6 +95,14 @@ final class Store {
         let json = Array(try JSONEncoder().encode(header))
         try database.run("DELETE FROM header")
         try database.run("INSERT INTO header VALUES (?, ?)", json, sha256(json))
+    }
+
+    func isPurged(by removals: [RemovalStamp]) -> Bool { removals.contains(where: header.origin.precedes) }
+
+    /// From now on, only a later stamp than these purges it.
+    func restartOrigin(removals: [RemovalStamp]) throws {
+        header.origin = Header.Origin(removals: removals)
+        try database.transaction { try Self.write(header, to: database) }
     }
 
     var deviceIdentifier: UUID {
@@ -113,11 +123,11 @@ final class Store {
     /// Also opens each item that can be opened now.
     func checkItems() throws {
         let keys = try availableKeys()
-        for item in try items() { try check(item, keys: keys) }
+        for item in try items() { _ = try contentsUnlessLocked(of: item, keys: keys) }
     }
 
-    func check(_ item: VaultItem, keys: ClassKeys) throws {
-        if (try? keys.key(for: item.options.protection)) != nil { _ = try contents(of: item, keys: keys) }
+    func contentsUnlessLocked(of item: VaultItem, keys: ClassKeys) throws -> ItemContents? {
+        (try? keys.key(for: item.options.protection)) == nil ? nil : try contents(of: item, keys: keys)
     }
 
     func rekey(passphrase: String?, newPassphrase: String?) throws {

@@ -25,19 +25,40 @@ actor VaultHelper: VaultServiceExtension {
 
     func open(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) throws -> Opening {
         let access = try Access(claim, needing: .store)
-        var wasReset = false
-        return try access.withStore(new: access.isOwner ? (passphrase, removals) : nil) { present in
-            guard let store = try present() else { return true }
-            wasReset = removals.contains(where: store.header.origin.precedes)
-            return wasReset
-        } _: { store in
-            try store.checkIntegrity()
-            if access.isOwner, passphrase != nil { try store.unlock(passphrase: passphrase) }
-            return Opening(app: access.app, device: try store.deviceIdentifier, wasReset: wasReset)
+        guard access.isOwner else { return try access.withStore(opening) }
+        try CommonStore(app: access.app, for: access.folders)?.requireOwner(unless: removals)
+        return try access.withTurn(creatingFolder: true) { turn in
+            let earlier = EarlierStores(access, turn: turn)
+            // Nil if there is no store.
+            let isPurged = try Store(app: access.app, folders: access.folders, turn: turn)?.isPurged(by: removals)
+            let wasEarlierPurged = try earlier.removePurged(by: removals)
+            let isNew = try isPurged != false && !earlier.promoteOne()
+            if isNew {
+                try Store.create(app: access.app, folders: access.folders, passphrase: passphrase, removals: removals)
+            }
+            let store = try access.store(in: turn)
+            var result = try opening(of: store)
+            result.isNew = isNew
+            result.wasReset = isPurged ?? wasEarlierPurged
+            result.notices = try earlier.merge(into: store, passphrase: passphrase, unlocking: passphrase != nil)
+            return result
         }
     }
 
+    private func opening(of store: Store) throws -> Opening {
+        try store.checkIntegrity()
+        return Opening(app: store.app, device: try store.deviceIdentifier)
+    }
+
     // MARK: For the owner
+
+    func receive(_ claim: Claim, store: MovingStore, removals: [RemovalStamp]) throws -> Bool {
+        let access = try Access(claim, needing: .owner)
+        try CommonStore(app: access.app, for: access.folders)?.requireOwner(unless: removals)
+        return try access.withTurn(creatingFolder: true) {
+            try EarlierStores(access, turn: $0).receive(store, removals: removals)
+        }
+    }
 
     func register(_ claim: Claim, name: String, material: Material, options: VaultItem.Options) async throws
         -> VaultItem
@@ -106,18 +127,23 @@ actor VaultHelper: VaultServiceExtension {
     }
 
     func reset(_ claim: Claim, passphrase: String?, removals: [RemovalStamp]) throws {
-        try Access(claim, needing: .owner).withStore(new: (passphrase, removals)) { _ in
-            true
-        } _: { store in
+        let access = try Access(claim, needing: .owner)
+        try access.withTurn(creatingFolder: true) { turn in
+            try Store.create(app: access.app, folders: access.folders, passphrase: passphrase, removals: removals)
+            try EarlierStores(access, turn: turn).removeAll()
             // The reset has been made, so it must not be reported to have failed.
-            try? store.unlock(passphrase: passphrase)
+            try? access.store(in: turn).unlock(passphrase: passphrase)
         }
     }
 
     func lock(_ claim: Claim) throws { try Access(claim, needing: .owner).withStore { try $0.lock() } }
 
-    func unlock(_ claim: Claim, passphrase: String?) throws {
-        try Access(claim, needing: .owner).withStore { try $0.unlock(passphrase: passphrase) }
+    func unlock(_ claim: Claim, passphrase: String?) throws -> [String] {
+        let access = try Access(claim, needing: .owner)
+        return try access.withTurn(creatingFolder: false) {
+            try EarlierStores(access, turn: $0).merge(
+                into: access.store(in: $0), passphrase: passphrase, unlocking: true)
+        }
     }
 
     /// Each piece takes a turn of its own, so other calls go on and the backup is never in memory here as a whole.
@@ -131,23 +157,17 @@ actor VaultHelper: VaultServiceExtension {
         })
     }
 
-    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String) throws -> [Vault.SkippedItem] {
-        try buffer.withUnsafeBytes { bytes in
+    func restore(_ claim: Claim, buffer: SharedBuffer, passphrase: String, skipping: Set<Vault.SkippedItem.Reason>)
+        throws
+        -> [Vault.SkippedItem]
+    {
+        let access = try Access(claim, needing: .owner)
+        return try buffer.withUnsafeBytes { bytes in
             let backup = bytes.baseAddress.map {
                 Data(bytesNoCopy: UnsafeMutableRawPointer(mutating: $0), count: bytes.count, deallocator: .none)
             }
-            return try restore(claim, backup: backup ?? Data(), passphrase: passphrase)
+            return try access.withStore { try $0.restore(backup ?? Data(), passphrase: passphrase, skipping: skipping) }
         }
-    }
-
-    func backup(_ claim: Claim, passphrase: String) throws -> Data {
-        try Access(claim, needing: .owner).withStore {
-            try BackupWriter(of: $0, passphrase: passphrase).wholeInFormat1(from: $0)
-        }
-    }
-
-    func restore(_ claim: Claim, backup: Data, passphrase: String) throws -> [Vault.SkippedItem] {
-        try Access(claim, needing: .owner).withStore { try $0.restore(backup, passphrase: passphrase) }
     }
 
     // MARK: For both roles
@@ -159,9 +179,15 @@ actor VaultHelper: VaultServiceExtension {
     func items(_ claim: Claim) throws -> [VaultItem] {
         let access = try Access(claim, needing: .group)
         return try access.withStore { store in
-            let (items, keys) = (try store.items(in: access.group), try store.availableKeys())
-            for item in items where item.publicKey != nil { try store.check(item, keys: keys) }
-            return items
+            let keys = try store.availableKeys()
+            return try store.items(in: access.group).map { item in
+                guard item.publicKey != nil, let contents = try store.contentsUnlessLocked(of: item, keys: keys) else {
+                    return item
+                }
+                var shown = item
+                shown.attemptsLeft = contents.attemptsLeft(of: item, for: access.extensionName)
+                return shown
+            }
         }
     }
 
@@ -170,7 +196,11 @@ actor VaultHelper: VaultServiceExtension {
     }
 
     func sign(_ claim: Claim, name: String, message: Data, passphrase: String?) throws -> Data {
-        try withItem(claim, name, .key) { try $0.sign(message, with: $1, passphrase: passphrase) }
+        let access = try Access(claim, needing: .group)
+        return try access.withStore { store in
+            let item = try store.item(name, in: access.group, kind: .key)
+            return try store.sign(message, with: item, passphrase: passphrase, by: access.extensionName)
+        }
     }
 
     func assert(_ claim: Claim, name: String, challenge: Data, request: Data, owner: Assertion.Caller?) throws
@@ -205,7 +235,7 @@ actor VaultHelper: VaultServiceExtension {
     func deleteLockedOut(_ claim: Claim, name: String) throws {
         try withItem(claim, name) { store, item in
             try require(
-                item.isLockedOut, "\(name.debugDescription) is not locked out, so only the app can deregister it.")
+                item.isLockedOut, "\(name.debugDescription) has not been destroyed, so only the app can deregister it.")
             try store.delete(name, in: item.group)
         }
     }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# What the app and its extension may each do, in which order, and what a reinstall means.
+# What the app and its extension may each do, in which order, and what a removal and a purge mean.
 set -euo pipefail
 # shellcheck source=Tests/EndToEnd/vault/support.sh
 source "$(dirname "$0")/support.sh"
@@ -13,7 +13,7 @@ check "the app registers" prints 'ok|duplicate|ok|ok' app 'put token hunter2' 'p
 public=$(app 'key signer')
 check "afterwards the companion can come first, and reads in place" prints 'hunter2|[signer,token]' app 'ext get token' 'ext items'
 check "the secret is not on the disk" not grep -rqE 'hunter2|aHVudGVyMg' "$state/"
-check "the extension can't open the store's file" prints false app "ext can-see $state/apps/bulkhead/store.db"
+check "the extension can't open the store's file" prints false app "ext can-see $database"
 check "a key can't be read, by either" prints 'invalid|invalid' app 'get signer' 'ext get signer'
 base64 -d <<<"$public" >public.der
 verifies() { app "$1" | base64 -d >signature && printf message | openssl dgst -sha256 -verify public.der -keyform DER -signature signature >log; }
@@ -38,9 +38,15 @@ for who in '' 'ext '; do
     check "${who}a key needs its passphrase" prints 'wrongPassphrase|wrongPassphrase|ok' app "${who}signs guarded" "$wrong" "${who}signs guarded right"
     check "${who}and locks out after five wrong ones in a row" says '^lockedOut$' app "$wrong"{,,,,}
     check "${who}and not before" test "$(grep -c wrongPassphrase log)" == 4
-    check "${who}for good, and can then be deleted" prints 'lockedOut|ok|notFound' \
-        app "${who}signs guarded right" "${who}delete-locked-out guarded" 'signs guarded right'
+    check "${who}even with the right one" prints 'lockedOut|0' app "${who}signs guarded right" "${who}attempts guarded"
+    [[ $who ]] || check "the app's destroy it, and an extension can then delete it" prints 'lockedOut|ok|notFound' \
+        app 'ext signs guarded right' 'ext delete-locked-out guarded' 'signs guarded right'
 done
+check "an extension's cost the app nothing, and it can't delete the key" prints 'invalid|5|ok' \
+    app 'ext delete-locked-out guarded' 'attempts guarded' 'signs guarded right'
+check "the app's signature lets the extension try again" prints '5|wrongPassphrase|4|ok|5' \
+    app 'ext attempts guarded' "$wrong" 'ext attempts guarded' 'ext signs guarded right' 'ext attempts guarded'
+app 'deregister guarded' >log
 
 identity=$(app identity)
 check "both have one identity" prints "$identity" app 'ext identity'
@@ -84,14 +90,17 @@ app lock >log
 check "and a locked one doesn't" prints 'locked|ok|hunter2' app 'ext get token' 'unlock phrase' 'ext get token'
 
 stamps=$HOME/.local/state/bulkhead-removed
-mkdir -p "$stamps" && echo new >"$stamps/bulkhead"
+mkdir -p "$stamps" && echo old >"$stamps/bulkhead"
+if [[ $launcher == --system ]]; then mkdir -p /var/lib/bulkhead-removed && echo old >/var/lib/bulkhead-removed/bulkhead@system; fi
+check "a stamp from a removal that was no purge resets nothing" prints 'false|hunter2' app was-reset 'get token'
+echo new >"$stamps/bulkhead@purge"
 if [[ $launcher == --system ]]; then
-    check "a user's removal is nothing to the system's store" prints 'false|hunter2' app was-reset 'get token'
+    check "a user's purge is nothing to the system's store" prints 'false|hunter2' app was-reset 'get token'
     echo new >/var/lib/new && mkdir -p /var/lib/bulkhead-removed && mv /var/lib/new /var/lib/bulkhead-removed/bulkhead
 fi
-check "an uninstaller's stamp has the app reset the store, and no companion" prints 'hunter2|true|[]|ok' \
+check "a purge's stamp has the app reset the store, and no companion" prints 'hunter2|true|[]|ok' \
     app 'ext get token' was-reset items 'put token hunter2'
-touch "$stamps/bulkhead"
+touch "$stamps/bulkhead@purge"
 check "the same stamp doesn't again" prints 'false|hunter2' app was-reset 'get token'
 
 [[ $launcher != direct ]] || exit 0
@@ -104,11 +113,14 @@ check "a rebuilt app still has its store" prints 'false|hunter2' env -u BULKHEAD
 tool install "$launcher" --no-libraries &>log
 check "an upgrade resets nothing" prints 'false|hunter2' app was-reset 'get token'
 cp app/BulkheadVaultApp app/second && bulkhead install "$launcher" --no-libraries app/second &>log
-bulkhead uninstall "$launcher" app/second >log
-check "nor does removing one of an app's two hosts" prints 'false|hunter2' app was-reset 'get token'
-tool uninstall "$launcher" >log && tool install "$launcher" --no-libraries &>log
+bulkhead uninstall "$launcher" --purge app/second >log
+check "nor does purging one of an app's two hosts" prints 'false|hunter2' app was-reset 'get token'
+check "a removal says that it keeps the vault" says 'vault of bulkhead is kept' tool uninstall "$launcher"
+tool install "$launcher" --no-libraries &>log
+check "and does" prints 'false|hunter2' app was-reset 'get token'
+tool uninstall "$launcher" --purge >log && tool install "$launcher" --no-libraries &>log
 before=$(digests)
-check "after a reinstall, a companion resets nothing" prints hunter2 app 'ext get token'
+check "after a purge, a companion resets nothing" prints hunter2 app 'ext get token'
 check "and changes nothing" test "$(digests)" == "$before"
 check "but the app does" prints 'true|[]|ok' app was-reset items 'put token new'
 check "only once" prints 'false|new' app was-reset 'ext get token'
@@ -125,4 +137,9 @@ check "and uses its unit" prints '[kept]' loner kept
 check "an upgrade remembers the name" exits 0 install_loner
 check "and keeps the store" prints '[kept]' loner
 bulkhead uninstall "$launcher" alone/BulkheadVaultLoner >log && install_loner --vault org.test.loner &>log
-check "which a reinstall empties" prints '[]' loner
+check "as does a reinstall" prints '[kept]' loner
+bulkhead uninstall "$launcher" alone/BulkheadVaultLoner >log
+check "a purge that can't tell whose vault it is for fails" exits 1 bulkhead uninstall "$launcher" --purge alone/BulkheadVaultLoner
+check "but works with the name, after the removal" exits 0 bulkhead uninstall "$launcher" --purge --vault org.test.loner gone
+install_loner --vault org.test.loner &>log
+check "and empties the store" prints '[]' loner

@@ -7,8 +7,8 @@ source "$(dirname "$0")/support.sh"
 seq 30000 >plain
 : >empty
 size=$(stat -c %s plain)
-app 'own phrase' 'put narrow a' 'put wide b afterFirstUnlock portable' 'put left c excluded portable' 'key signer' \
-    'protect strict plain' 'protect lasting plain unlessOpen portable' 'protect nothing empty' 'attestation-key proof' >log
+app 'own phrase' 'put narrow a this-device' 'put wide b afterFirstUnlock' 'put left c excluded' 'key signer' \
+    'protect strict plain' 'protect lasting plain unlessOpen' 'protect nothing empty this-device' 'attestation-key proof' >log
 check "a file is encrypted" not grep -q 29999 strict
 check "and read in pieces, by the extension too" prints "ok|$size 12774|$size 0||ok|0 " \
     app 'ext open-file strict' 'ext read-file 65532 5' "ext read-file $((size - 2)) 100" 'open-file nothing' 'read-file 0 9'
@@ -30,18 +30,20 @@ check "the passphrase can be changed" prints 'wrongPassphrase|ok|ok|wrongPassphr
     app 'rekey other new' 'rekey phrase new' lock 'unlock phrase' 'unlock new' 'get narrow'
 
 check "a backup is made" prints ok app 'backup saved words'
-check "on the same machine it yields all that wasn't excluded" prints 'ok|wrongPassphrase|skipped |[lasting,narrow,nothing,signer,strict,wide]|a' \
+check "on the same machine it yields all that wasn't excluded" prints 'ok|wrongPassphrase|ok|[lasting,narrow,nothing,signer,strict,wide]|a' \
     app reset 'restore saved other' 'restore saved words' items 'get narrow'
 check "with no passphrase, the app needs no prompt" prints 'ok|locked|ok|a' app lock 'ext get narrow' unlock 'ext get narrow'
 first=$state identity=$(app identity)
 machine second
-check "on another, only what is portable" \
-    prints "skipped narrow:otherDevice,nothing:otherDevice,signer:otherDevice,strict:otherDevice|b|ok|$size 1" \
-    app 'restore saved words' 'get wide' 'open-file lasting' 'read-file 0 1'
-check "restoring again replaces nothing" says 'lasting:duplicate' app 'restore saved words'
+check "on another, an item that is for one device fails the restore, which adds nothing" \
+    prints 'incompleteRestore|incompleteRestore|[]' app 'restore saved words' 'restore-some saved words duplicate' items
+check "unless the app asks for the rest" prints "skipped narrow:otherDevice,nothing:otherDevice|b|ok|$size 1" \
+    app 'restore-some saved words otherDevice' 'get wide' 'open-file lasting' 'read-file 0 1'
+check "so does a name that is taken" prints incompleteRestore app 'restore-some saved words otherDevice'
+check "which is never replaced" says 'lasting:duplicate' app 'restore-some saved words otherDevice duplicate'
 check "that machine has its own identity" not prints "$identity" app identity
 
-store=$state/apps/bulkhead/store.db
+store=$database
 cp "$store" good.db
 # refused CODE COMMAND: after the command, both roles get the error and the store stays as it is.
 refused() {
@@ -65,16 +67,20 @@ cp -R "$root/Tests/Fixtures/VaultFormat1" format1 && mkdir -p "$state" && cp -R 
 check "a store of format 1 opens" prints 'ok|[file,guarded,proof,token]|hunter2|session|ok|ok|6 hello|' \
     app 'own phrase' items 'ext get token' 'ext state token' 'signs guarded right' 'open-file format1/file file' 'read-file 0 9'
 check "with its counter" says '"counter":2' app 'assert proof'
-check "and so does its backup" prints 'ok|skipped |hunter2' app reset 'restore format1/backup words' 'get token'
+check "and so does its backup" prints 'ok|ok|hunter2' app reset 'restore format1/backup words' 'get token'
 cp "$root/Tests/Fixtures/VaultBackup2" format2
-check "and one of format 2" prints 'ok|skipped |hunter2' app reset 'restore format2 words' 'get token'
-check "an older app is given format 1" prints 'ok|ok|skipped |hunter2' \
-    app 'backup-as-older-app older words' reset 'restore older words' 'get token'
+check "and one of format 2" prints 'ok|ok|hunter2' app reset 'restore format2 words' 'get token'
 check "files that are slow to protect hold up no other call" prints 'hunter2|ok|0 ' \
     app 'get-while-protecting token' 'open-file slow6' 'read-file 0 1'
 
+machine usual
+app 'put token hunter2' 'key signer' 'key guarded right' 'protect notes plain' 'backup everything words' >log
+rm -r usual/.local
+check "with default options, a backup restores everything once the state folder is gone" prints "[]|ok|hunter2|ok|ok|ok|$size 1" \
+    app items 'restore everything words' 'get token' 'signs signer' 'signs guarded right' 'open-file notes' 'read-file 0 1'
+
 machine large
-check "an empty vault can be backed up" prints 'ok|skipped ' app 'backup nothing-yet words' 'restore nothing-yet words'
+check "an empty vault can be backed up" prints 'ok|ok' app 'backup nothing-yet words' 'restore nothing-yet words'
 check "and so can one that is larger than a message" prints 'ok|ok|ok' app 'put-mebibytes 30' 'backup whole words' reset
 head -n 3 whole >cut-short
 head -n 3 whole | sed '$s/,$/]}/' >ended-early
@@ -82,7 +88,7 @@ head -n 3 whole | sed '$s/,$/]}/' >ended-early
 head -n 2 whole | sed '1s/"format":2/"format":3/; $s/,$/]}/' >later
 check "a backup that lacks a piece adds nothing" prints 'damaged|damaged|damaged|damaged|newerFormat|[]' \
     app 'restore '{cut-short,ended-early,with-a-gap,empty,later}' words' items
-check "a whole one adds all" prints 'skipped |ok' app 'restore whole words' 'has-mebibytes 30'
+check "a whole one adds all" prints 'ok|ok' app 'restore whole words' 'has-mebibytes 30'
 rm -r whole large
 
 machine fourth

@@ -14,10 +14,14 @@ machine() {
     export HOME=$PWD/$1 XDG_RUNTIME_DIR=$PWD/$1/run
     mkdir -p "$XDG_RUNTIME_DIR"
     state=$HOME/.local/state/bulkhead/bulkhead.vault/bulkhead
+    database=$state/apps/bulkhead/store.db
 }
 
 state=$HOME/.local/state/bulkhead/bulkhead.vault/bulkhead
 [[ $launcher != --system ]] || state=/var/lib/bulkhead/bulkhead.vault/bulkhead
+tenant=bulkhead
+[[ $launcher != --system ]] || tenant+=@$EUID
+export database=$state/apps/$tenant/store.db
 if [[ $launcher == direct ]]; then machine first; else tool install "$launcher" --no-libraries &>log; fi
 
 digests() { find "$state/" -type f -exec b2sum {} + 2>/dev/null | sort || true; }

@@ -47,10 +47,9 @@ public actor VaultSteps: Keeper {
     private func run(_ step: String, _ words: [String], _ given: SharedFile?) async throws -> String? {
         let (first, second) = (words[0] == "-" ? nil : words[0], words[1] == "-" ? nil : words[1])
         let name = words[0]
-        let options = VaultItem.Options(
-            words.compactMap(VaultItem.Options.Protection.init).first ?? .whenUnlocked,
-            isThisDeviceOnly: !words.contains("portable"),
-            isExcludedFromBackup: words.contains("excluded"))
+        var options = VaultItem.Options(words.compactMap(VaultItem.Options.Protection.init).first ?? .whenUnlocked)
+        if words.contains("this-device") { options.isThisDeviceOnly = true }
+        if words.contains("excluded") { options.isExcludedFromBackup = true }
         func text(_ data: Data?) -> String { data.map { String(decoding: $0, as: UTF8.self) } ?? "nil" }
         switch step {
         case "own": opened = try await Vault(.owner(second ?? Self.app, passphrase: first))
@@ -66,9 +65,6 @@ public actor VaultSteps: Keeper {
             for index in 0..<Int(name)! where try await vault().secret(named: "large\(index)") != mebibyte(index) {
                 return "large\(index) differs"
             }
-        case "backup-as-older-app":
-            let service = try Vault.Configuration.owner(Self.app).connect().service
-            try await service.backup(Claim(app: Self.app), passphrase: words[1]).write(to: URL(filePath: name))
         case "get-while-protecting": return text(try await secretWhileProtecting(name))
         case "key": return try await vault().registerKey(as: name, passphrase: second).base64EncodedString()
         case "deregister": try await vault().deregister(name)
@@ -78,11 +74,15 @@ public actor VaultSteps: Keeper {
         case "lock": try await vault().lock()
         case "unlock": try await vault().unlock(passphrase: first)
         case "backup": try await vault().backup(passphrase: words[1]).write(to: URL(filePath: name))
-        case "restore":
-            let skipped = try await vault().restore(Data(contentsOf: URL(filePath: name)), passphrase: words[1])
+        case "restore": try await vault().restore(Data(contentsOf: URL(filePath: name)), passphrase: words[1])
+        case "restore-some":
+            let skipped = try await vault().restore(
+                Data(contentsOf: URL(filePath: name)), passphrase: words[1],
+                skipping: Set(words.compactMap(Vault.SkippedItem.Reason.init)))
             return "skipped " + skipped.map { "\($0.item.name):\($0.reason)" }.joined(separator: ",")
         case "get": return text(try await vault().secret(named: name))
         case "items": return try await "[\(vault().items().map(\.name).joined(separator: ","))]"
+        case "attempts": return try await "\(vault().items().first { $0.name == name }?.attemptsLeft ?? -1)"
         case "sign":
             return try await vault().sign(Data("message".utf8), with: name, passphrase: second).base64EncodedString()
         case "signs": _ = try await vault().sign(Data("message".utf8), with: name, passphrase: second)
@@ -144,11 +144,12 @@ public actor VaultSteps: Keeper {
             },
             { try await service.deregister(claim, name: "token") }, { try await service.migrate(claim) },
             { try await service.rekey(claim, passphrase: nil, newPassphrase: nil) }, { try await service.lock(claim) },
-            { try await service.unlock(claim, passphrase: nil) },
-            { backup = try await service.backup(claim, passphrase: "x") },
-            { _ = try await service.restore(claim, backup: backup, passphrase: "x") },
-            { for try await _ in try await service.backupInPieces(claim, passphrase: "x") {} },
-            { _ = try await service.restore(claim, buffer: SharedBuffer(copying: backup), passphrase: "x") },
+            { _ = try await service.unlock(claim, passphrase: nil) },
+            { for try await piece in try await service.backupInPieces(claim, passphrase: "x") { backup += piece } },
+            {
+                _ = try await service.restore(
+                    claim, buffer: SharedBuffer(copying: backup), passphrase: "x", skipping: [.duplicate])
+            },
             { try await service.reset(claim, passphrase: nil, removals: []) },
         ]
         var outcomes: Set<String> = []

@@ -14,6 +14,7 @@ enum InstallCommand: Command {
             "--allow-user NAME": "Let this user connect, in place of the one installing. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
             "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--vault-owner USER": "Who gets a system vault's store that all users had in common",
             "--varlink": "Also serve each helper's interface over varlink, to the same users. An upgrade keeps that",
             "--prefix DIR": "Put the helpers in DIR/libexec",
             "--root DIR": "Only stage the files under DIR, for a package. The prefix is then /usr",
@@ -34,9 +35,11 @@ enum InstallCommand: Command {
         if layout.scope == .system, !arguments.has("--allow-user"), !arguments.has("--allow-group") {
             access = previous?.access ?? access
         }
+        let vaults = try VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? [])
         let installation = try Installation(
-            of: host, in: layout.programsFolder, scope: layout.scope, access: access,
-            vaults: VaultSetup.apps(of: host, arguments, previous: previous?.vaults ?? []),
+            of: host, in: layout.programsFolder, scope: layout.scope, access: access, vaults: vaults,
+            vaultOwner: VaultSetup.commonStoreOwner(
+                of: vaults, arguments, layout: layout, access: access, isForHere: manager != nil),
             copiesLibraries: !arguments.has("--no-libraries"),
             hasVarlink: arguments.has("--varlink")
                 || previous?.sockets.contains { $0.hasSuffix(".varlink.socket") } == true)
@@ -60,28 +63,50 @@ enum UninstallCommand: Command {
     static let help: Help = Help(
         name: "uninstall", summary: "Stop a host's units, and remove what `install` added",
         usage: "--user|--system [OPTION...] HOST",
-        details: "The host's name is enough if its executable has gone. Drop-ins are left for their author to remove.",
+        details:
+            "The host's name is enough if its executable has gone. Drop-ins are left for their author to remove.\nThe app's vault is kept, unless you give --purge.",
         options: [
             "--user": "From this user's manager", "--system": "From the system's manager. It needs root",
+            "--purge": "Also reset the app's vault, even if its helpers have been removed already",
+            "--vault APP": "Whose vault to purge, if neither the host nor its installation says",
             "--prefix DIR": "The prefix that it was installed with", "--root DIR": "Only remove files staged under DIR",
         ],
-        operands: 1...1, examples: ["--user Notes"])
+        operands: 1...1, examples: ["--user Notes", "--user --purge Notes"])
 
     static func run(_ arguments: Arguments) throws -> Int32 {
         let layout = try Layout(arguments)
+        let purges = arguments.has("--purge")
+        guard purges || !arguments.has("--vault") else { throw UsageError("--vault is for --purge.") }
+        guard !purges || layout.stagingRoot == nil else { throw UsageError("Staged files have no vault to purge.") }
         let manager = try layout.connect()
         let host = try? Executable(arguments.operands[0])
         let name = host?.name ?? Files.name(of: arguments.operands[0])
-        let paths = try Receipt.all(named: name, of: host, in: layout).keys.sorted()
-        guard !paths.isEmpty else {
-            print(table([["Nothing is installed for '\(name)' in \(layout.onDisk(layout.programsFolder))."]]))
-            return 0
-        }
-        guard paths.count == 1 || host != nil else {
+        let receipts = try Receipt.all(named: name, of: host, in: layout)
+        guard receipts.count <= 1 || host != nil else {
             throw Failure("Several hosts called '\(name)' are installed. Give the path of the one to remove.")
         }
-        for path in paths { try Installer(receiptPath: path, layout: layout, manager: manager).uninstall() }
-        print(table([["Removed the helpers of '\(name)'."]]))
+        let installed = Set(receipts.values.flatMap { $0.vaults ?? [] })
+        let named = try host.map { try VaultSetup.apps(of: $0, arguments) } ?? arguments.values("--vault")
+        let vaults = installed.union(named)
+        guard !purges || !vaults.isEmpty || !receipts.isEmpty else {
+            throw Failure("Nothing is installed for '\(name)', and nothing says whose vault to purge. Add --vault APP.")
+        }
+        for path in receipts.keys.sorted() {
+            try Installer(receiptPath: path, layout: layout, manager: manager).uninstall()
+        }
+        let folder = layout.onDisk(layout.programsFolder)
+        print(
+            table([
+                [
+                    receipts.isEmpty
+                        ? "Nothing is installed for '\(name)' in \(folder)." : "Removed the helpers of '\(name)'."
+                ]
+            ]))
+        if purges {
+            try VaultSetup.purge(vaults, in: layout)
+        } else if manager != nil {
+            for app in installed.sorted() { print(table([["The vault of \(app) is kept. --purge resets it."]])) }
+        }
         return 0
     }
 }
@@ -98,6 +123,7 @@ enum UnitsCommand: Command {
             "--allow-user NAME": "Let this user connect, besides root. It can be repeated",
             "--allow-group NAME": "Let this group's members connect",
             "--vault APP": "Whose vault the host opens, if none of its points has a VaultGroup",
+            "--vault-owner USER": "Who gets a system vault's store that all users had in common",
             "--varlink": "Also write units that serve each helper's interface over varlink",
             "--prefix DIR": "Run the helpers from DIR/libexec",
             "--no-libraries": "With --prefix, use libraries from where they are now",
@@ -108,9 +134,12 @@ enum UnitsCommand: Command {
         let layout = try Layout(arguments)
         let output = absolute(try arguments.required("--output"))
         let host = try Executable(arguments.operands[0])
+        let (access, vaults) = (try layout.access(arguments), try VaultSetup.apps(of: host, arguments))
         let installation = try Installation(
             of: host, in: arguments.has("--prefix") ? layout.programsFolder : nil, scope: layout.scope,
-            access: layout.access(arguments), vaults: VaultSetup.apps(of: host, arguments),
+            access: access, vaults: vaults,
+            vaultOwner: VaultSetup.commonStoreOwner(
+                of: vaults, arguments, layout: layout, access: access, isForHere: false),
             copiesLibraries: !arguments.has("--no-libraries"), hasVarlink: arguments.has("--varlink"))
         try Transaction.runWhole {
             for (name, text) in installation.units { try $0.put(.text(text), at: "\(output)/\(name)") }

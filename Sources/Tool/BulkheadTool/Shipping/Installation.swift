@@ -12,13 +12,16 @@ struct Installation {
     private(set) var varlinkSockets: [String] = []
     /// The apps whose vaults the host uses.
     let vaults: [String]
+    /// The user who gets a store that all users had in common.
+    let vaultOwner: UInt32?
 
     /// With no `folder`, the units run the helpers and the supervisor from where they are now.
     init(
         of host: Executable, in folder: String?, scope: UnitScope, access: UnitFiles.Access, vaults: [String],
-        copiesLibraries: Bool, hasVarlink: Bool
+        vaultOwner: UInt32?, copiesLibraries: Bool, hasVarlink: Bool
     ) throws {
         self.vaults = vaults
+        self.vaultOwner = vaultOwner
         // SwiftPM links it with Swift's runtime, which a statically linked helper would not bring.
         let supervisorFile = try Executable.supervisor()
         let supervisor = supervisorFile.path
@@ -52,7 +55,12 @@ struct Installation {
                     supervisor: placed(supervisor), loaders: executable.libraries.loaders, libraries: libraries)
                 placement.tool = tool.map { placed($0.path) }
                 let files = UnitFiles(for: helper, scope: scope, placement: placement, access: access)
-                units += try files.render(withVarlink: isServed)
+                let isSystemVault = scope == .system && point == StockHelper.vault.point
+                for (name, text) in try files.render(withVarlink: isServed) {
+                    let needsMore = isSystemVault && name.hasSuffix(".service")
+                    units.append(
+                        (name, needsMore ? text + VaultSetup.serviceSettings(commonStoreOwner: vaultOwner) : text))
+                }
                 if isServed { varlinkSockets.append(files.varlinkSocket) }
                 helpers.append(helper)
             }

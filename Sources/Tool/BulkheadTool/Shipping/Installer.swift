@@ -12,14 +12,12 @@ struct Installer {
     private let previous: Receipt?
     /// What other hosts' installations also list.
     private let sharedFiles: Set<String>
-    private let sharedVaults: Set<String>
 
     init(receiptPath: String, layout: Layout, manager: Manager?) throws {
         (self.receiptPath, self.layout, self.manager) = (receiptPath, layout, manager)
         var receipts = try Receipt.all(in: layout)
         previous = receipts.removeValue(forKey: receiptPath)
         sharedFiles = Set(receipts.values.flatMap(\.files))
-        sharedVaults = Set(receipts.values.flatMap { $0.vaults ?? [] })
     }
 
     func install(_ installation: Installation, host: Executable, access: UnitFiles.Access) throws {
@@ -27,6 +25,7 @@ struct Installer {
         var files = installation.files(unitFolder: layout.unitFolder)
         var receipt = Receipt(host: host.name, files: Array(files.keys), access: access)
         receipt.vaults = installation.vaults.isEmpty ? nil : installation.vaults
+        receipt.vaultOwner = installation.vaultOwner
         if receipt.vaults != nil, layout.scope == .system, manager != nil { try VaultSetup.makeCredential() }
         files[receiptPath] = .text(try json(receipt) + "\n")
         let changed = try replace(with: files, sockets: receipt.sockets)
@@ -40,13 +39,7 @@ struct Installer {
         }
     }
 
-    func uninstall() throws {
-        _ = try replace(with: [:], sockets: [])
-        if manager != nil {
-            try VaultSetup.noteRemoval(
-                of: (previous?.vaults ?? []).filter { !sharedVaults.contains($0) }, in: layout.scope)
-        }
-    }
+    func uninstall() throws { _ = try replace(with: [:], sockets: []) }
 
     /// Returns the paths that are now different.
     private func replace(with files: [String: FileContent], sockets: [String]) throws -> Set<String> {

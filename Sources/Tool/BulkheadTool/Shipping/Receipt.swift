@@ -15,8 +15,10 @@ struct Receipt: Codable, Equatable {
     /// Who may connect, which an upgrade keeps.
     private let users: [String]
     private let group: String?
-    /// The apps whose vaults are to be reset once it has been removed.
+    /// The apps whose vaults it uses.
     var vaults: [String]?
+    /// The user who gets a store that all users had in common, while there is one.
+    var vaultOwner: UInt32?
 
     init(host: String, files: [String], access: UnitFiles.Access) {
         (self.host, self.files, users, group) = (host, files.sorted(), access.users, access.group)

@@ -2,6 +2,7 @@ internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
+internal import Glibc
 
 /// What installing and removing an app means for its vault.
 enum VaultSetup {
@@ -45,11 +46,64 @@ enum VaultSetup {
         return assigned
     }
 
-    static func noteRemoval(of apps: [String], in scope: UnitScope) throws {
-        for app in apps {
-            guard let path = RemovalStamp.path(for: app.asIdentifier, in: scope) else { continue }
-            try Transaction.runWhole { try $0.put(.text(random + "\n"), at: path) }
-            print("If \(app.asIdentifier) runs here again, it will start with an empty vault.")
+    /// What a system vault's service needs, beyond any helper's, to keep its users apart.
+    static func serviceSettings(commonStoreOwner owner: UInt32?) -> String {
+        let lines =
+            [
+                "", "[Service]",
+                "# The instance's name ends in the ID of the user who connected, whose store it opens.",
+                "Environment=\(StockHelper.vaultInstanceVariable)=%i",
+            ] + (owner.map { ["Environment=\(StockHelper.vaultOwnerVariable)=\($0)"] } ?? [])
+        return lines.joined(separator: "\n") + "\n"
+    }
+
+    /// Who gets a system vault's store from when all users had one in common. Only where a single user could connect
+    /// is that known without `--vault-owner`. `isForHere` is false if the units may be for another machine.
+    static func commonStoreOwner(
+        of apps: [String], _ arguments: Arguments, layout: Layout, access: UnitFiles.Access, isForHere: Bool
+    ) throws -> UInt32? {
+        let isSystemVault = layout.scope == .system && !apps.isEmpty
+        if let name = try arguments.value("--vault-owner") {
+            guard isSystemVault else { throw UsageError("--vault-owner is for a host with a vault, and --system.") }
+            if let user = isForHere || name == "root" ? userID(name) : UInt32(name) { return user }
+            throw Failure(
+                isForHere ? "There is no user '\(name)'." : "For another machine, --vault-owner needs a number.")
+        }
+        guard isSystemVault else { return nil }
+        guard isForHere else { return soleUser(of: access) == 0 ? 0 : nil }
+        guard let app = apps.first(where: hasCommonStore) else { return nil }
+        let receipts = try Receipt.all(in: layout).values.filter { $0.vaults?.contains(app) == true }
+        let owners = Set(receipts.map { $0.vaultOwner ?? soleUser(of: $0.access) })
+        if owners.count == 1, let owner = owners.first ?? nil { return owner }
+        throw Failure(
+            "The system's vault has a store of \(app) that all users had in common, and each now gets their own. Say whose "
+                + "it is with --vault-owner USER. If it has several users' secrets, name root.")
+    }
+
+    private static func hasCommonStore(_ app: String) -> Bool {
+        let path = "/var/lib/bulkhead/\(StockHelper.vault.point)/\(app)/apps/\(app)/store.db"
+        guard let status = try? FileStatus(path: path) else { return false }
+        return !RemovalStamp.all(for: app, in: .system).contains { $0.isLater(than: status) }
+    }
+
+    /// The one user besides root who may connect, or root if there is none.
+    private static func soleUser(of access: UnitFiles.Access) -> UInt32? {
+        let others = Set(access.users.map(userID)).subtracting([0])
+        return access.group == nil && others.count <= 1 ? others.first ?? 0 : nil
+    }
+
+    private static func userID(_ name: String) -> UInt32? { UInt32(name) ?? getpwnam(name)?.pointee.pw_uid }
+
+    /// Has each app start with an empty store, unless a host that is still installed uses it.
+    static func purge(_ apps: Set<String>, in layout: Layout) throws {
+        let remaining = try Receipt.all(in: layout).values
+        for app in apps.sorted() {
+            if let other = remaining.first(where: { $0.vaults?.contains(app) == true }) {
+                print(table([["The vault of \(app) is kept, because '\(other.host)' uses it too."]]))
+            } else if let path = RemovalStamp.path(for: app.asIdentifier, in: layout.scope) {
+                try Transaction.runWhole { try $0.put(.text(random + "\n"), at: path) }
+                print("If \(app.asIdentifier) runs here again, it will start with an empty vault.")
+            }
         }
     }
 
