@@ -53,6 +53,8 @@ def convert(value: object, annotation: Any, place: str) -> object:
         if type(value) is origin:
             return value
         if origin is float and type(value) is int:
+            if float(value) != value:
+                raise Mismatch(f"{place} must be float, which can't hold {value} exactly")
             return float(value)
     elif origin in (list, Sequence, set, frozenset, tuple):
         # Swift sends [UInt8] as bytes.

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from enum import Enum
 
-from ._shared import SharedBuffer, SharedFile, map_buffer, seal_buffer
+from ._shared import SharedBuffer, SharedFile, map_buffer, reserve, seal_buffer
 from .wire_pb2 import Body, List, Record, Value
 
 
@@ -58,6 +58,7 @@ class Encoded:
         self.names: dict[bytes, int] = {}
         self.files: list[SharedFile] = []
         self.streams: list[Iterator[object]] = []
+        self.reservations: list[object] = []
         encoded = self.encode(value)
         self.data = Body(names=list(self.names), values=[encoded]).SerializeToString()
 
@@ -89,6 +90,7 @@ class Encoded:
                 self.files.append(value)
                 return Value(file=len(self.files) - 1)
             case SharedBuffer():
+                self.reservations.append(reserve(value))
                 self.files.append(seal_buffer(value))
                 return Value(buffer=len(self.files) - 1)
             case Iterator():

@@ -14,6 +14,7 @@ from ._shared import SharedFile, adopt
 from .wire_pb2 import Envelope
 
 HEADER = struct.Struct("<II")
+PROTOCOL_VERSION = 1
 SOCKET_DESCRIPTOR = 3
 LARGEST_ENVELOPE = 16 << 10
 MOST_DESCRIPTORS = 253
@@ -38,7 +39,7 @@ def make_hello() -> Envelope:
     message, nesting, calls, window, sessions, descriptors, window_descriptors = (given + defaults[len(given) :])[:7]
     return Envelope(
         kind=Envelope.HELLO,
-        version=1,
+        version=PROTOCOL_VERSION,
         max_message_bytes=message,
         max_nesting=min(nesting, DEEPEST_NESTING),
         max_sessions=sessions,
@@ -47,6 +48,16 @@ def make_hello() -> Envelope:
         window_bytes=window,
         window_descriptors=window_descriptors,
     )
+
+
+def check_versions(hello: Envelope) -> None:
+    """A hello names the versions that its sender speaks, and this side's must be among them."""
+    oldest, newest = hello.oldest_version or hello.version, hello.version
+    if not oldest <= PROTOCOL_VERSION <= newest:
+        versions = f"version {newest}" if oldest == newest else f"versions {oldest} to {newest}"
+        raise Violation(
+            f"it speaks {versions}, and this side speaks version {PROTOCOL_VERSION}. Upgrade the older of the two"
+        )
 
 
 class Connection:

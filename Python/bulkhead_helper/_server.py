@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from ._annotations import Mismatch, arguments
 from ._bodies import Decoded, Encoded
-from ._connection import Connection, Frame, Violation
+from ._connection import Connection, Frame, Violation, check_versions
 from ._errors import Failure, TypedError
 from ._shared import SharedFile
 from .wire_pb2 import Envelope
@@ -160,7 +160,8 @@ class Server:
         session, number = envelope.session, envelope.call
         stream = self.streams.get((session, number, envelope.stream)) if envelope.of_reply else None
         match envelope.kind:
-            case Envelope.HELLO if not self.host.version and envelope.version:
+            case Envelope.HELLO if not self.host.version:
+                check_versions(envelope)
                 self.host = envelope
             case _ if not self.host.version:
                 raise Violation("the first frame is not a hello")

@@ -57,8 +57,21 @@ def map_buffer(file: SharedFile) -> SharedBuffer:
     if fcntl.fcntl(file, fcntl.F_GET_SEALS) & SEALS != SEALS:
         raise ValueError("a buffer is not sealed")
     size = os.fstat(file.fileno()).st_size
+    # Whoever first reads a page that the sender never wrote pays for it.
+    first_hole = os.lseek(file.fileno(), 0, os.SEEK_HOLE) if size else 0
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    if first_hole != size:
+        raise ValueError("a SharedBuffer must have no holes: its sender has to write every page")
     # Private, because kernels before 6.7 refuse even a read-only shared mapping of a sealed memfd.
     return SharedBuffer(mmap.mmap(file.fileno(), size, mmap.MAP_PRIVATE, mmap.PROT_READ) if size else b"")
+
+
+def reserve(buffer: SharedBuffer) -> mmap.mmap:
+    """RLIMIT_DATA doesn't count a memfd, so a buffer's maker holds as much private address space, untouched."""
+    try:
+        return mmap.mmap(-1, max(len(buffer.data), 1), mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise ValueError(f"can't make a SharedBuffer within the helper's MemoryLimit: {error.strerror}") from None
 
 
 def seal_buffer(buffer: SharedBuffer) -> SharedFile:

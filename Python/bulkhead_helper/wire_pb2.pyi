@@ -15,7 +15,7 @@ class Body(_message.Message):
     def __init__(self, names: _Optional[_Iterable[bytes]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class Envelope(_message.Message):
-    __slots__ = ["blocking", "call", "callee", "caller", "closing", "credit_bytes", "credit_items", "deadline", "descriptors", "error_type", "failed", "failure", "kind", "max_descriptors", "max_message_bytes", "max_nesting", "max_sessions", "metadata", "method", "of_reply", "one_way", "parent", "session", "signature", "stream", "streams", "takes_mailboxes", "text", "version", "window_bytes", "window_calls", "window_descriptors"]
+    __slots__ = ["blocking", "call", "callee", "caller", "closing", "credit_bytes", "credit_items", "deadline", "descriptors", "error_type", "failed", "failure", "kind", "max_descriptors", "max_message_bytes", "max_nesting", "max_sessions", "metadata", "method", "of_reply", "oldest_version", "one_way", "parent", "session", "signature", "stream", "streams", "takes_mailboxes", "text", "version", "window_bytes", "window_calls", "window_descriptors"]
     class Failure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -53,6 +53,7 @@ class Envelope(_message.Message):
     METADATA_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     OF_REPLY_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_VERSION_FIELD_NUMBER: _ClassVar[int]
     ONE_WAY_FIELD_NUMBER: _ClassVar[int]
     OPEN: Envelope.Kind
     OVERLOADED: Envelope.Failure
@@ -96,6 +97,7 @@ class Envelope(_message.Message):
     metadata: _containers.RepeatedScalarFieldContainer[bytes]
     method: bytes
     of_reply: bool
+    oldest_version: int
     one_way: bool
     parent: int
     session: int
@@ -108,7 +110,7 @@ class Envelope(_message.Message):
     window_bytes: int
     window_calls: int
     window_descriptors: int
-    def __init__(self, kind: _Optional[_Union[Envelope.Kind, str]] = ..., session: _Optional[int] = ..., call: _Optional[int] = ..., method: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., deadline: _Optional[int] = ..., parent: _Optional[int] = ..., one_way: bool = ..., blocking: bool = ..., failure: _Optional[_Union[Envelope.Failure, str]] = ..., error_type: _Optional[bytes] = ..., text: _Optional[bytes] = ..., descriptors: _Optional[int] = ..., stream: _Optional[int] = ..., credit_items: _Optional[int] = ..., credit_bytes: _Optional[int] = ..., version: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_nesting: _Optional[int] = ..., max_sessions: _Optional[int] = ..., window_calls: _Optional[int] = ..., window_bytes: _Optional[int] = ..., window_descriptors: _Optional[int] = ..., closing: bool = ..., max_descriptors: _Optional[int] = ..., streams: _Optional[int] = ..., of_reply: bool = ..., failed: bool = ..., metadata: _Optional[_Iterable[bytes]] = ..., caller: _Optional[int] = ..., callee: _Optional[int] = ..., takes_mailboxes: bool = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Envelope.Kind, str]] = ..., session: _Optional[int] = ..., call: _Optional[int] = ..., method: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., deadline: _Optional[int] = ..., parent: _Optional[int] = ..., one_way: bool = ..., blocking: bool = ..., failure: _Optional[_Union[Envelope.Failure, str]] = ..., error_type: _Optional[bytes] = ..., text: _Optional[bytes] = ..., descriptors: _Optional[int] = ..., stream: _Optional[int] = ..., credit_items: _Optional[int] = ..., credit_bytes: _Optional[int] = ..., version: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_nesting: _Optional[int] = ..., max_sessions: _Optional[int] = ..., window_calls: _Optional[int] = ..., window_bytes: _Optional[int] = ..., window_descriptors: _Optional[int] = ..., closing: bool = ..., max_descriptors: _Optional[int] = ..., streams: _Optional[int] = ..., of_reply: bool = ..., failed: bool = ..., metadata: _Optional[_Iterable[bytes]] = ..., caller: _Optional[int] = ..., callee: _Optional[int] = ..., takes_mailboxes: bool = ..., oldest_version: _Optional[int] = ...) -> None: ...
 
 class Float32s(_message.Message):
     __slots__ = ["values"]

@@ -1,4 +1,6 @@
+import fcntl
 import os
+import resource
 import tempfile
 import unittest
 from dataclasses import dataclass, field
@@ -8,7 +10,9 @@ from typing import Any, Literal, NewType, TypedDict
 from bulkhead_helper import Helper, SharedBuffer, SharedFile
 from bulkhead_helper._annotations import Mismatch, arguments, convert
 from bulkhead_helper._bodies import Decoded, Encoded
-from bulkhead_helper._shared import adopt
+from bulkhead_helper._connection import Violation, check_versions
+from bulkhead_helper._shared import SEALS, adopt, map_buffer
+from bulkhead_helper.wire_pb2 import Envelope
 
 
 class Colour(Enum):
@@ -56,6 +60,35 @@ class ValueTests(unittest.TestCase):
         self.assertEqual(crossed({"title": "a", "later": 1}, Note), Note("a", None))
         self.assertEqual(crossed(b"\1\2", list[int]), [1, 2])
         self.assertIs(type(crossed(1, float)), float)
+
+    def test_an_integer_is_a_float_only_if_nothing_is_lost(self) -> None:
+        self.assertEqual(crossed([2**53, 2**100], list[float]), [2.0**53, 2.0**100])
+        self.assertEqual(crossed(2**53 + 1, float | int), 2**53 + 1)
+        with self.assertRaisesRegex(Mismatch, "can't hold 9007199254740993 exactly"):
+            crossed(2**53 + 1, float)
+
+    def test_a_buffer_with_holes_is_refused(self) -> None:
+        file = adopt(os.memfd_create("sparse", os.MFD_ALLOW_SEALING))
+        os.pwrite(file.fileno(), b"x", 1 << 20)
+        fcntl.fcntl(file, fcntl.F_ADD_SEALS, SEALS)
+        with self.assertRaisesRegex(ValueError, "holes"):
+            map_buffer(file)
+
+    def test_buffers_count_towards_the_memory_limit(self) -> None:
+        buffer = SharedBuffer(bytes(16 << 20))
+        limits = resource.getrlimit(resource.RLIMIT_DATA)
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_DATA, limits)
+        resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, limits[1]))
+        self.assertEqual(len(Encoded([buffer] * 2).files), 2)
+        with self.assertRaisesRegex(ValueError, "MemoryLimit"):
+            Encoded([buffer] * 16)
+
+    def test_a_host_must_speak_this_version(self) -> None:
+        check_versions(Envelope(version=1))
+        check_versions(Envelope(version=2, oldest_version=1))
+        for version in (0, 2):
+            with self.assertRaisesRegex(Violation, f"it speaks version {version}, and this side speaks version 1"):
+                check_versions(Envelope(version=version))
 
     def test_a_mismatch_names_its_place(self) -> None:
         cases: list[tuple[object, Any, str]] = [

@@ -123,7 +123,8 @@ private func protoc(decoding type: String, _ message: [UInt8]) throws -> String 
         (lengths(5, 1000) + [0x08, 3, 0xD0, 1, 65], "opens 65 streams"),
         (lengths(5, 1000) + [0x08, 8, 0xD0, 1, 1], "opens 1 streams"),
         (lengths(5, 1000) + [0x08, 3, 0xEA, 1, 0], "a key with no value"),
-        (lengths(2, 0) + [0x08, 1], "no protocol version"),
+        (lengths(2, 0) + [0x08, 1], "it speaks version 0, and this side speaks version 1"),
+        (lengths(5, 0) + [0x08, 1, 0x88, 1, 2], "it speaks version 2, and this side speaks version 1"),
         (lengths(5, 0) + [0x08, 1, 0x88, 1, 1], "empty window"),
     ]
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "call.h"
@@ -73,6 +74,10 @@ bulkhead_result *bulkhead_file(bulkhead_call *call, int descriptor) {
 }
 
 bulkhead_result *bulkhead_buffer(bulkhead_call *call, const void *bytes, size_t count) {
+    // RLIMIT_DATA doesn't count a memfd, so the call holds as much private address space, which it never touches.
+    void *reservation = count ? mmap(NULL, count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+    if (reservation == MAP_FAILED) return cannot_make(call, "SharedBuffer within the helper's MemoryLimit");
+    if (reservation) bulkhead_hold_mapping(call, reservation, count);
     int memory = bulkhead_memfd("bulkhead-buffer");
     if (memory < 0) return cannot_make(call, "SharedBuffer");
     bulkhead_hold_descriptor(call, memory);

@@ -1,8 +1,10 @@
 // The values of a body that has been checked.
+#define _GNU_SOURCE
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "call.h"
 #include "system_calls.h"
@@ -88,8 +90,16 @@ bool bulkhead_read_unsigned(bulkhead_value value, uint64_t *result) {
 
 bool bulkhead_read_float(bulkhead_value value, double *result) {
     int64_t integer;
-    if (value.field_ == VALUE(INTEGER) && bulkhead_read_integer(value, &integer)) return *result = (double)integer, true;
-    if (value.field_ == VALUE(UNSIGNED_INTEGER)) return *result = (double)value.bits_, true;
+    const char *inexact = "a double can't hold an integer exactly";
+    // The largest integers round up to a number that is out of their type's range, and can't be converted back.
+    if (value.field_ == VALUE(INTEGER) && bulkhead_read_integer(value, &integer)) {
+        *result = (double)integer;
+        return (*result < 0x1p63 && (int64_t)*result == integer) || complain(value, inexact);
+    }
+    if (value.field_ == VALUE(UNSIGNED_INTEGER)) {
+        *result = (double)value.bits_;
+        return (*result < 0x1p64 && (uint64_t)*result == value.bits_) || complain(value, inexact);
+    }
     float narrow;
     memcpy(&narrow, &(uint32_t){(uint32_t)value.bits_}, sizeof narrow);
     memcpy(result, &value.bits_, sizeof *result);
@@ -131,6 +141,12 @@ bool bulkhead_read_buffer(bulkhead_value value, const void **bytes, size_t *coun
         return complain(value, "a message's shared buffers are over the limit");
     }
     if (*count == 0) return true;
+    // Whoever first reads a page that the sender never wrote pays for it.
+    off_t first_hole = lseek(memory, 0, SEEK_HOLE);
+    lseek(memory, 0, SEEK_SET);
+    if (first_hole != status.st_size) {
+        return complain(value, "a SharedBuffer must have no holes: its sender has to write every page");
+    }
     void *mapping = mmap(NULL, *count, PROT_READ, MAP_PRIVATE, memory, 0);
     if (mapping == MAP_FAILED) return complain(value, strerror(errno));
     call->buffer_bytes += *count;

@@ -13,6 +13,8 @@
 /// More levels than this might not fit on the stack.
 enum { DEEPEST_NESTING = 512 };
 
+enum { PROTOCOL_VERSION = 1 };
+
 static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one : other; }
 
 static struct limits read_limits(const char *text) {
@@ -34,7 +36,7 @@ static struct limits read_limits(const char *text) {
 static void say_hello(const struct limits *limits) {
     envelope hello = BULKHEAD__WIRE__ENVELOPE__INIT;
     hello.kind = ENVELOPE(HELLO);
-    hello.version = 1;
+    hello.version = PROTOCOL_VERSION;
     hello.max_message_bytes = (uint32_t)limits->message_bytes;
     hello.max_nesting = (uint32_t)limits->nesting;
     hello.max_sessions = (uint32_t)limits->sessions;
@@ -43,6 +45,18 @@ static void say_hello(const struct limits *limits) {
     hello.window_bytes = limits->window_bytes;
     hello.window_descriptors = (uint32_t)limits->window_descriptors;
     bulkhead_write_frame(&hello, NULL, NULL);
+}
+
+/// Returns what is wrong, unless this side's version is among those that a hello names.
+static const char *check_versions(const envelope *hello) {
+    static char complaint[160];
+    unsigned newest = hello->version, oldest = hello->oldest_version ? hello->oldest_version : newest;
+    if (oldest <= PROTOCOL_VERSION && PROTOCOL_VERSION <= newest) return NULL;
+    char versions[40];
+    snprintf(versions, sizeof versions, oldest == newest ? "version %u" : "versions %u to %u", oldest, newest);
+    snprintf(complaint, sizeof complaint, "it speaks %s, and this side speaks version %d. Upgrade the older of the two",
+             versions, PROTOCOL_VERSION);
+    return complaint;
 }
 
 static bool has_passed(uint64_t deadline) {
@@ -75,6 +89,7 @@ static bool receive(const struct frame *frame, const struct limits *limits, stru
         return *complaint = "a hello must be its first frame, and no other", false;
     }
     if (header->kind == ENVELOPE(HELLO)) {
+        if ((*complaint = check_versions(header))) return false;
         hosts->message_bytes = least(header->max_message_bytes, limits->message_bytes);
         hosts->nesting = least(header->max_nesting, limits->nesting);
         hosts->descriptors = least(header->max_descriptors, limits->descriptors);

@@ -463,7 +463,7 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   bulkhead__wire__envelope__failure__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[32] =
+static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[33] =
 {
   {
     "kind",
@@ -849,6 +849,18 @@ static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptor
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "oldest_version",
+    33,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, oldest_version),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   8,   /* field[8] = blocking */
@@ -871,6 +883,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   28,   /* field[28] = metadata */
   3,   /* field[3] = method */
   26,   /* field[26] = of_reply */
+  32,   /* field[32] = oldest_version */
   7,   /* field[7] = one_way */
   6,   /* field[6] = parent */
   1,   /* field[1] = session */
@@ -887,7 +900,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__envelope__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 32 }
+  { 0, 33 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
 {
@@ -897,7 +910,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
   "Bulkhead__Wire__Envelope",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Envelope),
-  32,
+  33,
   bulkhead__wire__envelope__field_descriptors,
   bulkhead__wire__envelope__field_indices_by_name,
   1,  bulkhead__wire__envelope__number_ranges,

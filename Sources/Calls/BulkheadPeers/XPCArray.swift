@@ -104,7 +104,7 @@ public struct XPCArray: Hashable, Sendable, CustomDebugStringConvertible {
 
     /// The number at an index as a floating-point value, or nil if there is no number there.
     ///
-    /// A `Double` is rounded if this type is narrower. An integer gives nil unless this type can hold it exactly.
+    /// A `Double` is rounded, or gives nil if it is too large. An integer gives nil unless this type holds it exactly.
     /// Setting nil stores `.null`.
     public subscript<T: BinaryFloatingPoint>(index: Int) -> T? {
         get { value(at: index)?.floatingPoint() }

@@ -114,7 +114,7 @@ public struct XPCDictionary: Hashable, Sendable, CustomDebugStringConvertible {
 
     /// The number for a key as a floating-point value, or nil if the key has no number.
     ///
-    /// A `Double` is rounded if this type is narrower. An integer gives nil unless this type can hold it exactly.
+    /// A `Double` is rounded, or gives nil if it is too large. An integer gives nil unless this type holds it exactly.
     /// Setting nil removes the entry.
     public subscript<T: BinaryFloatingPoint>(key: String) -> T? {
         get { value(at: key)?.floatingPoint() }

@@ -45,7 +45,7 @@ public import FoundationEssentials
         switch self {
         case .int64(let value): T(exactly: value)
         case .uint64(let value): T(exactly: value)
-        case .double(let value): T(value)
+        case .double(let value): T(value).isFinite == value.isFinite ? T(value) : nil
         default: nil
         }
     }

@@ -99,7 +99,7 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
     @Test func aBufferMustBeSealedAndWithinTheLimit() async throws {
         func answer(size: Int, seals: Int32) async throws -> String {
             let file = OpenFile(try Descriptor(memoryFileNamed: "test"))
-            ftruncate(file.number, size)
+            pwrite(file.number, "x", 1, size - 1)
             try #require(fcntl(file.number, 1033, seals) == 0)  // F_ADD_SEALS
             let peer = try ServedPeer()
             try peer.call("inverted(_:)", body(Forged(file: file, role: .buffer)))

@@ -131,7 +131,22 @@ enum ForgedFrame: CaseIterable {
 /// A body with a SharedBuffer of 4,096 zeros, which its sender can shrink unless it is sealed.
 func forgedBuffer(isSealed: Bool) throws -> (body: Bytes, shrink: () -> Bool) {
     let file = OpenFile(try Descriptor(memoryFileNamed: "test"))
-    try #require(ftruncate(file.number, 4096) == 0)
+    try #require(write(file.number, [UInt8](repeating: 0, count: 4096), 4096) == 4096)
     if isSealed { try file.seal() }
     return (try body(Forged(file: file, role: .buffer)), { ftruncate(file.number, 0) == 0 })
+}
+
+/// A body with a sealed SharedBuffer of a mebibyte, of which only the ends have been written.
+func sparseBuffer() throws -> Bytes {
+    let file = OpenFile(try Descriptor(memoryFileNamed: "test"))
+    for offset in [0, 1 << 20 - 1] { try #require(pwrite(file.number, "x", 1, offset) == 1) }
+    try file.seal()
+    return try body(Forged(file: file, role: .buffer))
+}
+
+/// A hello from a peer that speaks these versions.
+func forgedHello(version: UInt8, oldest: UInt8) -> [UInt8] {
+    let hello = RawPeer.bytes(of: Frame(.hello(.init())))
+    let envelope = hello.dropFirst(8) + [0x88, 1, version, 0x88, 2, oldest]
+    return [UInt8(envelope.count), 0, 0, 0, 0, 0, 0, 0] + envelope
 }

@@ -6,11 +6,11 @@ import Foundation
 import Testing
 
 /// A real helper whose socket a test holds. Its limits are 1 MiB a message, and 256 calls or 2 MiB a window.
-private func start(_ name: String, asService: Bool) throws -> (program: Program, peer: RawPeer) {
+func start(_ name: String, asService: Bool) throws -> (program: Program, peer: RawPeer) {
     let program = try Program(
         ["/bin/sh", "-c", #"exec "$0" 3<&0 </dev/null"#, products.appending(path: name).path],
         environment: ["BULKHEAD_LIMITS": "1048576,128,256,2097152"].merging(
-            asService ? ["BULKHEAD_SERVICE_IDLE_MS": "600000"] : [:]
+            asService ? ["BULKHEAD_SERVICE_IDLE_MS": "600000", "BULKHEAD_SERVICE_STUCK_MS": "600000"] : [:]
         ) { $1 })
     return (program, RawPeer(try program.inputSocket()))
 }

@@ -101,7 +101,7 @@ bool bulkhead_read_boolean(bulkhead_value value, bool *result);
 bool bulkhead_read_integer(bulkhead_value value, int64_t *result);
 /// Reads an integer that is not negative.
 bool bulkhead_read_unsigned(bulkhead_value value, uint64_t *result);
-/// Reads a floating-point number, or converts an integer to one.
+/// Reads a floating-point number, or an integer that a `double` can hold exactly.
 bool bulkhead_read_float(bulkhead_value value, double *result);
 /// Reads a string as NUL-terminated UTF-8.
 ///
@@ -152,7 +152,7 @@ bulkhead_result *bulkhead_data(bulkhead_call *call, const void *bytes, size_t co
 /// You still own `descriptor`. If it can't be duplicated, this function answers the call with an error and returns
 /// NULL.
 bulkhead_result *bulkhead_file(bulkhead_call *call, int descriptor);
-/// Makes a `SharedBuffer` from `count` bytes.
+/// Makes a `SharedBuffer` from `count` bytes. The copy counts towards the helper's memory limit.
 ///
 /// If the shared memory can't be made, this function answers the call with an error and returns NULL.
 bulkhead_result *bulkhead_buffer(bulkhead_call *call, const void *bytes, size_t count);

@@ -226,10 +226,14 @@ struct  Bulkhead__Wire__Envelope
    * HELLO
    */
   protobuf_c_boolean takes_mailboxes;
+  /*
+   * HELLO: the oldest version that its sender speaks, if that is not `version`.
+   */
+  uint32_t oldest_version;
 };
 #define BULKHEAD__WIRE__ENVELOPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&bulkhead__wire__envelope__descriptor) \
-    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0, 0 }
+    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0, 0, 0 }
 
 
 /*

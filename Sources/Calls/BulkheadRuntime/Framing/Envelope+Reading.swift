@@ -80,9 +80,17 @@ private struct RawEnvelope {
         return header
     }
 
+    /// A hello names the versions that its sender speaks, and this side's must be among them.
+    private func checkVersions() throws(WireError) {
+        let (newest, own) = (count(.version), Int(Envelope.protocolVersion))
+        let oldest = count(.oldestVersion) == 0 ? newest : count(.oldestVersion)
+        guard own < oldest || own > newest else { return }
+        let versions = oldest == newest ? "version \(newest)" : "versions \(oldest) to \(newest)"
+        throw .malformed("it speaks \(versions), and this side speaks version \(own). Upgrade the older of the two")
+    }
+
     func limits() throws(WireError) -> Limits {
-        // A hello names its sender's newest version, and both then speak the older of the two.
-        guard count(.version) >= 1 else { throw .malformed("a hello names no protocol version") }
+        try checkVersions()
         var limits = Limits()
         (limits.messageBytes, limits.nesting) = (count(.maxMessageBytes), count(.maxNesting))
         (limits.sessions, limits.descriptors) = (count(.maxSessions), count(.maxDescriptors))

@@ -6,7 +6,7 @@ enum EnvelopeField: UInt64 {
     case session, call, method, signature, deadline, parent, oneWay, blocking, failure, errorType, text
     case descriptors, stream, creditItems, creditBytes, version, maxMessageBytes, maxNesting, maxSessions, windowCalls
     case windowBytes, windowDescriptors, closing, maxDescriptors, streams, ofReply, failed, metadata, caller, callee
-    case takesMailboxes
+    case takesMailboxes, oldestVersion
 
     /// Its number and its wire type.
     @_transparent var tag: UInt64 {

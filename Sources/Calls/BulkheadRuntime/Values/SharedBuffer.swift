@@ -1,10 +1,11 @@
 internal import BulkheadSystem
 public import FoundationEssentials
+internal import Glibc
 
 /// Immutable bytes in shared memory, which reach another process without being copied.
 ///
 /// Use a buffer for a large argument or result, such as an image's pixels. Its bytes don't count towards the message
-/// limit.
+/// limit. They count towards the memory limit of the process that makes the buffer.
 ///
 /// A buffer holds a file descriptor for as long as it lives, and making a buffer costs a few system calls. `Data` is
 /// therefore quicker for less than about a mebibyte.
@@ -16,13 +17,14 @@ public struct SharedBuffer: Codable, Sendable {
     /// When `fill` returns, the buffer is sealed against changes and the pointer is no longer valid.
     ///
     /// - Throws: The error that `fill` throws, or ``BulkheadError`` with the code `systemFailure` if the buffer can't
-    ///   be made.
+    ///   be made, as when it would take a helper over its memory limit.
     public init(count: Int, filledBy fill: (UnsafeMutableRawBufferPointer) throws -> Void) throws {
         var result: Result<Void, any Error> = .success(())
         do {
             memory = try SealedMemory(count: count) { space in result = Result { try fill(space) } }
         } catch {
-            throw BulkheadError(failedTo: "make a SharedBuffer of \(count) bytes", cause: error)
+            let advice = error.number == ENOMEM ? "A helper's buffers count towards its MemoryLimit." : ""
+            throw BulkheadError(failedTo: "make a SharedBuffer of \(count) bytes", cause: error, advice: advice)
         }
         try result.get()
     }
@@ -38,10 +40,10 @@ public struct SharedBuffer: Codable, Sendable {
 
     /// Decodes a buffer that another process sent.
     ///
-    /// The decoder checks that the sender can no longer change the buffer's bytes or size, and that the message's
-    /// buffers are within the buffer limit.
+    /// The decoder checks that the sender can no longer change the buffer's bytes or size, that the sender has
+    /// paid for its memory, and that the message's buffers are within the buffer limit.
     ///
-    /// - Throws: An error if either check fails, or `DecodingError` if the decoder is not Bulkhead's.
+    /// - Throws: An error if a check fails, or `DecodingError` if the decoder is not Bulkhead's.
     public init(from decoder: any Decoder) throws {
         let file = try decoder.attachment(.buffer)
         guard file.isSealed else {
@@ -50,6 +52,9 @@ public struct SharedBuffer: Codable, Sendable {
         let count = try file.status().size
         try decoder.countBuffer(bytes: count)
         memory = try SealedMemory(mapping: file, count: count)
+        guard !memory.hasHoles else {
+            throw decoder.corruption("A SharedBuffer must have no holes: its sender has to write every page.")
+        }
     }
 
     /// Attaches the buffer to a message, without copying its bytes.

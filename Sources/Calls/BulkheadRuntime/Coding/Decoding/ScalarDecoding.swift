@@ -58,18 +58,31 @@ extension ValueDecoder {
         switch value.kind {
         case .float64: return Double(bitPattern: value.bits)
         case .float32: return Double(try float(value, step))
-        case .integer: return Double(Int64(zigZag: value.bits))
-        default: throw mismatch(Double.self, value, step)
+        default: return try exactNumber(value, step)
         }
     }
 
-    /// Many languages have only one floating-point type, so a wider number is rounded.
+    /// Many languages have only one floating-point type, so a `Double` is rounded.
     func float(_ value: RawValue, _ step: PathStep) throws -> Float {
         if value.kind == .float32 { return Float(bitPattern: UInt32(truncatingIfNeeded: value.bits)) }
-        guard value.kind == .float64 || value.kind == .integer else { throw mismatch(Float.self, value, step) }
+        guard value.kind == .float64 else { return try exactNumber(value, step) }
         let wide = try double(value, step)
         guard Float(wide).isFinite == wide.isFinite else { throw corrupted("\(wide) doesn't fit in Float.", step) }
         return Float(wide)
+    }
+
+    /// An integer will do for a floating-point number, if nothing is lost.
+    private func exactNumber<Number: BinaryFloatingPoint>(_ value: RawValue, _ step: PathStep) throws -> Number {
+        func exactly(_ integer: some BinaryInteger) throws -> Number {
+            if let number = Number(exactly: integer) { return number }
+            throw corrupted("\(Number.self) can't hold \(integer) exactly.", step)
+        }
+        switch value.kind {
+        case .integer: return try exactly(Int64(zigZag: value.bits))
+        case .integer128: return try exactly(integer(value, step) as Int128)
+        case .unsignedInteger, .unsignedInteger128: return try exactly(integer(value, step) as UInt128)
+        default: throw mismatch(Number.self, value, step)
+        }
     }
 
     func mismatch(_ type: Any.Type, _ value: RawValue, _ step: PathStep) -> DecodingError {
