@@ -7,10 +7,10 @@ extension AsyncThrowingStream where Failure == any Error, Element: Sendable {
     ///
     /// `produce` starts in a new task at the first read. The stream ends when `produce` returns or throws, and the
     /// reader gets any error that it throws. If the reader is cancelled or drops the stream, the producer's task is
-    /// cancelled, and sending throws `CancellationError`.
+    /// cancelled, and sending throws `CancellationError`. So does the cancelled reader's loop.
     public init(sending produce: @escaping @Sendable (StreamSender<Element>) async throws -> Void) {
         let reader = Rendezvous<Element>.Reader(produce)
-        self.init { try await reader.next() }
+        self.init(pulling: { try await reader.next() })
     }
 }
 
@@ -57,6 +57,8 @@ private final class Rendezvous<Element: Sendable>: Sendable {
                 let started = Task(executorPreference: executor) { [rendezvous, produce] in
                     do {
                         try await produce(StreamSender(rendezvous: rendezvous))
+                        // A producer that has been cancelled may just return.
+                        try Task.checkCancellation()
                         rendezvous.end(.success(nil))
                     } catch {
                         rendezvous.end(.failure(error))

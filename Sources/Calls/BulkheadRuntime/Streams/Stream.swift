@@ -49,7 +49,7 @@ extension BulkheadStub {
             guard case .incoming(let reader, let coding, let limits) = content else {
                 preconditionFailure("generated code reads only the streams that it has decoded")
             }
-            return AsyncThrowingStream {
+            return AsyncThrowingStream(pulling: {
                 let next = if let ready = reader.nextIfReady() { ready } else { await reader.next() }
                 switch next {
                 case .item(let body):
@@ -66,7 +66,7 @@ extension BulkheadStub {
                     _ = try coding.reply(in: outcome, limits: limits)
                     return nil
                 }
-            }
+            })
         }
 
         /// Takes a stream out of a message.
