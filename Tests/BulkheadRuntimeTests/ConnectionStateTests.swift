@@ -146,7 +146,17 @@ private final class Side {
         #expect(host.sent() == ["d"])
         #expect(host.outcomes == ["a cancelled", "c cancelled"])
         host.cancel("b")
-        #expect([host.expire(60_000), host.expire(61_000)] == [nil, "b"])
+        #expect([host.expire(2000), host.expire(3000)] == [nil, "b"])
+    }
+
+    @Test func aCancelledCallIsNotStuckWhileAnEarlierOneIsWanted() throws {
+        let host = try Side(.host)
+        for name in ["long", "queued"] { try host.call(name, deadline: at(60_000)) }
+        _ = host.sent()
+        host.cancel("queued")
+        #expect((2...30).allSatisfy { host.expire(Double($0) * 1000) == nil })
+        try host.receive(.reply(1, 1))
+        #expect([host.expire(31_000), host.expire(32_000)] == [nil, "queued"])
     }
 
     @Test func deadlinesEndCallsAndThenMarkThemOverdue() throws {

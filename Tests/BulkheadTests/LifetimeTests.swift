@@ -62,6 +62,15 @@ import Testing
         try await eventually { !exists(first) }
     }
 
+    @Test func soIsOneWhoseHandlerIgnoresACancellationLongBeforeItsDeadline() async throws {
+        let first = try await probe.processID()
+        let call = Task { try await probe.with(timeout: .seconds(3600)).wait(.computing, as: "stuck", until: .never) }
+        try await eventually { try await probe.count(of: "stuck") == 1 }
+        call.cancel()
+        try await eventually { !exists(first) }
+        #expect(try await probe.processID() != first)
+    }
+
     @Test func theMemoryLimitHolds() async throws {
         let tight = TightProbeClient(privateHelper(for: .tight))
         #expect(try await tight.allocate(mebibytes: 64) == 64)

@@ -141,6 +141,14 @@ extension SharedFile {
         #expect(try await failure { try await narrow.echo(parcel) }.message.contains("buffers are over the limit"))
     }
 
+    @Test(arguments: [(1, 1024), (16, 16)])
+    func buffersCountTowardsTheirMakersMemoryLimit(count: Int, mebibytes: Int) async throws {
+        let tight = makeWork(at: .tight)
+        let error = try await failure { try await tight.untouchedBuffers(count: count, mebibytes: mebibytes) }
+        #expect(error.code == .remote && error.message.contains("MemoryLimit"), "\(error)")
+        #expect(try await tight.untouchedBuffers(count: 2, mebibytes: 16).map(\.count) == [16 << 20, 16 << 20])
+    }
+
     @Test func descriptorsHaveALimitAndAWindow() async throws {
         let narrow = makeWork(at: .narrow)
         var parcel = Parcel()

@@ -32,7 +32,8 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         var unhandledMessages: Int = 0
         /// Set by `cancel`, which may have to wait for those.
         var cancellation: BulkheadError?
-        var queue: DispatchQueue
+        /// It is made when first needed, since even releasing a queue starts Dispatch's threads.
+        var queue: DispatchQueue?
         var targetQueue: DispatchQueue?
         var messageHandler: MessageHandler?
         var cancellationHandler: (@Sendable (XPCRichError) -> Void)?
@@ -60,6 +61,8 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         }
 
         func sessionEnded(_ reason: BulkheadError) {
+            // Starting Dispatch would slow the exit of a helper that has only served typed calls, and so its host's.
+            if owner?.needsQueueAtEnd == false { return whenFinished() }
             owner?.enqueue { [whenFinished] owner in
                 owner.handleEnd(reason)
                 whenFinished()
@@ -74,14 +77,13 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
     private let isAccepted: Bool
     /// Keeps the peer's process from being stopped while this session exists.
     private let lease: (any Sendable)?
-    private let state: Lock<State> = Lock(State(queue: DispatchQueue(label: "bulkhead.session")))
+    private let state: Lock<State> = Lock(State())
     private let queueMark: QueueMark = QueueMark()
 
     package init(_ session: Session, isAccepted: Bool, lease: (any Sendable)? = nil) {
         self.session = session
         self.isAccepted = isAccepted
         self.lease = lease
-        state.withLock { $0.queue.setSpecific(key: queueMark, value: true) }
     }
 
     deinit {
@@ -151,8 +153,7 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             if state.isActive { return true }
             state.targetQueue?.setSpecific(key: queueMark, value: nil)
             state.targetQueue = targetQueue
-            state.queue = DispatchQueue(label: "bulkhead.session", target: targetQueue)
-            state.queue.setSpecific(key: queueMark, value: true)
+            state.queue = nil
             // Blocking one thread of a global queue holds up nothing else.
             if !targetQueue.label.hasPrefix("com.apple.root.") { targetQueue.setSpecific(key: queueMark, value: true) }
             return false
@@ -221,7 +222,21 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
 
     var isOnOwnQueue: Bool { DispatchQueue.getSpecific(key: queueMark) != nil }
 
-    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) { state.withLock { $0.queue }.async { body(self) } }
+    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) { queue.async { body(self) } }
+
+    private var queue: DispatchQueue {
+        state.withLock { state in
+            if let queue = state.queue { return queue }
+            let queue = DispatchQueue(label: "bulkhead.session", target: state.targetQueue)
+            queue.setSpecific(key: queueMark, value: true)
+            state.queue = queue
+            return queue
+        }
+    }
+
+    private var needsQueueAtEnd: Bool {
+        state.withLock { !isAccepted || $0.queue != nil || $0.messageHandler != nil || $0.cancellationHandler != nil }
+    }
 
     private func handle(_ pending: PendingReply) {
         let call = pending.call
@@ -247,7 +262,7 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
 
     /// Further messages wait until the peer has read the replies to these.
     private func pauseWhileBacklogged() {
-        let queue = state.withLock { $0.queue }
+        let queue = queue
         queue.suspend()
         if !session.connection.deferUntilCaughtUp({ queue.resume() }) { queue.resume() }
     }

@@ -39,7 +39,7 @@ final class HelperProcess: Sendable {
         let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
         for name in [
             Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
-            Handover.signersVariable, Handover.streamGraceVariable, Handover.statusVariable,
+            Handover.signersVariable, Handover.streamGraceVariable,
         ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
@@ -76,19 +76,22 @@ final class HelperProcess: Sendable {
     }
 
     /// Exits soon. Messages that came before the end, and cancellation handlers, may still be on their queues.
-    static func exit(after offers: SessionOffers, within seconds: Int = 1, failure: String?) {
-        if failure == nil, let willStop = willStop.withLock({ $0.take() }) {
+    static func exit(after offers: SessionOffers, within seconds: Int = 1, isStuck: Bool = false, failure: String?) {
+        if !isStuck, let willStop = willStop.withLock({ $0.take() }) {
             offers.unfinished.enter()
             Task.detached(executorPreference: try? EventLoop.shared()) {
                 await willStop()
                 offers.unfinished.leave()
             }
         }
-        DispatchQueue(label: "bulkhead.exit").async {
+        // The loop's threads may all be blocked, and Dispatch is slow to start one.
+        let finish: @Sendable () -> Void = {
             _ = offers.unfinished.wait(timeout: .now() + .seconds(seconds))
+            BeforeExit.run()
             if let failure { Self.fail(failure) }
             CurrentProcess.end(status: 0)
         }
+        do { try Thread.start(name: "bulkhead-exit", finish) } catch { finish() }
     }
 
     static func fail(_ message: String, status: Int32 = 1) -> Never {

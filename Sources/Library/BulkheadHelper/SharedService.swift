@@ -10,10 +10,9 @@ internal import BulkheadSystem
 final class SharedService: Sendable {
     struct Settings {
         let idleTime: Duration
-        /// How long a handler may ignore its cancellation before the service is replaced.
+        /// How long a handler may ignore its cancellation before the service is replaced, if it holds up no call.
         let stuckTime: Duration
         let streamGrace: Duration
-        let reportsStatus: Bool
 
         /// Nil unless this process is a shared service.
         static func fromEnvironment() -> Settings? {
@@ -26,8 +25,7 @@ final class SharedService: Sendable {
             return Settings(
                 idleTime: idleTime, stuckTime: duration(Handover.stuckVariable) ?? .seconds(60),
                 streamGrace: duration(Handover.streamGraceVariable)
-                    ?? .milliseconds(Policy.usualStreamGraceMilliseconds),
-                reportsStatus: CurrentProcess.environmentValue(Handover.statusVariable) != nil)
+                    ?? .milliseconds(Policy.usualStreamGraceMilliseconds))
         }
     }
 
@@ -129,8 +127,8 @@ final class SharedService: Sendable {
 
     private func review(_ state: inout State) {
         let now = Instant.now
-        let (isBusy, idleSince, firstCancellation) = survey(&state, now: now)
-        if firstCancellation + policy.stuckTime <= now, !exchange(&state.isStuck, with: true) {
+        let (isBusy, idleSince, isStuck) = survey(&state, now: now)
+        if isStuck, !exchange(&state.isStuck, with: true) {
             stopListening(&state)
             stop(&state)
         }
@@ -152,16 +150,14 @@ final class SharedService: Sendable {
         case .exiting:
             return
         }
-        if policy.reportsStatus, state.watch != nil { reportStatus(&state) }
+        if state.watch != nil { reportStatus(&state) }
     }
 
     /// Forgets the hosts that are done with.
-    private func survey(_ state: inout State, now: Instant) -> (
-        isBusy: Bool, idleSince: Instant, firstCancellation: Instant
-    ) {
+    private func survey(_ state: inout State, now: Instant) -> (isBusy: Bool, idleSince: Instant, isStuck: Bool) {
         var isBusy = !Activities.reasons.isEmpty
         if exchange(&state.hadActivities, with: isBusy) { state.lastUse = now }
-        var (idleSince, firstCancellation) = (state.lastUse, Instant.never)
+        var (idleSince, firstCancellation, firstWaitingCall) = (state.lastUse, Instant.never, Instant.never)
         for host in exchange(&state.hosts, with: []) {
             let activity = host.connection.activity
             state.lastUse = max(state.lastUse, activity.lastUse ?? host.arrival)
@@ -173,8 +169,13 @@ final class SharedService: Sendable {
             isBusy = isBusy || activity.isBusy || activity.hasRunningHandlers
             if activity.lastUse == nil { idleSince = max(idleSince, host.arrival + Self.arrivalGrace) }
             firstCancellation = min(firstCancellation, activity.firstCancellation)
+            firstWaitingCall = min(firstWaitingCall, activity.firstWaitingCall)
         }
-        return (isBusy, max(idleSince, state.lastUse), firstCancellation)
+        // One host's slow handler is no reason to end the others' calls soon, unless they can't start.
+        let isStuck =
+            firstCancellation + policy.stuckTime <= now
+            || Connection.Activity.isHeldUp(cancellation: firstCancellation, waitingCall: firstWaitingCall, now: now)
+        return (isBusy, max(idleSince, state.lastUse), isStuck)
     }
 
     private func continueStopping(_ state: inout State, by rule: StopRule, now: Instant) {
@@ -209,7 +210,8 @@ final class SharedService: Sendable {
                 stopListening(&state)
                 // The supervisor then leaves new hosts in the socket.
                 channel.shutDown()
-                return HelperProcess.exit(after: offers, within: 2, failure: state.isStuck ? message : nil)
+                return HelperProcess.exit(
+                    after: offers, within: 2, isStuck: state.isStuck, failure: state.isStuck ? message : nil)
             }
         }
     }

@@ -7,6 +7,7 @@ internal import BulkheadSystem
 ///
 /// Calls cross a real socket and use the real coder, with the point's limits and timeout. Streams, files and callbacks
 /// therefore all work. There is no sandbox, and one implementation serves every call, whatever the point's lifecycle.
+/// A `.perClient` client is told of a crash between its calls, as it would be with a real helper.
 ///
 /// ```swift
 /// let helper = TestHelper(AnalyzerPeerHandler(WordCounter()))
@@ -61,7 +62,10 @@ public final class TestHelper: Sendable {
     ///
     /// The copy has the same callback host, timeout and interceptors as `client`. It keeps the test helper alive.
     public func connect<Client: InterfaceClient>(_ client: Client) -> Client {
-        client.changing { $0.destination = Destination(helper: self, limits: $0.limits) }
+        client.changing { settings in
+            let keepsState = settings.destination.keepsState
+            settings.destination = Destination(helper: self, limits: settings.limits, keepsState: keepsState)
+        }
     }
 
     /// The method name of each call that has arrived, in order, such as `wordCount(in:)`.
@@ -118,8 +122,13 @@ public final class TestHelper: Sendable {
 private final class Destination: CallDestination {
     private let helper: TestHelper
     private let limits: Limits
+    let keepsState: Bool
+    /// The session that has the client's state, until the client has heard of its end.
+    private let stateHolder: Lock<Session?> = Lock(nil)
 
-    init(helper: TestHelper, limits: Limits) { (self.helper, self.limits) = (helper, limits) }
+    init(helper: TestHelper, limits: Limits, keepsState: Bool) {
+        (self.helper, self.limits, self.keepsState) = (helper, limits, keepsState)
+    }
 
     nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {
         _ = try helper.session(limits: limits)
@@ -127,6 +136,7 @@ private final class Destination: CallDestination {
 
     /// As with a real helper, a call that can't have run when its helper goes is offered to the next.
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
+        if keepsState { return try await sendToStateHolder(call) }
         while true {
             let session = try helper.session(limits: limits)
             let outcome = await session.call(call)
@@ -134,6 +144,15 @@ private final class Destination: CallDestination {
                 [.helperExited, .sessionClosed].contains(error.code)
             else { return outcome }
         }
+    }
+
+    private nonisolated(nonsending) func sendToStateHolder(_ call: OutgoingCall) async throws -> CallOutcome {
+        let session = try stateHolder.withLock { $0 } ?? helper.session(limits: limits)
+        stateHolder.withLock { $0 = $0 ?? session }
+        let outcome = await session.call(call)
+        guard case .error(let error) = outcome, error.code == session.endReason?.code else { return outcome }
+        stateHolder.withLock { if $0 === session { $0 = nil } }
+        return error.mayHaveRun ? outcome : .error(LossReport().make(error))
     }
 }
 

@@ -58,8 +58,8 @@ import Testing
             does ? line.hasPrefix("protocolViolation") && line.contains("not in flight") : line == "ok 0", "\(line)")
     }
 
-    /// The call had not wholly left, so it goes to the next helper. A host can't tell that while its thread is still in
-    /// the write, so the first reply may get by. The next call then finds the socket full.
+    /// A host can't tell that a call has not wholly left while its thread is still in the write, so the first reply may
+    /// get by. The next call then finds the socket full.
     @Test func replyingWithoutReadingEndsTheHelper() async throws {
         let line = try await outcome(of: "large") { helper in
             try await helper.wait(for: POLLIN)
@@ -69,7 +69,7 @@ import Testing
             }
             try await helper.wait(for: POLLHUP)
         }
-        #expect(line == "ok")
+        #expect(line.hasPrefix("protocolViolation") && line.contains("without reading it"), "\(line)")
     }
 
     @Test func ignoringCredit() async throws {
@@ -129,6 +129,11 @@ import Testing
             }
         }
         #expect(line.hasPrefix("timedOut"), "\(line)")
+    }
+
+    @Test func aSparseBuffer() async throws {
+        let line = try await outcome(of: "buffer") { try await $0.write(.reply(1, $0.nextCall()), sparseBuffer()) }
+        #expect(line.hasPrefix("decodingFailed") && line.contains("holes"), "\(line)")
     }
 
     @Test(arguments: [true, false]) func aShrinkingBuffer(isSealed: Bool) async throws {

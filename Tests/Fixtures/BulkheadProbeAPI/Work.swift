@@ -33,6 +33,8 @@ public protocol Work: Sendable {
     func sum(_ numbers: AsyncThrowingStream<Int, any Error>, atMost count: Int) async throws -> Int
     /// Reads one chunk, and then holds.
     func stall(on chunks: AsyncThrowingStream<Data, any Error>) async throws
+    /// Holds after each number. It counts itself in "committed" if its loop ends normally, and otherwise in "cut".
+    func commit(_ numbers: AsyncThrowingStream<Int, any Error>) async throws
     func zipped(_ left: AsyncThrowingStream<Int, any Error>, _ right: AsyncThrowingStream<String, any Error>?)
         async throws -> (title: String, pairs: AsyncThrowingStream<(Int, String?), any Error>)
     func buffers(count: Int) async throws -> AsyncThrowingStream<SharedBuffer, any Error>
@@ -41,6 +43,9 @@ public protocol Work: Sendable {
     /// Returns 0 or an `errno`.
     func use(_ file: SharedFile, by use: FileUse) async throws -> Int32
     func inverted(_ buffer: SharedBuffer) async throws -> SharedBuffer
+    func untouchedBuffers(count: Int, mebibytes: Int) async throws -> [SharedBuffer]
+    /// Has `helperWillStop()` write a line to the file and then, if it is to hang, never return.
+    func signOff(in file: SharedFile, thenHang: Bool) async throws
     func throwFile(_ file: SharedFile) async throws
     func openDescriptorCount() async throws -> Int
     /// Opens them after the delay.
@@ -134,6 +139,12 @@ extension AppExtensionPoint {
         IdleTimeout(.seconds(600))
     }
 
+    @Definition public static var roomy: AppExtensionPoint {
+        Name("roomy")
+        EnhancedSecurity()
+        TemporaryFolder(reason: "to test that it lasts as long as the helper")
+    }
+
     @Definition public static var hasty: AppExtensionPoint {
         Name("hasty")
         EnhancedSecurity()
@@ -146,6 +157,20 @@ extension AppExtensionPoint {
         EnhancedSecurity()
         Lifecycle(.perClient)
         IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var briefClient: AppExtensionPoint {
+        Name("brief-client")
+        EnhancedSecurity()
+        Lifecycle(.perClient)
+        IdleTimeout(.milliseconds(20))
+    }
+
+    @Definition public static var grantedClient: AppExtensionPoint {
+        Name("granted-client")
+        EnhancedSecurity()
+        Lifecycle(.perClient)
+        ReadPath("~/granted", reason: "to test that its replacement is reported")
     }
 
     @Definition public static var eachCall: AppExtensionPoint {

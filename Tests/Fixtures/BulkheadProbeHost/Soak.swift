@@ -28,9 +28,7 @@ private enum Errand: CaseIterable {
         case .callback:
             return try await client.askName(from: .handler) == "\(token)"
         case .wholeStream:
-            let sum = try await client.numbers(upTo: 10, thenThrow: nil).reduce(0, +)
-            try Task.checkCancellation()
-            return sum == 55
+            return try await client.numbers(upTo: 10, thenThrow: nil).reduce(0, +) == 55
         case .streamLeftEarly:
             for try await number in try await client.numbers(upTo: 2000, thenThrow: nil) { return number == 1 }
         case .streamNeverRead:
@@ -41,7 +39,6 @@ private enum Errand: CaseIterable {
         case .argumentLeftEarly:
             return try await client.sum(stream(of: 1...50), atMost: 3) == 6
         }
-        try Task.checkCancellation()
         return false
     }
 }

@@ -40,7 +40,7 @@ extension Host {
         for _ in 0..<3000 {
             if turn == 0 { Task { turn = 0 } }
             turn += 1
-            _ = try await caller.call("processID()", signature: "()->Int32", arguments)
+            _ = try await caller._call(_Method("processID()", signature: "()->Int32"), arguments)
             longest = max(longest, turn)
         }
         return longest

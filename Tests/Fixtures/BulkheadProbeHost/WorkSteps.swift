@@ -4,6 +4,8 @@ import Foundation
 
 /// Steps that are the same under either launcher, or that need a process to themselves.
 extension Host {
+    static let ownClient = WorkClient(at: .grantedClient)
+
     static func runWork(_ step: Substring, _ argument: String) async throws {
         let work = WorkClient(host: Desk())
         switch step {
@@ -65,7 +67,31 @@ extension Host {
             try await receiveWithFullTable(work)
         case "stall-with-files":
             try await sendFilesBesideAStalledPeer(work)
-        default: fatalError("unknown step \(step)")
+        case "stall-many":
+            try await stallMany(work)
+        case "sign-off", "sign-off-hanging":
+            let points: [String: AppExtensionPoint] = ["own": .eachClient, "pooled": .pooled, "roomy": .roomy]
+            let client = points[argument].map { WorkClient(at: $0) } ?? work
+            try await client.signOff(in: SharedFile(duplicating: STDOUT_FILENO), thenHang: step != "sign-off")
+        case "call-for-ever":
+            Task {
+                do { try await work.hold(heedingCancellation: false) } catch { say("\(error)") }
+            }
+            while try await work.count(of: "held") == 0 { try await Task.sleep(for: .milliseconds(5)) }
+        case "await-no-helper":
+            while !AppExtensionPoint.work.helpers.running.isEmpty { try await Task.sleep(for: .milliseconds(5)) }
+        case "count-own":
+            try await ownClient.increment("a")
+            say("\(try await ownClient.count(of: "a"))")
+        case "await-loss":
+            for _ in 0..<6000 {
+                if try await ownClient.count(of: "a") == 0 { break }
+                try await Task.sleep(for: .milliseconds(5))
+            }
+            say("no error")
+        case "tighten-own":
+            try AppExtensionPoint.grantedClient.helpers.tightenLimits(openFiles: 100)
+        default: try await runHabit(step, argument, probe: ProbeClient())
         }
     }
 
@@ -83,6 +109,18 @@ extension Host {
         try await sent
         say("\(bytes >> 20) \(try await work.count(of: "read") + 1)")
         say("\(ownPeakKibibytes() >> 10) \(try await work.peakKibibytes() >> 10)")
+    }
+
+    /// Reads one chunk of each of many streams, and then all of another. Prints that one's sum, and the peak in MiB.
+    static func stallMany(_ work: WorkClient) async throws {
+        var stalled: [Flow<Data>.Iterator] = []
+        for index in 0..<200 {
+            stalled.append(try await work.chunks(count: .max, bytes: 1 << 20).makeAsyncIterator())
+            _ = try await stalled[index].next()
+        }
+        say("\(try await work.numbers(upTo: 3000, thenThrow: nil).reduce(0, +))")
+        for index in stalled.indices { _ = try await stalled[index].next() }
+        say("\(ownPeakKibibytes() >> 10)")
     }
 
     static func receiveWithFullTable(_ work: WorkClient) async throws {

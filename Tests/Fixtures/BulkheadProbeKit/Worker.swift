@@ -31,6 +31,7 @@ public struct Worker: WorkImplementation {
 
 /// Handlers that return all at once would each have a result, which is their memory and not the connection's.
 private let sharedZeros = Data(count: 1 << 20)
+private let logbook = Mutex<(file: SharedFile, hangs: Bool)?>(nil)
 private let keptOffice = Mutex<OfficeClient?>(nil)
 
 extension WorkImplementation {
@@ -121,6 +122,15 @@ extension WorkImplementation {
         while try await iterator.next() != nil { counts.add("read") }
     }
 
+    public func commit(_ numbers: Flow<Int>) async {
+        do {
+            for try await _ in numbers { try await hold(heedingCancellation: true) }
+            counts.add("committed")
+        } catch {
+            counts.add("cut")
+        }
+    }
+
     public func zipped(_ left: Flow<Int>, _ right: Flow<String>?) -> (title: String, pairs: Flow<(Int, String?)>) {
         let pairs = Flow<(Int, String?)>(sending: { send in
             var names = right?.makeAsyncIterator()
@@ -169,6 +179,22 @@ extension WorkImplementation {
         try SharedBuffer(count: buffer.count) { output in
             for index in stride(from: 0, to: buffer.count, by: 4096) { output[index] = ~buffer[index] }
         }
+    }
+
+    public func untouchedBuffers(count: Int, mebibytes: Int) throws -> [SharedBuffer] {
+        try (0..<count).map { _ in try SharedBuffer(count: mebibytes << 20) { _ in } }
+    }
+
+    public func signOff(in file: SharedFile, thenHang: Bool) { logbook.withLock { $0 = (file, thenHang) } }
+
+    /// It takes a moment, which a helper that is being killed doesn't have.
+    public func signOffIfAsked() {
+        guard let (file, hangs) = logbook.withLock({ $0 }) else { return }
+        usleep(50_000)
+        let hasFolder = getenv("TMPDIR").map { access($0, F_OK) == 0 } ?? true
+        let line = hasFolder ? "signed off\n" : "lost its folder\n"
+        _ = file.withDescriptor { write($0, line, line.utf8.count) }
+        while hangs { sleep(1) }
     }
 
     // MARK: Callbacks

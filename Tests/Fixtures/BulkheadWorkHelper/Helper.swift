@@ -10,9 +10,15 @@ struct Helper: WorkExtension, WorkImplementation {
 
     @AppExtensionPoint.Bind var eachCall: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.each-call") }
     @AppExtensionPoint.Bind var eachClient: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.each-client") }
+    @AppExtensionPoint.Bind var grantedClient: AppExtensionPoint {
+        AppExtensionPoint.Identifier("bulkhead.granted-client")
+    }
+    @AppExtensionPoint.Bind var roomy: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.roomy") }
     @AppExtensionPoint.Bind var common: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.common") }
     @AppExtensionPoint.Bind var pooled: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.pooled") }
     @AppExtensionPoint.Bind var limited: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.limited") }
+
+    func helperWillStop() { signOffIfAsked() }
 }
 
 /// Refuses a call whose "key" is wrong, and marks one whose key is right.

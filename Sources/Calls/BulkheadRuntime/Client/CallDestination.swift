@@ -10,6 +10,9 @@ package protocol CallDestination: AnyObject, Sendable {
     /// Where its calls are counted, if they are.
     var tally: CallTally? { get }
 
+    /// Whether its helper is one client's own, whose loss that client must hear of.
+    var keepsState: Bool { get }
+
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome
 
     /// Gets a helper ready, if there is one to start. `call` is never sent, and gives only a name and a deadline.
@@ -19,6 +22,7 @@ package protocol CallDestination: AnyObject, Sendable {
 extension CallDestination {
     package var liveSession: Session? { nil }
     package var tally: CallTally? { nil }
+    package var keepsState: Bool { false }
 
     package nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {}
 }

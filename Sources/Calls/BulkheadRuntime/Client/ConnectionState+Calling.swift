@@ -5,7 +5,9 @@ internal import BulkheadSystem
 extension ConnectionState {
     /// How long a call that has timed out may run on before its handler counts as stuck.
     private static let overdueDelay: Duration = .seconds(1)
-    /// How long the handler of a cancelled call with no deadline has to finish, or a stopped stream's producer.
+    /// The same for a call that has been cancelled. It is longer, because programs cancel work that is going well.
+    static let cancellationGrace: Duration = .seconds(3)
+    /// How long a stopped stream's producer has to finish, or a cancelled call with no deadline that may be queued.
     static let cancelledCallTime: Duration = .seconds(60)
 
     /// Sends a call, or queues it until the window has room. Unless this throws, the call is completed exactly once.
@@ -99,8 +101,11 @@ extension ConnectionState {
 
     mutating func cancel(_ call: OutgoingCall, in session: Session, now: Instant) {
         guard call.place != .ended else { return }
-        // Without a deadline, its handler could run for ever unnoticed.
-        if call.place == .sent { limit(call, to: now + Self.cancelledCallTime) }
+        if call.place == .sent {
+            limit(call, to: now + Self.cancelledCallTime)
+            call.cancellationCheck = now + (Self.cancellationGrace - Self.overdueDelay)
+            expire(at: call.cancellationCheck)
+        }
         abandon(call, in: session, .cancelled, now: now)
         sendWaiting(in: session)
     }
@@ -129,7 +134,9 @@ extension ConnectionState {
     }
 
     mutating func expireCalls(in session: Session, now: Instant) {
-        for call in session.unsent.elements + session.sent.values.sorted(by: { $0.id < $1.id }) {
+        let sent = session.sent.values.sorted { $0.id < $1.id }
+        expireCancelledCalls(among: sent, now: now)
+        for call in session.unsent.elements + sent {
             guard call.expiry <= now else {
                 expire(at: call.expiry)
                 continue
@@ -151,6 +158,20 @@ extension ConnectionState {
             expire(at: graceEnd)
         }
         sendWaiting(in: session)
+    }
+
+    /// From its check on, a cancelled call is treated as one that has timed out. That is put off while an earlier call is
+    /// still wanted, because a helper that takes one call at a time can't answer before it has finished that one.
+    private mutating func expireCancelledCalls(among sent: [OutgoingCall], now: Instant) {
+        let firstWanted = sent.first { $0.place == .sent }?.id ?? .max
+        for call in sent {
+            if call.cancellationCheck <= now {
+                let mayBeQueued = firstWanted < call.id
+                if !mayBeQueued { call.expiry = min(call.expiry, now) }
+                call.cancellationCheck = mayBeQueued ? now + Self.overdueDelay : .never
+            }
+            expire(at: call.cancellationCheck)
+        }
     }
 
     /// Fails the unsent calls for which `error` returns one, and forgets those that have ended.

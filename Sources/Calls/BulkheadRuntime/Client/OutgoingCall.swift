@@ -52,6 +52,10 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     var expiry: Instant = .never
     /// When its handler counts as stuck. It is set once the deadline is seen to have passed.
     var graceEnd: Instant?
+    /// Once it has been cancelled, when to look whether its handler has heeded that.
+    var cancellationCheck: Instant = .never
+    /// Its outcome for good, if its helper has gone with its client's state.
+    package internal(set) var loss: CallOutcome?
 
     private let phase: Atomic<Phase> = Atomic(.pending)
     private let action: (@Sendable (CallOutcome) -> Void)?

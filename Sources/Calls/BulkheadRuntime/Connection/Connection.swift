@@ -18,7 +18,7 @@ package final class Connection: @unchecked Sendable {
         /// The peer has said hello.
         case ready
         case sessionOpened(Session)
-        /// A call is still unanswered well past its deadline.
+        /// A call is still unanswered well past its deadline or its cancellation.
         case overdue(method: String)
         /// No caller is waiting and no stream is being read. It comes only when asked for.
         case unused
@@ -52,7 +52,14 @@ package final class Connection: @unchecked Sendable {
         package let hasRunningHandlers: Bool
         /// When the first of those to be cancelled was, or `.never`.
         package let firstCancellation: Instant
+        /// When the call came that has waited longest for its handler's actor, or `.never`.
+        package let firstWaitingCall: Instant
         package let lastUse: Instant?
+
+        /// Whether a handler has ignored its cancellation for too long, while a call is kept waiting.
+        package static func isHeldUp(cancellation: Instant, waitingCall: Instant, now: Instant) -> Bool {
+            cancellation + ConnectionState.cancellationGrace <= now && waitingCall + .seconds(1) <= now
+        }
     }
 
     struct Guarded: ~Copyable {
@@ -136,6 +143,7 @@ package final class Connection: @unchecked Sendable {
             return Activity(
                 isClosed: guarded.state.isClosed, isBusy: !guarded.state.isClosed && !guarded.state.isIdle,
                 hasRunningHandlers: !times.isEmpty, firstCancellation: times.min() ?? .never,
+                firstWaitingCall: guarded.backlog == .none ? guarded.state.firstWaitingCall : .never,
                 lastUse: guarded.state.lastUse)
         }
     }
@@ -152,6 +160,12 @@ package final class Connection: @unchecked Sendable {
 
     /// Lets what the peer has sent be read, and then reports a hang-up even if another process holds the peer's end.
     package func hangUp() { socket.shutDown() }
+
+    /// Sends what it can without waiting, and then lets the peer see the connection's end. No call or session ends.
+    package func stopSending() {
+        flush(retrying: true)
+        socket.stopSending()
+    }
 
     /// Has the owner told, once, when nobody is using the connection. That may be at once.
     package func reportWhenUnused() { updateGuarded { $0.reportsUnused = true } }

@@ -48,6 +48,8 @@ struct ConnectionState: ~Copyable {
     var incomingStreams: [StreamID: IncomingStream] = [:]
     /// The one that the last item was for, which spares hashing.
     var latestStream: IncomingStream?
+    /// How many of the peer's streams may run ahead of their readers, or have items left from doing so.
+    var streamsWithWindows: Int = 0
     var outgoingStreams: [StreamID: OutgoingStream] = [:]
     var hasCongestedProducer: Bool = false
     /// The peer's calls that are running, in all sessions.
@@ -95,6 +97,10 @@ struct ConnectionState: ~Copyable {
     var cancellationTimes: [Instant] {
         (sessions.values + draining.values).flatMap { $0.running.values }.map(\.cancelledAt)
             + outgoingStreams.values.map(\.cancelledAt)
+    }
+
+    var firstWaitingCall: Instant {
+        sessions.values.flatMap { $0.running.values }.filter(\.isWaitingToBegin).map(\.acceptedAt).min() ?? .never
     }
 
     mutating func send(_ envelope: Envelope, body: Bytes = .empty) {
@@ -200,7 +206,12 @@ struct ConnectionState: ~Copyable {
         for call in session.running.values { cancel(call, now: now) }
         endStreams(in: session.id, reason: reason, now: now)
         for call in exchange(&session.sent, with: NumberedTable()).values.sorted(by: { $0.id < $1.id }) {
-            complete(call, .error(reason.marked(mayHaveRun: call.id <= lastRun && call.frameEnd <= sent)))
+            let error = reason.marked(mayHaveRun: call.id <= lastRun && call.frameEnd <= sent)
+            if isClosed { session.noteLoss(error, failing: call) }
+            complete(call, .error(error))
+        }
+        for call in session.unsent.elements where isClosed {
+            session.noteLoss(reason.marked(mayHaveRun: false), failing: call)
         }
         failUnsent(in: session) { _ in reason.marked(mayHaveRun: false) }
         if session.ownsConnection { effects.append(.run { session.connection.close(reason) }) }

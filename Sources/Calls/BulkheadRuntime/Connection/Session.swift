@@ -27,6 +27,8 @@ package final class Session: @unchecked Sendable {
     var outgoingLoad: Load = Load()
     var lastAcceptedByPeer: CallID?
     var callees: Callees = Callees()
+    /// Set if the peer keeps the state of one client.
+    var lossReport: LossReport?
 
     // The peer's calls.
     @exclusivity(unchecked) var running: NumberedTable<CallID, IncomingCall> = NumberedTable()
@@ -129,8 +131,14 @@ package final class Session: @unchecked Sendable {
 
     /// Fails the calls that are still waiting for room in the window.
     package func withdrawUnsentCalls(with error: BulkheadError) {
-        connection.update { $0.failUnsent(in: self) { _ in error } }
+        connection.update { state in
+            for call in unsent.elements { noteLoss(error, failing: call) }
+            state.failUnsent(in: self) { _ in error }
+        }
     }
+
+    /// For a peer that keeps the state of one client. It calls nobody, so a lock may be held.
+    package func reportLoss(in report: LossReport) { connection.guarded.withLock { _ in lossReport = report } }
 }
 
 /// For a side that only calls.

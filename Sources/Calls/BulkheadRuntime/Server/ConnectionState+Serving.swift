@@ -7,6 +7,7 @@ extension ConnectionState {
     mutating func accept(_ call: IncomingCall, body: Bytes, streams: Int, now: Instant) throws(BulkheadError) {
         let session: Session = call.session
         try checkWindow(for: call, in: session)
+        call.acceptedAt = now
         session.running.add(call, forKey: call.id)
         session.incomingLoad += call.load
         session.lastAccepted = call.id

@@ -5,7 +5,7 @@ internal import Synchronization
 
 /// The one record of a call from the peer. It gets exactly one final frame, which is the first answer.
 ///
-/// Unchecked because `progress` hands `task` to whoever cancels it, the connection's lock guards `cancelledAt`, and
+/// Unchecked because `progress` hands `task` to whoever cancels it, the connection's lock guards its times, and
 /// the rest is set before a task has the call.
 package final class IncomingCall: CallHeader, @unchecked Sendable {
     private enum Progress {
@@ -25,6 +25,7 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     private(set) var id: CallID = 0
     private(set) var load: Load = Load()
     private(set) var hasAttachments: Bool = false
+    @exclusivity(unchecked) var acceptedAt: Instant = .never
     var cancelledAt: Instant = .never
     @exclusivity(unchecked) var server: InterfaceServer?
     @exclusivity(unchecked) private var task: HandlerTask?
@@ -50,6 +51,8 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     package var sendLimits: Limits { session.sendLimits }
     package var isRunning: Bool { progress.load(ordering: .relaxed) & Progress.isAnswered == 0 }
     var isCancelled: Bool { progress.load(ordering: .relaxed) & Progress.isCancelled != 0 }
+    /// Whether it has a task, and nothing else has happened to it.
+    var isWaitingToBegin: Bool { progress.load(ordering: .relaxed) == Progress.hasTask }
 
     // MARK: Its task
 

@@ -13,6 +13,10 @@ final class IncomingStream: @unchecked Sendable {
     fileprivate var allowance: Credit = Credit()
     /// What has been read, or was never granted, and so can be granted.
     fileprivate var free: Credit
+    /// Whether it has one of its connection's windows. Without one, it gets an item only when a reader is waiting.
+    fileprivate var hasWindow: Bool = false
+    /// What has been read while it had no window.
+    fileprivate var readWithoutWindow: Credit = Credit()
     fileprivate var leases: [any Sendable] = []
     /// Set while its leases are being released. A reader sees the end only afterwards, so that a pool's helper is free
     /// for that reader's next call.
@@ -35,6 +39,10 @@ final class IncomingStream: @unchecked Sendable {
 }
 
 extension ConnectionState {
+    /// How many of a connection's streams may run ahead of their readers. The budget counts streams and not bytes,
+    /// because any credit lets a producer send an item as large as a message, and credit can't be taken back.
+    private static let streamWindows: Int = 16
+
     /// Attaches them to the body. Returns false if there is no room for them.
     mutating func openIncomingStreams(_ count: Int, of body: Bytes, first: StreamID, on connection: Connection) -> Bool
     {
@@ -71,14 +79,42 @@ extension ConnectionState {
     mutating func take(from stream: IncomingStream) -> StreamReader.Next? {
         let item = stream.items.popFirst()
         if let ending = stream.ending {
+            freeWindowIfDone(of: stream)
             return item.map { .item($0) } ?? (stream.isReleasing ? nil : .ended(ending))
         }
         if let item { stream.free += Credit(for: item) }
-        if 2 * stream.free.items >= limits.streamItems || 2 * stream.free.bytes >= limits.streamBytes {
-            stream.allowance += stream.free
-            send(.credit(stream.id, exchange(&stream.free, with: Credit())))
+        if stream.hasWindow || findWindow(for: stream, afterReading: item) {
+            if 2 * stream.free.items >= limits.streamItems || 2 * stream.free.bytes >= limits.streamBytes {
+                grant(stream.free, to: stream)
+            }
+        } else if case .none = item, !stream.allowance.allowsAnItem {
+            grant(Credit(items: 1, bytes: stream.free.bytes), to: stream)
         }
         return item.map { .item($0) }
+    }
+
+    private mutating func grant(_ credit: Credit, to stream: IncomingStream) {
+        stream.free -= credit
+        stream.allowance += credit
+        send(.credit(stream.id, credit))
+    }
+
+    /// Half of the windows are kept for streams that have carried a window's worth, so that quiet subscriptions and
+    /// streams that stall at once can't slow a busy one for long.
+    private mutating func findWindow(for stream: IncomingStream, afterReading item: Bytes?) -> Bool {
+        if let item { stream.readWithoutWindow += Credit(for: item) }
+        let read = stream.readWithoutWindow
+        let isBusy = read.items >= limits.streamItems || read.bytes >= limits.streamBytes
+        guard streamsWithWindows < (isBusy ? Self.streamWindows : Self.streamWindows / 2) else { return false }
+        streamsWithWindows += 1
+        stream.hasWindow = true
+        return true
+    }
+
+    /// A stream that has ended keeps its window until its items have been read or dropped.
+    private mutating func freeWindowIfDone(of stream: IncomingStream) {
+        guard stream.items.isEmpty, exchange(&stream.hasWindow, with: false) else { return }
+        streamsWithWindows -= 1
     }
 
     /// For a reader that wants no more.
@@ -100,6 +136,7 @@ extension ConnectionState {
     mutating func end(_ stream: IncomingStream, _ outcome: CallOutcome) {
         if case .cancelled = outcome { release(stream.ending.take()) }
         if case .none = stream.ending { stream.ending = outcome }
+        freeWindowIfDone(of: stream)
         guard !stream.leases.isEmpty else { return wakeReaders(of: stream) }
         stream.isReleasing = true
         effects.append(.releaseLeases(stream))

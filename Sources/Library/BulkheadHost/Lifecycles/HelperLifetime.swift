@@ -8,9 +8,11 @@ internal import BulkheadSystem
 struct HelperLifetime {
     indirect enum Action {
         case nothing
-        /// New calls must go elsewhere and, if there is a reason, so must those that have not been sent. Call
+        /// New calls must go elsewhere and, if it is stuck, so must those that have not been sent. Call
         /// `connectionBecameUnused` when no caller is waiting and no stream is being read.
-        case retire(withdrawing: BulkheadError?)
+        case retire(BulkheadError, isStuck: Bool)
+        /// Ask the helper to exit, and tell no caller.
+        case stopSending
         /// Close the connection, which asks the helper to exit.
         case close(BulkheadError)
         case closeAndKill(BulkheadError)
@@ -30,6 +32,8 @@ struct HelperLifetime {
         case exited(ProcessEnding)
         /// The connection is closed, and the process has until the instant to exit.
         case stopping(until: Instant)
+        /// The host is exiting. Its callers are told nothing more, since an error could change how it ends.
+        case abandoned
         case ended
     }
 
@@ -62,7 +66,15 @@ struct HelperLifetime {
     var acceptsCalls: Bool {
         switch phase {
         case .starting, .serving: true
-        case .retiring, .hungUp, .exited, .stopping, .ended: false
+        case .retiring, .hungUp, .exited, .stopping, .abandoned, .ended: false
+        }
+    }
+
+    /// Whether it has been asked to exit, and may be cleaning up.
+    var isExitingByItself: Bool {
+        switch phase {
+        case .stopping, .abandoned: true
+        case .starting, .serving, .retiring, .hungUp, .exited, .ended: false
         }
     }
 
@@ -71,7 +83,7 @@ struct HelperLifetime {
         switch phase {
         case .serving: calls == 0 && holders == 0 ? lastUse + policy.idleTimeout : .never
         case .starting(let until), .retiring(let until, _), .hungUp(let until, _), .stopping(let until): until
-        case .exited, .ended: .never
+        case .exited, .abandoned, .ended: .never
         }
     }
 
@@ -90,7 +102,7 @@ struct HelperLifetime {
     mutating func endCall(now: Instant) -> Action {
         calls -= 1
         lastUse = now
-        return endIfRetiredAndUnused()
+        return endIfRetiredAndUnused(now: now)
     }
 
     mutating func hold(staysUntilIdle: Bool) -> Bool {
@@ -104,7 +116,7 @@ struct HelperLifetime {
     mutating func release(now: Instant) -> Action {
         holders -= 1
         lastUse = now
-        guard acceptsCalls else { return endIfRetiredAndUnused() }
+        guard acceptsCalls else { return endIfRetiredAndUnused(now: now) }
         return holders == 0 && !staysUntilIdle ? stop(reason("was invalidated"), now: now) : .nothing
     }
 
@@ -114,17 +126,28 @@ struct HelperLifetime {
         case .starting, .serving, .retiring:
             phase = .stopping(until: now + Self.exitGrace)
             return .close(reason)
-        case .hungUp, .exited, .stopping, .ended:
+        case .hungUp, .exited, .stopping, .abandoned, .ended:
             return .nothing
         }
     }
 
-    mutating func dismiss(_ why: String) -> Action { acceptsCalls ? end(reason(why)) : .nothing }
+    /// A `.perCall` helper is killed, so that nothing of its call runs on. So is one that is still at work.
+    mutating func dismiss(_ why: String, isAtWork: Bool, now: Instant) -> Action {
+        guard acceptsCalls else { return .nothing }
+        return isAtWork || policy.lifecycle == .perCall ? end(reason(why)) : stop(reason(why), now: now)
+    }
+
+    mutating func hostIsExiting() -> Action {
+        guard hasBeenReady, policy.lifecycle != .perCall, acceptsCalls || isBeingReplaced else { return .nothing }
+        phase = .abandoned
+        return .stopSending
+    }
 
     mutating func replace() -> Action {
         guard acceptsCalls else { return .nothing }
-        phase = .retiring(until: .never, reason("was replaced, as its limits or its granted files had changed"))
-        return .retire(withdrawing: nil)
+        let reason = reason("was replaced, as its limits or its files had changed")
+        phase = .retiring(until: .never, reason)
+        return .retire(reason, isStuck: false)
     }
 
     // MARK: The connection and the process
@@ -137,18 +160,19 @@ struct HelperLifetime {
     }
 
     mutating func callBecameOverdue(method: String, now: Instant) -> Action {
-        guard acceptsCalls else { return .nothing }
+        guard acceptsCalls || isBeingReplaced else { return .nothing }
         let reason = BulkheadError(
             code: .helperRetired,
             message:
-                "The helper '\(name)' was ended, because another call to it ('\(method)') was stuck past its deadline.")
+                "The helper '\(name)' was ended, because another call to it ('\(method)') was stuck past its deadline "
+                + "or its cancellation.")
         phase = .retiring(until: now + Policy.retirementGrace, reason)
-        return .retire(withdrawing: reason)
+        return .retire(reason, isStuck: true)
     }
 
-    mutating func connectionBecameUnused() -> Action {
+    mutating func connectionBecameUnused(now: Instant) -> Action {
         isConnectionInUse = false
-        return endIfRetiredAndUnused()
+        return endIfRetiredAndUnused(now: now)
     }
 
     mutating func connectionFailed(_ error: BulkheadError) -> Action {
@@ -156,7 +180,7 @@ struct HelperLifetime {
         case .starting, .serving, .retiring, .hungUp, .exited:
             let message = "The connection to the helper '\(name)' failed. \(error.message)"
             return end(BulkheadError(code: error.code, message: message, cause: error.cause))
-        case .stopping, .ended:
+        case .stopping, .abandoned, .ended:
             return .nothing
         }
     }
@@ -168,7 +192,7 @@ struct HelperLifetime {
             return .nothing
         case .exited(let ending):
             return end(explain(ending))
-        case .hungUp, .stopping, .ended:
+        case .hungUp, .stopping, .abandoned, .ended:
             return .nothing
         }
     }
@@ -180,7 +204,7 @@ struct HelperLifetime {
             return .drain
         case .hungUp:
             return end(explain(ending))
-        case .stopping, .exited, .ended:
+        case .stopping, .exited, .abandoned, .ended:
             phase = .ended
             return .nothing
         }
@@ -211,7 +235,7 @@ struct HelperLifetime {
         case .stopping:
             phase = .ended
             return .kill
-        case .exited, .ended:
+        case .exited, .abandoned, .ended:
             return .nothing
         }
     }
@@ -227,12 +251,15 @@ struct HelperLifetime {
         return .closeAndKill(reason)
     }
 
-    private mutating func endIfRetiredAndUnused() -> Action {
+    private mutating func endIfRetiredAndUnused(now: Instant) -> Action {
         guard case .retiring(_, let reason) = phase, calls == 0, holders == 0, !isConnectionInUse else {
             return .nothing
         }
-        return end(reason)
+        return isBeingReplaced ? stop(reason, now: now) : end(reason)
     }
+
+    /// Whether it is retiring with no call stuck.
+    private var isBeingReplaced: Bool { if case .retiring(let until, _) = phase { until == .never } else { false } }
 
     private func explain(_ ending: ProcessEnding) -> BulkheadError {
         if let failure = ending.failure { return failure }

@@ -43,6 +43,9 @@ final class HelperRegistry: Sendable {
         }
     }
 
+    /// Of all points.
+    static var allHelpers: [RunningHelper] { all.withLock { Array($0.values) }.flatMap(\.running).compactMap(\.helper) }
+
     /// Oldest first.
     var running: [HelperInstance] { state.withLock { $0.running.values.sorted { $0.id < $1.id } } }
     var limits: Resources { state.withLock { $0.limits } }

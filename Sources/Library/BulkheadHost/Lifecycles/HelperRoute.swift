@@ -80,14 +80,17 @@ final class HelperRoute: CallDestination {
     private let searches: LaunchQueue = LaunchQueue()
     private let current: Lock<Found?> = Lock(nil)
     private let calls: CallTally
+    private let stateHolder: StateHolder?
 
     init(_ choice: Choice, point: PointRecord) {
         self.choice = choice
         self.point = point
         calls = HelperRegistry.of(point: point.identifier).tally
+        stateHolder = point.policy.lifecycle == .perClient ? StateHolder() : nil
     }
 
     var tally: CallTally? { calls }
+    var keepsState: Bool { stateHolder != nil }
 
     static func destination(point: String, identity: AppExtensionIdentity?) -> any CallDestination {
         if let identity, identity.extensionPointIdentifier != point {
@@ -110,12 +113,21 @@ final class HelperRoute: CallDestination {
 
     var liveSession: Session? { current.withLock { $0?.live?.session } }
 
-    /// If its helper goes away before the call can have run, the call is offered to the next.
+    /// If its helper goes away before the call can have run, the call is offered to the next, unless its client's state
+    /// has gone too.
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
         var attemptsLeft = Self.attempts
         while true {
+            if let loss = call.loss { return loss }
+            try await stateHolder?.reportLoss(to: call)
             let (supply, claimed) = try await calls.waiting { try await claim(for: call) }
             let (helper, session) = claimed
+            do {
+                try await stateHolder?.reportLoss(to: call, beforeUsing: helper)
+            } catch {
+                supply.release(helper)
+                throw error
+            }
             let outcome = await session.call(call)
             if outcome.hasStreams {
                 outcome.leaseStreams(Lease { supply.release(helper) })

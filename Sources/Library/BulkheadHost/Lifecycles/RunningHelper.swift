@@ -42,6 +42,8 @@ final class RunningHelper: Sendable {
     let loop: EventLoop
     /// For the pool that it is in.
     let poolTimer: Timers.ID
+    let departure: Departure = Departure()
+    private let lifecycle: Lifecycle
     private let report: @Sendable (RunningHelper, Milestone) -> Void
     private let process: any LaunchedProcess
     /// Its executable, as that was before the launch.
@@ -79,8 +81,9 @@ final class RunningHelper: Sendable {
             helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
         }
         process.onLayers(helper.layers.post)
-        process.onStale { [weak helper] in helper?.replace() }
+        if description.policy.replacesStaleHelpers { process.onStale { [weak helper] in helper?.replace() } }
         report(helper, .started)
+        HostExit.prepare(afterMakingFolder: process.id != nil && description.policy.hasTemporaryFolder)
         process.onExit { ending in
             var ending = ending
             if let memoryKills, ending.wasKilled { ending.wasKilledForMemory = MemoryKills.count > memoryKills }
@@ -111,6 +114,7 @@ final class RunningHelper: Sendable {
         (self.loop, verifiedFiles) = (loop, description.verifiedFiles)
         self.process = process
         self.files = files
+        lifecycle = policy.lifecycle
         var settings = Connection.Settings(limits: limits)
         settings.trustsFirstSender = true
         connection = Connection(.host, socket: socket, settings: settings, loop: loop)
@@ -155,11 +159,24 @@ final class RunningHelper: Sendable {
     /// Fails its calls, and gives it a moment to exit.
     func stop(_ reason: BulkheadError) { decide { $0.lifetime.stop(reason, now: .now) } }
 
-    /// Kills it. `why` completes "The helper …".
-    func dismiss(_ why: String) { decide { $0.lifetime.dismiss(why) } }
+    /// For one that has no caller. `why` completes "The helper …".
+    func dismiss(_ why: String) {
+        let isAtWork = isAtWork
+        decide { $0.lifetime.dismiss(why, isAtWork: isAtWork, now: .now) }
+    }
 
     /// It takes no more calls, and ends when those that it has are done.
     func replace() { decide { $0.lifetime.replace() } }
+
+    /// For a host that is exiting. Returns whether the helper is worth waiting for, and then calls `onExit` at its end.
+    func askToExit(onExit: @escaping @Sendable () -> Void) -> Bool {
+        // A service goes on without this host.
+        guard lifecycle != .shared || process.id != nil else { return false }
+        decide { $0.lifetime.hostIsExiting() }
+        guard state.withLock({ $0.lifetime.isExitingByItself }) else { return false }
+        process.onExit { _ in onExit() }
+        return true
+    }
 
     func waitForExit() async {
         await withUnsafeContinuation { waiter in
@@ -175,6 +192,7 @@ final class RunningHelper: Sendable {
             guard state.lifetime.acceptsCalls else { return nil }
             if state.clientSession?.hasEnded != false {
                 state.clientSession = try? connection.openSession()
+                if lifecycle == .perClient { state.clientSession?.reportLoss(in: departure.report) }
                 let keeper = ActivityKeeper()
                 state.activities = keeper
                 state.clientSession?.serve(with: keeper)
@@ -188,8 +206,9 @@ final class RunningHelper: Sendable {
 
     /// With `live`, later calls can go straight to the session, for as long as the helper takes calls.
     func endCall(offeringSessionIn live: LiveSession? = nil) {
+        let mayOffer = lifecycle != .perClient || departure.isWatched.load(ordering: .relaxed)
         decide { state in
-            if let live, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady {
+            if let live, mayOffer, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady {
                 state.live = live
                 live.session = state.clientSession
             }
@@ -231,9 +250,11 @@ final class RunningHelper: Sendable {
         case .sessionOpened:
             preconditionFailure("a host grants no sessions")
         case .overdue(let method):
+            // A helper may be waiting in a debugger.
+            if Debugging.isEnabled { break }
             decide { $0.lifetime.callBecameOverdue(method: method, now: .now) }
         case .unused:
-            decide { $0.lifetime.connectionBecameUnused() }
+            decide { $0.lifetime.connectionBecameUnused(now: .now) }
         case .hungUp(let error):
             decide { $0.lifetime.connectionHungUp(error, now: .now) }
         case .failed(let error):
@@ -267,9 +288,12 @@ final class RunningHelper: Sendable {
         switch action {
         case .nothing, .drain:
             break
-        case .retire(let reason):
-            if let reason { state.withLock { $0.clientSession }?.withdrawUnsentCalls(with: reason) }
+        case .retire(let reason, let isStuck):
+            if isStuck { state.withLock { $0.clientSession }?.withdrawUnsentCalls(with: reason) }
+            departure.reason.post(reason)
             connection.reportWhenUnused()
+        case .stopSending:
+            connection.stopSending()
         case .close(let reason):
             notePeak()
             close(reason)
@@ -292,7 +316,8 @@ final class RunningHelper: Sendable {
 
     private func close(_ reason: BulkheadError) {
         let isOwnFault = [.helperExited, .launchFailed, .sandboxUnavailable, .protocolViolation].contains(reason.code)
-        if isOwnFault, !state.withLock({ $0.lifetime.hasBeenReady }) { report(self, .failedToStart(reason)) }
+        let hasBeenReady = state.withLock { $0.lifetime.hasBeenReady }
+        if isOwnFault, !hasBeenReady { report(self, .failedToStart(reason)) }
         connection.close(reason)
         let observers = state.withLock { state in
             state.endReason = state.endReason ?? reason
@@ -300,6 +325,7 @@ final class RunningHelper: Sendable {
             return exchange(&state.observers, with: [:])
         }
         startFailure.post(reason)
+        departure.reason.post(hasBeenReady ? reason : nil)
         for observer in observers.values { observer(reason) }
         reportExit { _ in }
     }
@@ -316,5 +342,13 @@ final class RunningHelper: Sendable {
         if usage?.peakBytes == nil { usage?.peakBytes = state.withLock { $0.peakBytes } }
         report(self, .exited(reason, BulkheadError.HelperExit(ending), usage))
         for waiter in waiters { waiter.resume() }
+    }
+}
+
+extension Policy {
+    /// A `.perClient` helper has its client's state, which is worth more than a fresh view of the system's files. Only
+    /// a path that it has asked for, or the network's settings, are a reason to take that away.
+    fileprivate var replacesStaleHelpers: Bool {
+        lifecycle != .perClient || [.readPath, .writePath, .network].contains(where: allows)
     }
 }
