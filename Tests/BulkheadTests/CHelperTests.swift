@@ -56,6 +56,13 @@ import Testing
         #expect(try await puppet.mirror([Sparse(text: "a")]).map(\.text) == ["a"])
     }
 
+    @Test func aBufferCountsTowardsTheMemoryLimit() async throws {
+        let limited = PuppetClient(at: .tableEnhanced)
+        let error = try await failure { try await limited.mirror(SharedBuffer(count: 65 << 20) { _ in }) }
+        #expect(error.code == .encodingFailed && error.message.contains("MemoryLimit"), "\(error)")
+        #expect(try await limited.mirror(SharedBuffer(count: 1 << 20) { _ in }).count == 1 << 20)
+    }
+
     @Test func moreCallsThanTheWindowGetTheirOwnReplies() async throws {
         let calls = (0..<600).map { count in Task { try await puppet.zeros(count: count * 100).count == count * 100 } }
         for call in calls { #expect(try await call.value) }
