@@ -105,11 +105,7 @@ build_release_tests() {
 # shellcheck disable=SC2034
 lean=(--disable-index-store -debug-info-format none)
 
-# The release that today's programs must work with.
-# shellcheck disable=SC2034
-last_release=188ba7d
-
-# Prints the folder of a copy of this commit, which is kept with what has been built in it.
+# For the benchmarks: prints the folder of a copy of this commit, which is kept with what has been built in it.
 copy_of_commit() {
     local checkout=${samples_build%/.build/*} copy=${samples_build%/*}/commits/$1/bulkhead
     if [[ ! -d $copy ]]; then
