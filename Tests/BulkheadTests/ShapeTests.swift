@@ -135,8 +135,8 @@ private struct Implementation: Shapes {
         func call<Value: Decodable>(_ method: String, signature: String = "", _ argument: some Encodable) async throws
             -> Value
         {
-            let reply = try await caller.call(
-                method, signature: signature, caller.encode(for: method) { try $0.append(argument) })
+            let reply = try await caller._call(
+                _Method(method, signature: signature), caller.encode(for: method) { try $0.append(argument) })
             return try caller.decode(reply, of: method) { try $0.next(Value.self) }
         }
         let renamed: Library.Book? = try await call("book(at:)", signature: "(Index)->Volume?", 0)

@@ -113,13 +113,6 @@ extension BulkheadStub {
         }
 
         /// Sends a call's encoded arguments, and returns the encoded result.
-        public nonisolated(nonsending) func call(_ method: String, signature: String, _ arguments: Message) async throws
-            -> Message
-        {
-            try await _call(_Method(method, signature: signature), arguments)
-        }
-
-        /// Not API.
         @_documentation(visibility: internal)
         public nonisolated(nonsending) func _call(_ method: _Method, _ arguments: Message) async throws -> Message {
             let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
@@ -127,6 +120,11 @@ extension BulkheadStub {
             box.settings.tally?.callBegan()
             defer { box.settings.tally?.callEnded() }
             do {
+                if let files = arguments.body.attachments?.descriptors, case let pipes = PipeRelay.pipes(among: files),
+                    !pipes.isEmpty
+                {
+                    return Message(body: try await send(call, settling: pipes))
+                }
                 return Message(body: try await box.settings.interceptors.isEmpty ? send(call) : intercept(call))
             } catch {
                 box.settings.tally?.callFailed(error)
@@ -147,6 +145,23 @@ extension BulkheadStub {
         private var deadline: Instant {
             let timeout = Debugging.isEnabled ? nil : box.settings.timeout
             return timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
+        }
+
+        /// When the call ends, its pipes hold what the helper wrote, and no longer what it read.
+        private nonisolated(nonsending) func send(_ call: OutgoingCall, settling pipes: [FileStatus]) async throws
+            -> Bytes
+        {
+            let reply: Bytes
+            do { reply = try await box.settings.interceptors.isEmpty ? send(call) : intercept(call) } catch {
+                await PipeRelay.settle(pipes, by: Instant(nanoseconds: call.deadline))
+                throw error
+            }
+            // The time starts again, because streams may have lifted the call's own deadline.
+            if await PipeRelay.settle(pipes, by: deadline) { return reply }
+            try Task.checkCancellation()
+            throw BulkheadError(
+                code: .timedOut, message: "'\(call.method)' timed out writing to a pipe that nothing is reading.",
+                mayHaveRun: true)
         }
 
         private nonisolated(nonsending) func intercept(_ call: OutgoingCall) async throws -> Bytes {

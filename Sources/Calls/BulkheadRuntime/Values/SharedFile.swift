@@ -1,4 +1,5 @@
 package import BulkheadSystem
+internal import CBulkheadLinux
 internal import Glibc
 
 /// An open file, pipe or socket that you can pass to another process in a call.
@@ -19,6 +20,8 @@ public struct SharedFile: Codable, Sendable {
     }
 
     private let holder: Holder
+    /// Whether ``pipe()`` made it, so that no other program depends on its mode.
+    private var isOwnPipe: Bool = false
 
     /// Opens a file for reading.
     ///
@@ -56,12 +59,19 @@ public struct SharedFile: Codable, Sendable {
     ///
     /// The reader sees the end of the data only after the writing end has been closed in every process that has it.
     ///
+    /// Sending one end stops every process from opening the other by a path, such as `/dev/stdin`. To join a helper to
+    /// a program that does that, make the pipe yourself and use ``init(duplicating:)``.
+    ///
     /// - Throws: ``BulkheadError`` with the code `systemFailure` and a `POSIXError` as its cause, if the pipe can't be
     ///   made.
     public static func pipe() throws -> (reading: SharedFile, writing: SharedFile) {
         do {
             var ends = try DescriptorPair.pipe()
-            return (SharedFile(OpenFile(ends.takeFirst())), SharedFile(OpenFile(ends.takeSecond())))
+            var reading = SharedFile(OpenFile(ends.takeFirst()))
+            var writing = SharedFile(OpenFile(ends.takeSecond()))
+            reading.isOwnPipe = true
+            writing.isOwnPipe = true
+            return (reading, writing)
         } catch {
             throw BulkheadError(failedTo: "make a pipe", cause: error)
         }
@@ -115,8 +125,25 @@ public struct SharedFile: Codable, Sendable {
             throw EncodingError.invalidValue(
                 self, .init(codingPath: encoder.codingPath, debugDescription: "The SharedFile has been closed."))
         }
-        try encoder.attach(file, as: .file, for: self)
-        file.forbidReopeningWithMoreAccess()
+        guard try isOthersPipe(file) else {
+            try encoder.attach(file, as: .file, for: self)
+            return file.forbidReopeningWithMoreAccess()
+        }
+        try encoder.attach(Self.opensBothWays(file) ? PipeRelay.standIn(for: file) : file, as: .file, for: self)
+    }
+
+    /// Whether it is a pipe whose mode other programs may depend on, as they can't on one that is narrowed already. A
+    /// helper never relays, because the receiver may go on using the pipe after the helper has been stopped.
+    private func isOthersPipe(_ file: OpenFile) throws(SystemError) -> Bool {
+        guard !isOwnPipe, !Inheritance.isHelper, bulkhead_is_pipe(file.number) else { return false }
+        return try file.status().permissions & 0o600 == 0o600
+    }
+
+    /// Whether a helper could open a pipe in the direction that this descriptor lacks.
+    private static func opensBothWays(_ pipe: OpenFile) throws(SystemError) -> Bool {
+        let (status, access) = (try pipe.status(), fcntl(pipe.number, F_GETFL) & O_ACCMODE)
+        let allowed = status.permissions & (status.owner == geteuid() ? 0o777 : 0o077)
+        return access != O_RDWR && allowed & (access == O_RDONLY ? 0o222 : 0o444) != 0
     }
 
     package func opened() throws(BulkheadError) -> OpenFile {

@@ -42,7 +42,7 @@ struct VarlinkGateway: Sendable {
     }
 
     private typealias Reply =
-        @Sendable (_ parameters: [String: DynamicValue], _ files: [SharedFile], _ continues: Bool) throws -> Void
+        @Sendable (_ parameters: [String: DynamicValue], _ files: [SharedFile], _ continues: Bool) async throws -> Void
 
     private static let serviceName: String = "org.varlink.service"
     private static let serviceDescription: String = """
@@ -96,14 +96,21 @@ struct VarlinkGateway: Sendable {
 
     private func answer(_ call: Call, by caller: DynamicCaller, on connection: VarlinkConnection) async {
         let isOneWay = call.flags.contains("oneway")
+        // A caller that has its answer finds in its pipes what the helper wrote.
+        @Sendable func settlePipes() async {
+            let pipes = PipeRelay.pipes(among: call.files.compactMap { try? $0.opened() })
+            if !pipes.isEmpty { await PipeRelay.settle(pipes, by: .now + helper.point.policy.callTimeout) }
+        }
         do {
             try await perform(call, by: caller) { parameters, files, continues in
+                await settlePipes()
                 guard !isOneWay else { return }
                 try connection.send(
                     ["parameters": .record(parameters)].merging(continues ? ["continues": .boolean(true)] : [:]) { $1 },
                     files: files)
             }
         } catch {
+            await settlePipes()
             if !isOneWay { try? connection.send(reply(for: error)) }
         }
     }
@@ -125,7 +132,7 @@ struct VarlinkGateway: Sendable {
     private func perform(_ call: Call, by caller: DynamicCaller, reply: Reply) async throws {
         let name = call.method.split(separator: ".").last.map(String.init) ?? ""
         let owner = String(call.method.dropLast(name.count + 1))
-        if owner == Self.serviceName { return try reply(describe(name, call), [], false) }
+        if owner == Self.serviceName { return try await reply(describe(name, call), [], false) }
         guard owner == interface.name else { throw Refusal.standard("InterfaceNotFound", ["interface": owner]) }
         guard let method = interface.methods.first(where: { $0.name == name }) else {
             throw Refusal.standard("MethodNotFound", ["method": call.method])
@@ -140,7 +147,7 @@ struct VarlinkGateway: Sendable {
         func send(_ value: DynamicValue, as type: ScopedType, continues: Bool) async throws {
             let files = SentFiles()
             let result = try await value.flattened(passing: files).conforming(to: type)
-            try reply(["result": result], files.all, continues)
+            try await reply(["result": result], files.all, continues)
         }
         do {
             let result = try await caller.call(
@@ -151,7 +158,7 @@ struct VarlinkGateway: Sendable {
                     ? reply([:], [], false) : send(result, as: type, continues: false)
             }
             for try await item in stream { try await send(item, as: type.beside(element), continues: true) }
-            try reply([:], [], false)
+            try await reply([:], [], false)
         } catch let error as DynamicError {
             guard let name = interface.errorNames[error.typeName] else {
                 throw BulkheadError(code: .remote, message: error.text)
