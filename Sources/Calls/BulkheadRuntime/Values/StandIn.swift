@@ -3,11 +3,18 @@ internal import CBulkheadLinux
 internal import Glibc
 internal import Synchronization
 
-/// A path that stands for an open file, in a folder of its own: a link to the file where that can be opened again, and
-/// otherwise a copy.
+/// A path that stands for an open file, in a folder of its own: a link to a file that is only to be read, where that can
+/// be opened again, and otherwise a copy.
 struct StandIn: Sendable {
     final class Cancellation: Sendable {
         let isSet: Atomic<Bool> = Atomic(false)
+    }
+
+    /// What is to be written back: the copy's bytes from `start`, before which the file has them already.
+    private struct Change {
+        let copy: OpenFile
+        let size: Int
+        var start: Int = 0
     }
 
     private static let longestName: Int = 200
@@ -30,7 +37,7 @@ struct StandIn: Sendable {
             try fill()
             original = try FileStatus(path: path, followingLinks: false)
         } catch {
-            Files.removeTree(Files.parent(of: path))
+            remove()
             throw Self.failure(error, to: "give the file '\(Files.name(of: path))' a path")
         }
     }
@@ -70,63 +77,139 @@ struct StandIn: Sendable {
             ? CancellationError() : BulkheadError(failedTo: action, cause: error, advice: advice)
     }
 
+    private static func failure(untouched name: String, beside others: [String]) -> BulkheadError {
+        let listed = others.prefix(5).map { "'\($0.printable)'" }.joined(separator: ", ")
+        let rest = others.count > 5 ? " and \(others.count - 5) more" : ""
+        return BulkheadError(
+            code: .programFailed,
+            message: "Nothing was written to '\(name)', but \(listed)\(rest) appeared beside it. Only what is at the "
+                + "path goes to the file that was handed, so move the result there, or remove the others.")
+    }
+
     private func fill() throws(SystemError) {
         // Programs that it starts have other descriptors, so this names its process.
         let itself = "/proc/\((try? Files.resolve("/proc/self")).map(Files.name) ?? "self")/fd/\(file.number)"
         func opens(_ access: Int32) -> Bool { (try? OpenFile(path: itself, flags: access | O_NONBLOCK)) != nil }
-        if isRegular, flags & O_APPEND == 0, opens(access),
-            access == O_RDWR || !opens(access == O_RDONLY ? O_WRONLY : O_RDONLY)
-        {
+        if isRegular, access == O_RDONLY, opens(O_RDONLY), !opens(O_WRONLY) {
             try systemCall("symlink") { symlink(itself, path) }
             return
         }
-        // Copying more would kill the helper.
-        var limit = rlimit()
-        getrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
-        if isRegular, access != O_WRONLY, try file.status().size > limit.rlim_cur {
-            throw SystemError(call: "copy", number: EFBIG)
-        }
+        if isRegular, access != O_WRONLY { try Self.requireAllowed(size: file.status().size) }
         let copy = try OpenFile(
             path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: access == O_RDONLY ? 0o400 : 0o600)
-        if access != O_WRONLY { _ = try pour(from: file, isSeekable: isRegular, into: copy, isSeekable: true) }
+        if access != O_WRONLY { try pour(from: file, at: isRegular ? 0 : nil, into: copy, at: 0) }
     }
+
+    /// Writing more would kill the helper.
+    private static func requireAllowed(size: Int) throws(SystemError) {
+        var limit = rlimit()
+        getrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
+        if size > limit.rlim_cur { throw SystemError(call: "copy", number: EFBIG) }
+    }
+
+    @Sendable func remove() { Files.removeTree(Files.parent(of: path)) }
 
     /// Writes back what is at the path, if the file takes that, and removes the folder.
     @Sendable func finish() throws {
-        defer { Files.removeTree(Files.parent(of: path)) }
-        guard access != O_RDONLY, let now = try? FileStatus(path: path, followingLinks: false) else { return }
-        // The clock of a file's times is too coarse to show a quick change, so a copy that could be read always goes back.
-        let isUntouched = now.isLink ? original?.isLink == true : access == O_WRONLY && now == original
-        guard !isUntouched, access == O_WRONLY || isRegular || now != original else { return }
+        defer { remove() }
+        guard access != O_RDONLY else { return }
+        let name = Files.name(of: path)
+        let others = ((try? Files.names(in: Files.parent(of: path))) ?? []).filter { $0 != name }
         do throws(SystemError) {
-            let copy = OpenFile(try Descriptor(reading: path))
-            guard try copy.status().isRegular else { throw SystemError(call: "read", number: EINVAL) }
-            let appends = flags & O_APPEND != 0
-            if isRegular, appends, access == O_RDWR { try systemCall("ftruncate") { ftruncate(file.number, 0) } }
-            let count = try pour(from: copy, isSeekable: true, into: file, isSeekable: isRegular && !appends)
-            if isRegular, !appends { try systemCall("ftruncate") { ftruncate(file.number, count) } }
+            try checkCancellation()
+            if let change = try findChange(), others.isEmpty || access == O_RDWR || change.size > 0 {
+                return try write(change)
+            }
         } catch {
-            throw Self.failure(error, to: "write '\(Files.name(of: path))' to the file that was handed")
+            throw Self.failure(error, to: "write '\(name)' to the file that was handed")
+        }
+        guard others.isEmpty else { throw Self.failure(untouched: name, beside: others) }
+    }
+
+    /// Nil if the path has been removed, or left as it was.
+    private func findChange() throws(SystemError) -> Change? {
+        guard let now = try? FileStatus(path: path, followingLinks: false) else { return nil }
+        let copy = OpenFile(try Descriptor(reading: path))
+        let status = try copy.status()
+        guard status.isRegular else { throw SystemError(call: "read", number: EINVAL) }
+        guard isRegular, access == O_RDWR else { return now == original ? nil : Change(copy: copy, size: status.size) }
+        // The clock of a file's times is too coarse to show a quick change, so the contents are compared.
+        let same = try matchingBytes(in: copy)
+        let isSame = try file.status().size == same && status.size == same
+        return isSame ? nil : Change(copy: copy, size: status.size, start: same)
+    }
+
+    /// How many bytes the copy and the file start with in common.
+    private func matchingBytes(in copy: OpenFile) throws(SystemError) -> Int {
+        let piece = 64 << 10
+        var ours = [UInt8](repeating: 0, count: piece)
+        var theirs = ours
+        var total = 0
+        while true {
+            try checkCancellation()
+            let count = try min(
+                systemCall("pread") { pread(copy.number, &ours, piece, total) },
+                systemCall("pread") { pread(file.number, &theirs, piece, total) })
+            guard count > 0, memcmp(ours, theirs, count) == 0 else {
+                return total + ((0..<count).first { ours[$0] != theirs[$0] } ?? 0)
+            }
+            total += count
         }
     }
 
-    /// Copies all of one file over the start of another, and returns how many bytes that is. It moves no shared offset.
-    private func pour(from source: OpenFile, isSeekable reads: Bool, into target: OpenFile, isSeekable writes: Bool)
-        throws(SystemError) -> Int
+    /// A descriptor can't be replaced in one step as a name can, so whatever could refuse the write is asked first.
+    private func write(_ change: Change) throws(SystemError) {
+        guard isRegular else { return try pour(from: change.copy, at: 0, into: file, at: nil) }
+        let (count, oldSize, appends) = (change.size - change.start, try file.status().size, flags & O_APPEND != 0)
+        let offset = access == O_RDWR ? change.start : appends ? oldSize : try seek(by: 0)
+        try Self.requireAllowed(size: offset + count)
+        try systemCall("fallocate") { bulkhead_reserve(file.number, offset, count) }
+        try checkCancellation()
+
+        if appends {
+            if access == O_RDWR, offset < oldSize { try systemCall("ftruncate") { ftruncate(file.number, offset) } }
+            return try append(change)
+        }
+        // Moving the offset first claims the range, so calls that share a standard output don't overwrite each other.
+        let start = access == O_RDWR ? offset : try seek(by: count) - count
+        try pour(from: change.copy, at: change.start, into: file, at: start)
+        let replacesFile = access == O_RDWR || start == 0
+        if replacesFile, change.size < oldSize { try systemCall("ftruncate") { ftruncate(file.number, change.size) } }
+    }
+
+    private func seek(by count: Int) throws(SystemError) -> Int {
+        try systemCall("lseek") { lseek(file.number, count, SEEK_CUR) }
+    }
+
+    /// In one write if the kernel allows, so that nobody else's comes in between.
+    private func append(_ change: Change) throws(SystemError) {
+        guard change.start < change.size else { return }
+        guard let bytes = mmap(nil, change.size, PROT_READ, MAP_PRIVATE, change.copy.number, 0), bytes != MAP_FAILED
+        else { throw SystemError(call: "mmap", number: errno) }
+        defer { munmap(bytes, change.size) }
+        var done = change.start
+        while done < change.size {
+            done += try systemCall("write") { Glibc.write(file.number, bytes + done, change.size - done) }
+        }
+    }
+
+    private func checkCancellation() throws(SystemError) {
+        if cancellation.isSet.load(ordering: .relaxed) { throw SystemError(call: "copy", number: ECANCELED) }
+    }
+
+    /// Copies all of one file to another, and moves no shared offset. A pipe or a socket has no offset to give.
+    private func pour(from source: OpenFile, at sourceStart: Int?, into target: OpenFile, at targetStart: Int?)
+        throws(SystemError)
     {
         var total = 0
         while true {
             // A file on disk is never left half written.
-            if cancellation.isSet.load(ordering: .relaxed), target !== file || !isRegular {
-                throw SystemError(call: "copy", number: ECANCELED)
-            }
+            if target !== file || !isRegular { try checkCancellation() }
+            let (from, to) = (sourceStart.map { $0 + total } ?? -1, targetStart.map { $0 + total } ?? -1)
             var count = 0
-            let hasMore =
-                try systemCall("copy") {
-                    bulkhead_copy_piece(source.number, reads ? total : -1, target.number, writes ? total : -1, &count)
-                } > 0
+            let hasMore = try systemCall("copy") { bulkhead_copy_piece(source.number, from, target.number, to, &count) }
             total += count
-            guard hasMore else { return total }
+            guard hasMore > 0 else { return }
         }
     }
 }
