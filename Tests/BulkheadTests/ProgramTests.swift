@@ -80,10 +80,30 @@ private struct Sleeper {
     }
 
     @Test func linesComeAsTheyAreWritten() async throws {
-        #expect(try await workshop.lines(of: #"printf 'a\r\nb\rc\n\nd'"#).all() == ["a", "b", "c", "d"])
+        #expect(try await workshop.lines(of: #"printf 'a\r\nb\rc\n\nd'"#).all() == ["a", "b", "c", "", "d"])
+        #expect(
+            try await workshop.lines(of: #"printf '\n\r\na\r'; sleep 0.1; printf '\n\n'"#).all() == ["", "", "a", ""])
         #expect(
             try await workshop.lines(of: "head -c 70000 /dev/zero | tr '\\0' x").all().map(\.count) == [65536, 4464])
         #expect(try await workshop.lines(of: "echo first; sleep 600").first { _ in true } == "first")
+    }
+
+    @Test(arguments: ["中", "😀", "e\u{301}", "🇳🇴", "👩‍👩‍👧"], ["", "x"])
+    func aLongLineIsDividedBetweenCharacters(character: String, start: String) async throws {
+        let script = "printf '\(start)'; yes \(character) | head -n 50000 | tr -d '\\n'; echo; echo end"
+        let pieces = try await workshop.lines(of: script).all()
+        #expect(Array(pieces.joined().utf8) == Array((start + String(repeating: character, count: 50000) + "end").utf8))
+        #expect(pieces.map(\.count).reduce(0, +) == start.count + 50003)
+        #expect(pieces.allSatisfy { (1...65536).contains($0.utf8.count) })
+    }
+
+    @Test func aLineThatFillsItsLastPieceIsNotFollowedByAnEmptyOne() async throws {
+        let script = "head -c 131072 /dev/zero | tr '\\0' x; echo; echo y"
+        #expect(try await workshop.lines(of: script).all().map(\.count) == [65536, 65536, 1])
+    }
+
+    @Test func aClosedPipeEndsItAsUsual() async throws {
+        #expect(try await workshop.shell("yes | head -n 1; echo ${PIPESTATUS[0]}").output == "y\n\(128 + SIGPIPE)\n")
     }
 
     @Test func whatItLeavesBehindEndsWithIt() async throws {

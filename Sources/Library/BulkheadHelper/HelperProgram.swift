@@ -133,23 +133,19 @@ public struct HelperProgram: Sendable {
 
     /// Runs the program until it ends, and passes its standard output to `body` one line at a time.
     ///
-    /// A line ends at a line feed, or at a carriage return, which programs use to redraw their progress. A line that is
-    /// longer than 64 KiB arrives in pieces. Empty lines are left out.
+    /// A line ends at a line feed, at a carriage return, which programs use to redraw their progress, or at the two
+    /// together. Empty lines arrive too. A line that is longer than 64 KiB arrives in pieces, which are divided between
+    /// characters. Bytes that are not UTF-8 become U+FFFD, so use ``run(readingOutput:)`` for other encodings.
     ///
     /// Errors, cancellation and a slow `body` have the same effects as in ``run(readingOutput:)``.
     public nonisolated(nonsending) func run(
         readingLines body: nonisolated(nonsending) (String) async throws -> Void
     ) async throws -> Result {
-        var line: [UInt8] = []
+        var splitter = LineSplitter()
         let result = try await run(readingOutput: { piece in
-            for byte in piece {
-                let endsLine = byte == 0x0A || byte == 0x0D
-                if !endsLine { line.append(byte) }
-                guard endsLine && !line.isEmpty || line.count == 64 << 10 else { continue }
-                try await body(String(decoding: exchange(&line, with: []), as: UTF8.self))
-            }
+            for line in splitter.lines(endedBy: piece) { try await body(line) }
         })
-        if !line.isEmpty { try await body(String(decoding: line, as: UTF8.self)) }
+        for line in splitter.finish() { try await body(line) }
         return result
     }
 
