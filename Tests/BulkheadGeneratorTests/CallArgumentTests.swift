@@ -62,6 +62,22 @@ import Testing
         #expect(try value(#"{"year": 2001,}"#, as: "DateComponents") == DateComponents(year: 2001))
     }
 
+    @Test func aURLKeepsItsBaseBothWays() throws {
+        let site = try #require(URL(string: "https://example.org/"))
+        let url = try #require(URL(string: "img/a.png", relativeTo: URL(string: "docs/", relativeTo: site)))
+        let file = URL(filePath: "a b.png", relativeTo: URL(filePath: "/srv/docs/"))
+        let body = try BodyEncoder.encode(["a": [url, file, site, URL(string: "img/b.png"), nil]], limits: Limits())
+        let reply = try BodyDecoder.decode(DynamicValue.self, from: body, limits: Limits())
+
+        #expect(
+            try json(reply.conforming(to: ScopedType("[String: [URL?]]", among: [:])), isCompact: true)
+                == #"{"a":["https://example.org/docs/img/a.png","file:///srv/docs/a%20b.png","https://example.org/","img/b.png",null]}"#
+        )
+        // What `bulkhead call` prints, it takes.
+        let again: [String: [URL?]] = try value(json(reply), as: "[String: [URL?]]")
+        #expect(again["a"]?.first??.absoluteString == "https://example.org/docs/img/a.png")
+    }
+
     @Test func aliasesAndGenericTypesAreSeenThrough() throws {
         let (text, date) = (#""2001-01-01T00:00:01Z""#, Date(timeIntervalSinceReferenceDate: 1))
         #expect(try value(#"{"1": \#(text)}"#, as: "Table<Int, Maybe>") == [1: date])
@@ -93,6 +109,13 @@ import Testing
         ("Double", #""inf""#, #""1e999""#, "must be a number"),
         ("Float", "1e-45", "1e-60", "too close to zero for a Float"),
         ("Float", "16777216", "16777217", "more digits than a Float keeps"),
+        ("Float", "123456792", "123456790", "the nearest is 123456792"),
+        ("Double", "99999999999999991611392", "1" + String(repeating: "0", count: 23), "more digits than a Double"),
+        (
+            "Double", "1361129467683753853853498429727072845824",
+            "1361129467683754" + String(repeating: "0", count: 24), "more digits"
+        ),
+        ("Date", "9007199254740992", "9007199254740993", "more digits than a Double keeps"),
         ("Decimal", "1e127", "1e300", "a Decimal holds exactly"),
         ("Decimal", "0.1", "0." + String(repeating: "1", count: 45), "a Decimal holds exactly"),
         ("UUID", #""123e4567-e89b-12d3-a456-426614174000""#, #""123e4567""#, "must be a UUID"),

@@ -71,14 +71,17 @@ package struct InterfaceRecord: Record, Equatable {
     }
 
     package static let kind: RecordKind = .interface
+    /// It rises when tools need something new of an executable, while the records keep their format.
+    package static let currentVersion: Int = 2
 
+    /// That of the Bulkhead which built the executable. Version 1 doesn't state it.
+    private var version: Int? = currentVersion
     package var point: String
     package var name: String
     package var methods: [Method]
     package var errors: [String]
     /// Whether it is the protocol that the host implements, for its helpers to call.
     package var isHosts: Bool
-    /// Its doc comment, which may be empty. It is nil in what version 1 wrote.
     package var documentation: String?
 
     package init(point: String, name: String, methods: [Method], errors: [String], isHosts: Bool) {
@@ -88,6 +91,8 @@ package struct InterfaceRecord: Record, Equatable {
         self.methods = methods
         self.errors = errors
     }
+
+    package var builtWithVersion: Int { version ?? 1 }
 }
 
 /// A type that an interface's messages hold.
@@ -112,6 +117,8 @@ package struct MessageTypeRecord: Record, Equatable {
     package var cases: [Case] = []
     /// Whether its coding is not simply that of `fields` or `cases`, as when it writes its own `encode(to:)`.
     package var isOpaque: Bool = false
+    /// True for a class whose coding is that of `fields`. It is opaque all the same, since a subclass may add to them.
+    package var isPlainClass: Bool?
     /// For a type alias, what it stands for.
     package var alias: String?
     /// For an enum that is coded as its cases' raw values, if those are all known.

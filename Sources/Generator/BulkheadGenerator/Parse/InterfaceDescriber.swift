@@ -16,7 +16,7 @@ struct InterfaceDescriber {
                     Field(name: $0.label ?? $0.name, type: $0.valueType.plainSpelling)
                 },
                 result: method.result?.plainSpelling, condition: method.condition.text)
-            record.documentation = method.documentation.isEmpty ? nil : Self.text(of: method.documentation)
+            record.documentation = Self.text(of: method.documentation)
             return record
         }
         var record = InterfaceRecord(
@@ -26,8 +26,8 @@ struct InterfaceDescriber {
         return record
     }
 
-    private static func text(of comment: [String]) -> String {
-        comment.map { $0.dropFirst($0.hasPrefix("/// ") ? 4 : 3) }.joined(separator: "\n")
+    private static func text(of comment: [String]) -> String? {
+        comment.isEmpty ? nil : comment.map { $0.dropFirst($0.hasPrefix("/// ") ? 4 : 3) }.joined(separator: "\n")
     }
 
     func messageTypes(of interfaces: [Interface]) -> [MessageTypeRecord] {
@@ -77,6 +77,11 @@ struct InterfaceDescriber {
         }
         let keyed = keyedFields(of: type, among: record.fields)
         record.isOpaque = !hasPlainCoding(type, allowingKeys: keyed != nil)
+        if type.syntax.is(ClassDeclSyntax.self), hasNoCodingOfItsOwn(type, allowingKeys: false),
+            type.inherited.contains(where: { $0.namePath?.last == "Codable" })
+        {
+            record.isPlainClass = true
+        }
         if !record.isOpaque, let keyed { record.fields = keyed }
         record.alias = type.aliasedType?.singleLine
         if type.isGeneric { record.parameters = type.genericParameters.map(\.name.plainName) }
@@ -89,17 +94,49 @@ struct InterfaceDescriber {
         return (record, held)
     }
 
-    /// The `Options` of `var options = Options()`, if that is a struct of the user's whose initializers can't fail.
+    /// The type of a property that has none written, where its initial value leaves no doubt.
     private func initializedType(of binding: PatternBindingSyntax, in owner: TypeDeclaration) -> TypeSyntax? {
-        guard let path = binding.initializer?.value.as(FunctionCallExprSyntax.self)?.calledExpression.namePath,
-            let type = workspace.resolve(path, in: owner.path, file: owner.file, of: workspace.module(of: owner)).first,
-            type.syntax.is(StructDeclSyntax.self), !type.isGeneric,
+        guard let value = binding.initializer?.value,
+            let name = Self.literalType(of: value) ?? constructedType(of: value, in: owner)
+        else { return nil }
+        var parser = Parser(name)
+        return TypeSyntax.parse(from: &parser)
+    }
+
+    private static func literalType(of value: ExprSyntax) -> String? {
+        if let signed = value.as(PrefixOperatorExprSyntax.self), signed.operator.text == "-" {
+            return literalType(of: signed.expression)
+        }
+        return switch value.kind {
+        case .integerLiteralExpr: "Int"
+        case .floatLiteralExpr: "Double"
+        case .stringLiteralExpr: "String"
+        case .booleanLiteralExpr: "Bool"
+        default: nil
+        }
+    }
+
+    /// The `Options` of `Options()`, if that is a struct of the user's whose initializers can't fail, or the like for
+    /// `Date`, `UUID` and `Data`.
+    private func constructedType(of value: ExprSyntax, in owner: TypeDeclaration) -> String? {
+        let call = value.as(FunctionCallExprSyntax.self)
+        guard var path = (call?.calledExpression ?? value).namePath else { return nil }
+        if call == nil, !["now", "distantPast", "distantFuture"].contains(path.popLast()) || path != ["Date"] {
+            return nil
+        }
+        guard
+            let type = workspace.resolve(path, in: owner.path, file: owner.file, of: workspace.module(of: owner)).first
+        else {
+            let label = call?.arguments.first.map { $0.label?.text ?? "_" }
+            let isDate = path == ["Date"] && label?.hasPrefix("timeInterval") != false
+            return isDate || ([["UUID"], ["Data"]].contains(path) && label == nil) ? path[0] : nil
+        }
+        guard call != nil, type.syntax.is(StructDeclSyntax.self), !type.isGeneric,
             workspace.parts(of: type).flatMap(\.members).allSatisfy({
                 $0.declaration.as(InitializerDeclSyntax.self)?.optionalMark == nil
             })
         else { return nil }
-        var parser = Parser(path.map(\.asTypeName).joined(separator: "."))
-        return TypeSyntax.parse(from: &parser)
+        return path.map(\.asTypeName).joined(separator: ".")
     }
 
     /// The fields that a struct's `CodingKeys` choose, under their names on the wire. Nil unless those are only cases.

@@ -54,11 +54,11 @@ struct ArgumentConverter {
         switch (type.form, value) {
         case (.optional(let wrapped), _):
             return value.isNull ? .null : try convert(value, to: type.beside(wrapped), at: place)
-        case (.list(let element), .list(let list)):
+        case (.list(let element, _), .list(let list)):
             return try convert(list, at: place) { _ in type.beside(element) }
         case (.list, _):
             throw UsageError("'\(place)' must be a JSON array")
-        case (.tuple(let parts), _):
+        case (.tuple(let parts, _), _):
             guard case .list(let list) = value, list.count == parts.count else {
                 throw UsageError("'\(place)' must be a JSON array of \(parts.count) values")
             }

@@ -8,13 +8,14 @@ struct ScopedType {
     /// The records of each name. There are several if modules or `#if`s declare it differently.
     private let records: [String: [MessageTypeRecord]]
     /// The name of the type inside which it is written.
-    private var scope: String = ""
+    private var scope: String
     /// What that type's generic parameters stand for.
     private var arguments: [String: ScopedType] = [:]
 
-    init(_ spelling: String, among records: [String: [MessageTypeRecord]]) {
+    init(_ spelling: String, among records: [String: [MessageTypeRecord]], inside scope: String = "") {
         form = SpelledType(spelling, keepingModules: true)
         self.records = records
+        self.scope = scope
     }
 
     /// Another type that is written in the same place.
@@ -55,22 +56,33 @@ struct ScopedType {
 
     /// Its record, and what a type that is spelled inside that means.
     var declaration: (record: MessageTypeRecord, inside: (String?) -> ScopedType)? {
-        guard case .named(let name) = form else { return nil }
+        guard case .named = form else { return nil }
         let found = candidates
         if found.isEmpty, let record = MessageTypeRecord.foundation.first(where: { $0.name == standardName }) {
             return (record, { ScopedType($0 ?? "", among: [:]) })
         }
         guard let record = found.first, found.allSatisfy({ $0 == record }) else { return nil }
-        let parameters = record.parameters ?? []
-        let list = SpelledType("(\(name.drop { $0 != "<" }.dropFirst().dropLast()))", keepingModules: true)
-        let given = if parameters.count > 1, case .tuple(let several) = list { several } else { [list] }
         var home = self
         home.scope = record.name
         // A type that is nested in a generic one can use that one's parameters.
         if !record.name.hasPrefix(scope + ".") { home.arguments = [:] }
-        for (parameter, argument) in zip(parameters, given) { home.arguments[parameter] = beside(argument) }
+        for (parameter, argument) in zip(record.parameters ?? [], genericArguments) {
+            home.arguments[parameter] = argument
+        }
         return (record, { [home] in home.beside(SpelledType($0 ?? "", keepingModules: true)) })
     }
+
+    /// What is between its angle brackets.
+    var genericArguments: [ScopedType] {
+        guard case .named(let name) = form, name.hasSuffix(">"), !name.contains(">.") else { return [] }
+        // With one more, even a single tuple is an element.
+        let list = SpelledType("(\(name.drop { $0 != "<" }.dropFirst().dropLast()),Void)", keepingModules: true)
+        guard case .tuple(let given, _) = list else { return [] }
+        return given.dropLast().map(beside)
+    }
+
+    /// Whether this build has a type of that full name.
+    func knows(_ name: String) -> Bool { records[name] != nil }
 
     private var candidates: [MessageTypeRecord] {
         guard case .named(let spelling) = form else { return [] }

@@ -1,6 +1,7 @@
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import FoundationEssentials
+internal import Glibc
 
 /// Turns JSON into the types of the standard library and Foundation that hold no others.
 struct StandardValue {
@@ -46,6 +47,7 @@ struct StandardValue {
 
     /// A number whose type the manifest doesn't give.
     func untyped(_ numeral: Numeral) throws(UsageError) -> DynamicValue {
+        if numeral.isZero, !numeral.isWrittenAsInteger, numeral.text.hasPrefix("-") { return .number(-0.0) }
         if let value = numeral.integer(Int128.self) { return .integer(value) }
         if let value = numeral.integer(UInt128.self) { return .unsignedInteger(value) }
         return try number(Double.self)
@@ -72,11 +74,18 @@ struct StandardValue {
         guard value.isFinite, value.isZero == numeral.isZero else {
             throw UsageError("'\(place)' is too \(value.isZero ? "close to zero" : "large") for a \(type)")
         }
-        let forms = [value.description, Int128(exactly: value)?.description].compactMap { $0.flatMap(Numeral.init) }
-        guard !numeral.isWrittenAsInteger || forms.contains(where: { $0.scientific == numeral.scientific }) else {
-            throw UsageError("'\(place)' has more digits than a \(type) keeps; the nearest is \(value)")
+        let exact = Self.digits(ofWhole: Double(value))
+        guard !numeral.isWrittenAsInteger || Numeral(exact)?.scientific == numeral.scientific else {
+            throw UsageError("'\(place)' has more digits than a \(type) keeps; the nearest is \(exact)")
         }
         return .number(Double(value))
+    }
+
+    /// All of them. A number's description has only enough to tell it from its neighbours.
+    private static func digits(ofWhole value: Double) -> String {
+        var text = [CChar](repeating: 0, count: 320)
+        let count = withVaList([value]) { vsnprintf(&text, text.count, "%.0f", $0) }
+        return String(decoding: text.prefix(Int(count)).map(UInt8.init), as: UTF8.self)
     }
 
     private func decimal(_ numeral: Numeral?) throws(UsageError) -> DynamicValue {

@@ -43,14 +43,10 @@ enum CheckCompatCommand: Command {
             report.notes += comparison.notes.map { "\(point): \($0)" }
             report.unseen += comparison.unseen.sorted().map { "\(point): \($0)" }
         }
-        // A host of version 1 takes only a unit of its very own definition.
-        let isExacting = old.interfaces.contains { $0.documentation == nil }
         for (point, before, after) in policies {
-            var changes = before.strandingChanges(to: after)
-            if changes.isEmpty, isExacting, before != after {
-                changes = ["its definition has changed since a build with the first release"]
+            report.breaks += before.strandingChanges(to: after).map {
+                "\(point): \($0), so its new unit refuses a host that is still running"
             }
-            report.breaks += changes.map { "\(point): \($0), so its new unit refuses a host that is still running" }
         }
         if arguments.has("--json") {
             print(try json(report))

@@ -44,11 +44,12 @@ enum VarlinkCommand: Command {
             throw UsageError("Give --point with one of: \(all.map(\.point).sorted().joined(separator: ", ")).")
         }
         let helper = try ChosenHelper(for: chosen[0].point, of: executable)
-        // An older one would take this program's identity for its callers'.
-        guard try Executable(helper.identity.id).interfaces.allSatisfy({ $0.documentation != nil }) else {
+        // Version 1 may take this program's identity for its callers'.
+        let version = try Executable(helper.identity.id).interfaces.map(\.builtWithVersion).min()
+        if let version, version < 2 {
             throw Failure(
-                "'\(helper.identity.localizedName)' was built with an older Bulkhead. Build it again to serve it over varlink."
-            )
+                "'\(helper.identity.localizedName)' is too old to serve over varlink: its manifest has version \(version), "
+                    + "and the gateway needs version 2. Build it again with this Bulkhead.")
         }
         let types = executable.messageTypes.filter { $0.point == chosen[0].point }
         return VarlinkGateway(helper: helper, interface: VarlinkInterface(chosen[0], types: types))

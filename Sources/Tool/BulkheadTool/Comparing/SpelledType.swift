@@ -1,14 +1,20 @@
-/// A type as a manifest spells it, taken apart as far as its form on the wire goes.
+/// A type as a manifest spells it, taken apart as far as its form on the wire goes. Labels and being a set
+/// don't travel, and are kept for what they mean.
 indirect enum SpelledType: Equatable {
     case optional(SpelledType)
-    case list(SpelledType)
+    case list(SpelledType, isSet: Bool = false)
     case dictionary(SpelledType, SpelledType)
-    case tuple([SpelledType])
+    case tuple([SpelledType], labels: [String?])
     case stream(SpelledType)
     case named(String)
 
     private static let modules: [String] = [
         "Swift.", "Foundation.", "FoundationEssentials.", "Bulkhead.", "_Concurrency.",
+    ]
+
+    private static let synonyms: [Substring: String] = [
+        "Int64": "Int", "UInt64": "UInt", "Float64": "Double", "TimeInterval": "Double", "CGFloat": "Double",
+        "Float32": "Float",
     ]
 
     /// With `keepingModules`, `Foundation.Data` stays apart from a `Data` of the user's.
@@ -26,15 +32,17 @@ indirect enum SpelledType: Equatable {
         case (_, "?"), (_, "!"): self = .optional(part(text.dropLast()))
         case ("[", "]"): self = sides.count == 2 ? .dictionary(part(sides[0]), part(sides[1])) : .list(part(inside))
         case ("(", ")"):
-            // A tuple's labels don't travel.
-            let elements = parts.map { part(Self.split($0, at: ":").last ?? $0) }
-            self = elements.count == 1 ? elements[0] : .tuple(elements)
+            let halves = parts.map { Self.split($0, at: ":") }
+            let elements = halves.map { part($0.last ?? "") }
+            let labels = halves.map { $0.count == 2 ? String($0[0]) : nil }
+            self = elements.count == 1 ? elements[0] : .tuple(elements, labels: labels)
         case (_, ">") where name == "Optional": self = .optional(part(inside))
-        case (_, ">") where ["Array", "ContiguousArray", "Set"].contains(name): self = .list(part(inside))
+        case (_, ">") where ["Array", "ContiguousArray", "Set"].contains(name):
+            self = .list(part(inside), isSet: name == "Set")
         case (_, ">") where name == "Dictionary" && parts.count == 2: self = .dictionary(part(parts[0]), part(parts[1]))
         case (_, ">") where name == "AsyncThrowingStream" && !parts.isEmpty: self = .stream(part(parts[0]))
         case _ where keepingModules: self = .named(String(whole))
-        default: self = .named(["Int64": "Int", "UInt64": "UInt"][text] ?? String(text))
+        default: self = .named(Self.synonyms[text] ?? String(text))
         }
     }
 
@@ -48,15 +56,4 @@ indirect enum SpelledType: Equatable {
     }
 
     var isOptional: Bool { if case .optional = self { true } else { false } }
-
-    var spelling: String {
-        switch self {
-        case .optional(let wrapped): wrapped.spelling + "?"
-        case .list(let element): "[\(element.spelling)]"
-        case .dictionary(let key, let value): "[\(key.spelling): \(value.spelling)]"
-        case .tuple(let elements): "(\(elements.map(\.spelling).joined(separator: ", ")))"
-        case .stream(let element): "a stream of \(element.spelling)"
-        case .named(let name): name
-        }
-    }
 }

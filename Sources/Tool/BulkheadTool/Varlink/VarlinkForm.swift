@@ -1,5 +1,6 @@
 internal import BulkheadManifest
 internal import BulkheadRuntime
+internal import FoundationEssentials
 
 /// What a Swift type is in varlink. The description and the replies both go by this, so they agree.
 enum VarlinkForm {
@@ -27,7 +28,7 @@ enum VarlinkForm {
         let type = spelled.resolved
         switch type.form {
         case .optional(let wrapped): self = .optional(type.beside(wrapped))
-        case .list(let element), .stream(let element): self = .list(type.beside(element))
+        case .list(let element, _), .stream(let element): self = .list(type.beside(element))
         case .dictionary(let key, let element):
             self =
                 ["String", "Int"].contains(type.beside(key).resolved.standardName)
@@ -60,7 +61,7 @@ extension DynamicValue {
         case (.optional(let wrapped), _): conforming(to: wrapped)
         case (.list(let element), .list(let list)): .list(list.map { $0.conforming(to: element) })
         case (.map(let element), .record(let entries)): .record(entries.mapValues { $0.conforming(to: element) })
-        case (.url, .record(let parts)): parts["relative"] ?? self
+        case (.url, .record): url.map { .text($0.absoluteString) } ?? self
         case (.names, .record(let chosen)) where chosen.count == 1: .text(chosen.keys.first!)
         case (.structure(let fields), .record(let entries)):
             .record(
@@ -70,5 +71,12 @@ extension DynamicValue {
                 })
         default: self
         }
+    }
+
+    /// A URL is coded as a relative part and, if it has one, a base.
+    private var url: URL? {
+        guard case .record(let parts) = self, case .text(let relative)? = parts["relative"] else { return nil }
+        guard let base = parts["base"], base != .null else { return URL(string: relative) }
+        return base.url.flatMap { URL(string: relative, relativeTo: $0) }
     }
 }
