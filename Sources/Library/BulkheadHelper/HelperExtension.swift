@@ -40,25 +40,16 @@ extension HelperExtension {
 }
 
 extension BulkheadStub {
-    /// Not API.
+    /// Serves calls until the host exits or releases the helper, and then exits the process.
     @_documentation(visibility: internal) @MainActor
     public static func _runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
         _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
     ) async {
-        await runHelper {
-            let helper = try await Helper()
-            HelperProcess.willStop.withLock { $0 = { await helper.helperWillStop() } }
-            return makeHandler(helper)
-        }
-    }
-
-    /// Serves calls until the host exits or releases the helper, and then exits the process.
-    @MainActor
-    public static func runHelper<Handler: InterfaceHandler>(_ makeHandler: @MainActor () async throws -> Handler) async
-    {
         let process = HelperProcess()
         do {
-            let handler = try await makeHandler()
+            let helper = try await Helper()
+            HelperProcess.willStop.withLock { $0 = { await helper.helperWillStop() } }
+            let handler = makeHandler(helper)
             process.serve { request in
                 request.accept { session in
                     if !process.isShared { Activities.announce(in: session.session) }
