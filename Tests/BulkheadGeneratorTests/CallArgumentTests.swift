@@ -62,6 +62,13 @@ import Testing
         #expect(try value(#"{"year": 2001,}"#, as: "DateComponents") == DateComponents(year: 2001))
     }
 
+    @Test func aWholeFloatIsShownWithAllItsDigits() throws {
+        let body = try BodyEncoder.encode([123_456_792, 0.1] as [Float], limits: Limits())
+        #expect(
+            try json(BodyDecoder.decode(DynamicValue.self, from: body, limits: Limits()), isCompact: true)
+                == "[123456792,0.1]")
+    }
+
     @Test func aURLKeepsItsBaseBothWays() throws {
         let site = try #require(URL(string: "https://example.org/"))
         let url = try #require(URL(string: "img/a.png", relativeTo: URL(string: "docs/", relativeTo: site)))

@@ -65,6 +65,16 @@ private final class OrdinaryPipe: Sendable {
         #expect(shell.lines.contains("late"), "\(shell.errors)")
     }
 
+    @Test func theToolsReplyComesAfterWhatTheHelperWrote() async throws {
+        let script =
+            #""$0" call BulkheadWorkshopHelper shell '["seq 50000 >$1", [{"write": "/dev/stdout"}], "a"]' | "#
+            + "while read -r line; do echo $line; done"
+        let shell = try Program("/bin/sh", "-c", script, products.appending(path: "bulkhead").path)
+        #expect(try await shell.finish() == 0)
+        let lines = shell.lines
+        #expect(lines.starts(with: (1...50000).map(String.init) + ["{"]), "\(lines.suffix(9))")
+    }
+
     @Test func onlyWhatTheHelperReadsIsTaken() async throws {
         let pipe = try OrdinaryPipe()
         pipe.put("one\ntwo\nthree\nfour\n")

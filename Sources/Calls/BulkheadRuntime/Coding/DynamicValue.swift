@@ -31,7 +31,10 @@ package enum DynamicValue: Codable, Hashable, Sendable {
         switch (decoder as? ValueDecoder)?.value.kind {
         case .data: self = .data(try container.decode(Data.self))
         case .record: self = .record(try container.decode([String: DynamicValue].self))
-        case .float32: self = .number(Double(try container.decode(Float.self).description) ?? .nan)
+        case .float32:
+            // A fraction keeps its short form, such as 0.1, but that of a large whole number is another integer.
+            let value = try container.decode(Float.self)
+            self = .number(value.rounded() == value ? Double(value) : Double(value.description) ?? .nan)
         case .file: self = .attached(Attachment(try SharedFile(from: decoder)))
         case .buffer: self = .attached(Attachment(try SharedBuffer(from: decoder)))
         case .stream: self = .attached(Attachment(try BulkheadStub.Stream<DynamicValue>(from: decoder)))

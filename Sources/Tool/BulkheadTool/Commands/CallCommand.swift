@@ -53,6 +53,8 @@ enum CallCommand: Command {
     }
 
     private static func show(_ reply: DynamicValue) async throws {
+        // The helper may have been handed this tool's standard output, where what it wrote comes first.
+        await PipeRelay.settle(PipeRelay.allPipes, by: .never)
         guard let stream = reply.stream else { return print(try await json(reply.flattened())) }
         CurrentProcess.flushOutputByLine()
         for try await item in stream { print(try await json(item.flattened(), isCompact: true)) }
