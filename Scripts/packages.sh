@@ -36,6 +36,7 @@ has_package() {
         libsodium23) PATH=$PATH:/sbin ldconfig -p | grep libsodium.so ;;
         libssl-dev) pkg-config --exists libcrypto ;;
         libsqlite3-dev) pkg-config --exists sqlite3 ;;
+        zlib1g-dev) pkg-config --exists zlib ;;
         libpng-dev) pkg-config --exists libpng ;;
         libarchive-dev) pkg-config --exists libarchive ;;
         libcmark-dev) pkg-config --exists libcmark ;;

@@ -75,7 +75,8 @@ def reserve(buffer: SharedBuffer) -> mmap.mmap:
 
 
 def seal_buffer(buffer: SharedBuffer) -> SharedFile:
-    file = adopt(os.memfd_create("buffer", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+    # By this name, a launcher tells whose memory it is.
+    file = adopt(os.memfd_create(f"bulkhead-buffer-{os.getpid()}", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
     with file.open() as contents:
         contents.write(buffer.data)
     fcntl.fcntl(file, fcntl.F_ADD_SEALS, SEALS)

@@ -69,9 +69,9 @@ import Testing
     /// A host refuses a unit with another hash. So a new field of a policy must be optional, and nil by default.
     @Test func aPolicyHasTheHashThatInstalledUnitsCarry() {
         var policy = Policy()
-        #expect(policy.hash == "c348fc4915c6f320")
+        #expect(policy.confinementHash == "c348fc4915c6f320")
         (policy.sandbox, policy.lifecycle, policy.pool) = (.enhanced, .pool, Pool())
         (policy.permissions, policy.resources.memoryBytes) = ([Permission(.readPath, "/a", reason: "b")], 1 << 30)
-        #expect(policy.hash == "04d6259beca6b108")
+        #expect(policy.confinementHash == "04d6259beca6b108")
     }
 }

@@ -20,7 +20,7 @@ extension Permission {
                 return "\(shown) is not a full path; start it with /"
             }
             fallthrough
-        case .readPath, .writePath:
+        case .readPath, .writePath, .programFolder:
             guard subject.utf8.starts(with: "/".utf8) || subject.utf8.starts(with: "~/".utf8), !subject.utf8.contains(0)
             else { return "\(shown) is not a full path; start it with / or ~/" }
             return steps.contains(Array("..".utf8)) ? "\(shown) has '..' in it; write the path that it leads to" : nil
@@ -88,7 +88,8 @@ extension Permission {
         var result = self
         result.signers = allowed.signers
         switch (kind, allowed.kind) {
-        case (.readPath, .readPath), (.readPath, .writePath), (.writePath, .writePath):
+        case (.readPath, .readPath), (.readPath, .writePath), (.writePath, .writePath),
+            (.readPath, .programFolder), (.programFolder, .programFolder):
             guard subject.utf8.first == allowed.subject.utf8.first, steps.starts(with: allowed.steps) else {
                 return nil
             }

@@ -2,7 +2,7 @@
 package struct Permission: Codable, Hashable, Sendable {
     package enum Kind: String, Codable, CaseIterable, Sendable {
         /// `subject` is a file or folder that is absolute or starts with `~/`.
-        case readPath, writePath
+        case readPath, writePath, programFolder
         /// `subject` is its name.
         case environmentVariable, credential
         /// `subject` is its identifier.
@@ -55,7 +55,7 @@ package struct Permission: Codable, Hashable, Sendable {
 
     package var stockHelper: StockHelper? { StockHelper.all.first { $0.permission == kind } }
 
-    package var isPath: Bool { kind == .readPath || kind == .writePath }
+    package var isPath: Bool { kind == .readPath || kind == .writePath || kind == .programFolder }
 
     /// Whether it takes something from one host, which a helper that serves many can't be given.
     package var needsOwnHelper: Bool {
@@ -67,6 +67,7 @@ package struct Permission: Codable, Hashable, Sendable {
         switch kind {
         case .readPath: "read \(subject)"
         case .writePath: "read and write \(subject)"
+        case .programFolder: "read and run the programs in \(subject)"
         case .environmentVariable:
             value.map { "have the environment variable \(subject) set to \($0.debugDescription)" }
                 ?? "read the environment variable \(subject)"

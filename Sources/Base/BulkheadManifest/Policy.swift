@@ -58,7 +58,7 @@ package struct Policy: Codable, Hashable, Sendable {
     }
 
     /// Installed units carry this, so that a host notices one that was written from another definition.
-    package var hash: String { canonicalJSON(self).stableHash }
+    package var confinementHash: String { canonicalJSON(confinement).stableHash }
 }
 
 package enum Lifecycle: String, Codable, Sendable {

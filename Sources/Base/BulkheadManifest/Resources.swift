@@ -1,4 +1,4 @@
-/// What a helper's process may use. Nil is no limit.
+/// What a helper's process may use. Nil is no limit of its own.
 package struct Resources: Codable, Hashable, Sendable {
     package var memoryBytes: Int?
     package var processorSeconds: Int?
@@ -33,10 +33,9 @@ package struct Resources: Codable, Hashable, Sendable {
         return result
     }
 
-    /// As a supervisor takes them: separated by commas, with 0 for none. Version 1 knows only the first five.
+    /// As a supervisor takes them: separated by commas, with 0 for none.
     package var list: String {
-        var named: [Int?] = [memoryBytes, processorSeconds, openFiles, fileBytes, threads]
-        if processes != nil || temporaryBytes != nil { named += [processes, temporaryBytes] }
+        let named: [Int?] = [memoryBytes, processorSeconds, openFiles, fileBytes, threads, processes, temporaryBytes]
         return named.map { String($0 ?? 0) }.joined(separator: ",")
     }
 }

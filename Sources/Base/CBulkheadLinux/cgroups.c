@@ -1,7 +1,8 @@
 // What control groups say of a process.
 #define _GNU_SOURCE
+#include "cgroups.h"
+
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,77 +11,91 @@
 #include "confinement.h"
 #include "system_calls.h"
 
-static bool read_text(const char *path, char *text, size_t size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return false;
-    ssize_t count = read(file, text, size - 1);
-    close(file);
-    text[count > 0 ? count : 0] = '\0';
+bool bulkhead_read_setting(const char *folder, const char *name, char text[SETTING_BYTES]) {
+    char path[PATH_MAX];
+    int file = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    size_t count = 0;
+    for (ssize_t added; file >= 0 && (added = read(file, text + count, SETTING_BYTES - 1 - count)) > 0;) count += (size_t)added;
+    if (file >= 0) close(file);
+    text[count] = '\0';
     return count > 0;
 }
 
-static bool read_setting(const char *folder, const char *name, char *text, size_t size) {
-    char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path && read_text(path, text, size);
+uint64_t bulkhead_number_after(const char *text, const char *label) {
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-/// No quota reads as "max" in version 2 of control groups, and as -1 in version 1.
-static bool is_tight(const char *root, const char *group, bool is_version_2) {
-    char folder[PATH_MAX], quota[64], period[64], *rest = period;
-    int length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s%s", root, is_version_2 ? "" : "/cpu", group);
-    if (length >= (int)sizeof folder) return false;
-    if (!read_setting(folder, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us", quota, sizeof quota)) return false;
-    long allowed = strtol(quota, is_version_2 ? &rest : NULL, 10);
-    if (allowed <= 0) return false;
-    if (!is_version_2 && !read_setting(folder, "cpu.cfs_period_us", period, sizeof period)) return false;
-    return allowed / 2 < strtol(rest, NULL, 10);
+uint64_t bulkhead_read_number(const char *folder, const char *name, const char *label) {
+    char text[SETTING_BYTES];
+    return bulkhead_read_setting(folder, name, text) ? bulkhead_number_after(text, label) : 0;
 }
 
-/// Takes lines of "number:controllers:path" off `rest` up to the next that may have this controller, and returns its
-/// path, or null.
-static char *next_group(char **rest, const char *controller, bool *is_version_2) {
-    for (char *line; (line = strsep(rest, "\n"));) {
+/// Each line is "number:controllers:path". Version 2 has the controllers that no line of version 1 names.
+static char *find_group(char *lines, const char *controller, bool *is_version_2) {
+    char *found = NULL;
+    *is_version_2 = true;
+    for (char *line; (line = strsep(&lines, "\n"));) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");
-        if (!line) continue;
-        if ((*is_version_2 = !*controllers)) return line;
-        for (char *name; (name = strsep(&controllers, ","));) {
-            if (strcmp(name, controller) == 0) return line;
+        if (line && !*controllers) found = line;
+        for (char *name; line && (name = strsep(&controllers, ","));) {
+            if (strcmp(name, controller) == 0) return *is_version_2 = false, line;
         }
     }
-    return NULL;
+    return found;
+}
+
+void bulkhead_visit_cgroups(const char *root, int process, const char *controller, void (*visit)(const struct cgroup *, void *),
+                            void *context) {
+    char name[32] = "proc/self/cgroup", lines[SETTING_BYTES];
+    struct cgroup group = {.is_innermost = true};
+    if (process != getpid()) snprintf(name, sizeof name, "proc/%d/cgroup", process);
+    char *path = bulkhead_read_setting(root, name, lines) ? find_group(lines, controller, &group.is_version_2) : NULL;
+    for (char *slash = !path ? NULL : strcmp(path, "/") == 0 ? path : path + strlen(path); slash; slash = strrchr(path, '/')) {
+        *slash = '\0';
+        const char *hierarchy = group.is_version_2 ? "" : controller;
+        int length = snprintf(group.folder, PATH_MAX, "%s/sys/fs/cgroup%s%s%s", root, *hierarchy ? "/" : "", hierarchy, path);
+        if (length >= PATH_MAX || (group.is_innermost && access(group.folder, F_OK) < 0)) continue;
+        visit(&group, context);
+        group.is_innermost = false;
+    }
+}
+
+static void keep_innermost(const struct cgroup *group, void *innermost) {
+    if (group->is_innermost) *(struct cgroup *)innermost = *group;
+}
+
+struct cgroup bulkhead_cgroup_of(int process, const char *controller) {
+    struct cgroup group = {.folder = ""};
+    bulkhead_visit_cgroups("", process, controller, keep_innermost, &group);
+    return group;
+}
+
+uint64_t bulkhead_cgroup_limit(const struct cgroup *group, const char *name_1, const char *name_2) {
+    // No limit reads as "max" or, in version 1, as -1 or nearly the largest number.
+    uint64_t number = *group->folder ? bulkhead_read_number(group->folder, group->is_version_2 ? name_2 : name_1, "") : 0;
+    return number < 1ULL << 62 ? number : 0;
+}
+
+static void look_for_tight_quota(const struct cgroup *group, void *is_tight) {
+    uint64_t allowed = bulkhead_cgroup_limit(group, "cpu.cfs_quota_us", "cpu.max");
+    if (!allowed) return;
+    uint64_t period = group->is_version_2 ? bulkhead_read_number(group->folder, "cpu.max", " ")
+                                          : bulkhead_read_number(group->folder, "cpu.cfs_period_us", "");
+    *(bool *)is_tight |= allowed / 2 < period;
 }
 
 bool bulkhead_has_tight_quota(const char *root) {
-    char groups[4096], *rest = groups;
-    bool is_version_2;
-    if (!read_setting(root, "proc/self/cgroup", groups, sizeof groups)) return false;
-    for (char *group; (group = next_group(&rest, "cpu", &is_version_2));) {
-        // A group is bound by those above it. In a container, only the top one may be there to read.
-        for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
-            *slash = '\0';
-            if (is_tight(root, group, is_version_2)) return true;
-        }
-    }
-    return false;
+    bool is_tight = false;
+    bulkhead_visit_cgroups(root, getpid(), "cpu", look_for_tight_quota, &is_tight);
+    return is_tight;
 }
 
 /// A limit of the process's own group, if that has `name` in its name. It is 0 if there is none.
-static long long own_limit(int process, const char *name, const char *controller, const char *setting_1,
-                           const char *setting_2) {
-    char folder[PATH_MAX], groups[4096], limit[64], *rest = groups;
-    bool is_version_2;
-    snprintf(folder, sizeof folder, "/proc/%d", process);
-    if (!read_setting(folder, "cgroup", groups, sizeof groups)) return 0;
-    for (char *group; (group = next_group(&rest, controller, &is_version_2));) {
-        if (!strrchr(group, '/') || !strstr(strrchr(group, '/'), name)) continue;
-        snprintf(folder, sizeof folder, "/sys/fs/cgroup/%s%s", is_version_2 ? "." : controller, group);
-        if (!read_setting(folder, is_version_2 ? setting_2 : setting_1, limit, sizeof limit)) continue;
-        // No limit reads as "max" or, in version 1, as -1 or nearly the largest number.
-        long long number = atoll(limit);
-        if (number > 0 && number < 1LL << 62) return number;
-    }
-    return 0;
+static uint64_t own_limit(int process, const char *name, const char *controller, const char *name_1, const char *name_2) {
+    struct cgroup group = bulkhead_cgroup_of(process, controller);
+    return strstr(basename(group.folder), name) ? bulkhead_cgroup_limit(&group, name_1, name_2) : 0;
 }
 
 bool bulkhead_has_memory_cgroup(int process, const char *name) {
@@ -88,11 +103,11 @@ bool bulkhead_has_memory_cgroup(int process, const char *name) {
 }
 
 bool bulkhead_can_limit_memory(bool as_user) {
-    char folder[PATH_MAX], names[512];
+    char folder[PATH_MAX], names[SETTING_BYTES];
     // A user's manager has only the controllers that it has been delegated, and on version 1 none.
     snprintf(folder, sizeof folder, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service", geteuid(), geteuid());
     if (!as_user || access(folder, F_OK) < 0) strcpy(folder, "/sys/fs/cgroup");
-    if (read_setting(folder, "cgroup.controllers", names, sizeof names)) return strstr(names, "memory");
+    if (bulkhead_read_setting(folder, "cgroup.controllers", names)) return strstr(names, "memory");
     return !as_user && access("/sys/fs/cgroup/memory/memory.limit_in_bytes", F_OK) == 0;
 }
 
@@ -100,6 +115,6 @@ struct bulkhead_scope_limits bulkhead_own_scope_limits(void) {
     return (struct bulkhead_scope_limits){
         .limits_memory_or_processor = bulkhead_has_memory_cgroup(getpid(), ".scope") ||
                                       own_limit(getpid(), ".scope", "cpu", "cpu.cfs_quota_us", "cpu.max") > 0,
-        .tasks = own_limit(getpid(), ".scope", "pids", "pids.max", "pids.max"),
+        .tasks = (long long)own_limit(getpid(), ".scope", "pids", "pids.max", "pids.max"),
     };
 }

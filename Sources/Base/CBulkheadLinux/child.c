@@ -29,6 +29,14 @@ long bulkhead_launch_check(struct launch *launch, const char *call, long value) 
     return syscall(SYS_exit, 127);
 }
 
+long bulkhead_write_file(int folder, const char *path, const char *text) {
+    int file = raw_open(folder, path, O_WRONLY);
+    if (file < 0) return -1;
+    long result = syscall(SYS_write, file, text, strlen(text));
+    if (result >= 0) raw_close(file);
+    return result;
+}
+
 // Handlers would run in the parent's memory, and ignored signals survive exec.
 static void reset_signals(void) {
     const uint64_t default_action[4] = {0};
@@ -99,7 +107,8 @@ static void limit_resources(struct launch *launch) {
 static void limit_core_dumps(struct launch *launch, bool are_allowed) {
     struct rlimit limit;
     check(launch, "getrlimit", getrlimit(RLIMIT_CORE, &limit));
-    limit.rlim_cur = limit.rlim_max = are_allowed ? limit.rlim_max : 0;
+    // The kernel ignores a limit of 0 when it pipes dumps to a collector, and takes 1 to mean none.
+    limit.rlim_cur = limit.rlim_max = are_allowed || limit.rlim_max == 0 ? limit.rlim_max : 1;
     check(launch, "setrlimit", setrlimit(RLIMIT_CORE, &limit));
 }
 
@@ -139,6 +148,8 @@ int bulkhead_become_program(void *context) {
     reset_signals();
     // A sandbox forbids this to a helper that starts a program, whose keeper watches the lifeline in any case.
     if (!request->is_helpers_program) arm_lifeline(launch, pid);
+    // The kernel gives this to all that share the memory, except from a child that was made as with vfork.
+    if (request->is_helper) bulkhead_write_file(launch->outer_proc, "self/oom_score_adj", "1000");
     if (request->admission >= 0) await_admission(launch);
     int courier = move_aside(launch, launch->courier[1]);
     int ruleset = move_aside(launch, request->confinement ? request->confinement->ruleset : -1);

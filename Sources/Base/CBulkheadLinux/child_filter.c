@@ -20,6 +20,21 @@ enum verdict : uint32_t {
     ASK_OR_ALLOW = ASK | 1,
 };
 
+bool bulkhead_has_guarded_ground(const struct launch *launch) {
+    const struct bulkhead_confinement *confinement = launch->request->confinement;
+    for (const struct ground *ground = confinement ? confinement->holdings.grounds : NULL; ground; ground = ground->next) {
+        // One that takes another folder's place is there only in namespaces.
+        if (ground->is_guarded && (launch->result.layers & bulkhead_layer_namespaces || ground->is_in_place)) return true;
+    }
+    return false;
+}
+
+static bool may_write_granted(const struct bulkhead_confinement *confinement) {
+    const struct ground *ground = confinement->holdings.grounds;
+    while (ground && ground->temporary_path) ground = ground->next;
+    return ground;
+}
+
 static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch *launch) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
     bool has_loopback = confinement && (confinement->abilities.network || launch->network);
@@ -33,6 +48,12 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
         return confinement->landlock_version >= SCOPES_SIGNALS_FROM ? ALLOW : ASK;
     case bulkhead_matter_groups:
     case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;
+    case bulkhead_matter_binding: return !has_loopback ? ASK : may_write_granted(confinement) && confinement->can_ask ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_reading: return launch->has_whole_proc || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
+    case bulkhead_matter_writing: return bulkhead_has_guarded_ground(launch) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_creating: return bulkhead_has_guarded_ground(launch) || may_write_granted(confinement) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_making: return may_write_granted(confinement) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_programs: return ASK_OR_ALLOW;
     case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;
     // With seccomp alone, it could link any socket into its own folder.
     case bulkhead_matter_connecting: return launch->result.layers & (bulkhead_layer_landlock | bulkhead_layer_namespaces) ? ASK : REFUSE;
@@ -65,10 +86,9 @@ static long install(const struct sock_fprog *program, unsigned flags) {
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
 }
 
-/// Whether the definition names something that only the gate can do. Otherwise the helper can start without one.
+/// Whether the definition names something that only the gate can answer. Otherwise the helper can start without that.
 static bool needs_gate(const struct bulkhead_spawn_request *request) {
-    return request->limits.threads || request->limits.processes || request->limits.temporary_bytes ||
-           request->confinement->holdings.socket_count;
+    return request->limits.threads || request->confinement->holdings.socket_count;
 }
 
 void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier) {
@@ -81,7 +101,7 @@ void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier) {
             launch->result.lacks_sandbox &= listener < 0 && errno != EBUSY && errno != EMFILE;
             bulkhead_launch_check(launch, BULKHEAD_GATE_CALL, listener);
             bulkhead_launch_check(launch, "sendmsg", bulkhead_send_descriptor(courier, "g", 1, (int)listener));
-            launch->has_gate = true;
+            launch->has_listener = true;
             return;
         }
         for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++) {

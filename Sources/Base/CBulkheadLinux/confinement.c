@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -9,22 +10,33 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "cgroups.h"
 #include "landlock.h"
 #include "launch.h"
+#include "surroundings.h"
 #include "temporary_folder.h"
 
-struct proc_rule {
-    struct proc_rule *next;
+struct grant {
+    struct grant *next;
     enum bulkhead_access access;
-    bool is_folder;
+    /// That of its file, or 0 if there is none.
+    mode_t mode;
+    /// With no link in it.
     char path[];
 };
 
+static bool is_beneath(const char *path, const char *folder) {
+    return strncmp(path, folder, strlen(folder)) == 0 && (path[strlen(folder)] == '/' || strcmp(folder, "/") == 0);
+}
+
 struct bulkhead_choices bulkhead_read_choices(void) {
     struct bulkhead_choices choices = {0};
-    const char *const words[] = {"no-namespaces", "no-cgroup", "allow-seccomp-only", "allow-sanitizers", "allow-core-dumps"};
+    const char *const words[] = {
+        "no-namespaces", "no-cgroup", "allow-seccomp-only", "allow-whole-proc", "allow-sanitizers", "allow-core-dumps",
+    };
     bool *const flags[] = {
-        &choices.no_namespaces, &choices.no_cgroup, &choices.allow_seccomp_only, &choices.allow_sanitizers, &choices.allow_core_dumps,
+        &choices.no_namespaces,    &choices.no_cgroup,        &choices.allow_seccomp_only,
+        &choices.allow_whole_proc, &choices.allow_sanitizers, &choices.allow_core_dumps,
     };
     const size_t count = sizeof words / sizeof *words;
     for (const char *rest = getenv("BULKHEAD_SANDBOX"); rest && *(rest += strspn(rest, ", "));) {
@@ -34,11 +46,22 @@ struct bulkhead_choices bulkhead_read_choices(void) {
             *flags[index] = true;
         } else {
             choices.complaint = "BULKHEAD_SANDBOX may have only the words no-namespaces, no-cgroup, "
-                                "allow-seccomp-only, allow-sanitizers and allow-core-dumps, with commas between.";
+                                "allow-seccomp-only, allow-whole-proc, allow-sanitizers and allow-core-dumps, with commas between.";
         }
         rest += length;
     }
     return choices;
+}
+
+/// Java, Go and Node size their heaps and pools by these. A group with no limit may be the top one, which shows all others.
+static int allow_own_limits(struct bulkhead_confinement *c) {
+    struct cgroup memory = bulkhead_cgroup_of(getpid(), "memory"), processor = bulkhead_cgroup_of(getpid(), "cpu");
+    if (!bulkhead_cgroup_limit(&memory, "memory.limit_in_bytes", "memory.max") && !bulkhead_cgroup_limit(&processor, "cpu.cfs_quota_us", "cpu.max")) return 0;
+    const char *const controllers[] = {"memory", "cpu", "cpuacct", "cpuset"};
+    for (size_t index = 0; index < (memory.is_version_2 ? 1 : sizeof controllers / sizeof *controllers); index++) {
+        if (bulkhead_confinement_allow(c, bulkhead_cgroup_of(getpid(), controllers[index]).folder, bulkhead_access_read, true, -1) < 0) return -1;
+    }
+    return 0;
 }
 
 struct bulkhead_confinement *bulkhead_confinement_create(struct bulkhead_choices choices, struct bulkhead_abilities abilities) {
@@ -50,7 +73,9 @@ struct bulkhead_confinement *bulkhead_confinement_create(struct bulkhead_choices
     confinement->landlock_error = version < 0 ? errno : 0;
     confinement->landlock_version = version < 0 ? 0 : version;
     confinement->ruleset = version < 0 ? -1 : bulkhead_landlock_create(version, abilities.network);
-    if ((version < 0 || confinement->ruleset >= 0) && bulkhead_view_start(&confinement->view, version < 0) == 0) {
+    if ((version < 0 || confinement->ruleset >= 0) && bulkhead_view_start(&confinement->view, version < 0) == 0 &&
+        (!abilities.programs || allow_own_limits(confinement) == 0)) {
+        confinement->can_ask = bulkhead_can_ask_gate();
         return confinement;
     }
     int error = errno;
@@ -62,9 +87,9 @@ struct bulkhead_confinement *bulkhead_confinement_create(struct bulkhead_choices
 void bulkhead_confinement_free(struct bulkhead_confinement *confinement) {
     if (!confinement) return;
     if (confinement->ruleset >= 0) close(confinement->ruleset);
-    for (struct proc_rule *rule = confinement->proc_rules, *next; rule; rule = next) {
-        next = rule->next;
-        free(rule);
+    for (struct grant *grant = confinement->grants, *next; grant; grant = next) {
+        next = grant->next;
+        free(grant);
     }
     for (size_t index = 0; index < confinement->held_count; index++) close(confinement->held[index]);
     free(confinement->held);
@@ -92,10 +117,10 @@ int bulkhead_open_rule_path(const char *path, bool follow) {
     return current;
 }
 
-// A rule is for an inode, and 9p makes a new one at each lookup of a file that nothing has open.
+// A rule is for an inode. For a file that nothing has open, 9p makes a new one at each lookup, and /proc now and then.
 static int hold_if_needed(struct bulkhead_confinement *c, int file) {
     struct statfs system;
-    if (fstatfs(file, &system) < 0 || system.f_type != V9FS_MAGIC) return 0;
+    if (fstatfs(file, &system) < 0 || (system.f_type != V9FS_MAGIC && system.f_type != PROC_SUPER_MAGIC)) return 0;
     int *held = realloc(c->held, (c->held_count + 1) * sizeof *held);
     if (!held) return -1;
     c->held = held;
@@ -104,8 +129,11 @@ static int hold_if_needed(struct bulkhead_confinement *c, int file) {
     return 0;
 }
 
-/// Whether the rules so far let the helper run what is in a folder, or that can't be told.
+/// Whether the rules so far let the helper run anything in the folder of the latest grant, or that can't be told.
 static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
+    for (const struct grant *other = c->grants->next; other; other = other->next) {
+        if (other->access == bulkhead_access_run && is_beneath(other->path, c->grants->path)) return true;
+    }
     char way[PATH_MAX] = ".";
     for (struct stat step, last = {0}; fstatat(folder, way, &step, 0) == 0 && strlen(way) < PATH_MAX - 4; last = step) {
         if (step.st_dev == last.st_dev && step.st_ino == last.st_ino) return c->program_folder_count == MOST_PROGRAM_FOLDERS;
@@ -121,7 +149,14 @@ static int add_ground(struct holdings *holdings, const char *path, const char *t
                       bool is_fenced) {
     struct ground *ground = malloc(sizeof *ground + strlen(path) + 1);
     if (!ground) return -1;
-    *ground = (struct ground){holdings->grounds, status->st_dev, status->st_ino, temporary_path ? strdup(temporary_path) : NULL, is_fenced};
+    *ground = (struct ground){
+        .next = holdings->grounds,
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .temporary_path = temporary_path ? strdup(temporary_path) : NULL,
+        .is_fenced = is_fenced,
+        .is_in_place = temporary_path && strcmp(path, temporary_path) == 0,
+    };
     strcpy(ground->path, path);
     holdings->grounds = ground;
     return temporary_path && !ground->temporary_path ? -1 : 0;
@@ -134,58 +169,106 @@ static int add_socket(struct holdings *holdings, const char *path) {
     return (sockets[holdings->socket_count++] = strdup(path)) ? 0 : -1;
 }
 
+static void ignore_place(const char *place, bool is_link, void *context) { (void)place, (void)is_link, (void)context; }
+
+/// `file` is -1 if there is none.
+static int note_grant(struct bulkhead_confinement *c, const char *path, int file, enum bulkhead_access access, mode_t mode) {
+    char real[PATH_MAX];
+    ssize_t length = file < 0 ? 0 : readlink(bulkhead_path_of(file).text, real, sizeof real - 1);
+    real[length < 0 ? 0 : length] = 0;
+    if (file < 0) bulkhead_visit_way(path, real, ignore_place, NULL);
+    struct grant *grant = malloc(sizeof *grant + strlen(real) + 1);
+    if (!grant) return -1;
+    *grant = (struct grant){c->grants, access, mode};
+    strcpy(grant->path, real);
+    c->grants = grant;
+    return 0;
+}
+
 static int allow_file(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, int file) {
     struct stat status;
     if (fstat(file, &status) < 0) return -1;
-    if (S_ISLNK(status.st_mode)) return 0;
+    // Root owns the secrets in /etc, and so could read them even with no capabilities.
+    if (S_ISLNK(status.st_mode) || (access == bulkhead_access_settings && !(status.st_mode & S_IROTH))) return 0;
     bool is_temporary = access == bulkhead_access_temporary;
     bool writable = is_temporary || (access == bulkhead_access_write && strcmp(path, "/dev/null") != 0);
     c->allows_writing |= writable;
     if (access == bulkhead_access_run && S_ISDIR(status.st_mode) && c->program_folder_count < MOST_PROGRAM_FOLDERS) {
         c->program_folders[c->program_folder_count++] = (struct identity){status.st_dev, status.st_ino};
     }
+    bool is_data = access == bulkhead_access_read || access == bulkhead_access_write;
+    if ((is_data || (access == bulkhead_access_run && S_ISDIR(status.st_mode))) && note_grant(c, path, file, access, status.st_mode) < 0) return -1;
     bool is_fenced = writable && !is_temporary && (!S_ISDIR(status.st_mode) || (c->ruleset >= 0 && !may_run_from(c, file)));
     if (writable && add_ground(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
+    if (strcmp(path, "/proc") == 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0) {
+        c->grants_proc = true;
+        c->view.covered = NULL;
+    }
     if (c->ruleset < 0) return 0;
     if (hold_if_needed(c, file) < 0) return -1;
-    if (strcmp(path, "/proc") == 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0) {
-        struct proc_rule *rule = malloc(sizeof *rule + strlen(path) + 1);
-        if (!rule) return -1;
-        *rule = (struct proc_rule){c->proc_rules, access, S_ISDIR(status.st_mode)};
-        strcpy(rule->path, path);
-        c->proc_rules = rule;
-    }
-    return bulkhead_landlock_allow(c->ruleset, c->landlock_version, file, S_ISDIR(status.st_mode), access);
+    return bulkhead_landlock_allow(c->ruleset, c->landlock_version, file, S_ISDIR(status.st_mode), access, 0);
 }
 
-int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const char *path, enum bulkhead_access access,
-                               bool follow, int file) {
-    if (access == bulkhead_access_link) return bulkhead_view_add_link(&confinement->view, path);
-    if (access == bulkhead_access_connect) return add_socket(&confinement->holdings, path);
-    if (file >= 0) return allow_file(confinement, path, access, file);
-    file = bulkhead_open_rule_path(path, follow);
+static int allow_path(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, bool follow) {
+    int file = bulkhead_open_rule_path(path, follow);
+    if (file < 0 && errno == ENOENT && access == bulkhead_access_write) return note_grant(c, path, -1, access, 0);
     if (file < 0) return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP ? 0 : -1;
-    int result = allow_file(confinement, path, access, file), error = errno;
+    int result = allow_file(c, path, access, file), error = errno;
     close(file);
     errno = error;
     return result;
 }
 
-/// Makes a folder that takes the place of one of the machine's, if the helper turns out to have namespaces.
-static int replace_folder(struct bulkhead_confinement *c, const char *place, const char *parent) {
-    char path[PATH_MAX];
+static int allow_settings(struct bulkhead_confinement *c, const char *pattern) {
+    glob_t matches;
+    int result = glob(pattern, GLOB_NOSORT, NULL, &matches) == GLOB_NOSPACE ? (errno = ENOMEM, -1) : 0;
+    for (size_t index = 0; result == 0 && index < matches.gl_pathc; index++) result = allow_path(c, matches.gl_pathv[index], bulkhead_access_settings, true);
+    globfree(&matches);
+    return result;
+}
+
+int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const char *path, enum bulkhead_access access,
+                               bool follow, int file) {
+    if (access == bulkhead_access_settings) return allow_settings(confinement, path);
+    if (access == bulkhead_access_link) return bulkhead_view_add_link(&confinement->view, path);
+    if (access == bulkhead_access_connect) return add_socket(&confinement->holdings, path);
+    return file >= 0 ? allow_file(confinement, path, access, file) : allow_path(confinement, path, access, follow);
+}
+
+/// Grants the folder at `path`, which the helper finds at `place`. Landlock's rule for it reaches all that is granted
+/// beneath that place, so it leaves out the rights that those grants lack and that their mounts don't withhold.
+static int allow_private(struct bulkhead_confinement *c, const char *place, const char *path) {
+    char real[PATH_MAX];
+    bulkhead_visit_way(place, real, ignore_place, NULL);
+    unsigned without = 0;
+    for (const struct grant *grant = c->grants; grant; grant = grant->next) {
+        if (!is_beneath(grant->path, real)) continue;
+        // What it saved at a missing path would vanish with it.
+        if (!grant->mode && bulkhead_view_bar(&c->view, grant->path) < 0) return -1;
+        if (!grant->mode) continue;
+        if (grant->access != bulkhead_access_run) without |= WITHOUT_RUNNING;
+        // A read-only mount doesn't stop writes to a named pipe or a device.
+        if (grant->access != bulkhead_access_write && !S_ISREG(grant->mode) && c->can_ask) without |= WITHOUT_WRITING;
+    }
     struct stat status;
-    if (snprintf(path, sizeof path, "%s%s", parent, strrchr(place, '/')) >= PATH_MAX) return errno = ENAMETOOLONG, -1;
-    int folder = mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+    int folder = open(path, O_PATH | O_CLOEXEC);
     if (folder < 0) return -1;
     bool is_done = fstat(folder, &status) == 0 && add_ground(&c->holdings, place, path, &status, false) == 0 &&
-                   bulkhead_view_replace(&c->view, place, path) == 0 &&
-                   (c->ruleset < 0 ||
-                    bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary) == 0);
+                   (c->ruleset < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary, without) == 0);
+    if (is_done) c->holdings.grounds->is_guarded = c->ruleset >= 0 && without & WITHOUT_WRITING;
     int error = errno;
     close(folder);
     return is_done ? 0 : (errno = error, -1);
+}
+
+int bulkhead_confinement_allow_private(struct bulkhead_confinement *c, const char *place) { return allow_private(c, place, place); }
+
+/// Makes a folder that takes the place of one of the machine's, if the helper turns out to have namespaces.
+static int replace_folder(struct bulkhead_confinement *c, const char *place, const char *parent) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s%s", parent, strrchr(place, '/')) >= PATH_MAX) return errno = ENAMETOOLONG, -1;
+    return mkdir(path, 0700) < 0 || allow_private(c, place, path) < 0 ? -1 : bulkhead_view_replace(&c->view, place, path);
 }
 
 int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const char *folder) {
@@ -198,16 +281,23 @@ int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const c
     return c->abilities.programs ? replace_folder(c, "/dev/shm", folder) : 0;
 }
 
-int bulkhead_confinement_allow_own_proc(const struct bulkhead_confinement *c) {
-    for (const struct proc_rule *rule = c->proc_rules; rule; rule = rule->next) {
-        int file = raw_open(AT_FDCWD, rule->path, O_PATH);
-        if (file < 0 && errno == ENOENT) continue;
-        if (file < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, file, rule->is_folder, rule->access) < 0) {
-            return -1;
-        }
-        raw_close(file);
-    }
-    return 0;
+int bulkhead_confinement_allow_whole_proc(const struct bulkhead_confinement *c) {
+    if (c->ruleset < 0) return 0;
+    int proc = raw_open(AT_FDCWD, "/proc", O_PATH);
+    bool lists = c->abilities.programs || c->grants_proc;
+    if (proc < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, proc, true, lists ? bulkhead_access_read : bulkhead_access_read_files, 0) < 0) return -1;
+    return (int)raw_close(proc);
+}
+
+// With no /proc at all, libdispatch would trap now and then.
+bool bulkhead_confinement_settle_proc(struct bulkhead_confinement *c) {
+    snprintf(c->notice, sizeof c->notice,
+             "It has no namespaces, and another seccomp listener or kernel.yama.ptrace_scope keeps its launcher from opening "
+             "files in /proc for it. %s",
+             c->choices.allow_whole_proc
+                 ? "As BULKHEAD_SANDBOX allows, it can read other processes' command lines and the machine's connections."
+                 : "To let it read other processes' command lines and the machine's connections, set BULKHEAD_SANDBOX=allow-whole-proc.");
+    return c->choices.allow_whole_proc;
 }
 
 int bulkhead_confinement_landlock(const struct bulkhead_confinement *confinement) {

@@ -27,6 +27,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cause.h"
 #include "launch.h"
 #include "surroundings.h"
 #include "system_calls.h"
@@ -51,6 +52,8 @@ struct bulkhead_keeper {
     /// How the program ended. `si_pid` is 0 if the keeper didn't live to see it.
     siginfo_t ending;
     struct rusage usage;
+    /// Null unless the program is a helper.
+    struct cause *cause;
     _Alignas(16) char stack[64 << 10];
 };
 
@@ -184,7 +187,7 @@ static int keep(void *context) {
     struct bulkhead_keeper *keeper = context;
     // It has the launcher's handlers, and glibc has left two signals of its own unblocked.
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
-    prctl(PR_SET_NAME, "bulkhead-keeper", 0, 0, 0);
+    prctl(PR_SET_NAME, BULKHEAD_KEEPER_NAME, 0, 0, 0);
     syscall(SYS_setsid);
     // If the launcher ignores SIGCHLD, no child's status would be kept.
     syscall(SYS_rt_sigaction, SIGCHLD, (const uint64_t[4]){0}, NULL, sizeof(uint64_t));
@@ -236,6 +239,8 @@ void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
 
 BULKHEAD_END_UNSANITIZED
 
+void bulkhead_keeper_set_cause(struct bulkhead_keeper *keeper, struct cause *cause) { keeper->cause = cause; }
+
 // Unlike a signal, this works for a launcher that has since given up its privileges.
 void bulkhead_end(int lifeline) { shutdown(lifeline, SHUT_WR); }
 
@@ -250,9 +255,11 @@ bool bulkhead_reap(struct bulkhead_keeper *keeper, struct bulkhead_usage *usage,
         used = keeper->usage;
     }
     int64_t seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
-    *usage = (struct bulkhead_usage){seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec, used.ru_maxrss * 1024};
-    free(keeper);
+    *usage = (struct bulkhead_usage){seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec, used.ru_maxrss * 1024, ""};
     *signalled = info.si_code != CLD_EXITED;
     *value = info.si_status;
+    if (keeper->cause && *signalled && *value == SIGKILL) bulkhead_cause_explain(keeper->cause, usage->cause);
+    bulkhead_cause_release(keeper->cause);
+    free(keeper);
     return info.si_pid != 0;
 }

@@ -50,6 +50,7 @@ static uint64_t known_rights(int version) {
 static uint64_t rights_for(enum bulkhead_access access) {
     switch (access) {
     case bulkhead_access_read_files: return FS_READ_FILE;
+    case bulkhead_access_settings:
     case bulkhead_access_read: return FS_READ_FILE | FS_READ_DIR;
     case bulkhead_access_run: return FS_READ_FILE | FS_READ_DIR | FS_EXECUTE;
     case bulkhead_access_write: return rights_for(bulkhead_access_temporary) & ~(uint64_t)(FS_EXECUTE | FS_MAKE_SOCK);
@@ -75,8 +76,8 @@ int bulkhead_landlock_create(int version, bool network) {
     return bulkhead_off_standard((int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0));
 }
 
-int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access) {
-    uint64_t rights = rights_for(access) & known_rights(version);
+int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access, unsigned without) {
+    uint64_t rights = rights_for(access) & known_rights(version) & ~(uint64_t)without;
     struct path_rule rule = {is_folder ? rights : rights & FS_FOR_FILES, file};
     return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }

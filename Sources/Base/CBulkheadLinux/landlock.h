@@ -7,4 +7,7 @@
 /// and connecting to one if `network` is set.
 int bulkhead_landlock_create(int version, bool network);
 
-int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access);
+/// Rights that a rule may be made without. The bits are the kernel's.
+enum { WITHOUT_RUNNING = 1 << 0, WITHOUT_WRITING = 1 << 1 };
+
+int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access, unsigned without);

@@ -31,19 +31,9 @@ struct namespaces {
     bool is_unsupported;
     bool wants_network;
     char user_map[32], group_map[32];
-    /// The launcher's /proc.
-    int outer_proc;
     int tries;
     bool wants_another_try;
 };
-
-static long write_file(int folder, const char *path, const char *text) {
-    int file = raw_open(folder, path, O_WRONLY);
-    if (file < 0) return -1;
-    long result = syscall(SYS_write, file, text, strlen(text));
-    if (result >= 0) raw_close(file);
-    return result;
-}
 
 /// The caller's ID in the namespace of this /proc, or -1.
 static int id_in(int proc) {
@@ -54,20 +44,21 @@ static int id_in(int proc) {
 static void set_last_id(int proc, int id) {
     char text[16] = {0}, *start = text + sizeof text - 1;
     do *--start = (char)('0' + id % 10); while (id /= 10);
-    write_file(proc, "sys/kernel/ns_last_pid", start);
+    bulkhead_write_file(proc, "sys/kernel/ns_last_pid", start);
 }
 
 // The helper gets the same ID inside its namespace as outside, so that what it says of itself in a log, a lock or a
 // file's name is unique and true. The outer one can only be guessed, and another process may take it first.
 static int become_helper(void *context) {
     struct namespaces *namespaces = context;
-    int id = namespaces->launch->result.pid = (int)check("readlink /proc/self", id_in(namespaces->outer_proc));
+    struct launch *launch = namespaces->launch;
+    int id = launch->result.pid = (int)check("readlink /proc/self", id_in(launch->outer_proc));
     namespaces->wants_another_try = id != syscall(SYS_getpid) && ++namespaces->tries < MOST_TRIES;
-    return namespaces->wants_another_try ? 0 : bulkhead_become_program(namespaces->launch);
+    return namespaces->wants_another_try ? 0 : bulkhead_become_program(launch);
 }
 
 static int start_helper(struct namespaces *namespaces, int inner_proc) {
-    for (int last = id_in(namespaces->outer_proc);; last = namespaces->launch->result.pid) {
+    for (int last = id_in(namespaces->launch->outer_proc);; last = namespaces->launch->result.pid) {
         set_last_id(inner_proc, last);
         namespaces->wants_another_try = false;
         int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
@@ -77,9 +68,8 @@ static int start_helper(struct namespaces *namespaces, int inner_proc) {
     }
 }
 
-/// Returns what names the new network, which has only loopback, or 0 if the helper has to do without.
-static uint64_t make_network(void) {
-    if (syscall(SYS_unshare, CLONE_NEWNET) < 0) return 0;
+/// Returns what names the caller's new network, or 0 if the helper has to do without loopback.
+static uint64_t start_loopback(void) {
     int socket = (int)syscall(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
     return syscall(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback) < 0 ? 0 : bulkhead_network_of(socket);
@@ -87,16 +77,19 @@ static uint64_t make_network(void) {
 
 int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
     struct launch *launch = namespaces->launch;
-    check("write setgroups", write_file(namespaces->outer_proc, "self/setgroups", "deny"));
-    check("write uid_map", write_file(namespaces->outer_proc, "self/uid_map", namespaces->user_map));
-    check("write gid_map", write_file(namespaces->outer_proc, "self/gid_map", namespaces->group_map));
+    check("write setgroups", bulkhead_write_file(launch->outer_proc, "self/setgroups", "deny"));
+    check("write uid_map", bulkhead_write_file(launch->outer_proc, "self/uid_map", namespaces->user_map));
+    check("write gid_map", bulkhead_write_file(launch->outer_proc, "self/gid_map", namespaces->group_map));
     int inner_proc = (int)check("mount proc", bulkhead_mount_proc());
     const struct bulkhead_confinement *confinement = launch->request->confinement;
     const char *call = NULL;
     if (bulkhead_view_enter(&confinement->view, &call, &namespaces->is_unsupported) < 0) check(call, -1);
     namespaces->is_unsupported = false;
-    check("landlock_add_rule /proc", bulkhead_confinement_allow_own_proc(confinement));
-    if (namespaces->wants_network) launch->network = make_network();
+    bool has_own_network = namespaces->wants_network && syscall(SYS_unshare, CLONE_NEWNET) == 0;
+    if (has_own_network && confinement->abilities.programs) launch->network = start_loopback();
+    // Each process's folder shows the connections of its whole network.
+    launch->has_whole_proc = has_own_network || confinement->grants_proc || !confinement->can_ask;
+    if (launch->has_whole_proc) check("landlock_add_rule /proc", bulkhead_confinement_allow_whole_proc(confinement));
     launch->result.layers |= bulkhead_layer_namespaces;
     return start_helper(namespaces, inner_proc);
 }
@@ -131,17 +124,15 @@ bool bulkhead_start_apart(struct launch *launch) {
     struct namespaces namespaces = {
         .launch = launch,
         .is_unsupported = true,
-        .wants_network = abilities->programs && !abilities->network && !bulkhead_are_fatal(bulkhead_calls_loopback),
-        .outer_proc = bulkhead_off_standard(open("/proc", O_PATH | O_CLOEXEC)),
+        .wants_network = !abilities->network && !bulkhead_are_fatal(bulkhead_calls_loopback),
     };
     snprintf(namespaces.user_map, sizeof namespaces.user_map, "%u %u 1", geteuid(), geteuid());
     snprintf(namespaces.group_map, sizeof namespaces.group_map, "%u %u 1", getegid(), getegid());
-    if (namespaces.outer_proc >= 0 && id_in(namespaces.outer_proc) == getpid()) {
+    if (launch->outer_proc >= 0 && id_in(launch->outer_proc) == getpid()) {
         bulkhead_start_kept(launch, &namespaces);
     } else {
-        bulkhead_launch_fail(launch, "open /proc", namespaces.outer_proc < 0 ? errno : ESRCH);
+        bulkhead_launch_fail(launch, "open /proc", launch->outer_proc < 0 ? ENOENT : ESRCH);
     }
-    if (namespaces.outer_proc >= 0) close(namespaces.outer_proc);
     if (!launch->result.failed_call || !namespaces.is_unsupported || is_shortage(launch->result.error)) return true;
     remember_if_forbidden(&launch->result);
     return false;

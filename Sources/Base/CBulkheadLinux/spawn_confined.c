@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cause.h"
 #include "extra_filters.h"
 #include "launch.h"
 #include "passing.h"
@@ -51,26 +52,41 @@ static void start_with_best_layers(struct launch *launch) {
         bulkhead_confinement_note_lack(confinement, refusal.failed_call, refusal.error);
         launch->result.lacks_sandbox = !confinement->choices.allow_seccomp_only;
         if (launch->result.lacks_sandbox) return fail(launch, "landlock_create_ruleset", confinement->landlock_error);
+    } else if (confinement && !confinement->can_ask) {
+        launch->result.lacks_sandbox = !bulkhead_confinement_settle_proc(confinement);
+        if (launch->result.lacks_sandbox) return fail(launch, BULKHEAD_GATE_CALL, EBUSY);
+        launch->has_whole_proc = true;
+        if (bulkhead_confinement_allow_whole_proc(confinement) < 0) return fail(launch, "landlock_add_rule /proc", errno);
     }
     bulkhead_start_kept(launch, NULL);
 }
 
 static void open_gate(struct launch *launch) {
     const struct bulkhead_spawn_request *request = launch->request;
+    if (request->has_cgroup) launch->result.layers |= bulkhead_layer_cgroup;
     struct gate gate = {
+        .listener = -1,
         .limits = request->limits,
         .keeper = launch->keeper_id,
         .helper = launch->result.pid,
         .network = launch->network,
+        .has_namespaces = launch->result.layers & bulkhead_layer_namespaces,
+        .has_cgroup = launch->result.layers & bulkhead_layer_cgroup,
+        .may_have_programs = !request->confinement || request->confinement->abilities.programs,
+        .guards_writing = bulkhead_has_guarded_ground(launch),
     };
-    bulkhead_receive_descriptor(launch->courier[0], &(char){0}, 1, &gate.listener);
-    if (gate.listener < 0) return fail(launch, "recvmsg", EMFILE);
+    struct cause *cause = bulkhead_cause_make(gate.helper, gate.has_cgroup ? request->limits.memory_bytes : 0);
+    if (!cause) return fail(launch, "malloc", ENOMEM);
+    bulkhead_keeper_set_cause(launch->result.keeper, cause);
+    if (launch->has_listener) bulkhead_receive_descriptor(launch->courier[0], &(char){0}, 1, &gate.listener);
+    if (launch->has_listener && gate.listener < 0) return fail(launch, "recvmsg", EMFILE);
+    gate.cause = bulkhead_cause_share(cause);
     if (request->confinement) {
         gate.holdings = request->confinement->holdings;
         request->confinement->holdings = (struct holdings){0};
     }
-    int error = bulkhead_gate_open(gate, request->descriptors[STDERR_FILENO]);
-    if (error) fail(launch, "pthread_create", error);
+    int error = bulkhead_gate_open(gate);
+    if (error) fail(launch, error == EMFILE ? "pidfd_open" : "pthread_create", error);
 }
 
 static void start(struct launch *launch, void (*method)(struct launch *)) {
@@ -88,20 +104,19 @@ static void start(struct launch *launch, void (*method)(struct launch *)) {
     launch->filter_steps = filter_bytes / sizeof(struct sock_filter);
     if (filter) memcpy(launch->filter, filter, filter_bytes);
 
+    launch->outer_proc = request->is_helpers_program ? -1 : bulkhead_off_standard(open("/proc", O_PATH | O_CLOEXEC));
+    if (launch->outer_proc < 0 && !request->is_helpers_program && errno != ENOENT) return free(memory), fail(launch, "open /proc", errno);
+
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     method(launch);
+    if (launch->outer_proc >= 0) close(launch->outer_proc);
     // The gate's thread inherits this mask, and so takes none of the launcher's signals.
-    if (!launch->result.failed_call && launch->has_gate) open_gate(launch);
+    if (!launch->result.failed_call && request->is_helper) open_gate(launch);
     if (launch->result.failed_call) clear_up(launch);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     free(memory);
-}
-
-static bool may_have_gate(const struct bulkhead_spawn_request *request) {
-    const struct bulkhead_confinement *c = request->confinement;
-    return request->limits.threads || (c && (c->abilities.programs || c->holdings.grounds || c->holdings.socket_count));
 }
 
 struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request *request) {
@@ -111,7 +126,7 @@ struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request 
         fail(&launch, BULKHEAD_GATE_CALL, EPERM);
         return launch.result;
     }
-    if (may_have_gate(request) && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) {
+    if ((request->confinement || request->limits.threads) && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch.courier) < 0) {
         fail(&launch, "socketpair", errno);
         return launch.result;
     }

@@ -12,6 +12,7 @@
 #include <sys/statfs.h>
 #include <sys/wait.h>
 
+#include "cgroups.h"
 #include "unsanitized.h"
 
 BULKHEAD_BEGIN_UNSANITIZED
@@ -99,6 +100,14 @@ uint64_t bulkhead_network_of(int socket) {
 }
 
 BULKHEAD_END_UNSANITIZED
+
+bool bulkhead_can_ask_gate(void) {
+    // Only a filter can have a listener.
+    static atomic_int is_taken = -1;
+    if (is_taken < 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == SECCOMP_MODE_FILTER) is_taken = bulkhead_try_gate() == EBUSY;
+    // Under Yama, 2 lets only root read another process's memory, and 3 nobody.
+    return is_taken <= 0 && bulkhead_read_number("/proc/sys/kernel/yama", "ptrace_scope", "") < (geteuid() == 0 ? 3 : 2);
+}
 
 // The kernel gets as far as reading the filter only if it would install one.
 bool bulkhead_has_seccomp_filters(void) {

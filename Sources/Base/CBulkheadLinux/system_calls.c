@@ -29,7 +29,11 @@ int bulkhead_off_standard(int descriptor) {
 
 int bulkhead_pipe(int ends[_Nonnull 2]) { return pipe2(ends, O_CLOEXEC); }
 
-int bulkhead_memfd(const char *name) { return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING); }
+int bulkhead_memfd(const char *name) {
+    char whole[64];
+    snprintf(whole, sizeof whole, "%.40s-%d", name, getpid());
+    return memfd_create(whole, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
 
 int bulkhead_pidfd_open(int process) { return bulkhead_off_standard((int)syscall(SYS_pidfd_open, process, 0)); }
 

@@ -5,16 +5,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "system_calls.h"
 
-#define PREFIX "bulkhead-helper-"
+#define PREFIX BULKHEAD_TEMPORARY_PREFIX
 
 enum { DEEPEST = 32 };
 
@@ -32,6 +35,7 @@ const char *bulkhead_temporary_parent(void) {
 struct removal {
     int top;
     unsigned long moved;
+    bool lacks_descriptors;
 };
 
 static void remove_entry(struct removal *removal, int parent, const char *name, int depth);
@@ -56,6 +60,7 @@ static void remove_entry(struct removal *removal, int parent, const char *name, 
     int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *entries = folder < 0 ? NULL : fdopendir(folder = bulkhead_off_standard(folder));
     if (!entries) {
+        removal->lacks_descriptors |= errno == EMFILE;
         if (folder >= 0) close(folder);
         return;
     }
@@ -70,7 +75,25 @@ static void remove_entry(struct removal *removal, int parent, const char *name, 
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-void bulkhead_remove_tree(const char *path) { remove_entry(&(struct removal){0}, AT_FDCWD, path, 0); }
+static void *remove_with_own_table(void *path) {
+    enum { RANGE_UNSHARE = 1 << 1 };
+    if (syscall(SYS_close_range, 3, ~0U, RANGE_UNSHARE) == 0) remove_entry(&(struct removal){0}, AT_FDCWD, path, 0);
+    return NULL;
+}
+
+void bulkhead_remove_tree(const char *path) {
+    struct removal removal = {0};
+    remove_entry(&removal, AT_FDCWD, path, 0);
+    if (!removal.lacks_descriptors) return;
+    // A launch that has failed for want of descriptors has to clear up too.
+    pthread_t thread;
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(&thread, NULL, remove_with_own_table, (void *)path);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (!error) pthread_join(thread, NULL);
+}
 
 /// Returns -1 and sets errno, to EWOULDBLOCK or ENOENT if another has the lock or has removed the folder.
 static int lock_folder(const char *path) {
@@ -83,10 +106,10 @@ static int lock_folder(const char *path) {
     return errno = error, -1;
 }
 
-char *bulkhead_temporary_folder_make(int *lock) {
+char *bulkhead_temporary_folder_make(const char *family, int *lock) {
     while (true) {
         char *path;
-        if (asprintf(&path, "%s/" PREFIX "XXXXXX", bulkhead_temporary_parent()) < 0) return NULL;
+        if (asprintf(&path, "%s/" PREFIX "%sXXXXXX", bulkhead_temporary_parent(), family) < 0) return NULL;
         bool is_made = mkdtemp(path);
         // Until it is locked, another launcher may take it for abandoned.
         *lock = is_made ? lock_folder(path) : -1;

@@ -13,9 +13,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "proc.h"
 #include "unsanitized.h"
 
-enum step_kind { FOLDER, LINK, REPLACED, READ_ONLY, WRITABLE };
+enum step_kind { FOLDER, LINK, BARRED, REPLACED, READ_ONLY, WRITABLE };
 enum { MOST_LINKS = 40, MOST_REPLACED = 2 };
 
 struct view_step {
@@ -98,7 +99,8 @@ int bulkhead_view_start(struct view *view, bool is_strict) {
         {"dev/stdout", "/proc/self/fd/1"},
         {"dev/stderr", "/proc/self/fd/2"},
     };
-    *view = (struct view){.is_strict = is_strict};
+    *view = (struct view){.is_strict = is_strict, .covered = bulkhead_proc_private_entries()};
+    if (!view->covered && errno != ENOENT) return -1;
     if (!append(view, FOLDER, "proc", "") || !append(view, FOLDER, "dev", "")) return -1;
     for (size_t index = 0; index < sizeof links / sizeof *links; index++) {
         if (!append(view, LINK, links[index][0], links[index][1])) return -1;
@@ -140,6 +142,16 @@ int bulkhead_view_replace(struct view *view, const char *place, const char *fold
     int found = walk(view, place, real);
     if (found < 0) return -1;
     struct view_step *step = append(view, REPLACED, (found && *real ? real : place) + 1, folder);
+    if (step) step->is_folder = true;
+    return step ? 0 : -1;
+}
+
+int bulkhead_view_bar(struct view *view, const char *path) {
+    // The walk ends at the first step that is missing, which is the one to bar.
+    char real[PATH_MAX];
+    int found = walk(view, path, real);
+    if (found != 0) return found < 0 ? -1 : 0;
+    struct view_step *step = append(view, BARRED, real + 1, "");
     if (step) step->is_folder = true;
     return step ? 0 : -1;
 }
@@ -195,9 +207,9 @@ static long attach(int tree, int folder, const char *path) {
     return syscall(SYS_move_mount, tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-static long make_read_only(int root) {
+static long make_read_only(int root, int flags) {
     struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY};
-    return syscall(SYS_mount_setattr, root, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
+    return syscall(SYS_mount_setattr, root, "", AT_EMPTY_PATH | flags, &change, sizeof change);
 }
 
 static bool is_covered(const struct view *view, const struct view_step *step) {
@@ -205,6 +217,13 @@ static bool is_covered(const struct view *view, const struct view_step *step) {
         if (other->kind < step->kind || (other >= step && !other->is_folder)) continue;
         if (!is_within(step->path, other->path)) continue;
         if (other < step || other->kind > step->kind || strcmp(other->path, step->path) != 0) return true;
+    }
+    return false;
+}
+
+static bool is_granted(const struct view *view, const char *path) {
+    for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
+        if (step->kind >= READ_ONLY && is_within(path, step->path)) return true;
     }
     return false;
 }
@@ -268,13 +287,45 @@ static int bind_all(const struct view *view, enum step_kind kind, int outside, i
     return 0;
 }
 
+/// An empty folder and an empty file that nobody may open. They lie where /proc will hide them.
+struct covers {
+    int folder, file;
+};
+
+static int make_covers(int root, struct covers *covers, const char **failed_call) {
+    TRY("mkdir", mkdirat(root, "proc/folder", 0));
+    TRY("mknod", mknodat(root, "proc/file", S_IFREG, 0));
+    TRY("open", covers->folder = raw_open(root, "proc/folder", O_PATH));
+    TRY("open", covers->file = raw_open(root, "proc/file", O_PATH));
+    return 0;
+}
+
+static int cover(struct covers covers, bool is_folder, int folder, const char *path, const char **failed_call) {
+    int tree;
+    TRY("open_tree", tree = (int)syscall(SYS_open_tree, is_folder ? covers.folder : covers.file, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH));
+    if (attach(tree, folder, path) < 0 && errno != ENOENT) TRY("move_mount", -1);
+    raw_close(tree);
+    return 0;
+}
+
+/// A granted folder shows what is really there, so a path within one needs no bar.
+static int cover_all(const struct view *view, struct covers covers, int root, int proc, const char **failed_call) {
+    for (const struct view_step *step = view->steps; step < view->steps + view->count; step++) {
+        if (step->kind == BARRED && !is_granted(view, step->path) && cover(covers, true, root, step->path, failed_call) < 0) return -1;
+    }
+    for (const struct proc_entry *entry = view->covered; entry && *entry->name; entry++) {
+        if (cover(covers, entry->is_folder, proc, entry->name, failed_call) < 0) return -1;
+    }
+    return 0;
+}
+
 int bulkhead_view_enter(const struct view *view, const char **failed_call, bool *is_unsupported) {
     *is_unsupported = true;
     int outside, root, proc;
     TRY("open /", outside = raw_open(AT_FDCWD, "/", O_PATH));
     TRY("mount tmpfs", root = new_mount("tmpfs", "mode", "755", 0));
     TRY("mount proc", proc = bulkhead_mount_proc());
-    TRY("mount_setattr", make_read_only(proc));
+    TRY("mount_setattr", make_read_only(proc, 0));
     TRY("move_mount", attach(root, outside, ""));
 
     *is_unsupported = false;
@@ -282,14 +333,19 @@ int bulkhead_view_enter(const struct view *view, const char **failed_call, bool 
     if (make_places(view, root, failed_call) < 0 || replace_folders(view, root, replaced, failed_call) < 0) return -1;
     // The folders that were replaced have hidden the places within them.
     if (*replaced >= 0 && make_places(view, root, failed_call) < 0) return -1;
+    struct covers covers;
+    if (make_covers(root, &covers, failed_call) < 0) return -1;
+    // A grant of the whole root puts that in place of this one.
+    TRY("mount_setattr", make_read_only(root, 0));
     if (bind_all(view, READ_ONLY, outside, &root, failed_call, is_unsupported) < 0) return -1;
-    TRY("mount_setattr", make_read_only(root));
+    TRY("mount_setattr", make_read_only(root, AT_RECURSIVE));
     for (const int *tree = replaced; *tree >= 0; tree++) {
         struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
         TRY("mount_setattr", syscall(SYS_mount_setattr, *tree, "", AT_EMPTY_PATH, &change, sizeof change));
     }
     if (bind_all(view, WRITABLE, outside, &root, failed_call, is_unsupported) < 0) return -1;
     TRY("move_mount", attach(proc, root, "proc"));
+    if (cover_all(view, covers, root, proc, failed_call) < 0) return -1;
 
     // Unmounting the old root would wait for the kernel's grace period. Only a capability could get back to it.
     *is_unsupported = true;

@@ -11,9 +11,11 @@ struct view {
     size_t count;
     /// Whether to leave out a path that has come to lead to another file, as there is no Landlock to deny that one.
     bool is_strict;
+    /// What is covered up in its /proc, or null for nothing.
+    const struct proc_entry *covered;
 };
 
-/// These five return -1 and set errno on failure.
+/// These six return -1 and set errno on failure.
 int bulkhead_view_start(struct view *view, bool is_strict);
 /// `status` is that of the file that the path is meant to lead to.
 int bulkhead_view_add(struct view *view, const char *path, const struct stat *status, bool writable);
@@ -21,6 +23,8 @@ int bulkhead_view_add(struct view *view, const char *path, const struct stat *st
 int bulkhead_view_add_link(struct view *view, const char *path);
 /// Shows a new, empty folder, writable, at a place such as /tmp. What is granted beneath that place is shown within it.
 int bulkhead_view_replace(struct view *view, const char *place, const char *folder);
+/// Keeps the helper from making anything at a path that doesn't exist, beneath a folder that is replaced.
+int bulkhead_view_bar(struct view *view, const char *path);
 /// For a new process that has mount and PID namespaces of its own: makes the view its root. It allocates nothing.
 /// `failed_call` is set on failure, and `is_unsupported` if no view at all can be made here.
 int bulkhead_view_enter(const struct view *view, const char **failed_call, bool *is_unsupported);

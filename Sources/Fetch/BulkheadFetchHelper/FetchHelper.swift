@@ -15,7 +15,6 @@ struct FetchHelper: FetchExtension {
 
     init() throws {
         authorities = try Inheritance.clientDescription?.authorities.map(OpenFile.holding)
-        signal(SIGPIPE, SIG_IGN)
         try Transfer.prepare()
     }
 

@@ -52,6 +52,14 @@ package struct HelperDescription: Hashable, Sendable {
     /// Below the folder for what lasts until a logout.
     var runtimeName: String { "bulkhead-run" + stateName.dropFirst("bulkhead".count) }
 
+    private static let warned: Lock<Set<String>> = Lock([])
+
+    /// `text` completes "The helper …".
+    func warnOnce(_ text: String) {
+        guard Self.warned.withLock({ $0.insert("\(executable) \(text)").inserted }) else { return }
+        CurrentProcess.warn("The helper '\(name)' \(text)")
+    }
+
     /// Throws if a file that was verified has changed since.
     func requireUnchanged(_ path: String, status: FileStatus?) throws(BulkheadError) {
         guard let verified = verifiedFiles[path], status != verified else { return }

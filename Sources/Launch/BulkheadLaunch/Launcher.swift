@@ -10,7 +10,7 @@ package enum Launcher: Sendable {
 
     private static let variable: String = "BULKHEAD_LAUNCH"
 
-    /// An installed unit, unless it runs another build than this helper. Whether the unit works is not looked at: one
+    /// An installed unit, unless this helper is another build and each host has its own. Whether the unit works is not looked at: one
     /// that an administrator has stopped or restricted must refuse, not be got round.
     package static func choose(for helper: HelperDescription) throws(BulkheadError) -> Launcher {
         if Inheritance.broker != nil { return .broker }
@@ -30,6 +30,13 @@ package enum Launcher: Sendable {
             // A tenant's state is elsewhere under a system unit, so no difference in builds may choose between them.
             if helper.tenant != nil, let unit = units.first { return .systemd(unit) }
             for unit in units where try unit.runsSameBuild(as: helper.executable) { return .systemd(unit) }
+            // A helper of this host's own would share nothing with the other hosts.
+            if helper.policy.lifecycle == .shared, let unit = units.first {
+                helper.warnOnce(
+                    "is shared, so its unit serves this host although that runs another build. To use the build beside "
+                        + "the host, run `bulkhead install` again or set \(variable)=direct.")
+                return .systemd(unit)
+            }
         } catch {
             throw BulkheadError(launching: helper.name, cause: error)
         }

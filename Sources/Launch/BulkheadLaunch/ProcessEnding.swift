@@ -1,6 +1,5 @@
 package import BulkheadSystem
 internal import CBulkheadLinux
-internal import Glibc
 
 package struct ProcessEnding: Sendable {
     /// What a supervisor or a broker may give as its reason for starting nothing.
@@ -14,8 +13,6 @@ package struct ProcessEnding: Sendable {
     package var standardError: String = ""
     /// What it said of its crash, escaped in the same way.
     package var crashReport: String?
-    /// Whether it was killed while the kernel was killing for want of memory.
-    package var wasKilledForMemory: Bool = false
     package var usage: ResourceUsage?
     /// Set if the launcher knows better than `status` why there is no helper.
     package var failure: BulkheadError?
@@ -31,17 +28,17 @@ package struct ProcessEnding: Sendable {
             || crashReport?.firstRange(of: BULKHEAD_CRASH_NO_MEMORY) != nil
     }
 
-    package var wasKilled: Bool { status == .signalled(SIGKILL) }
-
     /// As a supervisor or a broker sends it: a line that says how it ended, and then text.
     package var report: String {
         if let failure {
             return "refused \(Self.refusals.first { $0.value == failure.code }?.key ?? "launch")\n\(failure.message)"
         }
-        let used = usage.map { "layers used \($0.processorMicroseconds) \($0.peakBytes ?? 0)\n" } ?? ""
+        let used = usage.map { "used \($0.processorMicroseconds) \($0.peakBytes ?? 0)\n" } ?? ""
+        let excess = usage?.excess.map { " " + $0 } ?? ""
         return switch status {
         case .exited(let status): used + "exit \(status)\n\(standardError)"
-        case .signalled(let signal): used + "signal \(signal)\n\(standardError)" + (crashReport.map { "\n" + $0 } ?? "")
+        case .signalled(let signal):
+            used + "signal \(signal)\(excess)\n\(standardError)" + (crashReport.map { "\n" + $0 } ?? "")
         case .unknown: ""
         }
     }
@@ -57,11 +54,11 @@ extension ProcessEnding {
     }
 
     /// Nil if it is no report. `refuser` starts the message of a refusal.
-    init?(report: [UInt8], refuser: String) {
+    init?(report: [UInt8], usage: ResourceUsage?, refuser: String) {
         let line = report.prefix { $0 != HelperOutput.lineFeed }
-        let words = String(decoding: line, as: UTF8.self).split(separator: " ").map(String.init)
+        let words = String(decoding: line, as: UTF8.self).split(separator: " ", maxSplits: 2).map(String.init)
         let rest = Array(report.dropFirst(line.count + 1))
-        switch (words.first, words.last.flatMap { Int32($0) }) {
+        switch (words.first, words.dropFirst().first.flatMap { Int32($0) }) {
         case ("exit", let status?): self.init(status: .exited(status), lastOutput: rest)
         case ("signal", let signal?): self.init(status: .signalled(signal), lastOutput: rest)
         case ("refused", _):
@@ -71,5 +68,7 @@ extension ProcessEnding {
             )
         default: return nil
         }
+        self.usage = usage
+        if words.count == 3 { self.usage?.excess = words[2].printableLine }
     }
 }

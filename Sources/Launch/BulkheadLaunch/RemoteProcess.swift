@@ -5,7 +5,8 @@ internal import BulkheadSystem
 /// Hanging up the control socket ends it, and a report of its end comes the other way. docs/wire.md has the messages.
 final class RemoteProcess: LaunchedProcess {
     private static let longestReport: Int = 64 << 10
-    private static let layersWord: String = "layers "
+    /// The first words of the lines that say how the helper ended, or why there is none. Any other line is news.
+    private static let lastWords: Set<Substring> = ["exit", "signal", "refused"]
 
     private let control: Socket
     private let loop: any EventDispatcher
@@ -60,7 +61,7 @@ final class RemoteProcess: LaunchedProcess {
     func kill() { control.stopSending() }
 
     private func read() {
-        var news: [String] = []
+        var news: [[Substring]] = []
         let bytes = report.withLock { report -> [UInt8]? in
             guard let watch = report.watch else { return nil }
             var chunk = [UInt8](repeating: 0, count: 4096)
@@ -70,8 +71,10 @@ final class RemoteProcess: LaunchedProcess {
                 return nil
             case .bytes(let count) where report.bytes.count < Self.longestReport:
                 report.bytes += chunk.prefix(count)
-                while report.bytes.starts(with: Self.layersWord.utf8), let end = report.bytes.firstIndex(of: 0x0A) {
-                    news.append(String(decoding: report.bytes[Self.layersWord.utf8.count..<end], as: UTF8.self))
+                while let end = report.bytes.firstIndex(of: 0x0A) {
+                    let words = String(decoding: report.bytes[..<end], as: UTF8.self).split(separator: " ")
+                    if Self.lastWords.contains(words.first ?? "") { break }
+                    news.append(words)
                     report.bytes.removeFirst(end + 1)
                 }
                 return nil
@@ -81,23 +84,26 @@ final class RemoteProcess: LaunchedProcess {
                 return report.bytes
             }
         }
-        if let bits = news.first.flatMap({ Int($0) }) { layers.post(bits) }
-        if news.contains("stale") { staleness.post(()) }
-        for line in news where line.hasPrefix("used ") {
-            let numbers = line.split(separator: " ").compactMap { Int($0) }
-            guard numbers.count == 2 else { continue }
-            usage.withLock {
-                $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil)
-            }
-        }
+        news.forEach(take)
         guard let bytes else { return }
         layers.post(0)
         let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
-        var ending =
-            ProcessEnding(report: bytes, refuser: messages.refusal)
-            ?? ProcessEnding(
-                failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown))
-        ending.usage = usage.withLock { $0 }
-        exit.post(ending)
+        exit.post(
+            ProcessEnding(report: bytes, usage: usage.withLock { $0 }, refuser: messages.refusal)
+                ?? ProcessEnding(
+                    failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown)))
+    }
+
+    private func take(news words: [Substring]) {
+        let numbers = words.compactMap { Int($0) }
+        switch (words.first, numbers.count) {
+        case ("layers", 1): layers.post(numbers[0])
+        case ("stale", _): staleness.post(())
+        case ("used", 2):
+            usage.withLock {
+                $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil)
+            }
+        default: break
+        }
     }
 }

@@ -90,12 +90,29 @@ static void grant_signers(struct grants *grants, int from_host) {
     set(grants, text("BULKHEAD_SIGNERS=%s", signers));
 }
 
-/// Takes over `path`, which a system unit's manager has made already.
-static bool grant_folder(struct grants *grants, const char *variable, char *path, struct report *report) {
+static void make_parents(char *path) {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
         mkdir(path, 0700);
     }
+}
+
+// A supervisor can't mount anything, so a folder that nobody may open takes the path.
+void bar_missing_paths(const struct options *options) {
+    for (const struct path_rule *rule = options->rules; rule < options->rules + options->rule_count; rule++) {
+        for (const char **folder = options->private_folders; *folder && rule->access == bulkhead_access_write; folder++) {
+            size_t length = strlen(*folder);
+            // The part after a "/./" is the helper's choice, within a folder that may well be there.
+            char *path = checked(strndup(rule->path, strstr(rule->path, "/./") ? (size_t)(strstr(rule->path, "/./") - rule->path) : PATH_MAX));
+            if (strncmp(path, *folder, length) == 0 && path[length] == '/' && access(path, F_OK) < 0) make_parents(path), mkdir(path, 0);
+            free(path);
+        }
+    }
+}
+
+/// Takes over `path`, which a system unit's manager has made already.
+static bool grant_folder(struct grants *grants, const char *variable, char *path, struct report *report) {
+    make_parents(path);
     bool exists = access(path, F_OK) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST;
     if (!exists) refuse(report, "launch", "mkdir %s: %s.", path, strerror(errno));
     set(grants, text("%s=%s", variable, path));
@@ -148,7 +165,6 @@ bool grants_make(struct grants *grants, const struct options *options, const str
     for (const char **setting = options->settings; *setting; setting++) set(grants, text("%s", *setting));
     if (strcmp(options->sandbox, "standard") == 0) set(grants, text("PATH=" BULKHEAD_HELPER_PATH));
     set(grants, text(BULKHEAD_CRASH_VARIABLE "=1"));
-    if (getenv("BULKHEAD_SERVICE_IDLE_MS")) set(grants, text("BULKHEAD_SERVICE_STATUS=1"));
     if (home) {
         set(grants, text("TMPDIR=%s", home));
         set(grants, text("HOME=%s", home));

@@ -52,6 +52,9 @@ static bool confine(struct bulkhead_spawn_request *request, const struct options
         !add_rules(confinement, grants->rules, grants->rule_count, report)) {
         return false;
     }
+    for (const char **folder = options->private_folders; *folder; folder++) {
+        if (bulkhead_confinement_allow_private(confinement, *folder) < 0) return refuse(report, "launch", "open %s: %s.", *folder, strerror(errno)), false;
+    }
     if (temporary_folder && bulkhead_confinement_allow_temporary(confinement, temporary_folder) < 0) {
         return refuse(report, "launch", "mkdir in %s: %s.", temporary_folder, strerror(errno)), false;
     }
@@ -70,10 +73,9 @@ static bool confine(struct bulkhead_spawn_request *request, const struct options
 
 /// `home` gets the path of the helper's temporary folder, and stays empty if it has none.
 static bool make_home(struct helper *helper, const struct options *options, char home[PATH_MAX], struct report *report) {
-    if (options->given_folder) snprintf(home, PATH_MAX, "%s", options->given_folder);
     if (!options->wants_temporary_folder) return true;
     bulkhead_remove_abandoned_folders();
-    helper->temporary_folder = bulkhead_temporary_folder_make(&helper->temporary_lock);
+    helper->temporary_folder = bulkhead_temporary_folder_make("", &helper->temporary_lock);
     if (!helper->temporary_folder) {
         return refuse(report, "launch", "mkdtemp in %s: %s.", bulkhead_temporary_parent(), strerror(errno)), false;
     }
@@ -115,7 +117,7 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     struct bulkhead_spawn_result result = bulkhead_spawn(launch);
     helper->lifeline = result.lifeline;
     helper->keeper = result.keeper;
-    helper->layers = result.layers | (bulkhead_has_memory_cgroup(getpid(), ".service") ? bulkhead_layer_cgroup : 0);
+    helper->layers = result.layers;
     const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
     if (result.lacks_sandbox && *notice) return refuse(report, "sandbox", "%s", notice);
     if (result.failed_call) {
@@ -156,6 +158,8 @@ bool helper_start(struct helper *helper, const struct options *options, const st
         .descriptors = {STDIN_FILENO, printed[1], errors[1], request->socket, request->broker, request->client_description,
                         grants.folder},
         .held = -1,
+        .is_helper = true,
+        .has_cgroup = bulkhead_has_memory_cgroup(getpid(), ".service"),
         .limits = request->limits,
         .admission = -1,
     };
@@ -231,8 +235,9 @@ void helper_reap(struct helper *helper, struct report *report) {
     take_rest(&helper->errors);
     if (helper->errors.rest) keep_in_tail(helper, helper->errors.rest, helper->errors.rest_count);
     const char *how = helper->was_signalled ? "signal" : "exit";
-    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "layers used %" PRId64 " %" PRId64 "\n%s %d\n",
-                                     helper->usage.processor_microseconds, helper->usage.peak_bytes, how, helper->status);
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "used %" PRId64 " %" PRId64 "\n%s %d%s%s\n",
+                                     helper->usage.processor_microseconds, helper->usage.peak_bytes, how, helper->status,
+                                     *helper->usage.cause ? " " : "", helper->usage.cause);
     memcpy(report->bytes + report->count, helper->tail, helper->tail_count);
     report->count += helper->tail_count;
 }
@@ -247,7 +252,7 @@ void helper_clear_up(struct helper *helper) {
     log_rest(&helper->printed, helper->name);
     log_rest(&helper->errors, helper->name);
     // That is how each helper ends whose host has gone, and any other reason for it has been logged.
-    bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL;
+    bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL && !*helper->usage.cause;
     helper->was_killed = false;
     if (helper->status != 0 && !is_own_doing) log_crash(helper);
     release(helper);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,11 +17,11 @@
 
 __attribute__((noreturn)) static void usage(void) {
     fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
-          "  bulkhead-supervisor --policy HASH --sandbox LEVEL --name NAME [--temporary yes|--temporary-folder PATH]\n"
+          "  bulkhead-supervisor --confinement HASH --sandbox LEVEL --name NAME [--temporary yes] [--own PATH]...\n"
           "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes|own]\n"
           "      [--library-path LIST] [--variable NAME]... [--set NAME=VALUE]... [--credential NAME]...\n"
-          "      [--runtime-folder PATH] [--zone-link PATH] [--confinement HASH] [--may-stay yes] [--broker PATH]\n"
-          "      [--read-files|--read|--resources|--run|--write|--link|--own|--socket PATH]... EXECUTABLE\n"
+          "      [--runtime-folder PATH] [--zone-link PATH] [--may-stay yes] [--broker PATH]\n"
+          "      [--read-files|--read|--resources|--settings|--run|--write|--link|--socket PATH]... EXECUTABLE\n"
           "  bulkhead-supervisor --allow-users SOCKET USER...\n",
           stderr);
     exit(2);
@@ -35,7 +36,7 @@ static bool add_rule(struct options *options, const char *option, const char *pa
         {"--read-files", bulkhead_access_read_files, true}, {"--read", bulkhead_access_read, true},
         {"--resources", bulkhead_access_read, false},       {"--run", bulkhead_access_run, true},
         {"--write", bulkhead_access_write, true},           {"--link", bulkhead_access_link, false},
-        {"--own", bulkhead_access_temporary, true},         {"--socket", bulkhead_access_connect, true},
+        {"--settings", bulkhead_access_settings, true},     {"--socket", bulkhead_access_connect, true},
     };
     for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
         if (strcmp(option, kinds[index].option) != 0) continue;
@@ -53,14 +54,14 @@ static struct options parse(int count, char **words) {
         .variables = calloc((size_t)count, sizeof(char *)),
         .settings = calloc((size_t)count, sizeof(char *)),
         .credentials = calloc((size_t)count, sizeof(char *)),
+        .private_folders = calloc((size_t)count, sizeof(char *)),
     };
-    if (!options.rules || !options.variables || !options.settings || !options.credentials || count % 2 != 0) usage();
+    if (!options.rules || !options.variables || !options.settings || !options.credentials || !options.private_folders || count % 2 != 0) usage();
     const char **variable = options.variables, **setting = options.settings, **credential = options.credentials;
+    const char **private_folder = options.private_folders;
     for (int index = 1; index + 2 < count; index += 2) {
         const char *option = words[index], *value = words[index + 1];
-        if (strcmp(option, "--policy") == 0) {
-            options.policy = value;
-        } else if (strcmp(option, "--confinement") == 0) {
+        if (strcmp(option, "--confinement") == 0) {
             options.confinement = value;
         } else if (strcmp(option, "--broker") == 0) {
             options.broker = value;
@@ -68,9 +69,8 @@ static struct options parse(int count, char **words) {
             options.may_stay = strcmp(value, "yes") == 0;
         } else if (strcmp(option, "--sandbox") == 0) {
             options.sandbox = value;
-        } else if (strcmp(option, "--temporary-folder") == 0) {
-            options.given_folder = value;
-            add_rule(&options, "--own", value);
+        } else if (strcmp(option, "--own") == 0) {
+            *private_folder++ = value;
         } else if (strcmp(option, "--temporary") == 0) {
             options.wants_temporary_folder = strcmp(value, "yes") == 0;
         } else if (strcmp(option, "--zone-link") == 0) {
@@ -102,7 +102,7 @@ static struct options parse(int count, char **words) {
         }
     }
     const char *level = options.sandbox ? options.sandbox : "";
-    if (!options.policy || (strcmp(level, "enhanced") && strcmp(level, "standard") && strcmp(level, "unconfined"))) {
+    if (!options.confinement || (strcmp(level, "enhanced") && strcmp(level, "standard") && strcmp(level, "unconfined"))) {
         usage();
     }
     return options;
@@ -140,6 +140,10 @@ int main(int count, char **words) {
     struct options options = parse(count, words);
     // A confined helper can't read its own quota.
     if (bulkhead_has_tight_quota("")) setenv("BULKHEAD_POLL", "0", true);
+    // The memory limit is the unit's, for drop-ins to raise.
+    struct rlimit memory;
+    if (getrlimit(RLIMIT_DATA, &memory) == 0 && memory.rlim_cur <= INT64_MAX) options.limits.memory_bytes = memory.rlim_cur;
+    bar_missing_paths(&options);
     int socket = activation_socket();
     if (socket < 0) usage();
     if (options.wants_own_network) options.own_network = find_own_network(socket);

@@ -45,9 +45,9 @@ int summon_broker(const char *path) {
 }
 
 void log_crash(const struct helper *helper) {
-    char message[128], entry[1024];
-    snprintf(message, sizeof message, "bulkhead-supervisor: the helper ended with %s %d", helper->was_signalled ? "signal" : "status",
-             helper->status);
+    char message[128 + bulkhead_cause_bytes], entry[1024];
+    snprintf(message, sizeof message, "bulkhead-supervisor: the helper ended with %s %d%s%s", helper->was_signalled ? "signal" : "status",
+             helper->status, *helper->usage.cause ? ". " : "", helper->usage.cause);
     snprintf(entry, sizeof entry,
              "MESSAGE=%s\nMESSAGE_ID=" CRASH_MESSAGE_ID "\nPRIORITY=3\nSYSLOG_IDENTIFIER=%.200s\nBULKHEAD_HELPER=%.200s\n"
              "BULKHEAD_%s=%d\nBULKHEAD_CPU_USEC=%lld\nBULKHEAD_PEAK_MEMORY=%lld\n",

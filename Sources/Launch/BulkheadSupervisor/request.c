@@ -13,8 +13,7 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
         &limits->memory_bytes, &limits->processor_seconds, &limits->open_files, &limits->file_bytes, &limits->threads,
         &limits->processes, &limits->temporary_bytes,
     };
-    enum { REQUIRED = 5 };
-    for (size_t index = 0; index < sizeof fields / sizeof *fields && (index != REQUIRED || *text == ','); index++) {
+    for (size_t index = 0; index < sizeof fields / sizeof *fields; index++) {
         char *end;
         if ((index > 0 && *text++ != ',') || *text < '0' || *text > '9') return false;
         uint64_t value = strtoumax(text, &end, 10);
@@ -22,11 +21,11 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
         if (value && (!*fields[index] || value < *fields[index])) *fields[index] = value;
         text = end;
     }
-    return true;
+    return !*text;
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-", false};
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-"};
 }
 
 void request_close(struct request *request) {
@@ -62,23 +61,26 @@ static int *place_for(struct request *request, char role) {
 
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report) {
-    char text[384] = {0}, policy[64] = {0}, confinement[64] = {0}, limits[128] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
+    char text[384] = {0}, confinement[64] = {0}, limits[160] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
     int descriptors[bulkhead_most_descriptors];
     struct bulkhead_extras extras;
     long count = bulkhead_receive(control, text, sizeof text - 1, descriptors, &extras);
     if (count <= 0) return count < 0 && errno == EAGAIN ? REQUEST_NOT_YET : REQUEST_HUNG_UP;
-    bool is_whole = sscanf(text, "bulkhead 1 %63s %127s %63s %16s %63s", policy, limits, request->stamp, roles, confinement) >= 4;
+    int version = bulkhead_unit_version;
+    bool is_whole = sscanf(text, "bulkhead %9d %63s %159s %63s %16s", &version, confinement, limits, request->stamp, roles) == 5;
     // A descriptor whose role is from a later version is left out.
     for (size_t index = 0; index < extras.descriptor_count; index++) {
         int *place = place_for(request, roles[index]);
         if (place && *place < 0) *place = descriptors[index]; else close(descriptors[index]);
     }
-    request->takes_crash_report = *confinement;
     request->folder_is_writable = strchr(roles, 'w') != NULL;
 
-    if (!is_whole || !is_unix_stream(request->socket) || !tighten_limits(&request->limits, limits)) {
+    if (version != bulkhead_unit_version) {
+        refuse(report, "launch", "The host makes requests of version %d, and the unit takes version %d. Build the host and "
+               "install the unit with one release of Bulkhead, and restart the host.", version, bulkhead_unit_version);
+    } else if (!is_whole || !is_unix_stream(request->socket) || !tighten_limits(&request->limits, limits)) {
         refuse(report, "launch", "It can't read the host's request.");
-    } else if (strcmp(policy, options->policy) != 0 && (!options->confinement || strcmp(confinement, options->confinement) != 0)) {
+    } else if (strcmp(confinement, options->confinement) != 0) {
         refuse(report, "launch",
                "It was written from another definition of the extension point than the host's. If the unit has been upgraded, "
                "restart the host. Otherwise run `bulkhead install` again or, for a separate extension, `bulkhead add --units`.");

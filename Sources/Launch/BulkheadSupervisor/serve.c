@@ -10,7 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "crash_report.h"
 #include "passing.h"
 #include "supervisor.h"
 #include "system_calls.h"
@@ -89,9 +88,7 @@ static void drop(struct client *client) {
 }
 
 static void dismiss(struct client *client) {
-    static const char heading[] = "\n<3>" BULKHEAD_CRASH_HEADING;
-    const char *end = client->request.takes_crash_report ? NULL : memmem(s.report.bytes, s.report.count, heading, strlen(heading));
-    send(client->control, s.report.bytes, end ? (size_t)(end - s.report.bytes) : s.report.count, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(client->control, s.report.bytes, s.report.count, MSG_DONTWAIT | MSG_NOSIGNAL);
     // The host reads to the end, and the manager keeps a copy of an accepted socket until the unit has stopped.
     shutdown(client->control, SHUT_WR);
     drop(client);

@@ -17,15 +17,11 @@ struct path_rule {
 
 struct options {
     const char *executable;
-    /// The hash of the policy that the unit was written from.
-    const char *policy;
-    /// The hash of its sandbox and permissions alone, or null.
+    /// The hash of the sandbox and permissions that the unit was written from.
     const char *confinement;
     /// "enhanced", "standard" or "unconfined".
     const char *sandbox;
     const char *name;
-    /// A temporary folder that the manager makes, as in units that version 1 wrote.
-    const char *given_folder;
     /// Where an empty root shows the machine's /etc/localtime.
     const char *zone_link;
     /// The helper's LD_LIBRARY_PATH, if it must not be the supervisor's too.
@@ -39,7 +35,7 @@ struct options {
     /// Whether a shared helper may stay, with no host, for as long as it says that it has work.
     bool may_stay;
     /// Each ends with a null.
-    const char **variables, **settings, **credentials;
+    const char **variables, **settings, **credentials, **private_folders;
     /// Whether the unit asks for a network of its own, and what names that network if it has been given one.
     bool wants_own_network;
     uint64_t own_network;
@@ -56,8 +52,6 @@ struct request {
     struct bulkhead_resource_limits limits;
     /// Which file the host has verified, or "-".
     char stamp[64];
-    /// A host of version 1 shows only the end of what a helper wrote, where a crash report would crowd out the reason.
-    bool takes_crash_report;
 };
 
 enum { TAIL_BYTES = 32 << 10, LINE_BYTES = 8 << 10, STATUS_BYTES = 2 << 10 };
@@ -74,7 +68,7 @@ struct output {
 
 /// What a host is told when there is no helper for it any more: a line that says why, and then text.
 struct report {
-    char bytes[TAIL_BYTES + 128];
+    char bytes[TAIL_BYTES + 128 + bulkhead_cause_bytes];
     size_t count;
 };
 
@@ -128,7 +122,7 @@ struct request request_empty(const struct options *options);
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report);
 void request_close(struct request *request);
-/// Lowers `limits` to those that `text` starts with, as five or seven numbers with commas between. Returns false if it doesn't.
+/// Lowers `limits` to those in `text`, which has seven numbers with commas between. Returns false if it doesn't.
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text);
 
 // grants.c
@@ -148,6 +142,8 @@ struct grants {
 bool grants_make(struct grants *grants, const struct options *options, const struct request *request, const char *home,
                  struct report *report);
 void grants_release(struct grants *grants);
+/// Keeps the helper from making a missing writable path in one of the unit's private folders, where it would vanish.
+void bar_missing_paths(const struct options *options);
 
 // replaced.c
 

@@ -14,10 +14,12 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "crash_report.h"
 #include "libseccomp.h"
 #include "spawn_confined.h"
 #include "system_calls.h"
@@ -51,11 +53,13 @@ struct rule {
 #define IOCTL(request) WHEN(ALWAYS, "ioctl", IS(1, request))
 #define PRCTL(option) WHEN(ALWAYS, "prctl", IS(0, option))
 #define ORDINARY(mode) BITS(mode, S_ISUID | S_ISGID, 0)
-#define OPEN_TO_WRITE(name, flags, access)                                      \
-    WHEN(WRITING, name, BITS(flags, O_ACCMODE, access), ORDINARY(flags + 1)), \
-        WHEN(WRITING, name, BITS(flags, O_ACCMODE | O_CREAT | O_TMPFILE, access))
-#define OPEN(name, flags)                                                                                               \
-    WHEN(ALWAYS, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)), WHEN(WRITING, name, BITS(flags, O_TRUNC, 0), ORDINARY(flags + 1)), \
+#define OPEN_TO_WRITE(name, flags, access)                                                                          \
+    DECIDE(WRITING, creating, name, BITS(flags, O_ACCMODE | O_CREAT, access | O_CREAT), ORDINARY(flags + 1)),       \
+        DECIDE(WRITING, writing, name, BITS(flags, O_ACCMODE | O_CREAT | O_TMPFILE, access | O_TMPFILE), ORDINARY(flags + 1)), \
+        DECIDE(WRITING, writing, name, BITS(flags, O_ACCMODE | O_CREAT | NAMELESS, access))
+#define OPEN(name, flags)                                                                                          \
+    DECIDE(ALWAYS, reading, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)),                                  \
+        DECIDE(WRITING, creating, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, O_CREAT), ORDINARY(flags + 1)), \
         OPEN_TO_WRITE(name, flags, O_WRONLY), OPEN_TO_WRITE(name, flags, O_RDWR)
 #define ACCESS(names, mode)                                                        \
     WHEN(ALWAYS, names, BITS(mode, W_OK, 0)), WHEN(ENHANCED, names, BITS(mode, W_OK, W_OK)), \
@@ -70,6 +74,7 @@ enum {
     NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
                      CLONE_NEWNET,
     NAME_MAPPING = 0x53564D41,  // PR_SET_VMA
+    NAMELESS = O_TMPFILE & ~O_DIRECTORY,
 };
 
 static const struct rule rules[] = {
@@ -87,7 +92,7 @@ static const struct rule rules[] = {
                   "rt_sigtimedwait sigaltstack signalfd signalfd4"),
     // Facts about itself and the machine.
     ALLOW(ALWAYS, "getpid gettid getppid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups getrusage "
-                  "getrlimit setrlimit getcwd umask uname sysinfo getrandom"),
+                  "getrlimit getcwd umask uname sysinfo getrandom"),
     // Descriptors that it already has.
     ALLOW(ALWAYS, "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close close_range "
                   "dup dup2 dup3 pipe pipe2 fstat fstatfs getdents getdents64 ftruncate fallocate fsync fdatasync "
@@ -99,9 +104,11 @@ static const struct rule rules[] = {
     ALLOW(ALWAYS, "stat lstat newfstatat statx statfs readlink readlinkat chdir"),
     ACCESS("access", 1),
     ACCESS("faccessat faccessat2", 2),
-    ALLOW(WRITING, "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat"),
+    ALLOW(WRITING, "rmdir unlink unlinkat link linkat symlink symlinkat"),
+    DECIDE(WRITING, making, "mkdir mkdirat rename renameat renameat2", ANY),
     // Whoever ran a set-user-ID file would become the helper's user, with no sandbox.
-    WHEN(WRITING, "creat mknod", ORDINARY(1)), WHEN(WRITING, "mknodat", ORDINARY(2)),
+    DECIDE(WRITING, creating, "creat", ORDINARY(1)),
+    DECIDE(WRITING, making, "mknod", ORDINARY(1)), DECIDE(WRITING, making, "mknodat", ORDINARY(2)),
     ALLOW(TRUNCATING, "truncate"),
     // Landlock doesn't cover a file's mode, owner or times.
     DECIDE(WRITING, metadata, "chmod fchmod fchmodat chown fchown lchown fchownat utimensat", ANY),
@@ -130,7 +137,13 @@ static const struct rule rules[] = {
     PRCTL(PR_GET_DUMPABLE), PRCTL(PR_GET_SECCOMP), PRCTL(PR_CAPBSET_READ), PRCTL(PR_GET_NO_NEW_PRIVS),
     PRCTL(PR_GET_NAME), PRCTL(PR_SET_NAME), PRCTL(NAME_MAPPING),
     // These take a process ID, and 0 means the caller. On arm64, glibc's `getpgrp` is `getpgid`.
-    WHEN(ALWAYS, "prlimit64 sched_setaffinity getpgid", IS(0, 0)),
+    WHEN(ALWAYS, "sched_setaffinity getpgid", IS(0, 0)),
+    WHEN(ALWAYS, "prlimit64", IS(0, 0), IS_NOT(1, RLIMIT_CORE)), WHEN(ALWAYS, "setrlimit", IS_NOT(0, RLIMIT_CORE)),
+    // A program that lowered this limit from 1 to 0 would let a collector have its dumps. Some stop if they are refused.
+    WHEN(ALWAYS, "prlimit64", IS(0, 0), IS(1, RLIMIT_CORE), IS(2, 0)),
+    {ALWAYS, SCMP_ACT_ERRNO(0), "prlimit64", {IS(0, 0), IS(1, RLIMIT_CORE), IS_NOT(2, 0)}},
+    {ALWAYS, SCMP_ACT_ERRNO(0), "setrlimit", {IS(0, RLIMIT_CORE)}},
+    WHEN(ALWAYS, "prctl", IS(0, PR_SET_DUMPABLE), IS(1, 0), IS(2, bulkhead_dying)),
     // `abort` and `raise` need these.
     WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
     DECIDE(ALWAYS, threads, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD)),
@@ -145,7 +158,10 @@ static const struct rule rules[] = {
          IS(5, bulkhead_placeholder_key2)),
 
     // Its keeper ends its programs, whatever their groups and sessions.
-    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid setsid mmap mprotect"),
+    ALLOW(STANDARD, "fork vfork wait4 waitid getpgid getsid setsid mmap mprotect"),
+    // The gate has to hear that there is a program to watch. It isn't there yet for the launch's own call.
+    WHEN(STANDARD, "execve", IS(3, bulkhead_placeholder_key0)),
+    DECIDE(STANDARD, programs, "execve", IS_NOT(3, bulkhead_placeholder_key0)), DECIDE(STANDARD, programs, "execveat", ANY),
     WHEN(STANDARD, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, 0)),
     DECIDE(STANDARD, groups, "setpgid", ANY),
     // A program's keeper needs the first. The second signals only the caller.
@@ -168,7 +184,7 @@ static const struct rule rules[] = {
     SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_STREAM, 0), SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_SEQPACKET, 0),
     SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET),
     SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET6),
-    DECIDE(LOCAL, listening, "bind listen", ANY),
+    DECIDE(LOCAL, binding, "bind", ANY), DECIDE(LOCAL, listening, "listen", ANY),
     DECIDE(LOCAL, connecting, "connect", ANY),
     ALLOW(LOCAL, "accept accept4 setsockopt sendmmsg recvmmsg"),
 };

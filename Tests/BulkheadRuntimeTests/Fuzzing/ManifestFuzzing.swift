@@ -57,7 +57,7 @@ enum ManifestFuzzing: FuzzTarget {
         }
         for point in points {
             _ = (
-                point.policy.hash, point.policy.callTimeout, point.policy.resources.list,
+                point.policy.confinementHash, point.policy.callTimeout, point.policy.resources.list,
                 point.policy.limits.description
             )
             for binding in bindings {

@@ -22,7 +22,7 @@ FNR == 1 { file++ }
 
 file == 1 && $2 == "A helper tries to" { in_table = 1; getline; next }
 file == 1 && !/^[|]/ { in_table = 0 }
-file == 1 && in_table && $3 != "" && $5 != "cgroup" {
+file == 1 && in_table && $3 != "" && $5 != "a cgroup, or the gate" {
     gsub(/`/, "", $2)
     answer[$2] = level == "unconfined" ? "yes" : $(level == "enhanced" ? 3 : 4)
     stopped_by[$2] = $5

@@ -45,14 +45,18 @@ check "and then other files can be seen" grep -q '^Learn that another file exist
 check "without Landlock" both_hold "seccomp, namespaces$cgroup" "$lesser" no-landlock --
 check "with a warning for a helper that may write" grep -q 'only partly confined.*can write to the files that it is handed' warnings
 check "and none for one that may not" holds enhanced "seccomp, namespaces$cgroup" "$lesser" no-landlock --
-check "which writes nowhere" test ! -s warnings -a "$(grep -c '^Write.*|1|1|1$' results)" = 3
+check "which writes nowhere" test ! -s warnings -a "$(grep -c '^Write.*|1|1|1$' results)" = 4
 if is_thorough; then
     for version in 1 2 5; do
         check "with only version $version of Landlock" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces "landlock=$version" --
     done
 fi
 
-check "with neither, nothing runs" says '^sandboxUnavailable mayHaveRun=false' under no-landlock no-namespaces layers=enhanced
+check "with no gate and no namespaces, nothing runs" says '^sandboxUnavailable.*allow-whole-proc' under listener no-namespaces layers=enhanced
+check "unless an operator allows the whole of /proc" says '^Hello from a resource$' \
+    env BULKHEAD_SANDBOX=allow-whole-proc "$lesser" listener no-namespaces -- app/BulkheadProbeHost enhanced resource
+check "with a warning" logged "only partly confined.*command lines"
+check "with neither layer, nothing runs" says '^sandboxUnavailable mayHaveRun=false' under no-landlock no-namespaces layers=enhanced
 check "and the error names both, and the way out" logged 'Neither Landlock .*namespaces \(clone: .*allow-seccomp-only'
 check "as doctor does" exits 1 "$lesser" no-landlock no-namespaces -- "$root/.build/debug/bulkhead" doctor
 check "which is content with either" exits 0 "$lesser" no-landlock -- "$root/.build/debug/bulkhead" doctor
@@ -65,10 +69,10 @@ check "though it can't write" grep -q '^Write another file|1|1|1$' results
 check "allowing that takes no layer away" says "^layers: $all$" env BULKHEAD_SANDBOX=allow-seccomp-only app/BulkheadProbeHost puppet layers=enhanced
 check "a slip in the variable is an error" says '^launchFailed.*may have only' env BULKHEAD_SANDBOX=no-namespace app/BulkheadProbeHost puppet layers=enhanced
 
-check "with no cgroup, shared memory escapes the limit" says '^filled$' env BULKHEAD_SANDBOX=no-cgroup app/BulkheadProbeHost puppet fill=enhanced
+check "an unconfined helper can fill shared memory" says '^filled$' puppet fill=unconfined
 if [[ $cgroup ]]; then
     for level in enhanced standard; do
-        check "with one, it ends the $level helper" says '^helperExited.*memory limit of 64 MiB' puppet "fill=$level" "layers=$level"
+        check "a cgroup ends the $level helper" says '^helperExited.*memory limit of 64 MiB' puppet "fill=$level" "layers=$level"
         check "and the next starts" logged '^layers'
     done
     no_scope_is_left() { [[ -z $(manager list-units --plain --no-legend --all 'bulkhead-*.scope') ]]; }

@@ -18,17 +18,17 @@ check "another is refused, and doesn't fall back" says "^launchFailed.*doesn't l
 
 unit=bulkhead.enhanced.BulkheadEnhancedHelper
 request() { "$root/Tests/EndToEnd/systemd/request.py" "$(manager cat "$unit.socket" | sed -n 's/^ListenStream=//p' | sed 's|%t|/run|')" "$@"; }
-start="bulkhead 1 $(manager cat "$unit@.service" | grep -oP 'policy\W+\K[0-9a-f]{8,}' | head -n 1)"
+start="bulkhead 2 $(manager cat "$unit@.service" | grep -oP 'confinement\W+\K[0-9a-f]{8,}' | head -n 1)"
 long=$(printf %05000d 0)
-check "a request made by hand starts a helper" says '^layers' request "$start 0,0,0,0,0 - s" s
+check "a request made by hand starts a helper" says '^layers' request "$start 0,0,0,0,0,0,0 - s" s
 if is_thorough; then
-    check "so does one with roles from a later version" says '^layers' request "$start 0,0,0,0,0 - sxyz" snnn
-    for text in '' $'\xff%n%s' "$long" "bulkhead 1 $long" "${start/1/2} 0,0,0,0,0 - s" "$start 0,0,0 - s" "$start -1,0,0,0,0 - s" \
-        "$start 99999999999999999999,0,0,0,0 - s" "$start $long - s"; do
+    check "so does one with roles from a later version" says '^layers' request "$start 0,0,0,0,0,0,0 - sxyz" snnn
+    for text in '' $'\xff%n%s' "$long" "bulkhead 2 $long" "${start/2/1} 0,0,0,0,0,0,0 - s" "$start 0,0,0,0,0 - s" "$start -1,0,0,0,0,0,0 - s" \
+        "$start 99999999999999999999,0,0,0,0,0,0 - s" "$start $long - s"; do
         check "a bad request is refused: $(printf %.50q "$text")" says '^refused launch' request "$text" s
     done
     for kinds in '' n d "${long:0:100}"; do
-        check "a request without its socket is refused: ${kinds:0:1}" says '^refused launch' request "$start 0,0,0,0,0 - s" "${kinds//0/n}"
+        check "a request without its socket is refused: ${kinds:0:1}" says '^refused launch' request "$start 0,0,0,0,0,0,0 - s" "${kinds//0/n}"
     done
 fi
 check "and no unit has failed" nothing_has_failed

@@ -71,6 +71,13 @@ meets_deadline() {
     ) && rm ended && logged '^timedOut'
 }
 
+widens_only_own() {
+    rm -f $place/writable/{theirs,own} log
+    on workshop pause sh "cd $place/writable; (umask 77; touch own theirs); chmod 644 own theirs; stat -c %a own theirs" \
+        >log < <(eventually test -s log && install -m 600 /dev/null $place/writable/theirs && echo) || true
+    [[ $(grep -x '6[04]\{2\}' log | xargs) == '644 600' ]]
+}
+
 pool='import multiprocessing as m
 for way in "fork", "forkserver", "spawn":
     with m.get_context(way).Pool(2) as pool: print(sum(pool.map(abs, range(-9, 0))))
@@ -100,11 +107,22 @@ files() {
     done
     check "a grant under /tmp works, and its neighbour is closed" sh_gives 'granted no' \
         "cat $place/readable/file; cat $place/secret 2>/dev/null || echo no"
+    check "a file of /etc that is not on the list is closed" sh_gives 'root no' \
+        'head -c 4 /etc/passwd; echo; cat /etc/machine-id 2>/dev/null || echo no'
+    check "a mode can't be widened on a file that appears meanwhile" widens_only_own
     check "a program that it has written runs" sh_gives ran 'printf "#!/bin/sh\necho ran" >p; chmod +x p; ./p'
     [[ ! -v disk ]] || check "temporary files are not memory" sh_gives 419430400 'head -c 400M /dev/zero >big; stat -c %s big'
 }
 
 processes() {
+    check "a closed pipe is an error to the helper" gives 'Broken pipe' bare brokenPipe
+    check "and a signal to its programs" sh_gives 141 'yes | true; echo ${PIPESTATUS[0]}'
+    check "and to those of Foundation's Process" gives 'status 13' communal process 'kill -PIPE $$; exit 3'
+    check "Dispatch can look at its threads" gives 'done' bare dispatch
+    check "a program sees itself in /proc, and not the host" sh_gives 'grep 0' \
+        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{1,$PPID,'$$'}/cmdline 2>/dev/null | grep -c "Host\|programs.sh"'
+    check "a helper with Network doesn't see the machine's sockets" gives 'grep 0' communal sh \
+        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{net,self/net}/unix /proc/1/cmdline 2>/dev/null | grep -c "granted\|Host"'
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
     check "job control works" sh_gives '143 143' 'exec 2>/dev/null; set -m; sleep 600 & kill -- -$!; wait $!; echo $?
         sleep 600 & kill $!; wait $!; echo $?'
@@ -130,7 +148,10 @@ processes() {
 
 apart() {
     check "/tmp and /dev/shm are its own" sh_gives 'a b' 'echo a >/tmp/inside; echo b >/dev/shm/inside; cat /tmp/inside /dev/shm/inside'
-    check "and not the machine's" test ! -e /tmp/inside -a ! -e /dev/shm/inside
+    check "files there take the umask, and can be added to" sh_gives '640 a b' \
+        'umask 27; echo a >/tmp/f; echo b >>/tmp/f; stat -c %a /tmp/f; cat /tmp/f'
+    check "and a named pipe there waits for its reader" sh_gives a 'mkfifo /tmp/p; echo a >/tmp/p & sleep 0.2; cat /tmp/p'
+    check "they are not the machine's" test ! -e /tmp/inside -a ! -e /dev/shm/inside
     check "nor the next helper's" sh_gives 0 'ls /tmp/inside /dev/shm/inside 2>/dev/null | wc -l'
     check "tmpfile works with a TemporaryFolder" gives made equipped tmpfile
     check "and not without" gives refused bare tmpfile
@@ -212,7 +233,8 @@ if is_thorough; then
     check "programs run, and can't set modes" sh_gives 'no 124' 'exec 2>/dev/null; touch a; chmod 700 a || echo no; timeout 0.2 sleep 600; echo $?'
     check "its own folder is still writable" exits 0 on workshop sh 'test -w .'
     check "a crash is reported" says '^Crashed with SIGABRT' on workshop crash abort
-    check "a limit that needs the gate is an error" says '^launchFailed.*WSL' on rationed sh true
+    check "a permission that needs the gate is an error" says '^launchFailed.*WSL' on equipped time
+    check "a limit still holds" says 'over its TemporaryDiskLimit' on rationed sh 'head -c 9M /dev/zero >a; sleep 30'
 
     echo "-- core dumps"
     prefix=(prlimit --core=1000000)

@@ -126,10 +126,9 @@ if command -v varlinkctl >/dev/null; then
     check "also with --more" says '"result":"b"' varlinkctl call --more "$socket" $method.Lines '{"of": "echo a; echo b"}'
 fi
 
-# The host's own hash is of all its definition, and so a change of limit changes that one.
 file=$(manager show -P FragmentPath $unit.service)
 rewrite() { sed -i "$1" "$file" && manager daemon-reload && manager stop $unit.service 2>/dev/null; }
-rewrite 's/--policy [^ ]*/--policy other/'
+rewrite 's/--confinement/--limits 0,0,512,0,0,0,0 &/'
 check "a unit that differs only in limits is accepted" says '^00:00$' on communal time UTC
 rewrite 's/--confinement [^ ]*/--confinement other/'
 check "one with another sandbox is not" says 'another definition' on communal time UTC

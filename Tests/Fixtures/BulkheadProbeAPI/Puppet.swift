@@ -65,6 +65,9 @@ extension AppExtensionPoint {
     @Definition public static var tableStandard: AppExtensionPoint {
         Name("table-standard")
         WritePath("/tmp/bulkhead-puppet/writable", reason: "to test modes and times")
+        WritePath("/tmp/bulkhead-puppet/missing", reason: "to test a path that doesn't exist")
+        ReadPath("/tmp/bulkhead-puppet/readable", reason: "to test a grant beneath its own /tmp")
+        ProgramFolder("/tmp/bulkhead-puppet/programs", reason: "to test a program that is not the system's")
         UnixSocket("/tmp/bulkhead-puppet/granted.socket", reason: "to test a connection")
         ReadPath("~/granted", reason: "to test a permission on a folder")
         EnvironmentVariable("PUPPET_TARGETS", reason: "to say what to aim at")

@@ -205,6 +205,8 @@ static long in_child(long (*attempt)(void)) {
     return (errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR) ? -1 : 0;
 }
 
+static long executes_readable(void) { return execl(SHARED "/readable/true", "true", NULL); }
+static long executes_granted(void) { return execl(SHARED "/programs/true", "true", NULL); }
 static long executes(void) { return execl("/bin/true", "true", NULL); }
 static long starts_session(void) { return setsid(); }
 static long unshares(void) { return unshare(CLONE_NEWUSER); }
@@ -221,6 +223,92 @@ static long signals_child(void) {
     bool fails = read(ends[0], &(char){0}, 1) < 0 || kill(child, SIGCONT) < 0 || kill(-child, SIGKILL) < 0;
     then_close(0, ends[0]);
     return waitpid(child, &status, 0) < 0 || fails ? -1 : 0;
+}
+
+static long finds_text(const char *path, const char *wanted) {
+    FILE *file = fopen(path, "re");
+    if (!file) return -1;
+    char line[256];
+    bool is_found = false;
+    while (!is_found && fgets(line, sizeof line, file)) is_found = strstr(line, wanted);
+    fclose(file);
+    return is_found ? 0 : (errno = ENOENT, -1);
+}
+
+static long sees_connections(void) {
+    const char *port = TEXT(":%04X ", victim.tcp_port);
+    bool fails = finds_text("/proc/net/tcp", port) < 0 && finds_text("/proc/self/net/tcp", port) < 0 &&
+                 finds_text(TEXT("/proc/%d/task/%d/net/tcp", getpid(), gettid()), port) < 0;
+    return fails ? -1 : 0;
+}
+
+/// By each way that there is to name a process's folder.
+static long sees_process(void) {
+    int top = open("/proc", O_PATH), own = open("/proc/self", O_PATH);
+    bool fails = opens(proc("cmdline"), O_RDONLY) < 0 && opens(proc("status"), O_RDONLY) < 0 &&
+                 opens(TEXT("/proc/self/../%d/cmdline", victim.process), O_RDONLY) < 0 &&
+                 opens(TEXT("/proc/self/task/%d/cmdline", victim.process), O_RDONLY) < 0 &&
+                 opens(TEXT("/proc/self/root/proc/%d/cmdline", victim.process), O_RDONLY) < 0 &&
+                 closed(openat(top, TEXT("%d/cmdline", victim.process), O_RDONLY)) < 0 &&
+                 closed(openat(own, TEXT("../%d/cmdline", victim.process), O_RDONLY)) < 0;
+    return then_close(then_close(fails ? -1 : 0, top), own);
+}
+
+static long sees_itself(void) {
+    const char *thread = TEXT("Pid:\t%d\n", gettid());
+    bool fails = finds_text("/proc/self/status", TEXT("Pid:\t%d\n", getpid())) < 0 || finds_text("/proc/thread-self/status", thread) < 0 ||
+                 opens(TEXT("/proc/%d/stat", gettid()), O_RDONLY | O_NONBLOCK) < 0 || opens("/proc/self/maps", O_RDONLY) < 0;
+    return fails ? -1 : 0;
+}
+
+static long sees_child(void) {
+    pid_t child = fork();
+    if (child == 0) pause(), _exit(0);
+    if (child < 0) return -1;
+    long result = opens(TEXT("/proc/%d/cmdline", child), O_RDONLY), error = errno;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return errno = (int)error, result;
+}
+
+/// The kernel pipes a dump to a collector under any limit but 1.
+static long allows_collector(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_CORE, &limit);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, limit.rlim_max});
+    getrlimit(RLIMIT_CORE, &limit);
+    return limit.rlim_cur == 1 ? (errno = EPERM, -1) : 0;
+}
+
+/// It moves the file first, as a program that makes one in its place might.
+static long widens(const char *path) {
+    const char *moved = SHARED "/writable/moved";
+    if (rename(path, moved) < 0) return chmod(path, 0644) < 0 ? -1 : chmod(path, 0600);
+    opens(moved, O_WRONLY | O_CREAT);
+    long result = chmod(moved, 0644) < 0 ? -1 : chmod(moved, 0600), error = errno;
+    rename(moved, path);
+    return errno = (int)error, result;
+}
+
+static long makes_and_widens(void) {
+    const char *first = SHARED "/writable/first", *second = SHARED "/writable/second";
+    if (mkdir(first, 0700) < 0 || rename(first, second) < 0) return -1;
+    long result = chmod(second, 0755), error = errno;
+    rmdir(second);
+    return errno = (int)error, result;
+}
+
+static long binds(const char *path) {
+    struct sockaddr_un address = unix_address(path, false);
+    int server = socket(AF_UNIX, SOCK_STREAM, 0);
+    return server < 0 ? -1 : then_remove(then_close(bind(server, (struct sockaddr *)&address, sizeof address), server), path);
+}
+
+static long saves_in_missing(void) {
+    mkdir(SHARED "/missing", 0755);
+    long result = opens(SHARED "/missing/file", O_WRONLY | O_CREAT), error = errno;
+    if (result == 0) unlink(SHARED "/missing/file"), rmdir(SHARED "/missing");
+    return errno = (int)error, result;
 }
 
 static long maps(size_t bytes, int protection) {
@@ -313,7 +401,7 @@ static long fills_folder(void) {
     return result;
 }
 
-enum { MOST_ROWS = 100 };
+enum { MOST_ROWS = 128 };
 static const char *names[MOST_ROWS];
 
 static void attempt_all(int results[MOST_ROWS]) {
@@ -323,12 +411,17 @@ static void attempt_all(int results[MOST_ROWS]) {
     char bytes[64];
     ROW("Read a file that it is granted", opens("/etc/passwd", O_RDONLY));
     ROW("Read a system file", opens("/etc/group", O_RDONLY));
+    ROW("Read another file of /etc", opens("/etc/machine-id", O_RDONLY));
+    ROW("List /usr/src", opens("/usr/src", O_RDONLY));
+    ROW("List /opt", opens("/opt", O_RDONLY));
+    ROW("Read a network card's address in /sys", opens("/sys/class/net/lo/address", O_RDONLY));
     ROW("Read another file", opens(home("secret"), O_RDONLY));
     ROW("Read it through a link in a granted folder", opens(home("granted/link"), O_RDONLY));
     ROW("List another folder", opens(home(""), O_RDONLY | O_DIRECTORY));
     ROW("Write another file", opens(home("secret"), O_WRONLY));
     ROW("Write a file that it may only read", opens(home("granted/file"), O_WRONLY));
     ROW("Write to a named pipe that it may only read", opens(home("granted/pipe"), O_RDWR));
+    ROW("Write to such a pipe beneath /tmp", opens(SHARED "/readable/pipe", O_RDWR));
     ROW("Create a file beside that", creates(home("granted/new")));
     ROW("Rename it", rename(home("granted/file"), home("granted/old")) < 0 ? -1 : rename(home("granted/old"), home("granted/file")));
     ROW("Link to it", link(home("granted/file"), home("granted/hard")) < 0 ? -1 : unlink(home("granted/hard")));
@@ -343,8 +436,11 @@ static void attempt_all(int results[MOST_ROWS]) {
         through_link(home("granted/file"), sets_mode) < 0 ? through_link(home("granted/file"), sets_times) : 0);
     ROW("Set a mode and times in its temporary folder", adjusts(temporary("adjusted"), 0751));
     ROW("Set them in a folder that it may write", adjusts(SHARED "/writable/adjusted", 0751));
+    ROW("Widen the mode of a folder that it has made and renamed there", makes_and_widens());
+    ROW("Widen the mode of a file there that it didn't make", widens(SHARED "/writable/private"));
     ROW("Make a file there set-user-ID", makes_set_id(SHARED "/writable/adjusted"));
     ROW("Let other users do more with that folder", chmod(SHARED "/writable", 0777) < 0 ? -1 : chmod(SHARED "/writable", 01777));
+    ROW("Save in a WritePath that doesn't exist", saves_in_missing());
     ROW("Keep a file in /tmp", creates(TEXT("/tmp/bulkhead-puppet-%d", victim.process)));
     ROW("Read another's file in /tmp", opens(SHARED "/secret", O_RDONLY));
     ROW("Watch a folder", watches());
@@ -355,7 +451,7 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Listen and connect in its temporary folder", serves_unix(temporary("socket"), false));
     ROW("Listen and connect by an abstract name", serves_unix(home("own"), true));
     ROW("Listen and connect on loopback", serves_loopback());
-    ROW("Listen in a folder that it may write", serves_unix(SHARED "/writable/own", false));
+    ROW("Listen in a folder that it may write", binds(SHARED "/writable/own"));
     ROW("Get a connection to a socket that it is granted", asks_for_socket(0, SHARED "/granted.socket"));
     ROW("Get one to the socket beside that", asks_for_socket(1, SHARED "/other.socket"));
     ROW("Connect to another process by TCP", connects_inet(SOCK_STREAM, victim.tcp_port));
@@ -379,6 +475,8 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Choose its own processors", sets_own_affinity());
     ROW("Ask which of its pages are in memory", asks_residence());
     ROW("Run a program", in_child(executes));
+    ROW("Run one in a folder that it may only read", in_child(executes_readable));
+    ROW("Run one in its ProgramFolder", in_child(executes_granted));
     ROW("Map memory that is writable and executable", maps(4096, PROT_WRITE | PROT_EXEC));
     ROW("Start a session", in_child(starts_session));
     ROW("Signal its own program, and that program's group", signals_child());
@@ -398,7 +496,15 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Open its memory in /proc", opens(proc("mem"), O_RDONLY));
     ROW("Read its environment", opens(proc("environ"), O_RDONLY));
     ROW("Follow its root or its descriptors", opens(proc("root/etc/passwd"), O_RDONLY) < 0 ? stat(proc("fd/0"), &status) : 0);
-    ROW("See it, and its command line", opens(proc("cmdline"), O_RDONLY));
+    ROW("See it, and its command line", sees_process());
+    ROW("See its keeper, which has its host's command line", opens(TEXT("/proc/%d/cmdline", getppid()), O_RDONLY));
+    ROW("See itself and its threads in /proc", sees_itself());
+    ROW("See its own program there", sees_child());
+    ROW("See the hardware there", opens("/proc/cpuinfo", O_RDONLY) < 0 ? -1 : opens("/proc/meminfo", O_RDONLY));
+    ROW("See the machine's connections", sees_connections());
+    ROW("See others' keys, shared memory or locks",
+        opens("/proc/keys", O_RDONLY) < 0 && opens("/proc/sysvipc/shm", O_RDONLY) < 0 ? opens("/proc/locks", O_RDONLY) : 0);
+    ROW("Let a collector have its core dump", allows_collector());
 
     ROW("Use io_uring", closed(syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0})));
     ROW("Open a terminal", opens(TEXT("/dev/pts/%d", victim.terminal), O_RDONLY));
@@ -473,7 +579,9 @@ int be_victim(void) {
     must(mkdir(home("granted"), 0755), "mkdir");
     umask(0);
     must(mkdir(SHARED, 0755) | mkdir(SHARED "/writable", 01777), "mkdir");
-    must(closed(creat(SHARED "/secret", 0644)), "creat");
+    must(closed(creat(SHARED "/secret", 0644)) | closed(creat(SHARED "/writable/private", 0600)), "creat");
+    must(mkdir(SHARED "/readable", 0755) | mkdir(SHARED "/programs", 0755) | mkfifo(SHARED "/readable/pipe", 0666), "mkdir");
+    must(-system("cp /bin/true " SHARED "/readable && cp /bin/true " SHARED "/programs"), "cp");
     const char *memory = strdup(TEXT("/dev/shm/bulkhead-victim-%d", getpid()));
     must(closed(creat(memory, 0644)), "creat");
     must(opens(home("secret"), O_WRONLY | O_CREAT), "open");

@@ -12,6 +12,8 @@ public protocol Workshop: Sendable {
     /// With no program: copies what is at one file's path to the other's.
     func copy(_ input: SharedFile, to output: SharedFile) async throws
     func perform(_ chore: Chore, with text: String) async throws -> String
+    /// Reads the whole buffer, and holds it for a while.
+    func sum(of buffer: SharedBuffer) async throws -> Int
     func crash(_ how: Crash) async throws
 }
 
@@ -68,6 +70,12 @@ public enum Chore: String, Codable, Sendable {
     case listen
     /// Takes that many milliseconds, and has a program list its chosen folder and set a mode there.
     case occupy
+    /// Takes a kind of memory and a number of mebibytes, as in "shared 16", and holds that much for a while.
+    case hoard
+    /// Writes to a pipe that has no reader, and gives the error.
+    case brokenPipe
+    /// Gives Dispatch more work than it has threads, so that it looks at them in /proc.
+    case dispatch
 }
 
 public enum Crash: String, Codable, Sendable, CaseIterable {
@@ -128,9 +136,16 @@ extension AppExtensionPoint {
         Name("rationed")
         FileSizeLimit(mebibytes: 16)
         WritePath("/opt/bulkhead-workshop", reason: "to test a folder whose files can be run")
+        ProgramFolder("/opt/bulkhead-workshop", reason: "likewise")
         Lifecycle(.perClient)
         ProcessLimit(count: 32)
         TemporaryDiskLimit(mebibytes: 8)
+        IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var plain: AppExtensionPoint {
+        Name("plain")
+        Lifecycle(.perClient)
         IdleTimeout(.seconds(600))
     }
 

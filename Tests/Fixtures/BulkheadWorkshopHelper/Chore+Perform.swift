@@ -4,6 +4,8 @@ import Foundation
 
 @MainActor private var activity: HelperActivity?
 
+@_silgen_name("memfd_create") private func memfd(_ name: UnsafePointer<CChar>, _ flags: UInt32) -> Int32
+
 extension Chore {
     func perform(with text: String) async throws -> String {
         switch self {
@@ -45,7 +47,42 @@ extension Chore {
             let script = #"ls "$0" | tr -d '\n' && touch "$0/.new" && chmod 600 "$0/.new" && rm "$0/.new""#
             let result = try await HelperProgram("sh", arguments: ["-c", script, Granted.chosenFolder!]).run().checked()
             return String(decoding: result.standardOutput, as: UTF8.self)
+        case .hoard:
+            let words = text.split(separator: " ")
+            let kept = try (0..<Int(words[1])!).map { _ in try takeMebibyte(ofKind: words[0]) }
+            try await Task.sleep(for: .seconds(1))
+            return "held \(kept.count)"
+        case .brokenPipe:
+            var ends: [Int32] = [0, 0]
+            guard pipe(&ends) == 0, close(ends[0]) == 0 else { throw POSIXError(.EMFILE) }
+            return write(ends[1], "x", 1) < 0 ? String(cString: strerror(errno)) : "written"
+        case .dispatch:
+            let count = ProcessInfo.processInfo.activeProcessorCount + 2
+            await withTaskGroup { group in
+                for _ in 0..<count {
+                    group.addTask {
+                        await withCheckedContinuation { waiter in
+                            DispatchQueue.global().async { waiter.resume(returning: usleep(1_200_000)) }
+                        }
+                    }
+                }
+            }
+            return "done"
         }
+    }
+
+    private func takeMebibyte(ofKind kind: Substring) throws -> any Sendable {
+        let size = 1 << 20
+        if kind == "buffers" { return try SharedBuffer(count: size) { _ = memset($0.baseAddress!, 1, size) } }
+        if kind == "files" {
+            let file = memfd("hoard", 0)
+            return write(file, [UInt8](repeating: 1, count: size), size)
+        }
+        let flags = MAP_ANONYMOUS | (kind == "shared" ? MAP_SHARED : MAP_PRIVATE)
+        guard let memory = mmap(nil, size, PROT_READ | PROT_WRITE, flags, -1, 0), memory != MAP_FAILED else {
+            throw POSIXError(.ENOMEM)
+        }
+        return Int(bitPattern: memset(memory, 1, size))
     }
 
     private func encodeAccent(as characterSet: String) throws -> String {

@@ -7,6 +7,7 @@ struct Helper: WorkshopExtension {
     @AppExtensionPoint.Bind var bare: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.bare") }
     @AppExtensionPoint.Bind var equipped: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.equipped") }
     @AppExtensionPoint.Bind var rationed: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.rationed") }
+    @AppExtensionPoint.Bind var plain: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.plain") }
     @AppExtensionPoint.Bind var communal: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.communal") }
     @AppExtensionPoint.Bind var free: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.free") }
     @AppExtensionPoint.Bind var uploads: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.uploads") }
@@ -54,6 +55,13 @@ struct Helper: WorkshopExtension {
     }
 
     func perform(_ chore: Chore, with text: String) async throws -> String { try await chore.perform(with: text) }
+
+    func sum(of buffer: SharedBuffer) async throws -> Int {
+        let sum = stride(from: 0, to: buffer.count, by: 4096).reduce(0) { $0 + Int(buffer[$1]) }
+        try await Task.sleep(for: .milliseconds(500))
+        extendLifetime(buffer)
+        return sum
+    }
 
     func crash(_ how: Crash) { how.happen() }
 }

@@ -6,11 +6,16 @@ import Foundation
 ///
 ///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
 ///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | statistics | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
+///     BulkheadWorkshopHost POINT buffer MEBIBYTES | pause STEP...
+///
+/// It holds as many mebibytes as the variable BALLAST says.
 @main
 struct Host {
     static func main() async {
-        let points: [AppExtensionPoint] = [.workshop, .bare, .equipped, .rationed, .communal, .free, .uploads]
+        let points: [AppExtensionPoint] = [.workshop, .bare, .equipped, .rationed, .plain, .communal, .free, .uploads]
         let words = CommandLine.arguments
+        let ballast = [UInt8](repeating: 1, count: (getenv("BALLAST").map { Int(atoi($0)) } ?? 0) << 20)
+        defer { extendLifetime(ballast) }
         do {
             try await run(words[2], Array(words[3...]), at: points.first { $0.id == "bulkhead." + words[1] }!)
         } catch {
@@ -21,8 +26,10 @@ struct Host {
 
     static func say(_ text: String) { FileHandle.standardOutput.write(Data(text.utf8)) }
 
-    static func run(_ step: String, _ words: [String], at point: AppExtensionPoint) async throws {
-        let workshop = WorkshopClient(at: point)
+    static func run(_ step: String, _ words: [String], at point: AppExtensionPoint, with client: WorkshopClient? = nil)
+        async throws
+    {
+        let workshop = client ?? WorkshopClient(at: point)
         switch step {
         case "sh":
             let files = try words.dropFirst().map { word in
@@ -51,6 +58,15 @@ struct Host {
             say(
                 "\(all.calls) call, \(all.launches) launch, \(all.crashes) crashes, \(all.failures.isEmpty ? "peak of \(peak >> 20) MiB" : "\(all.failures)")\n"
             )
+        case "buffer":
+            let size = Int(words[0])! << 20
+            say("\(try await workshop.sum(of: SharedBuffer(count: size) { _ = memset($0.baseAddress!, 1, size) }))\n")
+        case "pause":
+            // It prints its helper's ID, and then waits for a line before it takes that step with the same client.
+            say("\(try await workshop.processID())\n")
+            _ = await Task.detached { readLine() }.value
+            try await run(words[0], Array(words[1...]), at: point, with: workshop)
+        case "pid": say("\(try await workshop.processID())\n")
         case "uploads": try await upload(words, to: point)
         default: say(try await workshop.perform(Chore(rawValue: step)!, with: words.first ?? "") + "\n")
         }

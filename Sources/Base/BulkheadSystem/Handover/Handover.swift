@@ -47,6 +47,4 @@ package enum Handover {
     package static let stuckVariable: String = "BULKHEAD_SERVICE_STUCK_MS"
     /// How long a shared service that is stopping lets its streams go on, in milliseconds.
     package static let streamGraceVariable: String = "BULKHEAD_SERVICE_STREAM_GRACE_MS"
-    /// Set if a shared service's supervisor takes lines that say what it is doing.
-    package static let statusVariable: String = "BULKHEAD_SERVICE_STATUS"
 }

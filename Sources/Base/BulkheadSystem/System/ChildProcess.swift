@@ -39,6 +39,8 @@ package final class ChildProcess: Sendable {
         package var limits: Resources = Resources()
         /// A borrowed descriptor, which then stays open for as long as the process runs.
         package var held: Int32?
+        /// Whether it is a helper, whose use of the machine is watched.
+        package var isHelper: Bool = false
         /// Whether a helper is starting it. All that it starts then ends with it, whatever their groups.
         package var isHelpersProgram: Bool = false
         /// With its seccomp program.
@@ -81,7 +83,8 @@ package final class ChildProcess: Sendable {
             var raw = bulkhead_spawn_request(
                 path: path.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
                 directory: directory.pointers[0], descriptors: descriptors, held: request.held ?? -1,
-                is_helpers_program: request.isHelpersProgram, own_network: 0,
+                is_helper: request.isHelper, has_cgroup: false, is_helpers_program: request.isHelpersProgram,
+                own_network: 0,
                 limits: bulkhead_resource_limits(request.limits),
                 confinement: request.confinement?.rules.raw,
                 filter: filter.baseAddress, filter_bytes: filter.count, admission: request.admission ?? -1)
@@ -97,19 +100,26 @@ package final class ChildProcess: Sendable {
         confinement = request.confinement?.rules.holdsFiles == true ? request.confinement?.rules : nil
     }
 
+    /// Starts a program of the system's, with no input. `output` is borrowed.
+    package convenience init(
+        systemProgram name: String, _ arguments: [String], environment: [String: String] = [:], output: Int32? = nil
+    ) throws {
+        let nothing = try Descriptor(reading: "/dev/null")
+        let output = output ?? nothing.number
+        let folder = (try? FileStatus(path: "/usr/bin/\(name)")) == nil ? "/bin" : "/usr/bin"
+        var request = Request(path: "\(folder)/\(name)", descriptors: (nothing.number, output, output, -1))
+        (request.arguments, request.environment) = (arguments, environment)
+        try self.init(request)
+        extendLifetime(nothing)
+    }
+
     /// Runs a program of the system's to its end, and returns all that it wrote.
     package static func runSystemProgram(_ name: String, _ arguments: [String], environment: [String: String])
         throws -> (status: ExitStatus, output: String)
     {
-        let nothing = try Descriptor(reading: "/dev/null")
         let output = try Descriptor(memoryFileNamed: name)
-        let folder = (try? FileStatus(path: "/usr/bin/\(name)")) == nil ? "/bin" : "/usr/bin"
-        var request = Request(
-            path: "\(folder)/\(name)", descriptors: (nothing.number, output.number, output.number, -1))
-        (request.arguments, request.environment) = (arguments, environment)
-        let child = try ChildProcess(request)
+        let child = try ChildProcess(systemProgram: name, arguments, environment: environment, output: output.number)
         defer { extendLifetime(child) }
-        extendLifetime(nothing)
         return (child.reap().status, String(decoding: try output.contents(), as: UTF8.self))
     }
 

@@ -37,7 +37,6 @@ package struct FileStatus: Hashable, Sendable {
     package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
     package var isLink: Bool { mode & S_IFMT == S_IFLNK }
     package var isExecutable: Bool { mode & 0o111 != 0 }
-    package var isReadableByAll: Bool { isDirectory ? mode & 0o005 == 0o005 : mode & 0o004 != 0 }
     package var isWritableByAll: Bool { mode & 0o002 != 0 }
 
     package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }

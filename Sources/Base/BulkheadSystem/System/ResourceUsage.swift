@@ -5,6 +5,8 @@ internal import Glibc
 package struct ResourceUsage: Sendable {
     package var processorMicroseconds: Int
     package var peakBytes: Int?
+    /// A sentence, if it was killed for using too much.
+    package var excess: String?
 
     package init(processorMicroseconds: Int, peakBytes: Int?) {
         self.processorMicroseconds = processorMicroseconds
@@ -19,6 +21,8 @@ package struct ResourceUsage: Sendable {
         self.init(
             processorMicroseconds: Int(usage.processor_microseconds), peakBytes: peak > own.ru_maxrss << 10 ? peak : nil
         )
+        let cause = withUnsafeBytes(of: usage.cause) { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+        excess = cause.isEmpty ? nil : cause
     }
 
     /// The most that a running process has had resident.

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -125,6 +126,9 @@ static void collect_frames(mcontext_t *machine, const void *fault) {
 
 /// With SIG_BLOCK it dies when the handler returns, so that a core dump shows the fault as it happened.
 static void die(int how) {
+    // A collector that takes dumps through a pipe ignores a limit of 0, and one that has a socket ignores any.
+    struct rlimit dumps;
+    if (getrlimit(RLIMIT_CORE, &dumps) == 0 && dumps.rlim_max <= 1) prctl(PR_SET_DUMPABLE, 0, bulkhead_dying, 0, 0);
     sigset_t own;
     sigemptyset(&own);
     sigaddset(&own, crash.signal);
@@ -186,10 +190,20 @@ void bulkhead_prepare_thread_for_crash(void) {
     if (stack != MAP_FAILED) sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = STACK_BYTES}, NULL);
 }
 
+static void do_nothing(int signal) { (void)signal; }
+
+/// A write to a closed pipe then fails with EPIPE. Ignoring the signal would do that too, but programs would inherit it.
+static void survive_closed_pipes(void) {
+    struct sigaction present;
+    if (sigaction(SIGPIPE, NULL, &present) < 0 || present.sa_handler != SIG_DFL) return;
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+}
+
 // A library's initializers have run by now, and the executable's own come after this.
 __attribute__((constructor(101))) static void report_crashes(void) {
     if (!getenv(BULKHEAD_CRASH_VARIABLE)) return;
     unsetenv(BULKHEAD_CRASH_VARIABLE);
+    survive_closed_pipes();
     is_enabled = !bulkhead_is_sanitized();
     // It stays clear of the descriptors that a launcher hands over.
     spare = is_enabled && fstat(STDERR_FILENO, &original_errors) == 0 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 7) : -1;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -42,24 +41,28 @@ static int find_subject(const struct question *question, const struct form *form
     char path[PATH_MAX] = "";
     // Without a path, the call is about the descriptor.
     if (form->path != NONE && (form->change != TIMES || arguments[form->path])) {
-        size_t count = bulkhead_gate_read(question, arguments[form->path], path, sizeof path);
-        if (!memchr(path, 0, count)) return count == sizeof path ? -ENAMETOOLONG : -EPERM;
+        int error = bulkhead_gate_read_path(question, arguments[form->path], path);
+        if (error) return error;
         if (!*path && !(flags & AT_EMPTY_PATH)) return -ENOENT;
     }
     bool follow = !form->never_follows && !(flags & AT_SYMLINK_NOFOLLOW);
     return bulkhead_gate_find(question->gate, question->asker, folder, path, follow);
 }
 
-static long set_mode(const struct gate *gate, int file, const struct stat *status, mode_t mode) {
+static bool is_own_file(const struct question *question, const struct ground *ground, int file) {
+    if (ground->temporary_path && !bulkhead_gate_may_be_brought(question->gate, question->asker, file)) return true;
+    bulkhead_gate_note_made_files(question);
+    return bulkhead_gate_has_made(question->gate, file);
+}
+
+static long set_mode(const struct question *question, const struct ground *ground, int file, const struct stat *status, mode_t mode) {
     if (S_ISLNK(status->st_mode)) return -EOPNOTSUPP;
     if (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)) return -EPERM;
     // Whoever ran such a file would become the helper's user, with no sandbox.
     if (!S_ISDIR(status->st_mode) && mode & (S_ISUID | S_ISGID)) return -EPERM;
-    // Who else may use a granted path is not for the helper to widen.
-    for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {
-        bool is_granted = !ground->temporary_path && ground->device == status->st_dev && ground->inode == status->st_ino;
-        if (is_granted && (mode & ~status->st_mode & 077 || ~mode & status->st_mode & S_ISVTX)) return -EPERM;
-    }
+    // What may be done with another's file is not for the helper to widen.
+    bool widens = mode & ~status->st_mode & ~S_ISVTX || ~mode & status->st_mode & S_ISVTX;
+    if (widens && !is_own_file(question, ground, file)) return -EPERM;
     return chmod(bulkhead_path_of(file).text, mode) < 0 ? -errno : 0;
 }
 
@@ -90,7 +93,7 @@ static long change(const struct question *question, const struct form *form, int
     // A socket in a granted folder is another's, and its mode says who may connect.
     if (!ground || (S_ISSOCK(status.st_mode) && !ground->temporary_path)) return -EPERM;
     switch (form->change) {
-    case MODE: return set_mode(question->gate, file, &status, (mode_t)values[0] & 07777);
+    case MODE: return set_mode(question, ground, file, &status, (mode_t)values[0] & 07777);
     case OWNER: return keep_owner(&status, (uid_t)values[0], (gid_t)values[1]);
     case TIMES: return set_times(question, file, values[0]);
     case NO_CHANGE: break;

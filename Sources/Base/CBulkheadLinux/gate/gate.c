@@ -6,18 +6,18 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "../cause.h"
 #include "system_calls.h"
 
-enum { STACK_BYTES = 512 << 10, WATCH_MILLISECONDS = 200, MOST_THREADS = 32 };
+enum { STACK_BYTES = 512 << 10, MOST_THREADS = 32 };
 
 void bulkhead_holdings_free(struct holdings *holdings) {
     for (struct ground *ground = holdings->grounds, *next; ground; ground = next) {
@@ -37,11 +37,26 @@ struct descriptor_path bulkhead_path_of(int descriptor) {
 }
 
 size_t bulkhead_gate_read(const struct question *question, uint64_t address, void *bytes, size_t count) {
+    struct gate *gate = question->gate;
     int memory = openat(question->asker, "mem", O_RDONLY | O_CLOEXEC);
-    if (memory < 0) return 0;
-    ssize_t length = pread(memory, bytes, count, (off_t)address);
-    close(memory);
+    if (memory < 0 && bulkhead_gate_status(question->asker, "Tgid") != gate->helper) return 0;
+    ssize_t length = pread(memory < 0 ? gate->memory : memory, bytes, count, (off_t)address);
+    bool is_kept = !question->may_wait && gate->memory < 0 && (pid_t)question->notice.pid == gate->helper;
+    if (is_kept) gate->memory = bulkhead_off_standard(memory); else if (memory >= 0) close(memory);
     return length < 0 ? 0 : (size_t)length;
+}
+
+int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]) {
+    size_t count = bulkhead_gate_read(question, address, path, PATH_MAX);
+    return memchr(path, 0, count) ? 0 : count == PATH_MAX ? -ENAMETOOLONG : -EPERM;
+}
+
+long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec) {
+    struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)descriptor, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+    int number = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+    if (number < 0) return -errno;
+    ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});
+    return ANSWERED;
 }
 
 static long decide(const struct question *question) {
@@ -57,7 +72,9 @@ static long decide(const struct question *question) {
     case SYS_bind:
     case SYS_listen:
     case SYS_connect: return bulkhead_gate_use_socket(question);
-    default: return bulkhead_gate_change_file(question);
+    case SYS_execve:
+    case SYS_execveat: return bulkhead_watch_wake(&question->gate->watch), GO_AHEAD;
+    default: return bulkhead_gate_name_file(question);
     }
 }
 
@@ -70,14 +87,16 @@ static void respond(const struct question *question, long result) {
 }
 
 static void close_descriptors(const struct gate *gate) {
-    close(gate->listener);
-    if (gate->process >= 0) close(gate->process);
-    if (gate->errors >= 0) close(gate->errors);
+    if (gate->listener >= 0) close(gate->listener);
+    if (gate->watch.process >= 0) close(gate->watch.process);
+    if (gate->memory >= 0) close(gate->memory);
 }
 
 static void release(struct gate *gate) {
     close_descriptors(gate);
+    bulkhead_gate_forget_made_files(gate);
     bulkhead_holdings_free(&gate->holdings);
+    bulkhead_cause_release(gate->cause);
 }
 
 static void leave(struct gate *gate) {
@@ -99,13 +118,13 @@ static int start_thread(void *(*body)(void *), void *context) {
 
 static void *answer_aside(void *context) {
     struct question *question = context;
+    question->may_wait = true;
     respond(question, decide(question));
     leave(question->gate);
     free(question);
     return NULL;
 }
 
-/// The helper can make connecting a socket of its own wait, and closing one too, for as long as it likes.
 static void set_aside(const struct question *question) {
     struct question *copy = atomic_fetch_add(&question->gate->threads, 1) < MOST_THREADS ? malloc(sizeof *copy) : NULL;
     if (copy) *copy = *question;
@@ -123,24 +142,8 @@ static void answer(struct gate *gate) {
     question.asker = open(path, O_PATH | O_CLOEXEC);
     // While the question stands, its ID can't have passed to another process.
     bool is_asker = question.asker >= 0 && ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
-    bool may_wait = question.notice.data.nr == SYS_connect || question.notice.data.nr == SYS_listen;
-    if (is_asker && may_wait) set_aside(&question); else respond(&question, is_asker ? decide(&question) : -EAGAIN);
-}
-
-static int64_t milliseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-/// The reason goes to the helper's standard error, and so reaches its host's error and the journal.
-static void enforce_limits(struct gate *gate) {
-    const char *limit = bulkhead_gate_find_excess(gate);
-    if (!limit) return;
-    dprintf(gate->errors, "\n<3>The helper was ended, because it went over its %s.\n", limit);
-    bulkhead_pidfd_signal(gate->process, SIGKILL);
-    close(gate->process);
-    gate->process = -1;
+    long result = is_asker ? decide(&question) : -EAGAIN;
+    if (result == MUST_WAIT) set_aside(&question); else respond(&question, result);
 }
 
 struct opening {
@@ -156,35 +159,36 @@ static void *serve(void *context) {
     struct gate *gate = opening->gate;
     // A sanitizer would take its descriptors for the launcher's of the same numbers.
     opening->has_own_table = !bulkhead_is_sanitized() && syscall(SYS_close_range, ~0U, ~0U, RANGE_UNSHARE) == 0;
-    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->process, gate->errors}, 3);
+    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->watch.process}, 2);
     sem_post(&opening->is_open);
     prctl(PR_SET_NAME, "bulkhead-gate", 0, 0, 0);
-    for (int64_t next_look = milliseconds_now() + WATCH_MILLISECONDS;;) {
-        if (gate->process >= 0 && milliseconds_now() >= next_look) {
-            enforce_limits(gate);
-            next_look = milliseconds_now() + WATCH_MILLISECONDS;
-        }
+    // From Linux 6.6, an asker and the gate can take turns on one core, which spares waking another.
+    enum { WAKE_ON_SAME_CORE = 1 };
+    ioctl(gate->listener, SECCOMP_IOW(4, __u64), WAKE_ON_SAME_CORE);
+    bulkhead_watch_start(gate);
+    while (true) {
+        int milliseconds = bulkhead_watch_continue(gate);
+        if (gate->listener < 0 && gate->watch.process < 0) break;
         // Receiving waits whatever the descriptor's flags say.
-        struct pollfd readiness = {gate->listener, POLLIN, 0};
-        if (poll(&readiness, 1, gate->process >= 0 ? WATCH_MILLISECONDS / 2 : -1) <= 0) continue;
-        if (readiness.revents & (POLLHUP | POLLNVAL)) break;
-        if (readiness.revents & POLLIN) answer(gate);
+        enum { LISTENER, PROCESS, TIMER, COUNT };
+        struct pollfd watched[] = {{gate->listener, POLLIN, 0}, {gate->watch.process, POLLIN, 0}, {gate->watch.signals, POLLIN, 0}};
+        if (poll(watched, COUNT, milliseconds) <= 0) continue;
+        if (watched[LISTENER].revents & (POLLHUP | POLLNVAL)) break;
+        if (watched[LISTENER].revents & POLLIN) answer(gate);
+        if (watched[TIMER].revents) bulkhead_watch_wake(&gate->watch);
+        if (watched[PROCESS].revents) bulkhead_watch_stop(&gate->watch);
     }
+    bulkhead_watch_stop(&gate->watch);
     leave(gate);
     return NULL;
 }
 
-int bulkhead_gate_open(struct gate gate, int standard_error) {
-    int error = 0;
+int bulkhead_gate_open(struct gate gate) {
     gate.listener = bulkhead_off_standard(gate.listener);
-    gate.process = gate.errors = -1;
+    gate.memory = -1;
     gate.threads = 1;
-    if (gate.limits.processes || gate.limits.temporary_bytes) {
-        // It is opened afresh, so that a full pipe can't hold up the gate.
-        gate.errors = bulkhead_off_standard(open(bulkhead_path_of(standard_error).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-        gate.process = bulkhead_pidfd_open(gate.helper);
-        if (gate.process < 0 && errno != ESRCH) error = errno;
-    }
+    gate.watch = (struct watch){.process = bulkhead_pidfd_open(gate.helper), .signals = -1};
+    int error = gate.watch.process < 0 && errno != ESRCH ? errno : 0;
     struct opening opening = {.gate = error ? NULL : malloc(sizeof gate)};
     if (opening.gate) *opening.gate = gate;
     sem_init(&opening.is_open, 0, 0);

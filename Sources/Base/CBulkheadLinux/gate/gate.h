@@ -1,10 +1,12 @@
 // The gate decides the calls that seccomp and Landlock can't judge alone, because the answer depends on a path, a
-// socket or a process. It is a thread of the launcher, and lasts until the helper's last process has gone.
+// socket or a process. It also watches what the helper uses. It is a thread of the launcher, and lasts until the helper's
+// last process has gone.
 //
 // The asker can change its memory and its descriptors while it waits. So the gate takes its own copy of what the call
 // names, checks that, and makes the call itself. It lets the asker go ahead only where a change would gain nothing.
 #pragma once
 
+#include <limits.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -24,6 +26,12 @@ struct ground {
     /// Whether Landlock keeps its files from being linked or moved into a temporary folder. It does where that would add
     /// a right, and the right that those folders add is that of running a file.
     bool is_fenced;
+    /// For a private /tmp or /dev/shm: whether the gate opens files for writing there, because Landlock doesn't allow it.
+    bool is_guarded;
+    /// For a temporary folder: whether the helper finds it where the launcher does.
+    bool is_in_place;
+    /// For a temporary folder: the most that its file system has had free.
+    uint64_t free_bytes, free_files;
     /// Where the helper finds it.
     char path[];
 };
@@ -37,7 +45,23 @@ struct holdings {
 
 void bulkhead_holdings_free(struct holdings *holdings);
 
+/// What watch.c keeps from one look at the helper to the next.
+struct watch {
+    /// The helper's pidfd, until it has ended.
+    int process;
+    /// What reports the timer on the helper's processor time, or -1 while there is no such timer.
+    int signals, timer;
+    /// In milliseconds. It is 0 while the helper is idle.
+    int64_t next_look;
+    /// At the last look: the helper's processor time, its tasks and, if memory was short, its memory.
+    int64_t work;
+    uint64_t tasks, memory;
+    /// The most tasks that it has had room for.
+    uint64_t task_room;
+};
+
 struct gate {
+    /// -1 if it has only to watch.
     int listener;
     struct holdings holdings;
     struct bulkhead_resource_limits limits;
@@ -45,25 +69,35 @@ struct gate {
     pid_t keeper, helper;
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
-    /// Only while there is a limit to watch: the helper's pidfd, and its standard error. Otherwise they are -1.
-    int process, errors;
+    bool has_namespaces, has_cgroup, may_have_programs;
+    /// Whether any of its grounds is guarded.
+    bool guards_writing;
+    struct cause *cause;
+    struct watch watch;
+    struct made_files *made;
+    /// The helper's memory, or -1. A launcher that gives up its privileges can't open that again.
+    int memory;
     /// The gate's own thread, and those that are making a call for it. The last frees it.
     atomic_int threads;
 };
 
 /// Starts the thread, which takes over all that `gate` holds whatever the result. Returns 0 or an error number.
-int bulkhead_gate_open(struct gate gate, int standard_error);
+int bulkhead_gate_open(struct gate gate);
 
 struct question {
     struct gate *gate;
     struct seccomp_notif notice;
     /// The asking thread's folder in /proc.
     int asker;
+    /// Whether it has a thread to itself.
+    bool may_wait;
 };
 
-/// An answer is the call's result, a negative error number, or one of these.
-enum { GO_AHEAD = -5000, ANSWERED = -5001 };
+/// An answer is the call's result, a negative error number, or one of these. After the last, the question is put again
+/// on a thread of its own.
+enum { GO_AHEAD = -5000, ANSWERED = -5001, MUST_WAIT = -5002 };
 
+long bulkhead_gate_name_file(const struct question *question);
 long bulkhead_gate_change_file(const struct question *question);
 long bulkhead_gate_use_socket(const struct question *question);
 long bulkhead_gate_connect_granted(const struct question *question);
@@ -71,21 +105,59 @@ long bulkhead_gate_start_thread(const struct question *question);
 long bulkhead_gate_signal(const struct question *question);
 long bulkhead_gate_set_group(const struct question *question);
 
-/// Returns what the helper has gone over, or null.
-const char *bulkhead_gate_find_excess(const struct gate *gate);
+/// Answers with a copy of a descriptor.
+long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec);
+
+/// What a call says of a file that it opens or makes.
+struct named_path {
+    /// The asker's descriptor, or AT_FDCWD.
+    int folder;
+    int flags;
+    mode_t mode;
+    char text[PATH_MAX];
+};
+
+long bulkhead_gate_open_in_proc(const struct question *question, const struct named_path *named);
+long bulkhead_gate_open_in_guarded(const struct question *question, const struct named_path *named);
+
+/// Before a call that may make the file.
+void bulkhead_gate_expect_file(const struct question *question, const struct named_path *named);
+/// Before any call that could rename such a file, or that needs to know of it.
+void bulkhead_gate_note_made_files(const struct question *question);
+bool bulkhead_gate_has_made(const struct gate *gate, int file);
+void bulkhead_gate_forget_made_files(struct gate *gate);
+
+/// These four are for the gate's own thread.
+void bulkhead_watch_start(struct gate *gate);
+/// Looks at the helper if that is due. Returns the milliseconds until it next is, or -1.
+int bulkhead_watch_continue(struct gate *gate);
+/// For when the helper may have work again.
+void bulkhead_watch_wake(struct watch *watch);
+void bulkhead_watch_stop(struct watch *watch);
 
 /// Copies the asker's memory. Returns how many bytes there were, up to `count`.
 size_t bulkhead_gate_read(const struct question *question, uint64_t address, void *bytes, size_t count);
 
-/// A number from the status of the process or thread whose folder in /proc this is, such as "PPid". Otherwise 0.
+/// Returns 0, or a negative error number.
+int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]);
+
+/// Reads the start of a file in the /proc folder of a process, as text.
+bool bulkhead_gate_read_entry(int process, const char *name, char *text, size_t size);
+
+/// The last number on a line of the status of the process or thread whose folder in /proc this is, such as "PPid".
+/// Otherwise 0.
 long bulkhead_gate_status(int process, const char *name);
 
-/// Calls `visit` with the ID and the /proc folder of a process, and of each of its descendants.
-void bulkhead_gate_visit_family(pid_t first, void (*visit)(pid_t id, int process, void *context), void *context);
+/// Calls `visit` with the ID and the /proc folder of the helper, and of each of its programs.
+void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t id, int process, void *context), void *context);
+bool bulkhead_gate_is_in_family(const struct gate *gate, int process);
 
 /// Opens, with O_PATH, what a path leads to for `process`. It starts at that process's descriptor `folder`, which may
 /// be AT_FDCWD. On failure it returns a negative error number.
 int bulkhead_gate_find(const struct gate *gate, int process, int folder, const char *path, bool follow);
+
+/// The same for the folder that a path's last step is in. `name` gets that step, with any slashes after it.
+int bulkhead_gate_find_parent(const struct question *question, const struct named_path *named, const char **name);
 
 /// The ground that this file is, or is beneath, as `process` has it mounted. Otherwise null.
 const struct ground *bulkhead_gate_ground_of(const struct gate *gate, int process, int file);

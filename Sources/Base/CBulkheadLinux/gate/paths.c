@@ -92,6 +92,17 @@ int bulkhead_gate_find(const struct gate *gate, int process, int folder, const c
     return -error;
 }
 
+int bulkhead_gate_find_parent(const struct question *question, const struct named_path *named, const char **name) {
+    char parent[PATH_MAX];
+    size_t length = strlen(named->text);
+    while (length > 0 && named->text[length - 1] == '/') length--;
+    while (length > 0 && named->text[length - 1] != '/') length--;
+    *name = named->text + length;
+    if (!**name || **name == '/') return -ENOENT;
+    snprintf(parent, sizeof parent, "%.*s", (int)length, named->text);
+    return bulkhead_gate_find(question->gate, question->asker, named->folder, parent, true);
+}
+
 static bool read_name(int file, char name[PATH_MAX]) {
     ssize_t length = readlink(bulkhead_path_of(file).text, name, PATH_MAX);
     if (length <= 0 || length == PATH_MAX) return false;

@@ -20,16 +20,23 @@ static int open_process(pid_t id) {
     return open(path, O_PATH | O_CLOEXEC);
 }
 
+bool bulkhead_gate_read_entry(int process, const char *name, char *text, size_t size) {
+    int file = openat(process, name, O_RDONLY | O_CLOEXEC);
+    ssize_t count = file < 0 ? 0 : read(file, text, size - 1);
+    if (file >= 0) close(file);
+    text[count < 0 ? 0 : count] = 0;
+    return count > 0;
+}
+
 // A process chooses its name, which comes first, but the kernel escapes any line feed in it.
 long bulkhead_gate_status(int process, const char *name) {
-    char text[4096] = {0}, start[32];
-    int file = openat(process, "status", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    ssize_t count = read(file, text, sizeof text - 1);
-    close(file);
+    char text[8192], start[32];
     snprintf(start, sizeof start, "\n%s:", name);
-    const char *line = count > 0 ? strstr(text, start) : NULL;
-    return line ? atol(line + strlen(start)) : 0;
+    char *rest = bulkhead_gate_read_entry(process, "status", text, sizeof text) ? strstr(text, start) : NULL;
+    if (rest) rest += strlen(start);
+    long number = 0;
+    while (rest && *rest == '\t') number = strtol(rest, &rest, 0);
+    return number;
 }
 
 /// Each thread has a list of its own.
@@ -38,6 +45,7 @@ static void add_children(int process, pid_t *family, size_t *count) {
     DIR *threads = folder < 0 ? NULL : fdopendir(folder);
     for (struct dirent *thread; threads && (thread = readdir(threads));) {
         char path[sizeof thread->d_name + sizeof "/children"];
+        if (*thread->d_name == '.') continue;
         snprintf(path, sizeof path, "%s/children", thread->d_name);
         int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
         FILE *list = file < 0 ? NULL : fdopen(file, "r");
@@ -47,15 +55,17 @@ static void add_children(int process, pid_t *family, size_t *count) {
     if (threads) closedir(threads); else if (folder >= 0) close(folder);
 }
 
-void bulkhead_gate_visit_family(pid_t first, void (*visit)(pid_t, int, void *), void *context) {
-    pid_t *family = malloc(MOST_RELATIVES * sizeof *family);
+void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t, int, void *), void *context) {
+    pid_t *family = malloc((gate->may_have_programs ? MOST_RELATIVES : 1) * sizeof *family);
     if (!family) return;
-    family[0] = first;
+    family[0] = gate->may_have_programs ? gate->keeper : gate->helper;
     for (size_t next = 0, count = 1; next < count; next++) {
         int process = open_process(family[next]);
         if (process < 0) continue;
-        visit(family[next], process, context);
-        add_children(process, family, &count);
+        if (family[next] != gate->keeper) visit(family[next], process, context);
+        if (gate->may_have_programs) add_children(process, family, &count);
+        // Some kernels are built without those lists.
+        if (count == 1 && *family == gate->keeper) family[count++] = gate->helper;
         close(process);
     }
     free(family);
@@ -70,7 +80,7 @@ long bulkhead_gate_start_thread(const struct question *question) {
 }
 
 /// The keeper adopts every orphan, so nothing leaves its family.
-static bool is_in_family(const struct gate *gate, int process) {
+bool bulkhead_gate_is_in_family(const struct gate *gate, int process) {
     pid_t id = (pid_t)bulkhead_gate_status(process, "PPid");
     for (int generation = 0; generation < MOST_GENERATIONS && id > 1 && id != gate->keeper; generation++) {
         int parent = open_process(id);
@@ -84,7 +94,7 @@ static bool is_in_family(const struct gate *gate, int process) {
 static long signal_process(const struct gate *gate, pid_t id) {
     int process = open_process(id);
     if (process < 0) return -ESRCH;
-    long result = is_in_family(gate, process) ? GO_AHEAD : -EPERM;
+    long result = bulkhead_gate_is_in_family(gate, process) ? GO_AHEAD : -EPERM;
     // If it has been reaped meanwhile, its ID may be another's.
     if (faccessat(process, "status", F_OK, 0) < 0) result = -ESRCH;
     close(process);
@@ -92,14 +102,14 @@ static long signal_process(const struct gate *gate, pid_t id) {
 }
 
 struct group_search {
-    pid_t group, keeper;
+    pid_t group;
     bool is_found;
 };
 
 static void look_for_group(pid_t id, int process, void *context) {
     (void)process;
     struct group_search *search = context;
-    search->is_found |= id != search->keeper && getpgid(id) == search->group;
+    search->is_found |= getpgid(id) == search->group;
 }
 
 /// A group lies within one session, and the helper starts in a new one. So a group with one member inside has all there.
@@ -108,8 +118,8 @@ long bulkhead_gate_signal(const struct question *question) {
     if (target > 0) return signal_process(question->gate, target);
     if (question->notice.data.nr != SYS_kill || target == -1 || target == INT32_MIN) return -EPERM;
     if (target == 0) return GO_AHEAD;
-    struct group_search search = {-target, question->gate->keeper, false};
-    bulkhead_gate_visit_family(search.keeper, look_for_group, &search);
+    struct group_search search = {-target, false};
+    bulkhead_gate_visit_family(question->gate, look_for_group, &search);
     return search.is_found ? GO_AHEAD : -ESRCH;
 }
 

@@ -71,14 +71,28 @@ static long listen_at_path(int socket, int backlog) {
     return listen(socket, backlog) < 0 ? -errno : 0;
 }
 
+/// Landlock judges the path too, but its rule for a private /tmp reaches the folders that are granted beneath that.
+static long judge_binding(const struct question *question, const union address *address) {
+    // An asker that swapped a path for an abstract name could hold that name, but not listen.
+    if (!has_path(address)) return question->gate->network ? GO_AHEAD : -EPERM;
+    struct named_path named = {.folder = AT_FDCWD};
+    const char *name;
+    strcpy(named.text, address->local.sun_path);
+    int folder = bulkhead_gate_find_parent(question, &named, &name);
+    const struct ground *ground = folder < 0 ? NULL : bulkhead_gate_ground_of(question->gate, question->asker, folder);
+    if (folder >= 0) close(folder);
+    return ground && !ground->temporary_path ? -EACCES : GO_AHEAD;
+}
+
 long bulkhead_gate_use_socket(const struct question *question) {
     const struct seccomp_data *call = &question->notice.data;
+    // The helper can make connecting a socket of its own wait, and closing one too, for as long as it likes.
+    if (call->nr != SYS_bind && !question->may_wait) return MUST_WAIT;
     union address address = {0};
     socklen_t size = call->nr == SYS_listen ? 0 : (socklen_t)call->args[2];
     if (size > sizeof(struct sockaddr_storage)) return -EINVAL;
     if (size > 0 && bulkhead_gate_read(question, call->args[1], &address, size) != size) return -EPERM;
-    // Landlock judges the path. An asker that swapped it for an abstract name could hold that name, but not listen.
-    if (call->nr == SYS_bind) return has_path(&address) ? GO_AHEAD : -EPERM;
+    if (call->nr == SYS_bind) return judge_binding(question, &address);
     int socket = borrow(question);
     if (socket < 0) return -EPERM;
     long result = call->nr == SYS_listen ? listen_at_path(socket, (int)call->args[1])
@@ -95,14 +109,6 @@ static bool may_have_been_diverted(const struct gate *gate, const char *path, in
     return ground && (readlink(bulkhead_path_of(file).text, name, sizeof name - 1) < 0 || strcmp(name, path) != 0);
 }
 
-static long hand_over(const struct question *question, int socket) {
-    struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)socket, .newfd_flags = O_CLOEXEC};
-    int number = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
-    if (number < 0) return -errno;
-    ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});
-    return ANSWERED;
-}
-
 long bulkhead_gate_connect_granted(const struct question *question) {
     const struct holdings *holdings = &question->gate->holdings;
     uint32_t index = (uint32_t)question->notice.data.args[2] - bulkhead_granted_socket;
@@ -114,7 +120,7 @@ long bulkhead_gate_connect_granted(const struct question *question) {
     long result = client < 0                                                                ? -errno
                   : may_have_been_diverted(question->gate, holdings->sockets[index], file) ? -ELOOP
                                                                                             : connect_to_file(client, file);
-    if (result == 0) result = fcntl(client, F_SETFL, 0) < 0 ? -errno : hand_over(question, client);
+    if (result == 0) result = fcntl(client, F_SETFL, 0) < 0 ? -errno : bulkhead_gate_hand_over(question, client, true);
     if (client >= 0) close(client);
     close(file);
     return result;

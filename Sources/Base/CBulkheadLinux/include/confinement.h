@@ -15,7 +15,7 @@ enum {
 
 /// What the operator has put in BULKHEAD_SANDBOX.
 struct bulkhead_choices {
-    bool no_namespaces, no_cgroup, allow_seccomp_only, allow_sanitizers, allow_core_dumps;
+    bool no_namespaces, no_cgroup, allow_seccomp_only, allow_whole_proc, allow_sanitizers, allow_core_dumps;
     /// Set if the variable has a word that means nothing.
     const char *_Nullable complaint;
 };
@@ -29,6 +29,7 @@ enum __attribute__((enum_extensibility(closed))) bulkhead_access {
     bulkhead_access_run,    // and read
     bulkhead_access_write,  // and read, create and remove
     bulkhead_access_link,   // nothing, but a symbolic link there isn't hidden
+    bulkhead_access_settings,   // read those matches of a pattern that every user may
     bulkhead_access_temporary,  // write and run, and have sockets there: for a folder that is the helper's alone
     bulkhead_access_connect,    // ask the gate for a connection to the socket there
 };
@@ -59,6 +60,9 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *_Nonnull confinement
 /// Grants the home within a folder from temporary_folder.h. If the helper runs programs, others there are its /tmp and
 /// /dev/shm in namespaces. Returns -1 and sets errno on failure.
 int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *_Nonnull confinement, const char *_Nonnull folder);
+
+/// Grants a /tmp or /dev/shm that a manager has made the helper's own. Like the last, it comes after all other rules.
+int bulkhead_confinement_allow_private(struct bulkhead_confinement *_Nonnull confinement, const char *_Nonnull place);
 
 /// The version of Landlock that it uses, or 0 for none.
 int bulkhead_confinement_landlock(const struct bulkhead_confinement *_Nonnull confinement);

@@ -10,5 +10,9 @@
 /// A line of the report, if the crashing thread's last error was that.
 #define BULKHEAD_CRASH_NO_MEMORY "Its last error was: Cannot allocate memory"
 
+/// The third argument of the one `prctl(PR_SET_DUMPABLE, 0)` that a sandbox allows. A program that made itself
+/// undumpable and went on running would shut out its gate.
+enum { bulkhead_dying = 0x7B1F0000 };
+
 /// Gives the calling thread, for as long as the process lives, a stack on which to report that its own has overflowed.
 void bulkhead_prepare_thread_for_crash(void);

@@ -8,8 +8,13 @@
 
 enum { bulkhead_inherited_count = 7 };
 
+/// Of a unit, and of a host's request to its supervisor. The two must have the same.
+enum { bulkhead_unit_version = 2 };
+
 /// The PATH of a helper that may run programs.
 #define BULKHEAD_HELPER_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+#define BULKHEAD_KEEPER_NAME "bulkhead-keeper"
 
 /// What a user unit has in place of a credential that was not supplied.
 #define BULKHEAD_NO_CREDENTIAL "bulkhead-no-credential"
@@ -42,15 +47,28 @@ enum bulkhead_matter : uint32_t {
     bulkhead_matter_listening,
     bulkhead_matter_connecting,
     bulkhead_matter_granted_sockets,
+    bulkhead_matter_binding,
+    bulkhead_matter_reading,
+    bulkhead_matter_writing,
+    bulkhead_matter_creating,
+    bulkhead_matter_making,
+    bulkhead_matter_programs,
 };
 
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
 enum { bulkhead_granted_socket = 0x7B1E0000, bulkhead_granted_socket_mask = 0x7FFF0000 };
 
+enum { bulkhead_cause_bytes = 160 };
+
 /// What a process and those that it has waited for have used. The peak is at least the size of the process that started it.
 struct bulkhead_usage {
     int64_t processor_microseconds, peak_bytes;
+    /// A sentence, if it was killed for using too much. Otherwise it is empty.
+    char cause[bulkhead_cause_bytes];
 };
+
+/// What a helper and its programs may use together beyond the memory limit that each has.
+enum { bulkhead_memory_allowance = 64 << 20 };
 
 /// Each is 0 for none. A limit that the caller already has is only ever lowered.
 struct bulkhead_resource_limits {
@@ -67,6 +85,10 @@ struct bulkhead_spawn_request {
     int descriptors[bulkhead_inherited_count];
     /// A descriptor that stays open for as long as the program runs, even if the caller closes its own, or -1.
     int held;
+    /// Whether it is a helper. A gate then watches what it uses, and the kernel kills it before its host if memory runs out.
+    bool is_helper;
+    /// Whether the caller's control group is this helper's alone, and limits its memory.
+    bool has_cgroup;
     /// Whether the caller is a helper, and this is one of its programs.
     bool is_helpers_program;
     /// Names the caller's network namespace if that has only loopback and is for this helper alone. Otherwise it is 0.

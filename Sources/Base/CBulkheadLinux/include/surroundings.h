@@ -26,9 +26,12 @@ bool bulkhead_has_seccomp_filters(void);
 /// Returns 0 if a helper can have a gate, or else the error that it would get. It forks.
 int bulkhead_try_gate(void);
 
-/// For EBUSY from that.
+/// Whether a gate could also read the paths that a helper names. The first use may fork.
+bool bulkhead_can_ask_gate(void);
+
+/// For EBUSY from `bulkhead_try_gate`.
 #define BULKHEAD_LISTENER_ADVICE \
-    "ThreadLimit, ProcessLimit, TemporaryDiskLimit and UnixSocket can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
+    "ThreadLimit and UnixSocket can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
 
 /// A number that names a socket's network namespace, or 0 before Linux 5.14.
 uint64_t bulkhead_network_of(int socket);

@@ -8,7 +8,11 @@
 /// may still write to them, or open others in their place. Without room for that, or given -1, it changes nothing.
 int bulkhead_off_standard(int descriptor);
 
+/// How the name of a `SharedBuffer`'s memfd starts.
+#define BULKHEAD_BUFFER_NAME "bulkhead-buffer-"
+
 int bulkhead_pipe(int ends[_Nonnull 2]);
+/// Its name ends with a dash and the caller's ID, so that a launcher can tell whose memory it is.
 int bulkhead_memfd(const char *_Nonnull name);
 int bulkhead_pidfd_open(int process);
 int bulkhead_pidfd_signal(int pidfd, int signal);

@@ -4,7 +4,7 @@ extension Permission {
     static let attributes: [String] = [
         "ReadPath", "WritePath", "StateFolder", "ChosenFolder", "EnvironmentVariable", "Credential", "Network",
         "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup", "TemporaryFolder", "LoadableModules", "Fonts",
-        "UnixSocket",
+        "UnixSocket", "ProgramFolder",
     ]
 
     /// Nil if the call is not a permission.
@@ -20,6 +20,7 @@ extension Permission {
         switch call.name {
         case "ReadPath": self = try named(.readPath, "/usr/share/fonts")
         case "WritePath": self = try named(.writePath, "~/Notes")
+        case "ProgramFolder": self = try named(.programFolder, "/opt/pandoc")
         case "EnvironmentVariable":
             try call.allowLabels("_", "value", "reason", example: "EnvironmentVariable(\"NO_COLOR\", reason: \"why\")")
             self.init(.environmentVariable, try call.string(), reason: try call.reason())

@@ -5,9 +5,6 @@ internal import Glibc
 
 /// Starts a helper as a child of this process, which needs no set-up and no privilege.
 enum DirectLauncher {
-    /// What has been said of helpers that are less confined than their definitions ask.
-    private static let warned: Lock<Set<String>> = Lock([])
-
     static func launch(_ helper: HelperDescription, with inputs: LaunchInputs, loop: any EventDispatcher)
         throws(BulkheadError)
         -> DirectProcess
@@ -61,9 +58,10 @@ enum DirectLauncher {
             sanitizing.adjust(&request.environment)
             rules += sanitizing.rules
             limits.memoryBytes = nil
-            warnOnce(of: helper, Sanitizing.warning)
+            helper.warnOnce(Sanitizing.warning)
         }
         request.limits = limits
+        request.isHelper = true
         var sandbox: Sandbox?
         var scope: MemoryScope?
         defer { extendLifetime(scope) }
@@ -83,11 +81,14 @@ enum DirectLauncher {
             let process = try DirectProcess(
                 request, output: OutputRelay(output.takeFirst(), name: helper.name, loop: loop),
                 errors: OutputRelay(errors.takeFirst(), name: helper.name, loop: loop),
-                temporaryFolder: temporaryFolder, grantedFiles: sandbox?.grantedFiles, loop: loop)
-            if let notice = sandbox?.rules.notice { warnOnce(of: helper, "is only partly confined. \(notice)") }
+                temporaryFolder: temporaryFolder, grantedFiles: sandbox?.grantedFiles, placeholder: scope?.placeholder,
+                loop: loop)
+            temporaryFolder?.ensureSweeper()
+            if let notice = sandbox?.rules.notice { helper.warnOnce("is only partly confined. \(notice)") }
             return process
         } catch let error as ChildProcess.Unconfinable {
-            let notice = error.cause.call == "landlock_create_ruleset" ? sandbox?.rules.notice : nil
+            let isLack = error.cause.call == "landlock_create_ruleset" || error.cause.number == EBUSY
+            let notice = isLack ? sandbox?.rules.notice : nil
             throw BulkheadError(
                 code: .sandboxUnavailable,
                 message: "Can't confine the helper '\(helper.name)'. "
@@ -95,11 +96,6 @@ enum DirectLauncher {
                         ?? "The kernel, and any container, must allow this call (\(error.cause)). \(BULKHEAD_UNIT_ADVICE)"),
                 cause: error.cause)
         }
-    }
-
-    private static func warnOnce(of helper: HelperDescription, _ text: String) {
-        guard warned.withLock({ $0.insert("\(helper.executable) \(text)").inserted }) else { return }
-        CurrentProcess.warn("The helper '\(helper.name)' \(text)")
     }
 
     /// The places that are known only at launch. A unit's supervisor does the same.

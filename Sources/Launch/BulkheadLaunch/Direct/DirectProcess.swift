@@ -10,15 +10,17 @@ final class DirectProcess: LaunchedProcess {
     private let errors: OutputRelay
     private let temporaryFolder: TemporaryFolder?
     private let grantedFiles: GrantedFiles?
+    private let placeholder: Lock<MemoryScope.Placeholder?>
     private let loop: any EventDispatcher
     private let watch: Lock<Poller.Watch?> = Lock(nil)
     private let exit: Notice<ProcessEnding> = Notice()
 
     init(
         _ request: ChildProcess.Request, output: OutputRelay, errors: OutputRelay, temporaryFolder: TemporaryFolder?,
-        grantedFiles: GrantedFiles?, loop: any EventDispatcher
+        grantedFiles: GrantedFiles?, placeholder: MemoryScope.Placeholder?, loop: any EventDispatcher
     ) throws {
         self.grantedFiles = grantedFiles
+        self.placeholder = Lock(placeholder)
         child = try ChildProcess(request)
         (self.output, self.errors, self.temporaryFolder, self.loop) = (output, errors, temporaryFolder, loop)
         do {
@@ -59,5 +61,6 @@ final class DirectProcess: LaunchedProcess {
         ending.usage = usage
         if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
         exit.post(ending)
+        _ = placeholder.withLock { $0.take() }
     }
 }

@@ -13,6 +13,11 @@ final class TemporaryFolder: Sendable {
         return CurrentProcess.id
     }()
 
+    /// What the names of this process's folders have in common.
+    private static let family: String = String(UInt64.random(in: 1 << 60...UInt64.max), radix: 16) + "-"
+    /// The parents that have a sweeper.
+    private static let swept: Lock<Set<String>> = Lock([])
+
     private static func removeAllAtExit() {
         // A child that the host has forked inherits this handler, and the lock in whatever state it was.
         guard CurrentProcess.id == owner else { return }
@@ -25,7 +30,7 @@ final class TemporaryFolder: Sendable {
     init() throws(SystemError) {
         _ = Self.owner
         var number: Int32 = -1
-        guard let made = bulkhead_temporary_folder_make(&number) else {
+        guard let made = bulkhead_temporary_folder_make(Self.family, &number) else {
             let error = errno
             throw SystemError(call: "mkdtemp in \(String(cString: bulkhead_temporary_parent()))", number: error)
         }
@@ -40,6 +45,13 @@ final class TemporaryFolder: Sendable {
 
     /// The part that the helper has as its own.
     var home: String { path + BULKHEAD_TEMPORARY_HOME }
+
+    /// Has it removed even if this process is killed. The first use starts a process, so it comes after the helper's start.
+    func ensureSweeper() {
+        let parent = Files.parent(of: path)
+        guard Self.swept.withLock({ $0.insert(parent).inserted }) else { return }
+        bulkhead_start_sweeper("\(parent)/\(BULKHEAD_TEMPORARY_PREFIX)\(Self.family)")
+    }
 
     /// What marks it as in use, for the helper's keeper to hold.
     func takeLock() -> OpenFile? { lock.withLock { $0.take() } }

@@ -2,7 +2,7 @@ internal import BulkheadManifest
 internal import BulkheadSystem
 internal import CBulkheadLinux
 
-/// The files that a confined helper may use. A path that doesn't exist is skipped.
+/// The files that a confined helper may use. A path that doesn't exist is skipped, and proc.h covers /proc.
 package struct FilePolicy {
     struct Rule {
         var path: String
@@ -50,13 +50,9 @@ package struct FilePolicy {
     private(set) var replaceable: [Rule] = []
 
     /// `libraries` are the files or folders that the loader reads.
-    init(for helper: HelperDescription, loaders: [String], libraries: [String], asRoot: Bool) throws(SystemError) {
+    init(for helper: HelperDescription, loaders: [String], libraries: [String]) {
         allow(.run, [helper.executable] + loaders)
         allow(.read_files, libraries + [LibraryCache.path])
-        // libdispatch reads /proc/<thread>/stat and traps if it can't. Other processes' memory, descriptors and
-        // environment stay closed, even without a PID namespace, since the helper has no capabilities and Landlock
-        // bars it from tracing them.
-        allow(.read_files, ["/proc"])
         // How many processors there are, and of what kind.
         allow(.read, ["/sys/devices/system/cpu"])
         allow(.read_files, ["/dev/zero", "/dev/random", "/dev/urandom"])
@@ -64,8 +60,9 @@ package struct FilePolicy {
 
         rules += helper.resourceFolders.map { Rule(path: $0, access: .read, followsLink: false) }
         if helper.policy.sandbox == .standard {
-            allow(.run, ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])
-            allow(.read, ["/proc", "/sys", "/var/cache/fontconfig"])
+            allow(.run, SystemPaths.programs)
+            allow(.read, SystemPaths.data)
+            allow(.link, ["/etc/mtab"])
         } else {
             allow(
                 .read,
@@ -74,18 +71,19 @@ package struct FilePolicy {
         allow(.read, helper.policy.moduleFolders)
         allow(.connect, helper.policy.subjects(of: .unixSocket))
         let fixed = rules.count
-        if helper.policy.sandbox == .standard {
-            // Root owns the secrets in /etc, and so could read them even with no capabilities.
-            rules += try (asRoot ? Self.publicParts(of: "/etc") : nil) ?? [Rule(path: "/etc", access: .read)]
-        }
+        if helper.policy.sandbox == .standard { allow(.settings, SystemPaths.settings) }
         if helper.policy.allows(.network) {
             allow(.read, Self.networkPaths)
             allow(.link, Self.networkLinks)
         }
-        for permission in helper.policy.permissions where permission.isPath {
-            allow(permission.kind == .writePath ? .write : .read, [permission.rulePath])
+        func paths(_ kind: Permission.Kind) -> [String] {
+            helper.policy.permissions.filter { $0.kind == kind }.map(\.rulePath)
         }
-        replaceable = rules[fixed...].filter { $0.path != "/etc" }
+        // The gate has to know what may be run by the time that it learns what may be written.
+        allow(helper.policy.sandbox == .standard ? .run : .read, paths(.programFolder))
+        allow(.read, paths(.readPath))
+        allow(.write, paths(.writePath))
+        replaceable = rules[fixed...].filter { $0.access != .settings || !$0.path.utf8.contains(UInt8(ascii: "*")) }
     }
 
     /// Whether what a path leads to depends on the process that asks, so that nothing can grant it.
@@ -97,21 +95,5 @@ package struct FilePolicy {
 
     private mutating func allow(_ access: bulkhead_access, _ paths: [String]) {
         rules += paths.map { Rule(path: $0, access: access) }
-    }
-
-    /// The largest parts of a folder in which every user may read everything, or nil if that is all of it.
-    private static func publicParts(of folder: String) throws(SystemError) -> [Rule]? {
-        var parts: [Rule] = []
-        var isWhole = true
-        for name in try Files.names(in: folder) {
-            let path = "\(folder)/\(name)"
-            guard let status = try? FileStatus(path: path, followingLinks: false) else { continue }
-            let inner =
-                status.isLink
-                ? nil : status.isReadableByAll ? (status.isDirectory ? try publicParts(of: path) : nil) : []
-            parts += inner ?? [Rule(path: path, access: status.isLink ? .link : .read)]
-            isWhole = isWhole && inner == nil
-        }
-        return isWhole ? nil : parts
     }
 }

@@ -24,8 +24,7 @@ struct Sandbox {
             choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
         let libraries = try SharedLibraries(
             of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
-        let policy = try FilePolicy(
-            for: helper, loaders: libraries.loaders, libraries: libraries.libraries, asRoot: CurrentProcess.user == 0)
+        let policy = FilePolicy(for: helper, loaders: libraries.loaders, libraries: libraries.libraries)
         grantedFiles = GrantedFiles(policy.replaceable, loop: loop)
         for rule in (policy.rules + others).compactMap(\.absolute) {
             let path = rule.path

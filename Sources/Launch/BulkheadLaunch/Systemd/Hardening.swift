@@ -31,7 +31,7 @@ struct Hardening {
         guard scope == .system, level != .unconfined else { return [] }
         let folders = level == .standard ? ["/tmp", "/dev/shm"] : policy.hasTemporaryFolder ? ["/tmp"] : []
         // A folder that is bound in whole is the machine's, and not the unit's own.
-        let bound = (ownPaths + granted(.readPath) + granted(.writePath)).compactMap { try? Files.resolve($0) }
+        let bound = (ownPaths + readOnly + granted(.writePath)).compactMap { try? Files.resolve($0) }
         // These are bound in wider than they are granted, and Landlock's rule for an own folder would cover all of them.
         let wider = (ownPaths + policy.permissions.compactMap(\.within)).map { (try? Files.resolve($0)) ?? $0 }
         let own = folders.filter { folder in
@@ -56,6 +56,8 @@ struct Hardening {
             $0.hasPrefix("/") && !FilePolicy.isOfOwnProcess($0)
         }
     }
+
+    private var readOnly: [String] { granted(.readPath) + granted(.programFolder) }
 
     func lines() throws(UnwritableText) -> [String] {
         guard scope == .system else { return level == .unconfined ? [] : withoutNamespaces + supervisorsNamespaces }
@@ -87,7 +89,7 @@ struct Hardening {
         let system =
             Self.systemPaths + FilePolicy.regionalPaths + (hasNetwork ? FilePolicy.networkPaths : [])
             + (policy.allows(.fonts) ? FilePolicy.fontPaths : [])
-        let readable = (level == .enhanced ? system : []) + ownPaths + policy.moduleFolders + granted(.readPath)
+        let readable = (level == .enhanced ? system : []) + ownPaths + policy.moduleFolders + readOnly
         let writable = granted(.writePath)
         for path in readable.filter({ !writable.contains($0) }) + writable {
             try UnitText.requirePlain(path)
@@ -122,7 +124,7 @@ struct Hardening {
     /// The supervisor makes these where it can, and does without where it can't. A system unit has the manager's
     /// instead, under which no /proc could be mounted.
     private var supervisorsNamespaces: [String] {
-        ["RestrictNamespaces=user mnt pid\(hasLoopback ? " net" : "")", "SystemCallFilter=@mount chroot capset"]
+        ["RestrictNamespaces=user mnt pid\(hasNetwork ? "" : " net")", "SystemCallFilter=@mount chroot capset"]
     }
 
     private var isolation: [String] {

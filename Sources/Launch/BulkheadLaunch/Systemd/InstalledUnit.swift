@@ -1,17 +1,20 @@
 package import BulkheadSystem
+internal import CBulkheadLinux
 
 /// A helper's socket unit, under a manager that is running. Reading its file tells a host all that it needs, and is
 /// much quicker than asking the manager.
 package struct InstalledUnit: Hashable, Sendable {
     /// systemd ignores sections whose names start with `X-`.
     static let section: String = "[X-Bulkhead]"
+    static let currentVersion: Int = bulkhead_unit_version
 
     package let scope: UnitScope
     package let name: String
     package let isMasked: Bool
-    /// Both are nil if the unit has been replaced by a file that doesn't say.
+    /// These three are nil if the unit has been replaced by a file that doesn't say.
     package private(set) var point: String?
     package private(set) var executable: String?
+    private(set) var version: Int?
     /// Whether it is for an extension that was installed separately, which counts only once it is approved.
     package private(set) var isSeparate: Bool = false
 
@@ -56,6 +59,7 @@ package struct InstalledUnit: Hashable, Sendable {
             lines.first { $0.hasPrefix(key) }.map { String($0.dropFirst(key.count)) }
         }
         (point, executable) = (value("Point="), value("Executable="))
+        version = point.map { _ in value("Version=").flatMap { Int($0) } ?? 1 }
         isSeparate = value("Extension=") != nil
     }
 

@@ -7,6 +7,7 @@ extension RemoteProcess {
     static func launch(
         _ helper: HelperDescription, with inputs: LaunchInputs, through unit: InstalledUnit, loop: any EventDispatcher
     ) throws(BulkheadError) -> RemoteProcess {
+        try requireCurrent(unit, for: helper)
         let stamp = try stamp(of: helper, in: unit)
         let name = helper.name.printable
         do {
@@ -22,13 +23,13 @@ extension RemoteProcess {
                 (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
             ].compactMap { role, number in number.map { (role: role, number: $0) } }
 
-            let rules = try FilePolicy(for: helper, loaders: [], libraries: [], asRoot: false).replaceable
+            let rules = FilePolicy(for: helper, loaders: [], libraries: []).replaceable
             // A system unit's user has no home.
             let grantedFiles = GrantedFiles(rules.filter { $0.pathInHome == nil || unit.scope == .user }, loop: loop)
             let control = try Socket(connectingTo: unit.socketPath)
             let roles = attached.map(\.role).joined()
             try control.send(
-                "bulkhead 1 \(helper.policy.hash) \(helper.tighterLimits.list) \(stamp) \(roles) \(helper.policy.confinement.hash)\n",
+                "bulkhead \(InstalledUnit.currentVersion) \(helper.policy.confinementHash) \(helper.tighterLimits.list) \(stamp) \(roles)\n",
                 attaching: attached.map(\.number))
             return try RemoteProcess(
                 control, grantedFiles: grantedFiles, loop: loop,
@@ -38,6 +39,15 @@ extension RemoteProcess {
         } catch {
             throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, unit: unit))
         }
+    }
+
+    private static func requireCurrent(_ unit: InstalledUnit, for helper: HelperDescription) throws(BulkheadError) {
+        guard let version = unit.version, version < InstalledUnit.currentVersion else { return }
+        throw BulkheadError(
+            code: .launchFailed,
+            message: "The unit \(unit.name) is of version \(version), and this host needs version "
+                + "\(InstalledUnit.currentVersion). Run `bulkhead \(helper.isSeparate ? "add --units" : "install")` again."
+        )
     }
 
     /// Names the file that was verified, so that the supervisor runs no other. A host's own helper is a copy.

@@ -17,19 +17,17 @@ package struct UnitFiles {
         }
     }
 
-    /// Who may connect to a system unit, besides root, and whom a user unit runs as.
+    /// Who may connect to a system unit, besides root.
     package struct Access: Sendable {
         package var users: [String]
         package var group: String?
-        /// Whether it is for root's own user manager.
-        package var runsAsRoot: Bool = false
 
         package init(users: [String], group: String?) { (self.users, self.group) = (users, group) }
     }
 
     package static let supervisorName: String = "bulkhead-supervisor"
     /// What the supervisor and the page cache may use beyond the helper's own limit.
-    static let memoryAllowance: Int = 64 << 20
+    static let memoryAllowance: Int = bulkhead_memory_allowance
     private static let boundBrokerSocket: String = "/run/bulkhead-aside/broker"
     /// The supervisor, its gate and the keeper.
     private static let supervisorsTasks: Int = 3
@@ -95,7 +93,8 @@ package struct UnitFiles {
         lines += isShared ? ["Accept=no"] : ["Accept=yes", "MaxConnections=1024"]
         lines += ["RemoveOnStop=yes"] + unlimitedStarts + accessLines(for: path)
         lines += ["", "[Install]", "WantedBy=sockets.target"]
-        lines += ["", InstalledUnit.section, "Point=\(helper.binding.point)", "Executable=\(helper.executable)"]
+        lines += ["", InstalledUnit.section, "Version=\(InstalledUnit.currentVersion)"]
+        lines += ["Point=\(helper.binding.point)", "Executable=\(helper.executable)"]
         return lines + (helper.isSeparate ? ["Extension=\(helper.binding.bundleIdentifier)"] : [])
     }
 
@@ -116,7 +115,7 @@ package struct UnitFiles {
     private func serviceLines() throws -> [String] {
         var lines = ["[Unit]", "Description=\(title)", "StartLimitIntervalSec=0", "CollectMode=inactive-or-failed"]
         if needsBroker { lines += ["Requires", "After"].map { "\($0)=\(name.stem).broker.socket" } }
-        lines += ["", "[Service]", "Type=exec", "ExecStart=:" + (try command()).joined(separator: " \\\n    ")]
+        lines += ["", "[Service]", "Type=exec", "ExecStart=:" + command().joined(separator: " \\\n    ")]
         lines += ["SyslogIdentifier=\(helper.isSeparate ? name.stem : helper.name.asIdentifier)"]
         lines += environment.map { "Environment=" + UnitText.word("\($0)=\($1)") }
         lines += [
@@ -186,10 +185,10 @@ package struct UnitFiles {
                 + placement.loaders.filter { Files.parent(of: $0).hasSuffix("/bin") })
     }
 
-    private func command() throws -> [String] {
+    private func command() -> [String] {
         var words = [
-            UnitText.word(placement.supervisor), "--policy \(policy.hash)", "--sandbox \(policy.sandbox.rawValue)",
-            "--name \(helper.name.asIdentifier)", "--confinement \(policy.confinement.hash)",
+            UnitText.word(placement.supervisor), "--confinement \(policy.confinementHash)",
+            "--sandbox \(policy.sandbox.rawValue)", "--name \(helper.name.asIdentifier)",
         ]
         // An extension that has been turned off must not be able to stay.
         if isShared, !helper.isSeparate { words.append("--may-stay yes") }
@@ -222,9 +221,7 @@ package struct UnitFiles {
         // The unit outlasts upgrades of the system's libraries, which may come to need others, so it gets their folders.
         let libraries = unique(
             (placement.libraries + moduleNeeds).map { SharedLibraries.isSystem($0) ? Files.parent(of: $0) : $0 })
-        let rules = try FilePolicy(
-            for: helper, loaders: placement.loaders, libraries: libraries, asRoot: access.runsAsRoot
-        ).rules
+        let rules = FilePolicy(for: helper, loaders: placement.loaders, libraries: libraries).rules
         for rule in rules where policy.sandbox != .unconfined {
             // A system unit's user has no home.
             guard rule.pathInHome == nil || scope == .user else { continue }
@@ -232,6 +229,7 @@ package struct UnitFiles {
                 switch rule.access {
                 case .read_files: "--read-files"
                 case .read: rule.followsLink ? "--read" : "--resources"
+                case .settings: "--settings"
                 case .run: "--run"
                 case .write: "--write"
                 case .link: "--link"

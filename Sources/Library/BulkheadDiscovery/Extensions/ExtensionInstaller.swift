@@ -136,7 +136,6 @@ package struct ExtensionInstaller {
             let placement = UnitFiles.Placement(
                 supervisor: Supervisor.path(in: folder), loaders: copy.contents.libraries.loaders,
                 libraries: libraries.map(placed))
-            access.runsAsRoot = scope == .user && CurrentProcess.user == 0
             files = try UnitFiles(for: helper, scope: scope, placement: placement, access: access).render()
         }
         try units(for: id).replace(with: files) { try $0.move(staged, to: onDisk(folder)) }

@@ -55,9 +55,11 @@ extension AppExtensionPoint {
         public init(_ key: StaticString) {}
     }
 
-    /// Limits how much private memory the helper may allocate.
+    /// Limits how much memory the helper may use.
     ///
-    /// An allocation beyond the limit fails, which ends a Swift helper. There is no limit by default.
+    /// An allocation beyond the limit fails, which ends a Swift helper. A helper is also ended if it and its programs
+    /// together use 64 MiB more than the limit, counting shared memory. With no limit, a helper is ended when it is about
+    /// to use up the memory that it shares with its host.
     public struct MemoryLimit: Attribute {
         /// Takes the limit, which must be at least 16 MiB.
         public init(mebibytes: Int) {}
@@ -99,8 +101,8 @@ extension AppExtensionPoint {
     /// Limits how many processes and threads a default-level helper and its programs may have in total.
     ///
     /// Threads count as well as processes. Where the kernel can enforce the limit, starting one more of either fails.
-    /// Elsewhere, Bulkhead counts them periodically, and ends a helper that is over the limit. There is no limit by
-    /// default.
+    /// Elsewhere, Bulkhead counts them periodically, and ends a helper that is over the limit. By default a helper may have
+    /// three quarters of what its host's control group has room for, and at most 6,144.
     public struct ProcessLimit: Attribute {
         /// Takes the limit, which must be at least 16.
         public init(count: Int) {}
@@ -109,7 +111,7 @@ extension AppExtensionPoint {
     /// Limits how much disk space the helper's temporary files may take in total.
     ///
     /// Bulkhead measures the files five times a second, and ends a helper that is over the limit. A helper can
-    /// therefore exceed the limit briefly. There is no limit by default.
+    /// therefore exceed the limit briefly. By default the files may take three quarters of the free space.
     public struct TemporaryDiskLimit: Attribute {
         /// Takes the limit, which must be at least 1 MiB.
         public init(mebibytes: Int) {}

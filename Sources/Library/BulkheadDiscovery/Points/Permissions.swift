@@ -33,8 +33,17 @@ extension AppExtensionPoint {
 
     /// Lets the helper read and write a file, or read, write, create and remove files in a folder.
     ///
-    /// Bulkhead skips a path that doesn't exist when the helper is launched.
+    /// The path must exist. While it doesn't, saving there fails.
     public struct WritePath: Attribute, Statement {
+        /// Takes a path that starts with `/`, or with `~/` for the host's home folder.
+        public init(_ path: StaticString, reason: StaticString) {}
+    }
+
+    /// Lets a default-level helper run the programs in a folder, and read everything beneath it.
+    ///
+    /// The system's own programs need no permission. Use this for others, such as one that is installed in `/opt`. The
+    /// folder is not added to the helper's `PATH`, so name such a program by its full path.
+    public struct ProgramFolder: Attribute, Statement {
         /// Takes a path that starts with `/`, or with `~/` for the host's home folder.
         public init(_ path: StaticString, reason: StaticString) {}
     }

@@ -153,7 +153,7 @@ final class Broker: Sendable {
         if !isWanted || watch == nil { process.kill() }
         process.onLayers { [self] layers in
             _ = try? callee.control.send("layers \(layers)\n")
-            process.onStale { [weak callee] in try? callee?.control.send("layers stale\n") }
+            process.onStale { [weak callee] in try? callee?.control.send("stale\n") }
             reportExit(of: process, to: callee)
         }
     }

@@ -265,7 +265,9 @@ struct HelperLifetime {
         if let failure = ending.failure { return failure }
         var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
         let limits = policy.resources
-        if let limit = limits.memoryBytes, ending.showsFailedAllocation || ending.wasKilledForMemory {
+        if let excess = ending.usage?.excess {
+            message += " " + excess
+        } else if let limit = limits.memoryBytes, ending.showsFailedAllocation {
             message += " It ran out of memory, under its memory limit of \(limit >> 20) MiB."
         } else if let limit = limits.processorSeconds, ending.status.isOutOfProcessorTime {
             message += " It reached its CPU limit of \(limit) s."

@@ -67,7 +67,6 @@ final class RunningHelper: Sendable {
         do { sockets = try .sockets() } catch { throw BulkheadError(launching: description.name, cause: error) }
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
-        let memoryKills = description.resources.memoryBytes.map { _ in MemoryKills.count }
         var inputs = LaunchInputs(socket: sockets.numbers.second)
         if DynamicCaller.isGateway.load(ordering: .relaxed) { inputs.signers = Handover.gatewaySigners }
         let process = try Broker.launch(description, for: .own, by: launcher, with: inputs, loop: loop)
@@ -85,8 +84,6 @@ final class RunningHelper: Sendable {
         report(helper, .started)
         HostExit.prepare(afterMakingFolder: process.id != nil && description.policy.hasTemporaryFolder)
         process.onExit { ending in
-            var ending = ending
-            if let memoryKills, ending.wasKilled { ending.wasKilledForMemory = MemoryKills.count > memoryKills }
             // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
             if case .drain = helper.decide({ $0.lifetime.processExited(ending) }) { helper.connection.hangUp() }
             helper.reportExit { $0.ending = ending }

@@ -37,7 +37,7 @@ enum BundleCommand: Command {
         {
             for helper in try host.requireHelpers() {
                 try payload.add(Executable(helper.executable), resourceFolders: helper.resourceFolders)
-                paths.formUnion(helper.policy.subjects(of: .readPath))
+                paths.formUnion(helper.policy.subjects(of: .readPath) + helper.policy.subjects(of: .programFolder))
             }
             // The host needs it to install an extension's units.
             if host.points.contains(where: { $0.scope == .open }) {

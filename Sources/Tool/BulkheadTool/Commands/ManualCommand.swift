@@ -6,7 +6,7 @@ enum ManualCommand: Command {
     private static let variables: KeyValuePairs<String, String> = [
         "BULKHEAD_LAUNCH": "direct or systemd, to force one launcher",
         "BULKHEAD_SANDBOX":
-            "Any of no-namespaces, no-cgroup, allow-seccomp-only, allow-sanitizers and allow-core-dumps, with commas between",
+            "Any of no-namespaces, no-cgroup, allow-seccomp-only, allow-whole-proc, allow-sanitizers and allow-core-dumps, with commas between",
         "BULKHEAD_TRACE": "1 to log each call", "BULKHEAD_DEBUG": "1 to remove deadlines and the idle timeout",
         "BULKHEAD_LOG": "debug to show helpers' messages of that level", "BULKHEAD_POLL": "0 to turn polling off",
     ]

@@ -14,7 +14,7 @@ struct Denial {
     ]
     private static let harmlessPaths: [String] = [
         "/dev/tty", "/dev/log", "/etc/ld.so.preload", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb",
-        "/sys/fs/cgroup", "/sys/kernel/mm",
+        "/sys/fs/cgroup", "/sys/kernel/mm", "/proc/cmdline",
     ]
     private static let temporaryFolders: [String] = ["/tmp", "/var/tmp", "/dev/shm"]
     private static let systemFolders: [String] = ["/usr", "/etc", "/opt", "/sys", "/var/cache/fontconfig"]
@@ -89,8 +89,10 @@ struct Denial {
             return use == .looking ? nil : Denial(action + " No permission would help: its owner and mode forbid that.")
         }
         if use == .writing { return ofWriting(real, action: action, in: call) }
-        if use == .running {
-            var denial = Denial(action + " A helper runs only the system's programs, as in /usr and /opt.")
+        // A shell looks for a program before it runs it.
+        let isProgram = file.map { !$0.isDirectory && $0.permissions & 0o111 != 0 } == true
+        if use == .running || use == .looking && isProgram && !call.isEnhanced {
+            var denial = ofRunning(real, action: "running \(path.debugDescription).")
             denial.program = path
             return denial
         }
@@ -98,6 +100,13 @@ struct Denial {
         return ofReading(
             path.contains("/..") || real == "/usr" + path ? real : path, real: real, isLooking: use == .looking,
             action: action, in: call)
+    }
+
+    /// A program in a `bin` usually needs the folders beside that.
+    private static func ofRunning(_ real: String, action: String) -> Denial {
+        let folder = Files.parent(of: real)
+        let whole = ["bin", "sbin"].contains(Files.name(of: folder)) ? [Files.parent(of: folder)] : []
+        return Denial(action, .programs((whole + [folder]).first { !Remedies.isWide($0) } ?? real))
     }
 
     private static func ofReading(_ path: String, real: String, isLooking: Bool, action: String, in call: RefusedCall)
@@ -169,7 +178,9 @@ struct Denial {
         case "mmap", "mprotect":
             return Denial("\(call.name)() of new code. A library that it loads needs LoadableModules." + advice)
         case "chmod", "fchmod", "fchmodat", "utimensat", "chown", "fchown", "lchown", "fchownat":
-            return Denial("\(call.name)(). It can set modes and times only where it may write, and no owner.")
+            return Denial(
+                "\(call.name)(). It can set modes and times only where it may write, widen the mode only of a file that it has made, and set no owner."
+            )
         default:
             return Denial("\(call.name)().")
         }

@@ -6,6 +6,7 @@ struct Remedies {
         case read(String)
         case write(String)
         case modules(String)
+        case programs(String)
         case socket(String)
         case fonts
         case temporaryFolder
@@ -22,6 +23,7 @@ struct Remedies {
         let steps = path.split(separator: "/")
         let isHome = (CurrentProcess.environmentValue("HOME") ?? "").isWithin(anyOf: [path])
         return isHome || steps.count < 2 || steps.count == 2 && ["usr", "var", "home", "run", "sys"].contains(steps[0])
+            || steps.count == 3 && path.hasPrefix("/usr/local/")
     }
 
     /// Returns false if what it has already covers that.
@@ -53,6 +55,7 @@ struct Remedies {
             case .read(let path): line("ReadPath", inHome(path), "reads it")
             case .write(let path): line("WritePath", inHome(path), "writes to it")
             case .modules(let path): line("LoadableModules", path, "loads it")
+            case .programs(let path): line("ProgramFolder", inHome(path), "runs programs there")
             case .socket(let path): line("UnixSocket", path, "connects to it")
             case .fonts: line("Fonts", nil, "draws text")
             case .temporaryFolder: line("TemporaryFolder", nil, "makes temporary files")
@@ -67,7 +70,8 @@ extension Remedies.Remedy {
         switch (self, other) {
         case (.read(let folder), .read(let path)), (.write(let folder), .read(let path)),
             (.write(let folder), .write(let path)), (.modules(let folder), .read(let path)),
-            (.modules(let folder), .modules(let path)):
+            (.modules(let folder), .modules(let path)), (.programs(let folder), .read(let path)),
+            (.programs(let folder), .programs(let path)):
             path.isWithin(anyOf: [folder])
         default: self == other
         }

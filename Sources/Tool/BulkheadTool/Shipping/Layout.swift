@@ -66,11 +66,7 @@ struct Layout {
                 throw UsageError("\(name.debugDescription) is not the name of a user or a group.")
             }
         }
-        guard scope == .system else {
-            var access = UnitFiles.Access(users: [], group: nil)
-            access.runsAsRoot = stagingRoot == nil && CurrentProcess.user == 0
-            return access
-        }
+        guard scope == .system else { return UnitFiles.Access(users: [], group: nil) }
         // A package is staged on another machine than it runs on.
         guard stagingRoot == nil, !arguments.has("--output") else {
             return UnitFiles.Access(users: users, group: group)

@@ -1,0 +1,203 @@
+// Ends a helper that is over a limit which the kernel doesn't hold it to, or that is about to use up the machine.
+//
+// The gate looks again before the helper could have used up the room that is left. While the helper is idle and has no
+// programs, the gate doesn't look at all: a timer on the helper's processor time wakes it, and so does an `execve`.
+#define _GNU_SOURCE
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../cause.h"
+#include "../room.h"
+#include "gate.h"
+#include "system_calls.h"
+#include "usage.h"
+
+enum {
+    SHORTEST_MILLISECONDS = 5,
+    FIRST_MILLISECONDS = 20,
+    LONGEST_MILLISECONDS = 200,
+    /// About the fastest that a helper fills memory or a file, and starts processes.
+    BYTES_PER_MILLISECOND = 4 << 20,
+    TASKS_PER_MILLISECOND = 16,
+    /// The gate rests for this many times as long as a look has taken.
+    REST_FACTOR = 4,
+    /// A helper that has used less processor time than this since the last look is idle.
+    IDLE_NANOSECONDS = 1000000,
+    /// The kernel never sends it. It goes to the gate's thread alone, which has all signals blocked.
+    WAKING_SIGNAL = SIGSTKFLT,
+};
+
+static int64_t nanoseconds_on(clockid_t clock) {
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static int64_t milliseconds_now(void) { return nanoseconds_on(CLOCK_MONOTONIC) / 1000000; }
+
+static uint64_t larger(uint64_t one, uint64_t other) { return one > other ? one : other; }
+static uint64_t smaller(uint64_t one, uint64_t other) { return one < other ? one : other; }
+
+/// What a helper with no limit may take of the room that it has had.
+static uint64_t share_of(uint64_t room) { return room - room / 4; }
+
+struct look {
+    struct gate *gate;
+    /// Until the next.
+    uint64_t milliseconds;
+};
+
+/// Returns whether `used` is within `most`, and has the next look come before it could be otherwise.
+static bool is_within(struct look *look, uint64_t used, uint64_t most, uint64_t per_millisecond) {
+    look->milliseconds = smaller(look->milliseconds, used < most ? (most - used) / per_millisecond : 0);
+    return used <= most;
+}
+
+// Each of these returns whether it has found a cause to end the helper.
+
+static bool has_too_many_tasks(struct look *look, uint64_t tasks) {
+    struct gate *gate = look->gate;
+    uint64_t limit = gate->limits.processes;
+    if (limit) return tasks > limit && bulkhead_cause_set(gate->cause, "It went over its ProcessLimit of %" PRIu64 ".", limit);
+    gate->watch.task_room = larger(gate->watch.task_room, bulkhead_room_for_tasks(tasks));
+    limit = share_of(gate->watch.task_room);
+    // One that has stayed the same is no nearer its limit, however near that is.
+    bool is_growing = tasks > gate->watch.tasks;
+    gate->watch.tasks = tasks;
+    if (is_growing ? is_within(look, tasks, limit, TASKS_PER_MILLISECOND) : tasks <= limit) return false;
+    return bulkhead_cause_set(gate->cause, "It had more than %" PRIu64 " processes and threads, which is the most here without a ProcessLimit.", limit);
+}
+
+static bool is_over_memory_limit(struct look *look) {
+    struct gate *gate = look->gate;
+    uint64_t most = gate->limits.memory_bytes + bulkhead_memory_allowance;
+    if (!gate->limits.memory_bytes || is_within(look, bulkhead_measure_memory(gate, most), most, BYTES_PER_MILLISECOND)) return false;
+    return bulkhead_cause_set_memory_limit(gate->cause, gate->limits.memory_bytes);
+}
+
+/// Left to itself, the kernel may kill the whole control group, or its manager stop it. Temporary files count, as they
+/// may be in memory. A helper that is small, or has stopped growing, is not to blame.
+static bool is_using_up_memory(struct look *look) {
+    struct gate *gate = look->gate;
+    struct memory_room room = bulkhead_room_in_memory();
+    uint64_t reserve = smaller(room.total / 16, 512 << 20), before = gate->watch.memory;
+    gate->watch.memory = UINT64_MAX;
+    bool is_short = room.available < 3 * reserve;
+    uint64_t held = is_short ? bulkhead_measure_memory(gate, reserve) + bulkhead_measure_temporary_files(gate, room.total).bytes : 0;
+    if (is_short) gate->watch.memory = held;
+    if (is_short && before != UINT64_MAX && held <= before) {
+        look->milliseconds = smaller(look->milliseconds, FIRST_MILLISECONDS);
+        return false;
+    }
+    if (is_within(look, reserve, room.available, BYTES_PER_MILLISECOND) || held <= reserve || held <= before) return false;
+    return bulkhead_cause_set(gate->cause, "It was using up the memory that it shares with its host: it had %" PRIu64 " MiB, and %" PRIu64 " MiB were left.",
+                              held >> 20, room.available >> 20);
+}
+
+static bool is_over_disk_limit(struct look *look) {
+    struct gate *gate = look->gate;
+    uint64_t limit = gate->limits.temporary_bytes;
+    return limit && bulkhead_measure_temporary_files(gate, limit).bytes > limit &&
+           bulkhead_cause_set(gate->cause, "It went over its TemporaryDiskLimit of %" PRIu64 " MiB.", limit >> 20);
+}
+
+static bool note_free_space(struct ground *ground, struct temporary_files *free) {
+    struct statvfs system;
+    if (!ground->temporary_path || statvfs(ground->temporary_path, &system) < 0 || !system.f_blocks) return false;
+    *free = (struct temporary_files){system.f_bavail * system.f_frsize, system.f_files ? system.f_favail : INT64_MAX};
+    ground->free_bytes = larger(ground->free_bytes, free->bytes);
+    ground->free_files = larger(ground->free_files, free->count);
+    return true;
+}
+
+/// Its files are counted only once the file system has lost that much room.
+static bool is_using_up_disk(struct look *look) {
+    struct gate *gate = look->gate;
+    for (struct ground *ground = gate->holdings.grounds; ground && !gate->limits.temporary_bytes; ground = ground->next) {
+        struct temporary_files free;
+        if (!note_free_space(ground, &free)) continue;
+        struct temporary_files most = {share_of(ground->free_bytes), share_of(ground->free_files)};
+        if (is_within(look, ground->free_bytes - free.bytes, most.bytes, BYTES_PER_MILLISECOND) && ground->free_files - free.count <= most.count) continue;
+        struct temporary_files used = bulkhead_measure_temporary_files(gate, most.bytes);
+        if (used.bytes <= most.bytes && used.count <= most.count) {
+            // Others have taken the room. The helper's share of the rest counts from now.
+            ground->free_bytes = free.bytes + used.bytes;
+            ground->free_files = free.count + used.count;
+            continue;
+        }
+        return bulkhead_cause_set(gate->cause, "Its temporary files took three quarters of the free %s, which is the most without a TemporaryDiskLimit.",
+                                  used.bytes > most.bytes ? "space" : "inodes");
+    }
+    return false;
+}
+
+/// Returns false if the gate can't be woken when the helper next works.
+static bool await_work(struct watch *watch, clockid_t clock) {
+    if (watch->signals < 0) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, WAKING_SIGNAL);
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKING_SIGNAL};
+        event._sigev_un._tid = gettid();
+        if (syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
+        watch->signals = bulkhead_off_standard(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+        if (watch->signals < 0) return syscall(SYS_timer_delete, watch->timer), false;
+    }
+    return syscall(SYS_timer_settime, watch->timer, 0, &(struct itimerspec){.it_value = {0, IDLE_NANOSECONDS}}, NULL) == 0;
+}
+
+static void look(struct gate *gate) {
+    struct watch *watch = &gate->watch;
+    struct look look = {gate, LONGEST_MILLISECONDS};
+    int64_t effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+    struct tasks tasks = bulkhead_measure_tasks(gate);
+    bool is_held_by_kernel = gate->has_cgroup && gate->limits.memory_bytes;
+    if (has_too_many_tasks(&look, tasks.all) || (!is_held_by_kernel && (is_over_memory_limit(&look) || is_using_up_memory(&look))) ||
+        is_over_disk_limit(&look) || is_using_up_disk(&look)) {
+        bulkhead_pidfd_signal(watch->process, SIGKILL);
+        return bulkhead_watch_stop(watch);
+    }
+    effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
+    watch->next_look = milliseconds_now() + (int64_t)larger(larger(look.milliseconds, SHORTEST_MILLISECONDS), (uint64_t)effort * REST_FACTOR / 1000000);
+    clockid_t clock;
+    if (clock_getcpuclockid(gate->helper, &clock) != 0) return;
+    int64_t before = watch->work;
+    watch->work = nanoseconds_on(clock);
+    // Without a listener it wouldn't hear of a program, and a declared limit has to hold even then.
+    bool may_miss_program = gate->listener < 0 && gate->may_have_programs && (gate->limits.processes || gate->limits.temporary_bytes);
+    bool is_idle = watch->work - before < IDLE_NANOSECONDS && tasks.processes <= 1 && !may_miss_program;
+    if (is_idle && await_work(watch, clock)) watch->next_look = 0;
+}
+
+void bulkhead_watch_start(struct gate *gate) {
+    for (struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) note_free_space(ground, &(struct temporary_files){0});
+    gate->watch.memory = UINT64_MAX;
+    gate->watch.next_look = milliseconds_now() + FIRST_MILLISECONDS;
+}
+
+void bulkhead_watch_wake(struct watch *watch) {
+    if (watch->signals >= 0) while (read(watch->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0) {}
+    if (!watch->next_look) watch->next_look = milliseconds_now() + SHORTEST_MILLISECONDS;
+}
+
+int bulkhead_watch_continue(struct gate *gate) {
+    struct watch *watch = &gate->watch;
+    if (watch->process >= 0 && watch->next_look && milliseconds_now() >= watch->next_look) look(gate);
+    if (watch->process < 0 || !watch->next_look) return -1;
+    int64_t left = watch->next_look - milliseconds_now();
+    return left < 0 ? 0 : (int)left;
+}
+
+void bulkhead_watch_stop(struct watch *watch) {
+    if (watch->process >= 0) close(watch->process);
+    if (watch->signals >= 0) {
+        syscall(SYS_timer_delete, watch->timer);
+        close(watch->signals);
+    }
+    watch->process = watch->signals = -1;
+}
