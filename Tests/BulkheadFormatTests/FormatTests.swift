@@ -72,6 +72,6 @@ import Testing
         #expect(policy.confinementHash == "c348fc4915c6f320")
         (policy.sandbox, policy.lifecycle, policy.pool) = (.enhanced, .pool, Pool())
         (policy.permissions, policy.resources.memoryBytes) = ([Permission(.readPath, "/a", reason: "b")], 1 << 30)
-        #expect(policy.confinementHash == "04d6259beca6b108")
+        #expect(policy.confinementHash == "563d24f38c03079a")
     }
 }

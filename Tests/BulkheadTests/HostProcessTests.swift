@@ -20,11 +20,15 @@ import Testing
         _ = try await host.finish()
         try await eventually { !processes.contains(where: isRunning) }
 
-        // The next host clears away the killed one's temporary folder, and then its own.
-        #expect(
-            try FileManager.default.contentsOfDirectory(atPath: scratch.path).count == (level == "standard" ? 1 : 0))
+        try await eventually { try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [] }
+    }
+
+    /// As after a power cut, which ends the sweeper too.
+    @Test func theNextHostRemovesAnAbandonedFolder() async throws {
+        let scratch = try Scratch()
+        _ = try (scratch.makeFolder("bulkhead-helper-abandoned"), scratch.makeFolder("other"))
         _ = try await runHost("standard", "pid", environment: ["TMPDIR": scratch.path])
-        #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [])
+        #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == ["other"])
     }
 
     @Test func aHelpersProgramsEndWithIt() async throws {

@@ -25,6 +25,12 @@ import Testing
         #expect(lines == ["1", "2", "signed off"])
     }
 
+    @Test func aHelpersOwnHelperRunsItTooAndBothAreHeard() async throws {
+        let host = try Program(products.appending(path: "BulkheadWorkshopHost").path, "communal", "relay", "bare")
+        #expect(try await host.finish() == 0)
+        #expect(host.errors.split(separator: "\n").count { $0.hasSuffix("It will stop.") } == 2, "\(host.errors)")
+    }
+
     @Test func itRunsWhenAHelperIsReplaced() async throws {
         let host = try Program(probeHost, "work", "sign-off", "tighten", "await-no-helper")
         #expect(try await host.finish() == 0 && host.lines == ["signed off"])

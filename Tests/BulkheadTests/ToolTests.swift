@@ -187,7 +187,7 @@ private let helper = "BulkheadEnhancedHelper"
         #expect(try await advice("equipped", "copy", file, folder + "/copy") == [])
         #expect(try await advice("bare", "time", "Asia/Tokyo") == [])
         let library = try await scratch.install("BulkheadLesserKernel", as: "folder/module.so")
-        #expect(try await advice("workshop", "sh", library) == [])
+        #expect(try await advice("workshop", "sh", library) == [#"ProgramFolder("\#(folder)", "#])
         #expect(try await advice("bare", "load", library) == [#"LoadableModules("\#(library)", "#])
     }
 

@@ -22,12 +22,11 @@ public protocol HelperExtension: Sendable {
 
     /// Lets the helper clean up before an orderly exit.
     ///
-    /// Bulkhead calls this method once, after the last call, when the helper is idle, stopped, restarted or upgraded.
-    /// The method has one second to return, or two seconds in a shared service. After that time, the helper exits
-    /// anyway.
+    /// Bulkhead calls this method once, after the last call, when the helper is idle, stopped or replaced, or when
+    /// its host exits normally. The method has one second to return, or two seconds in a shared service.
+    /// After that time, the helper exits anyway.
     ///
-    /// Bulkhead doesn't call the method after a crash, when the host has died, or when it kills the helper. A
-    /// `.perCall` helper is always killed.
+    /// Bulkhead doesn't call the method after a crash, when the host is killed, or in a stuck or `.perCall` helper.
     func helperWillStop() async
 }
 

@@ -70,6 +70,8 @@ final class SharedService: Sendable {
     }
 
     func start() throws(SystemError) {
+        // A host may be waiting already, and sets an earlier time that this must not replace.
+        review(at: .now + max(policy.idleTime, Self.arrivalGrace))
         try state.withLock { state throws(SystemError) in
             state.watch = try loop.poller.watch(channel.descriptor) { [self] _ in
                 self.state.withLock { readChannel(&$0) }
@@ -78,7 +80,6 @@ final class SharedService: Sendable {
         Activities.observe { [self] in
             loop.execute { self.state.withLock { if $0.hosts.count + $0.served > 0 { self.review(&$0) } } }
         }
-        review(at: .now + max(policy.idleTime, Self.arrivalGrace))
     }
 
     private func review(at instant: Instant) {

@@ -29,6 +29,18 @@ import Testing
         #expect(try await host.answer() == "ok", "\(helper.errors)")
     }
 
+    @Test func anIntegerThatADoubleCannotHoldInC() async throws {
+        let (helper, host) = try start("BulkheadPuppet", asService: false)
+        defer { host.socket.shutDown() }
+        try host.greet()
+        let exact: [Int128] = [1 << 53, -(1 << 63), 1 << 63]
+        let inexact: [Int128] = [1 << 53 + 1, -(1 << 53) - 1, 1 << 63 - 1, 1 << 64 - 1]
+        for (index, integer) in (exact + inexact).enumerated() {
+            try host.call("asDouble(_:)", body(integer), id: CallID(index + 1))
+            #expect(try await host.answer().contains(index < exact.count ? "ok" : "exactly"), "\(helper.errors)")
+        }
+    }
+
     @Test(arguments: helpers) func aSparseBuffer(name: String) async throws {
         let (helper, host) = try start(name, asService: false)
         defer { host.socket.shutDown() }

@@ -73,6 +73,7 @@ meets_deadline() {
 
 widens_only_own() {
     rm -f $place/writable/{theirs,own} log
+    # shellcheck disable=SC2094
     on workshop pause sh "cd $place/writable; (umask 77; touch own theirs); chmod 644 own theirs; stat -c %a own theirs" \
         >log < <(eventually test -s log && install -m 600 /dev/null $place/writable/theirs && echo) || true
     [[ $(grep -x '6[04]\{2\}' log | xargs) == '644 600' ]]

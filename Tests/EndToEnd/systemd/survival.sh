@@ -91,7 +91,7 @@ leaves_nothing() {
     wait $! 2>/dev/null || true
     eventually is_clean
 }
-has_sweeper() { grep -qsaP "^bulkhead-sweeper\\x00.*\\x00$TMPDIR/" /proc/[0-9]*/cmdline; }
+has_sweeper() { grep -qsaP "^flock.*bulkhead-sweeper\\x00$TMPDIR/" /proc/[0-9]*/cmdline; }
 # Each limit fails the launch at another step, until one is enough.
 fails_cleanly() {
     local count failures=0

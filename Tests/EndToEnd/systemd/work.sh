@@ -20,6 +20,9 @@ check "a pipe's ends work, and can't be reopened with more access" says '^0 0 13
 check "each call can have its own process" says '^0$' work each-call
 check "a pool's helpers take one call at a time" says '^2 helpers, 1 at a time$' work pool
 check "a host can stop a helper, and sees it exit" says '^helperStopped 0$' work stop
+check "a helper cleans up when its host exits" says '^signed off$' work sign-off
+check "a client hears that its own helper was replaced" says 'mayHaveRun=false.*was replaced' \
+    work count-own tighten-own count-own
 
 check "the CPU limit holds" says 'CPU limit of 1 s' work exhaust=processor
 check "the file size limit holds" says 'file size limit of 2 MiB' work exhaust=fileSize

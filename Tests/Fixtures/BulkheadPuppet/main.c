@@ -53,6 +53,11 @@ static bulkhead_result *copy(bulkhead_call *call, bulkhead_value value) {
 
 static void mirror(bulkhead_call *call) { bulkhead_reply(call, copy(call, bulkhead_argument(call, 0))); }
 
+static void as_double(bulkhead_call *call) {
+    double number;
+    if (bulkhead_read_float(bulkhead_argument(call, 0), &number)) bulkhead_reply(call, bulkhead_float(call, number));
+}
+
 static void count_rows(bulkhead_call *call) {
     bulkhead_cursor rows;
     bulkhead_value row;
@@ -134,6 +139,7 @@ int main(int count, char **words) {
     if (count == 2 && strcmp(words[1], "victim") == 0) return be_victim();
     static const bulkhead_method methods[] = {
         {"mirror(_:)", mirror},
+        {"asDouble(_:)", as_double},
         {"count(_:holding:)", count_rows},
         {"inverted(_:)", mirror},
         {"zeros(count:)", zeros},

@@ -3,7 +3,7 @@ internal import Synchronization
 
 /// Delivers the lines of one output stream in order, on threads that do nothing else, since a full standard error or a
 /// slow log handler can keep them for ever.
-struct OutputWriter {
+package struct OutputWriter {
     private static let threads: WaitingThreads = WaitingThreads(name: "bulkhead-output")
     /// A running helper waits for its lines to be taken. This bounds what helpers that have ended leave behind.
     private static let mostWaitingBytes: Int = 32 << 20
@@ -11,6 +11,9 @@ struct OutputWriter {
     private static let droppedLines: Atomic<Int> = Atomic(0)
 
     private let queue: WorkQueue = WorkQueue(on: threads)
+
+    /// Whether any helper's lines have been read and not yet delivered.
+    package static var hasWaitingLines: Bool { waitingBytes.load(ordering: .relaxed) > 0 }
 
     /// Returns false, and doesn't call `done`, if the lines had to be dropped.
     func write(_ lines: [OutputLine], loop: any EventDispatcher, then done: @escaping @Sendable () -> Void) -> Bool {

@@ -123,7 +123,7 @@ package struct ExtensionInstaller {
 
         let folder = "\(stagingRoot == nil ? try Files.resolve(parent) : parent)/\(id)"
         var files: [(name: String, text: String)] = []
-        if var access {
+        if let access {
             func placed(_ path: String) -> String {
                 path.hasPrefix(staged + "/") ? folder + path.dropFirst(staged.count) : path
             }

@@ -1,3 +1,4 @@
+internal import BulkheadLaunch
 internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import Dispatch
@@ -37,6 +38,9 @@ enum HostExit {
             exits.leave()
         }
         if started == nil { exits.leave() }
+        let limit = Instant.now + HelperLifetime.exitGrace
         _ = exits.wait(timeout: .now() + .nanoseconds(Int(HelperLifetime.exitGrace.nanoseconds)))
+        // Their last words may still be on the way to standard error.
+        while OutputWriter.hasWaitingLines, .now < limit { Thread.sleep(until: .now + .microseconds(200)) }
     }
 }
