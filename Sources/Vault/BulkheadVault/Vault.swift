@@ -259,29 +259,21 @@ public struct Vault: Sendable {
     public func backup(passphrase: String) async throws -> Data {
         var backup = Data()
         for try await piece in try await service.backupInPieces(claim, passphrase: passphrase) { backup.append(piece) }
-        // A stream that is cancelled may simply end.
-        try Task.checkCancellation()
         guard backup.count <= Limits().bufferBytes else {
             throw VaultError(.invalid, "The backup would be over 4 GiB, which is more than can be restored.")
         }
         return backup
     }
 
-    /// Adds all of a backup's items to the store, or none of them.
+    /// Adds all of a backup's items to the store, apart from any that can't be added for one of `reasons`.
     ///
-    /// Only the owner can call this method. It never replaces an item.
+    /// Only the owner can call this method. It never replaces an item, and if it throws, it has added nothing.
     ///
-    /// - Throws: ``VaultError``. The code is `incompleteRestore` if an item's group already has its name, or if an item
-    ///   is only for another device. Use ``restore(_:passphrase:skipping:)`` to restore the rest.
-    public func restore(_ backup: Data, passphrase: String) async throws {
-        _ = try await restore(backup, passphrase: passphrase, skipping: [])
-    }
-
-    /// Adds a backup's items to the store, apart from those that can't be added for one of `reasons`, which it returns.
-    ///
-    /// Only the owner can call this method. If it throws ``VaultError``, it has added nothing. The code is
-    /// `incompleteRestore` if an item can't be added for a reason that is not among `reasons`.
-    public func restore(_ backup: Data, passphrase: String, skipping reasons: Set<Vault.SkippedItem.Reason>)
+    /// - Returns: The items that were skipped for one of `reasons`.
+    /// - Throws: ``VaultError``. The code is `incompleteRestore` if an item can't be added for any other reason: its group
+    ///   already has its name, or it is only for another device.
+    @discardableResult
+    public func restore(_ backup: Data, passphrase: String, skipping reasons: Set<Vault.SkippedItem.Reason> = [])
         async throws -> [Vault.SkippedItem]
     {
         try await service.with(timeout: nil).restore(

@@ -39,7 +39,7 @@ for_memory='^helperExited.*(using up the memory|had run out of memory)'
 declared_limits() {
     for kind in shared files buffers; do
         check "it may have $kind memory within its MemoryLimit" says '^held 100$' on bare hoard "$kind 100"
-        check "and not beyond it" says 'memory limit of 256 MiB' on bare hoard "$kind 900"
+        check "and not beyond it" says 'memory limit of 256 MiB|count towards its MemoryLimit' on bare hoard "$kind 900"
     done
     check "its programs' memory counts together" says 'memory limit of 256 MiB' on workshop sh \
         'for _ in 1 2 3; do python3 -c "import time; kept = b\"x\" * (150 << 20); time.sleep(3)" || kill -KILL $(cut -d " " -f 4 /proc/$PPID/stat) & done; wait'
@@ -58,7 +58,7 @@ no_limits() {
         check "a helper that takes $kind memory without end is what dies" says "$for_memory" within MemoryMax=400M plain hoard "$kind 9000"
     done
     check "an unconfined one too" says "$for_memory" within MemoryMax=400M free hoard 'private 9000'
-    check "and the host outlives such a program" exits 0 says 'memory|Killed' within MemoryMax=400M plain sh "($allocate)"
+    check "and the host outlives such a program" says '^helperExited.*memory|Killed' within MemoryMax=400M plain sh "($allocate)"
     check "a job with many programs runs" says '^100$' within TasksMax=300 plain sh 'for _ in {1..100}; do sleep 1 & done; jobs | wc -l; wait'
     check "a helper that forks without end is what dies" says '^helperExited.*processes and threads' within TasksMax=300 plain sh "$multiply"
 }

@@ -51,10 +51,10 @@ struct watch {
     int process;
     /// What reports the timer on the helper's processor time, or -1 while there is no such timer.
     int signals, timer;
-    /// In milliseconds. It is 0 while the helper is idle.
+    /// In milliseconds. An idle helper is not looked at until it works again.
     int64_t next_look;
-    /// At the last look: the helper's processor time, its tasks and, if memory was short, its memory.
-    int64_t work;
+    bool is_idle;
+    /// At the last look: the helper's tasks and, if memory was short, its memory.
     uint64_t tasks, memory;
     /// The most tasks that it has had room for.
     uint64_t task_room;

@@ -20,13 +20,13 @@
 enum {
     SHORTEST_MILLISECONDS = 5,
     FIRST_MILLISECONDS = 20,
-    LONGEST_MILLISECONDS = 200,
+    LONGEST_MILLISECONDS = 100,
     /// About the fastest that a helper fills memory or a file, and starts processes.
     BYTES_PER_MILLISECOND = 4 << 20,
     TASKS_PER_MILLISECOND = 16,
     /// The gate rests for this many times as long as a look has taken.
     REST_FACTOR = 4,
-    /// A helper that has used less processor time than this since the last look is idle.
+    /// A helper is idle until it has used this much processor time since the last look.
     IDLE_NANOSECONDS = 1000000,
     /// The kernel never sends it. It goes to the gate's thread alone, which has all signals blocked.
     WAKING_SIGNAL = SIGSTKFLT,
@@ -137,14 +137,15 @@ static bool is_using_up_disk(struct look *look) {
 }
 
 /// Returns false if the gate can't be woken when the helper next works.
-static bool await_work(struct watch *watch, clockid_t clock) {
+static bool await_work(struct watch *watch, pid_t helper) {
     if (watch->signals < 0) {
+        clockid_t clock;
         sigset_t set;
         sigemptyset(&set);
         sigaddset(&set, WAKING_SIGNAL);
         struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKING_SIGNAL};
         event._sigev_un._tid = gettid();
-        if (syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
+        if (clock_getcpuclockid(helper, &clock) != 0 || syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
         watch->signals = bulkhead_off_standard(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
         if (watch->signals < 0) return syscall(SYS_timer_delete, watch->timer), false;
     }
@@ -164,14 +165,9 @@ static void look(struct gate *gate) {
     }
     effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
     watch->next_look = milliseconds_now() + (int64_t)larger(larger(look.milliseconds, SHORTEST_MILLISECONDS), (uint64_t)effort * REST_FACTOR / 1000000);
-    clockid_t clock;
-    if (clock_getcpuclockid(gate->helper, &clock) != 0) return;
-    int64_t before = watch->work;
-    watch->work = nanoseconds_on(clock);
     // Without a listener it wouldn't hear of a program, and a declared limit has to hold even then.
     bool may_miss_program = gate->listener < 0 && gate->may_have_programs && (gate->limits.processes || gate->limits.temporary_bytes);
-    bool is_idle = watch->work - before < IDLE_NANOSECONDS && tasks.processes <= 1 && !may_miss_program;
-    if (is_idle && await_work(watch, clock)) watch->next_look = 0;
+    watch->is_idle = tasks.processes <= 1 && !may_miss_program && await_work(watch, gate->helper);
 }
 
 void bulkhead_watch_start(struct gate *gate) {
@@ -182,13 +178,13 @@ void bulkhead_watch_start(struct gate *gate) {
 
 void bulkhead_watch_wake(struct watch *watch) {
     if (watch->signals >= 0) while (read(watch->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0) {}
-    if (!watch->next_look) watch->next_look = milliseconds_now() + SHORTEST_MILLISECONDS;
+    watch->is_idle = false;
 }
 
 int bulkhead_watch_continue(struct gate *gate) {
     struct watch *watch = &gate->watch;
-    if (watch->process >= 0 && watch->next_look && milliseconds_now() >= watch->next_look) look(gate);
-    if (watch->process < 0 || !watch->next_look) return -1;
+    if (watch->process >= 0 && !watch->is_idle && milliseconds_now() >= watch->next_look) look(gate);
+    if (watch->process < 0 || watch->is_idle) return -1;
     int64_t left = watch->next_look - milliseconds_now();
     return left < 0 ? 0 : (int)left;
 }

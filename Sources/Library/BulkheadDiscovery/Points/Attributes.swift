@@ -110,7 +110,7 @@ extension AppExtensionPoint {
 
     /// Limits how much disk space the helper's temporary files may take in total.
     ///
-    /// Bulkhead measures the files five times a second, and ends a helper that is over the limit. A helper can
+    /// Bulkhead measures the files ten times a second, and ends a helper that is over the limit. A helper can
     /// therefore exceed the limit briefly. By default the files may take three quarters of the free space.
     public struct TemporaryDiskLimit: Attribute {
         /// Takes the limit, which must be at least 1 MiB.

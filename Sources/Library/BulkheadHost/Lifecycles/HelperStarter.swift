@@ -69,8 +69,9 @@ final class HelperStarter: Sendable {
             case .failedToStart(let error):
                 if !files.hasChanged { backoff.withLock { $0.noteFailure(error, ofStartAt: began, now: .now) } }
             case .exited(let reason, let exit, let usage):
-                onExit(helper)
+                // Its pool may start another at once, and the two must not both be listed.
                 registry.remove(helper, reason: reason, exit: exit, usage: usage)
+                onExit(helper)
             }
         }
         if registry.limits != description.tighterLimits { helper.replace() }
