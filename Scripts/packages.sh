@@ -42,6 +42,10 @@ has_package() {
         libcmark-dev) pkg-config --exists libcmark ;;
         libvips-dev) pkg-config --exists vips ;;
         libreoffice-writer) command -v lowriter ;;
+        ghostscript) command -v gs ;;
+        tesseract-ocr) command -v tesseract ;;
+        nodejs) test -x /usr/bin/node ;;
+        default-jdk-headless) test -x /usr/bin/javac ;;
         poppler-utils) command -v pdftotext ;;
         fonts-dejavu-core) fc-list | grep DejaVu ;;
         libarchive-tools) command -v bsdtar ;;
