@@ -47,6 +47,7 @@ import Testing
             (O_RDWR, #"rm "$1""#, "0123456789"),
             (O_RDWR | O_APPEND, #"printf ab >>"$1""#, "0123456789ab"),
             (O_RDWR | O_APPEND, #"printf 012x >"$1""#, "012x"),
+            (O_RDWR, #"sed -i.bak s/x/y/ "$1""#, "0123456789"),
             (O_RDWR, #"truncate -s 3 "$1""#, "012"),
             (O_RDWR, #": >"$1"; touch log"#, ""),
         ])
@@ -56,6 +57,23 @@ import Testing
         _ = try await WorkshopClient(at: point).shell(#"cd "${1%/*}"; "# + use.script, file(use.flags))
         #expect(try contents == use.result)
         #expect(try FileManager.default.attributesOfItem(atPath: path)[.posixPermissions] as? Int == 0o600)
+    }
+
+    @Test func aTerminalIsWrittenAndNotRead() async throws {
+        var (near, far): (Int32, Int32) = (-1, -1)
+        try #require(openpty(&near, &far, nil, nil, nil) == 0)
+        defer { _ = (close(near), close(far)) }
+        _ = try await WorkshopClient().shell(#"printf ab >"$1""#, SharedFile(duplicating: far))
+        var bytes = [UInt8](repeating: 0, count: 8)
+        #expect(read(near, &bytes, 8) == 2 && bytes.starts(with: "ab".utf8))
+    }
+
+    @Test func aShorterFileLeavesNoOffsetBeyondItsEnd() async throws {
+        let handed = try file(O_RDWR)
+        _ = handed.withDescriptor { lseek($0, 0, SEEK_END) }
+        _ = try await WorkshopClient().shell(#"printf ab >"$1""#, handed)
+        _ = handed.withDescriptor { write($0, "c", 1) }
+        #expect(try contents == "abc")
     }
 
     /// The helper's closure throws when a program prints too much.

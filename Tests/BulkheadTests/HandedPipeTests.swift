@@ -109,6 +109,24 @@ private final class OrdinaryPipe: Sendable {
         try await eventually { pipe.reading.hasHungUp }
     }
 
+    @Test func whatAStreamsProducerWroteIsThereWhenItEnds() async throws {
+        let pipe = try OrdinaryPipe()
+        let count = Int(pipe.writing.withDescriptor { fcntl($0, 1032) }) + 100  // F_GETPIPE_SZ
+        let stream = try await workshop.spill(count, into: pipe.writing)
+        let loop = Task {
+            for try await _ in stream {}
+            Thread.detachNewThread { pipe.put(".") }
+        }
+        try await Task.sleep(for: .milliseconds(300))
+        var text = ""
+        try await eventually {
+            text += pipe.take(4096)
+            return text.count > count
+        }
+        try await loop.value
+        #expect(text.last == ".")
+    }
+
     @Test func aLongOutputArrivesWholeAndInOrder() async throws {
         let pipe = try OrdinaryPipe()
         let call = Task {

@@ -56,12 +56,12 @@ import Testing
         #expect(try await chunks.next()?.count == bytes)
     }
 
-    @Test func descriptorsCountTowardsTheWindow() async throws {
+    @Test func onlyTwoBuffersRunAhead() async throws {
         var buffers = try await work.buffers(count: 2000).makeAsyncIterator()
         #expect(try await buffers.next()?.first == 1)
-        try await eventually { try await work.count(of: "produced") == 16 }
+        try await eventually { try await work.count(of: "produced") == 3 }
         try await Task.sleep(for: .milliseconds(100))
-        #expect(try await work.count(of: "produced") == 16)
+        #expect(try await work.count(of: "produced") == 3)
         var count = 1
         while try await buffers.next() != nil { count += 1 }
         #expect(count == 2000)

@@ -29,12 +29,6 @@ bool bulkhead_has_guarded_ground(const struct launch *launch) {
     return false;
 }
 
-static bool may_write_granted(const struct bulkhead_confinement *confinement) {
-    const struct ground *ground = confinement->holdings.grounds;
-    while (ground && ground->temporary_path) ground = ground->next;
-    return ground;
-}
-
 static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch *launch) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
     bool has_loopback = confinement && (confinement->abilities.network || launch->network);
@@ -48,12 +42,12 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
         return confinement->landlock_version >= SCOPES_SIGNALS_FROM ? ALLOW : ASK;
     case bulkhead_matter_groups:
     case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;
-    case bulkhead_matter_binding: return !has_loopback ? ASK : may_write_granted(confinement) && confinement->can_ask ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_binding: return !has_loopback ? ASK : bulkhead_may_write_granted(&confinement->holdings) && confinement->can_ask ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_reading: return launch->has_whole_proc || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_writing: return bulkhead_has_guarded_ground(launch) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_creating: return bulkhead_has_guarded_ground(launch) || may_write_granted(confinement) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_making: return may_write_granted(confinement) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_programs: return ASK_OR_ALLOW;
+    case bulkhead_matter_creating: return bulkhead_has_guarded_ground(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_starting: return ASK_OR_ALLOW;
     case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;
     // With seccomp alone, it could link any socket into its own folder.
     case bulkhead_matter_connecting: return launch->result.layers & (bulkhead_layer_landlock | bulkhead_layer_namespaces) ? ASK : REFUSE;

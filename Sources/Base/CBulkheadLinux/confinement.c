@@ -147,6 +147,7 @@ static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
 
 static int add_ground(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
                       bool is_fenced) {
+    struct statfs system;
     struct ground *ground = malloc(sizeof *ground + strlen(path) + 1);
     if (!ground) return -1;
     *ground = (struct ground){
@@ -155,6 +156,7 @@ static int add_ground(struct holdings *holdings, const char *path, const char *t
         .inode = status->st_ino,
         .temporary_path = temporary_path ? strdup(temporary_path) : NULL,
         .is_fenced = is_fenced,
+        .is_in_memory = temporary_path && statfs(temporary_path, &system) == 0 && system.f_type == TMPFS_MAGIC,
         .is_in_place = temporary_path && strcmp(path, temporary_path) == 0,
     };
     strcpy(ground->path, path);
@@ -188,8 +190,7 @@ static int note_grant(struct bulkhead_confinement *c, const char *path, int file
 static int allow_file(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, int file) {
     struct stat status;
     if (fstat(file, &status) < 0) return -1;
-    // Root owns the secrets in /etc, and so could read them even with no capabilities.
-    if (S_ISLNK(status.st_mode) || (access == bulkhead_access_settings && !(status.st_mode & S_IROTH))) return 0;
+    if (S_ISLNK(status.st_mode)) return 0;
     bool is_temporary = access == bulkhead_access_temporary;
     bool writable = is_temporary || (access == bulkhead_access_write && strcmp(path, "/dev/null") != 0);
     c->allows_writing |= writable;
@@ -220,10 +221,44 @@ static int allow_path(struct bulkhead_confinement *c, const char *path, enum bul
     return result;
 }
 
+/// Whether every user may read a file, or a folder and all that is in it.
+static bool is_public(int parent, const char *name, int depth) {
+    enum { DEEPEST = 16 };
+    struct stat status;
+    if (fstatat(parent, name, &status, 0) < 0 || !(status.st_mode & S_IROTH)) return false;
+    if (!S_ISDIR(status.st_mode)) return true;
+    DIR *entries = depth < DEEPEST && status.st_mode & S_IXOTH ? bulkhead_open_folder(parent, name) : NULL;
+    bool is_whole = entries;
+    for (struct dirent *entry; is_whole && (entry = readdir(entries));) {
+        if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
+        is_whole = is_public(dirfd(entries), entry->d_name, depth + 1);
+    }
+    if (entries) closedir(entries);
+    return is_whole;
+}
+
+/// Even with no capabilities, root could read the secrets that it owns, and any user those of its groups.
+static int allow_public_parts(struct bulkhead_confinement *c, const char *path) {
+    char inner[PATH_MAX];
+    struct stat status;
+    if (stat(path, &status) < 0) return 0;
+    // The dot has a link to a folder followed.
+    snprintf(inner, sizeof inner, S_ISDIR(status.st_mode) ? "%s/." : "%s", path);
+    if (is_public(AT_FDCWD, inner, 0)) return allow_path(c, path, bulkhead_access_settings, true);
+    DIR *entries = (status.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH) ? opendir(path) : NULL;
+    int result = 0;
+    for (struct dirent *entry; entries && result == 0 && (entry = readdir(entries));) {
+        if (*entry->d_name == '.' || snprintf(inner, sizeof inner, "%s/%s", path, entry->d_name) >= PATH_MAX || lstat(inner, &status) < 0) continue;
+        result = S_ISLNK(status.st_mode) ? bulkhead_view_add_link(&c->view, inner) : allow_public_parts(c, inner);
+    }
+    if (entries) closedir(entries);
+    return result;
+}
+
 static int allow_settings(struct bulkhead_confinement *c, const char *pattern) {
     glob_t matches;
     int result = glob(pattern, GLOB_NOSORT, NULL, &matches) == GLOB_NOSPACE ? (errno = ENOMEM, -1) : 0;
-    for (size_t index = 0; result == 0 && index < matches.gl_pathc; index++) result = allow_path(c, matches.gl_pathv[index], bulkhead_access_settings, true);
+    for (size_t index = 0; result == 0 && index < matches.gl_pathc; index++) result = allow_public_parts(c, matches.gl_pathv[index]);
     globfree(&matches);
     return result;
 }
@@ -281,12 +316,14 @@ int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const c
     return c->abilities.programs ? replace_folder(c, "/dev/shm", folder) : 0;
 }
 
-int bulkhead_confinement_allow_whole_proc(const struct bulkhead_confinement *c) {
-    if (c->ruleset < 0) return 0;
-    int proc = raw_open(AT_FDCWD, "/proc", O_PATH);
-    bool lists = c->abilities.programs || c->grants_proc;
-    if (proc < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, proc, true, lists ? bulkhead_access_read : bulkhead_access_read_files, 0) < 0) return -1;
-    return (int)raw_close(proc);
+int bulkhead_confinement_allow_proc(const struct bulkhead_confinement *c, bool is_whole) {
+    bool lists = c->abilities.programs || (is_whole && c->grants_proc);
+    int proc = c->ruleset < 0 || (!lists && !is_whole) ? -1 : raw_open(AT_FDCWD, "/proc", O_PATH);
+    if (proc < 0) return c->ruleset >= 0 && is_whole ? -1 : 0;
+    unsigned without = (lists ? 0 : WITHOUT_LISTING) | (is_whole ? 0 : WITHOUT_READING);
+    int result = bulkhead_landlock_allow(c->ruleset, c->landlock_version, proc, true, bulkhead_access_read, without);
+    raw_close(proc);
+    return result;
 }
 
 // With no /proc at all, libdispatch would trap now and then.

@@ -187,7 +187,7 @@ static int keep(void *context) {
     struct bulkhead_keeper *keeper = context;
     // It has the launcher's handlers, and glibc has left two signals of its own unblocked.
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
-    prctl(PR_SET_NAME, BULKHEAD_KEEPER_NAME, 0, 0, 0);
+    prctl(PR_SET_NAME, "bulkhead-keeper", 0, 0, 0);
     syscall(SYS_setsid);
     // If the launcher ignores SIGCHLD, no child's status would be kept.
     syscall(SYS_rt_sigaction, SIGCHLD, (const uint64_t[4]){0}, NULL, sizeof(uint64_t));

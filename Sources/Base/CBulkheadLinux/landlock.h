@@ -8,6 +8,6 @@
 int bulkhead_landlock_create(int version, bool network);
 
 /// Rights that a rule may be made without. The bits are the kernel's.
-enum { WITHOUT_RUNNING = 1 << 0, WITHOUT_WRITING = 1 << 1 };
+enum { WITHOUT_RUNNING = 1 << 0, WITHOUT_WRITING = 1 << 1, WITHOUT_READING = 1 << 2, WITHOUT_LISTING = 1 << 3 };
 
 int bulkhead_landlock_allow(int ruleset, int version, int file, bool is_folder, enum bulkhead_access access, unsigned without);

@@ -40,8 +40,9 @@ struct bulkhead_confinement {
 /// Opens the path of a rule with O_PATH, as `bulkhead_confinement_allow` describes.
 int bulkhead_open_rule_path(const char *path, bool follow);
 
-/// Grants the /proc that the caller sees. It allocates nothing. Returns -1 and sets errno on failure.
-int bulkhead_confinement_allow_whole_proc(const struct bulkhead_confinement *confinement);
+/// Grants the /proc that the caller sees: its folders if the helper runs programs and, with `is_whole`, its files.
+/// It allocates nothing. Returns -1 and sets errno on failure.
+int bulkhead_confinement_allow_proc(const struct bulkhead_confinement *confinement, bool is_whole);
 
 /// For a launch with neither namespaces nor a gate that could open files in /proc. Returns whether it may go ahead, and
 /// says what is wrong in the notice.

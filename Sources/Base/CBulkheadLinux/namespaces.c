@@ -89,7 +89,7 @@ int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
     if (has_own_network && confinement->abilities.programs) launch->network = start_loopback();
     // Each process's folder shows the connections of its whole network.
     launch->has_whole_proc = has_own_network || confinement->grants_proc || !confinement->can_ask;
-    if (launch->has_whole_proc) check("landlock_add_rule /proc", bulkhead_confinement_allow_whole_proc(confinement));
+    check("landlock_add_rule /proc", bulkhead_confinement_allow_proc(confinement, launch->has_whole_proc));
     launch->result.layers |= bulkhead_layer_namespaces;
     return start_helper(namespaces, inner_proc);
 }

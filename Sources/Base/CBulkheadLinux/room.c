@@ -13,9 +13,14 @@ static void limit_memory(const struct cgroup *group, void *context) {
     if (!limit) return;
     uint64_t used = bulkhead_read_number(group->folder, group->is_version_2 ? "memory.current" : "memory.usage_in_bytes", "");
     // The details are slow to come by, and matter only near the limit.
-    for (int list = 0; list < 2 && used > limit / 2; list++) {
-        static const char *const names[2][2] = {{"\ntotal_inactive_file ", "\ntotal_active_file "}, {"\ninactive_file ", "\nactive_file "}};
-        uint64_t cached = bulkhead_read_number(group->folder, "memory.stat", names[group->is_version_2][list]);
+    char details[SETTING_BYTES];
+    if (used > limit / 2 && bulkhead_read_setting(group->folder, "memory.stat", details)) {
+        // Version 1 doesn't say how much of the kernel's own memory is caches, as most of it usually is.
+        uint64_t cached = group->is_version_2
+                              ? bulkhead_number_after(details, "\ninactive_file ") + bulkhead_number_after(details, "\nactive_file ") +
+                                    bulkhead_number_after(details, "\nslab_reclaimable ")
+                              : bulkhead_number_after(details, "\ntotal_inactive_file ") + bulkhead_number_after(details, "\ntotal_active_file ") +
+                                    bulkhead_read_number(group->folder, "memory.kmem.usage_in_bytes", "");
         used -= cached < used ? cached : used;
     }
     uint64_t available = used < limit ? limit - used : 0;
@@ -52,7 +57,12 @@ uint64_t bulkhead_room_for_tasks(uint64_t own) {
     enum { AMPLE = 8192 };
     struct task_room tasks = {own, AMPLE};
     struct rlimit of_user;
-    if (getrlimit(RLIMIT_NPROC, &of_user) == 0) lower(&tasks.room, of_user.rlim_cur);
+    if (geteuid() != 0 && getrlimit(RLIMIT_NPROC, &of_user) == 0 && of_user.rlim_cur < INT64_MAX) {
+        // The kernel doesn't say how many the user has, so this takes all of the machine's to be the user's, up to a point.
+        uint64_t all = bulkhead_read_number("/proc", "loadavg", "/"), others = all > own ? all - own : 0;
+        lower(&others, of_user.rlim_cur - of_user.rlim_cur / 4);
+        lower(&tasks.room, of_user.rlim_cur - others);
+    }
     bulkhead_visit_cgroups("", getpid(), "pids", limit_tasks, &tasks);
     return tasks.room;
 }

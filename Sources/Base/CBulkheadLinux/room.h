@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 struct memory_room {
-    /// Of the machine or the control group that has the least left. The page cache counts as available.
+    /// Of the machine or the control group that has the least left. The kernel's caches count as available.
     uint64_t total, available;
 };
 

@@ -56,14 +56,13 @@ static void start_with_best_layers(struct launch *launch) {
         launch->result.lacks_sandbox = !bulkhead_confinement_settle_proc(confinement);
         if (launch->result.lacks_sandbox) return fail(launch, BULKHEAD_GATE_CALL, EBUSY);
         launch->has_whole_proc = true;
-        if (bulkhead_confinement_allow_whole_proc(confinement) < 0) return fail(launch, "landlock_add_rule /proc", errno);
     }
+    if (confinement && bulkhead_confinement_allow_proc(confinement, launch->has_whole_proc) < 0) return fail(launch, "landlock_add_rule /proc", errno);
     bulkhead_start_kept(launch, NULL);
 }
 
 static void open_gate(struct launch *launch) {
     const struct bulkhead_spawn_request *request = launch->request;
-    if (request->has_cgroup) launch->result.layers |= bulkhead_layer_cgroup;
     struct gate gate = {
         .listener = -1,
         .limits = request->limits,
@@ -71,8 +70,9 @@ static void open_gate(struct launch *launch) {
         .helper = launch->result.pid,
         .network = launch->network,
         .has_namespaces = launch->result.layers & bulkhead_layer_namespaces,
-        .has_cgroup = launch->result.layers & bulkhead_layer_cgroup,
+        .has_cgroup = request->has_cgroup || launch->result.layers & bulkhead_layer_cgroup,
         .may_have_programs = !request->confinement || request->confinement->abilities.programs,
+        .hears_of_programs = request->confinement && launch->has_listener,
         .guards_writing = bulkhead_has_guarded_ground(launch),
     };
     struct cause *cause = bulkhead_cause_make(gate.helper, gate.has_cgroup ? request->limits.memory_bytes : 0);
@@ -85,8 +85,8 @@ static void open_gate(struct launch *launch) {
         gate.holdings = request->confinement->holdings;
         request->confinement->holdings = (struct holdings){0};
     }
-    int error = bulkhead_gate_open(gate);
-    if (error) fail(launch, error == EMFILE ? "pidfd_open" : "pthread_create", error);
+    int error = bulkhead_gate_open(gate, launch->result.lifeline);
+    if (error) fail(launch, error == EMFILE ? "fcntl(F_DUPFD)" : "pthread_create", error);
 }
 
 static void start(struct launch *launch, void (*method)(struct launch *)) {

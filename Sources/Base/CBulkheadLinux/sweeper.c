@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "gate/gate.h"
@@ -28,7 +29,9 @@ BULKHEAD_BEGIN_UNSANITIZED
 static int become_sweeper(void *context) {
     const struct sweeper *sweeper = context;
     // A manager signals a whole service.
-    static const char script[] = "trap '' HUP INT TERM; exec flock /proc/self/fd/0 sh -c 'rm -rf -- \"$1\"*' bulkhead-sweeper \"$0\"";
+    static const char script[] = "trap '' HUP INT TERM; exec flock /proc/self/fd/0 sh -c '"
+                                 "rm -rf \"$1\"* || { find \"$1\"* -type d -exec chmod u+rwx {} \\; ; rm -rf \"$1\"*; }"
+                                 "' bulkhead-sweeper \"$0\"";
     syscall(SYS_setsid);
     syscall(SYS_chdir, "/");
     syscall(SYS_dup3, sweeper->file, STDIN_FILENO, 0);
@@ -57,8 +60,10 @@ static int lock_until_exit(void) {
 }
 
 void bulkhead_start_sweeper(const char *start) {
-    // The end of a container's first process is the end of all others.
-    struct sweeper *sweeper = getpid() == 1 ? NULL : malloc(sizeof *sweeper);
+    // A host that adopts orphans might wait for this one for ever.
+    int adopts = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts, 0, 0, 0);
+    struct sweeper *sweeper = adopts || getpid() == 1 ? NULL : malloc(sizeof *sweeper);
     if (!sweeper || (sweeper->file = lock_until_exit()) < 0) return free(sweeper);
     sweeper->start = start;
     uint64_t previous;

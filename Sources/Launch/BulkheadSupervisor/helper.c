@@ -117,7 +117,7 @@ static void spawn(struct helper *helper, const struct bulkhead_spawn_request *la
     struct bulkhead_spawn_result result = bulkhead_spawn(launch);
     helper->lifeline = result.lifeline;
     helper->keeper = result.keeper;
-    helper->layers = result.layers;
+    helper->layers |= result.layers;
     const char *notice = launch->confinement ? bulkhead_confinement_notice(launch->confinement) : "";
     if (result.lacks_sandbox && *notice) return refuse(report, "sandbox", "%s", notice);
     if (result.failed_call) {
@@ -139,6 +139,7 @@ bool helper_start(struct helper *helper, const struct options *options, const st
     int printed[2] = {-1, -1}, errors[2] = {-1, -1};
     helper->tail_count = 0;
     helper->name = options->name;
+    helper->layers = bulkhead_has_memory_cgroup(getpid(), ".service") ? bulkhead_layer_cgroup : 0;
     bool is_ready = bulkhead_pipe(printed) == 0 && bulkhead_pipe(errors) == 0;
     if (!is_ready) refuse(report, "launch", "pipe2: %s.", strerror(errno));
     helper->printed.pipe = printed[0];
@@ -159,7 +160,8 @@ bool helper_start(struct helper *helper, const struct options *options, const st
                         grants.folder},
         .held = -1,
         .is_helper = true,
-        .has_cgroup = bulkhead_has_memory_cgroup(getpid(), ".service"),
+        // A host may have asked for less than the unit has.
+        .has_cgroup = helper->layers && request->limits.memory_bytes == options->limits.memory_bytes,
         .limits = request->limits,
         .admission = -1,
     };

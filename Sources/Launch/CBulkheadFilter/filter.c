@@ -38,7 +38,7 @@ struct rule {
     enum applies applies;
     uint32_t action;
     const char *names;
-    struct condition conditions[3];
+    struct condition conditions[4];
 };
 
 #define BITS(argument, mask, value) {argument, mask, value, false}
@@ -58,7 +58,9 @@ struct rule {
         DECIDE(WRITING, writing, name, BITS(flags, O_ACCMODE | O_CREAT | O_TMPFILE, access | O_TMPFILE), ORDINARY(flags + 1)), \
         DECIDE(WRITING, writing, name, BITS(flags, O_ACCMODE | O_CREAT | NAMELESS, access))
 #define OPEN(name, flags)                                                                                          \
-    DECIDE(ALWAYS, reading, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)),                                  \
+    DECIDE(ENHANCED, reading, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, 0)),                                \
+        DECIDE(STANDARD, reading, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY, 0)),              \
+        WHEN(STANDARD, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY, O_DIRECTORY)),               \
         DECIDE(WRITING, creating, name, BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, O_CREAT), ORDINARY(flags + 1)), \
         OPEN_TO_WRITE(name, flags, O_WRONLY), OPEN_TO_WRITE(name, flags, O_RDWR)
 #define ACCESS(names, mode)                                                        \
@@ -81,7 +83,7 @@ static const struct rule rules[] = {
     // Memory, apart from making it executable.
     ALLOW(ALWAYS, "brk munmap mremap madvise mincore msync mlock munlock membarrier get_mempolicy"),
     // Threads and waiting.
-    ALLOW(ALWAYS, "futex futex_waitv set_robust_list set_tid_address rseq arch_prctl sched_yield sched_getaffinity "
+    ALLOW(ALWAYS, "futex futex_waitv set_tid_address rseq arch_prctl sched_yield sched_getaffinity "
                   "sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min getpriority getcpu "
                   "exit exit_group restart_syscall pause nanosleep clock_nanosleep poll ppoll select pselect6 "
                   "epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd eventfd2"),
@@ -116,6 +118,7 @@ static const struct rule rules[] = {
     {ALWAYS, SCMP_ACT_ERRNO(ENOTSUP), "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr "
                                       "fsetxattr removexattr lremovexattr fremovexattr", {ANY}},
     // Before version 3, Landlock lets O_TRUNC empty a file that is opened only for reading.
+    // A program's folders don't go to the gate: a shell takes an interrupted listing for an empty one.
     OPEN("open", 1),
     OPEN("openat", 2),
     // A stream pair reaches only itself, whereas a datagram socket can send to any name.
@@ -141,7 +144,7 @@ static const struct rule rules[] = {
     WHEN(ALWAYS, "prlimit64", IS(0, 0), IS_NOT(1, RLIMIT_CORE)), WHEN(ALWAYS, "setrlimit", IS_NOT(0, RLIMIT_CORE)),
     // A program that lowered this limit from 1 to 0 would let a collector have its dumps. Some stop if they are refused.
     WHEN(ALWAYS, "prlimit64", IS(0, 0), IS(1, RLIMIT_CORE), IS(2, 0)),
-    {ALWAYS, SCMP_ACT_ERRNO(0), "prlimit64", {IS(0, 0), IS(1, RLIMIT_CORE), IS_NOT(2, 0)}},
+    {ALWAYS, SCMP_ACT_ERRNO(0), "prlimit64", {IS(0, 0), IS(1, RLIMIT_CORE), IS_NOT(2, 0), IS(3, 0)}},
     {ALWAYS, SCMP_ACT_ERRNO(0), "setrlimit", {IS(0, RLIMIT_CORE)}},
     WHEN(ALWAYS, "prctl", IS(0, PR_SET_DUMPABLE), IS(1, 0), IS(2, bulkhead_dying)),
     // `abort` and `raise` need these.
@@ -158,14 +161,14 @@ static const struct rule rules[] = {
          IS(5, bulkhead_placeholder_key2)),
 
     // Its keeper ends its programs, whatever their groups and sessions.
-    ALLOW(STANDARD, "fork vfork wait4 waitid getpgid getsid setsid mmap mprotect"),
-    // The gate has to hear that there is a program to watch. It isn't there yet for the launch's own call.
-    WHEN(STANDARD, "execve", IS(3, bulkhead_placeholder_key0)),
-    DECIDE(STANDARD, programs, "execve", IS_NOT(3, bulkhead_placeholder_key0)), DECIDE(STANDARD, programs, "execveat", ANY),
+    ALLOW(STANDARD, "fork vfork execve execveat wait4 waitid getpgid getsid setsid mmap mprotect"),
+    // The gate has to hear that there is a new process to watch. glibc makes this call in each, and can do without it,
+    // whereas a signal that interrupted a `fork` or an `execve` on its way to the gate would fail that.
+    DECIDE(STANDARD, starting, "set_robust_list", ANY), ALLOW(ENHANCED, "set_robust_list"),
     WHEN(STANDARD, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, 0)),
     DECIDE(STANDARD, groups, "setpgid", ANY),
     // A program's keeper needs the first. The second signals only the caller.
-    WHEN(STANDARD, "prctl", IS(0, PR_SET_CHILD_SUBREAPER)), WHEN(STANDARD, "prctl", IS(0, PR_SET_PDEATHSIG)),
+    DECIDE(STANDARD, starting, "prctl", IS(0, PR_SET_CHILD_SUBREAPER)), WHEN(STANDARD, "prctl", IS(0, PR_SET_PDEATHSIG)),
     // Hints about descriptors that it has.
     ALLOW(STANDARD, "readahead sync_file_range"),
     // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
@@ -204,9 +207,9 @@ static const struct sock_filter preamble[] = {
 // These return 0 or a negative errno, as libseccomp does.
 
 static int add_rule(const struct libseccomp *seccomp, void *context, const struct rule *rule) {
-    struct scmp_arg_cmp comparisons[3];
+    struct scmp_arg_cmp comparisons[4];
     unsigned count = 0;
-    for (; count < 3 && rule->conditions[count].mask; count++) {
+    for (; count < 4 && rule->conditions[count].mask; count++) {
         const struct condition *c = &rule->conditions[count];
         comparisons[count] = c->is_negated ? (struct scmp_arg_cmp){c->argument, SCMP_CMP_NE, c->value, 0}
                                            : (struct scmp_arg_cmp){c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value};

@@ -122,6 +122,8 @@ processes() {
     check "Dispatch can look at its threads" gives 'done' bare dispatch
     check "a program sees itself in /proc, and not the host" sh_gives 'grep 0' \
         'grep ^Name /proc/self/status | cut -f 2; cat /proc/{1,$PPID,'$$'}/cmdline 2>/dev/null | grep -c "Host\|programs.sh"'
+    check "a shell's listing survives its jobs' signals" sh_gives 0 \
+        'sh -c "for n in \$(seq 300); do : & echo /usr/share/common-licenses/*; done" | grep -cF "*"'
     check "a helper with Network doesn't see the machine's sockets" gives 'grep 0' communal sh \
         'grep ^Name /proc/self/status | cut -f 2; cat /proc/{net,self/net}/unix /proc/1/cmdline 2>/dev/null | grep -c "granted\|Host"'
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'

@@ -12,7 +12,12 @@ cp "$root"/.build/debug/Bulkhead{WorkshopHost,WorkshopHelper} app
 prefix=()
 on() { timeout 600 "${prefix[@]}" app/BulkheadWorkshopHost "$@"; }
 # within PROPERTY STEP...: the host has 250 MiB, and is in a control group with that limit.
-within() { BALLAST=250 timeout 600 systemd-run "$scope" --quiet --scope --property "$1" "${prefix[@]}" app/BulkheadWorkshopHost "${@:2}"; }
+within() {
+    BALLAST=250 timeout 600 systemd-run "$scope" --quiet --scope --property "$1" "${carry_on[@]}" "${prefix[@]}" app/BulkheadWorkshopHost "${@:2}"
+}
+# On a slow machine the kernel may get to a helper before its gate does, and a newer manager would then stop the scope.
+carry_on=(--property OOMPolicy=continue)
+systemd-run "$scope" --quiet --scope "${carry_on[@]}" true 2>/dev/null || carry_on=()
 # A user's manager can limit memory only on version 2 of control groups.
 has_cgroups() { [[ $scope == --system || -e /sys/fs/cgroup/cgroup.controllers ]]; }
 
@@ -45,6 +50,11 @@ declared_limits() {
         'for _ in 1 2 3; do python3 -c "import time; kept = b\"x\" * (150 << 20); time.sleep(3)" || kill -KILL $(cut -d " " -f 4 /proc/$PPID/stat) & done; wait'
     check "but not twice after a fork" says '^kept$' on workshop sh \
         'python3 -c "import os, time; kept = b\"x\" * (150 << 20); os.fork(); os.fork(); time.sleep(1)" && echo kept'
+    check "nor while it starts a program" says '^kept$' on workshop sh \
+        'python3 -c "import os; kept = b\"x\" * (200 << 20); [os.system(\"true\") for _ in range(200)]" && echo kept'
+    check "nor does a memfd that its host hands over" says '^held$' python3 -c 'import os, sys
+os.dup2(os.memfd_create("handed"), 0); os.posix_fallocate(0, 0, 400 << 20); os.execvp(sys.argv[1], sys.argv[1:])' \
+        "${prefix[@]}" app/BulkheadWorkshopHost bare hold
     check "nor does a buffer that its host has made" says '^102400$' on bare buffer 400
 }
 
@@ -61,6 +71,9 @@ no_limits() {
     check "and the host outlives such a program" says '^helperExited.*memory|Killed' within MemoryMax=400M plain sh "($allocate)"
     check "a job with many programs runs" says '^100$' within TasksMax=300 plain sh 'for _ in {1..100}; do sleep 1 & done; jobs | wc -l; wait'
     check "a helper that forks without end is what dies" says '^helperExited.*processes and threads' within TasksMax=300 plain sh "$multiply"
+    check "also when others have since taken some of its room" says '^helperExited.*processes and threads' \
+        systemd-run "$scope" --quiet --scope --property TasksMax=300 "${prefix[@]}" bash -c '
+            { sleep 2; for _ in {1..100}; do sleep 5 & done >/dev/null; echo; } | app/BulkheadWorkshopHost plain pause sh "$0"' "$multiply"
 }
 has_usual_score() { rm -f usual && if cmp -s "/proc/$1/oom_score_adj" /proc/self/oom_score_adj; then touch usual; fi; }
 
@@ -137,20 +150,28 @@ fi
 if ((EUID == 0)); then
     echo "-- system folders"
     save() { echo 'saved = 1' >"$1.new" && mv "$1.new" "$1" && sleep 0.5; }
-    save_unrelated() { sleep 0.3 && save /etc/bulkhead-unrelated.conf; }
-    paused save_unrelated plain pid
-    check "saving an unrelated file in /etc replaces no helper" test "$(grep -cx "$(head -n 1 log)" log)" == 2
+    save_unrelated() { sleep 0.3 && save /etc/bulkhead-unrelated.conf && cp /etc/group{,.new} && mv /etc/group{.new,}; sleep 0.5; }
+    paused save_unrelated workshop pid
+    check "saving files in /etc takes no client's helper" test "$(grep -cx "$(head -n 1 log)" log)" == 2
     install -D -m 600 <(echo secret) /etc/bulkhead-app/secret
+    install -D -m 600 <(echo secret) /etc/ssl/certs/bulkhead.key
     install -D -m 755 /bin/echo /opt/bulkhead-app/bin/greet
-    for path in /etc/bulkhead-app/secret /opt/bulkhead-app/bin/greet; do
+    for path in /etc/bulkhead-app/secret /etc/ssl/certs/bulkhead.key /opt/bulkhead-app/bin/greet; do
         check "an unconfined helper reads $path" exits 0 on free sh "cat $path >/dev/null"
         check "and a default-level one doesn't" exits 1 on plain sh "cat $path >/dev/null"
     done
+    install -m 644 <(echo public) /etc/ssl/certs/bulkhead.pem
+    check "a public file beside a private one can be read" says '^public$' on plain sh 'cat /etc/ssl/certs/bulkhead.pem'
+    mkdir -p /usr/local/lib/bulkhead-{app/bin,other} && cp -R app/. /usr/local/lib/bulkhead-app/bin
+    echo text | tee /usr/local/lib/bulkhead-{app,other}/.env >/dev/null
     for layers in '' no-namespaces; do
+        check "an application among the system's libraries keeps its own files${layers:+, with $layers}" says '^/usr/local/lib/bulkhead-other/.env$' \
+            env BULKHEAD_SANDBOX=$layers /usr/local/lib/bulkhead-app/bin/BulkheadWorkshopHost plain sh 'grep -ls text /usr/local/lib/bulkhead-{app,other}/.env'
+        check "as its helper shows" not logged bulkhead-app
         check "explain names the permission for a program${layers:+, with $layers}" says 'ProgramFolder\("/opt/bulkhead-app"' \
             env BULKHEAD_SANDBOX=$layers "$root/.build/debug/bulkhead" explain -- app/BulkheadWorkshopHost plain sh /opt/bulkhead-app/bin/greet
     done
-    rm -r /etc/bulkhead-{app,unrelated.conf} /opt/bulkhead-app
+    rm -r /etc/bulkhead-{app,unrelated.conf} /etc/ssl/certs/bulkhead.{key,pem} /opt/bulkhead-app /usr/local/lib/bulkhead-{app,other}
 fi
 
 # Only in a machine of its own can it set a collector.

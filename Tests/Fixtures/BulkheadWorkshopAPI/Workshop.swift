@@ -14,6 +14,10 @@ public protocol Workshop: Sendable {
     func perform(_ chore: Chore, with text: String) async throws -> String
     /// Reads the whole buffer, and holds it for a while.
     func sum(of buffer: SharedBuffer) async throws -> Int
+    /// Its stream has no item, and ends once it has written that many bytes to the file.
+    func spill(_ count: Int, into file: SharedFile) async throws -> AsyncThrowingStream<Int, any Error>
+    /// Keeps the file open for a while.
+    func hold(_ file: SharedFile) async throws
     func crash(_ how: Crash) async throws
 }
 

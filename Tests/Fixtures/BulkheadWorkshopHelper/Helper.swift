@@ -63,5 +63,16 @@ struct Helper: WorkshopExtension {
         return sum
     }
 
+    func spill(_ count: Int, into file: SharedFile) -> AsyncThrowingStream<Int, any Error> {
+        AsyncThrowingStream(sending: { _ in
+            _ = file.withDescriptor { write($0, [UInt8](repeating: UInt8(ascii: "x"), count: count), count) }
+        })
+    }
+
+    func hold(_ file: SharedFile) async throws {
+        try await Task.sleep(for: .milliseconds(500))
+        extendLifetime(file)
+    }
+
     func crash(_ how: Crash) { how.happen() }
 }

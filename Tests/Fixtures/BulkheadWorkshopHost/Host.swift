@@ -6,7 +6,7 @@ import Foundation
 ///
 ///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
 ///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | statistics | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
-///     BulkheadWorkshopHost POINT buffer MEBIBYTES | pause STEP...
+///     BulkheadWorkshopHost POINT buffer MEBIBYTES | hold | pid | pause STEP...
 ///
 /// It holds as many mebibytes as the variable BALLAST says.
 @main
@@ -61,6 +61,9 @@ struct Host {
         case "buffer":
             let size = Int(words[0])! << 20
             say("\(try await workshop.sum(of: SharedBuffer(count: size) { _ = memset($0.baseAddress!, 1, size) }))\n")
+        case "hold":
+            try await workshop.hold(SharedFile(duplicating: STDIN_FILENO))
+            say("held\n")
         case "pause":
             // It prints its helper's ID, and then waits for a line before it takes that step with the same client.
             say("\(try await workshop.processID())\n")

@@ -59,6 +59,14 @@ package final class OpenFile: Sendable {
 
     package func seal() throws(SystemError) { try systemCall("fcntl(F_ADD_SEALS)") { bulkhead_seal(number) } }
 
+    /// Marks a memfd that this process sends, so that a helper's gate doesn't count it as that helper's memory.
+    package func markAsSendersMemory() {
+        guard !Inheritance.isHelper, bulkhead_is_nameless(number), !bulkhead_is_pipe(number),
+            let mode = try? status().permissions
+        else { return }
+        fchmod(number, mode | S_ISVTX)
+    }
+
     /// Whoever has a pipe or a memfd can open it again through /proc, in any direction that its mode allows. So this
     /// takes from its mode what this descriptor can't do. If that is refused, either the file is another user's, and so
     /// closed to a helper too, or this process is the confined one.

@@ -19,6 +19,19 @@
 
 enum { STACK_BYTES = 512 << 10, MOST_THREADS = 32 };
 
+bool bulkhead_may_write_granted(const struct holdings *holdings) {
+    const struct ground *ground = holdings->grounds;
+    while (ground && ground->temporary_path) ground = ground->next;
+    return ground;
+}
+
+DIR *bulkhead_open_folder(int parent, const char *name) {
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
+    if (folder >= 0 && !entries) close(folder);
+    return entries;
+}
+
 void bulkhead_holdings_free(struct holdings *holdings) {
     for (struct ground *ground = holdings->grounds, *next; ground; ground = next) {
         next = ground->next;
@@ -53,7 +66,12 @@ int bulkhead_gate_read_path(const struct question *question, uint64_t address, c
 
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec) {
     struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)descriptor, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    int number = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+    // From Linux 5.14 one step does both, so that no signal can come between.
+    enum { ALSO_ANSWERS = 1 << 1 };
+    addition.flags = ALSO_ANSWERS;
+    if (ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0) return ANSWERED;
+    addition.flags = 0;
+    int number = errno == EINVAL ? ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) : -1;
     if (number < 0) return -errno;
     ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});
     return ANSWERED;
@@ -72,8 +90,8 @@ static long decide(const struct question *question) {
     case SYS_bind:
     case SYS_listen:
     case SYS_connect: return bulkhead_gate_use_socket(question);
-    case SYS_execve:
-    case SYS_execveat: return bulkhead_watch_wake(&question->gate->watch), GO_AHEAD;
+    case SYS_set_robust_list:
+    case SYS_prctl: return bulkhead_watch_wake(&question->gate->watch), GO_AHEAD;
     default: return bulkhead_gate_name_file(question);
     }
 }
@@ -88,7 +106,7 @@ static void respond(const struct question *question, long result) {
 
 static void close_descriptors(const struct gate *gate) {
     if (gate->listener >= 0) close(gate->listener);
-    if (gate->watch.process >= 0) close(gate->watch.process);
+    if (gate->watch.lifeline >= 0) close(gate->watch.lifeline);
     if (gate->memory >= 0) close(gate->memory);
 }
 
@@ -140,8 +158,9 @@ static void answer(struct gate *gate) {
     char path[32];
     snprintf(path, sizeof path, "/proc/%u", question.notice.pid);
     question.asker = open(path, O_PATH | O_CLOEXEC);
-    // While the question stands, its ID can't have passed to another process.
-    bool is_asker = question.asker >= 0 && ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
+    // While the question stands, its ID can't have passed to another process. If its folder is closed to the
+    // launcher, nothing can be read of it, and each kind of call has its answer for that.
+    bool is_asker = ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
     long result = is_asker ? decide(&question) : -EAGAIN;
     if (result == MUST_WAIT) set_aside(&question); else respond(&question, result);
 }
@@ -159,7 +178,7 @@ static void *serve(void *context) {
     struct gate *gate = opening->gate;
     // A sanitizer would take its descriptors for the launcher's of the same numbers.
     opening->has_own_table = !bulkhead_is_sanitized() && syscall(SYS_close_range, ~0U, ~0U, RANGE_UNSHARE) == 0;
-    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->watch.process}, 2);
+    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->watch.lifeline}, 2);
     sem_post(&opening->is_open);
     prctl(PR_SET_NAME, "bulkhead-gate", 0, 0, 0);
     // From Linux 6.6, an asker and the gate can take turns on one core, which spares waking another.
@@ -168,27 +187,27 @@ static void *serve(void *context) {
     bulkhead_watch_start(gate);
     while (true) {
         int milliseconds = bulkhead_watch_continue(gate);
-        if (gate->listener < 0 && gate->watch.process < 0) break;
+        if (gate->listener < 0 && gate->watch.lifeline < 0) break;
         // Receiving waits whatever the descriptor's flags say.
-        enum { LISTENER, PROCESS, TIMER, COUNT };
-        struct pollfd watched[] = {{gate->listener, POLLIN, 0}, {gate->watch.process, POLLIN, 0}, {gate->watch.signals, POLLIN, 0}};
+        enum { LISTENER, LIFELINE, TIMER, COUNT };
+        struct pollfd watched[] = {{gate->listener, POLLIN, 0}, {gate->watch.lifeline, POLLIN, 0}, {gate->watch.signals, POLLIN, 0}};
         if (poll(watched, COUNT, milliseconds) <= 0) continue;
         if (watched[LISTENER].revents & (POLLHUP | POLLNVAL)) break;
         if (watched[LISTENER].revents & POLLIN) answer(gate);
         if (watched[TIMER].revents) bulkhead_watch_wake(&gate->watch);
-        if (watched[PROCESS].revents) bulkhead_watch_stop(&gate->watch);
+        if (watched[LIFELINE].revents) bulkhead_watch_stop(&gate->watch);
     }
     bulkhead_watch_stop(&gate->watch);
     leave(gate);
     return NULL;
 }
 
-int bulkhead_gate_open(struct gate gate) {
+int bulkhead_gate_open(struct gate gate, int lifeline) {
     gate.listener = bulkhead_off_standard(gate.listener);
     gate.memory = -1;
     gate.threads = 1;
-    gate.watch = (struct watch){.process = bulkhead_pidfd_open(gate.helper), .signals = -1};
-    int error = gate.watch.process < 0 && errno != ESRCH ? errno : 0;
+    gate.watch = (struct watch){.lifeline = fcntl(lifeline, F_DUPFD_CLOEXEC, 3), .signals = -1};
+    int error = gate.watch.lifeline < 0 ? errno : 0;
     struct opening opening = {.gate = error ? NULL : malloc(sizeof gate)};
     if (opening.gate) *opening.gate = gate;
     sem_init(&opening.is_open, 0, 0);

@@ -6,6 +6,7 @@
 // names, checks that, and makes the call itself. It lets the asker go ahead only where a change would gain nothing.
 #pragma once
 
+#include <dirent.h>
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
@@ -30,6 +31,8 @@ struct ground {
     bool is_guarded;
     /// For a temporary folder: whether the helper finds it where the launcher does.
     bool is_in_place;
+    /// For a temporary folder: whether its files take memory, and not disk.
+    bool is_in_memory;
     /// For a temporary folder: the most that its file system has had free.
     uint64_t free_bytes, free_files;
     /// Where the helper finds it.
@@ -43,18 +46,22 @@ struct holdings {
     size_t socket_count;
 };
 
+/// Whether it may write anywhere but in its temporary folders. It allocates nothing.
+bool bulkhead_may_write_granted(const struct holdings *holdings);
+
 void bulkhead_holdings_free(struct holdings *holdings);
 
 /// What watch.c keeps from one look at the helper to the next.
 struct watch {
-    /// The helper's pidfd, until it has ended.
-    int process;
+    /// A copy of the launcher's end of the lifeline, until the helper has ended.
+    int lifeline;
     /// What reports the timer on the helper's processor time, or -1 while there is no such timer.
     int signals, timer;
     /// In milliseconds. An idle helper is not looked at until it works again.
     int64_t next_look;
     bool is_idle;
-    /// At the last look: the helper's tasks and, if memory was short, its memory.
+    /// At the last look: the helper's processor time, its tasks and, if memory was short, its memory.
+    int64_t work;
     uint64_t tasks, memory;
     /// The most tasks that it has had room for.
     uint64_t task_room;
@@ -70,6 +77,8 @@ struct gate {
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
     bool has_namespaces, has_cgroup, may_have_programs;
+    /// Whether it is asked each time that one of the helper's processes starts.
+    bool hears_of_programs;
     /// Whether any of its grounds is guarded.
     bool guards_writing;
     struct cause *cause;
@@ -81,8 +90,8 @@ struct gate {
     atomic_int threads;
 };
 
-/// Starts the thread, which takes over all that `gate` holds whatever the result. Returns 0 or an error number.
-int bulkhead_gate_open(struct gate gate);
+/// Starts the thread, which takes over all that `gate` holds whatever the result, and copies `lifeline`. Returns 0 or an error number.
+int bulkhead_gate_open(struct gate gate, int lifeline);
 
 struct question {
     struct gate *gate;
@@ -140,6 +149,9 @@ size_t bulkhead_gate_read(const struct question *question, uint64_t address, voi
 
 /// Returns 0, or a negative error number.
 int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]);
+
+/// Opens a folder to list it, without following a link. Returns null on failure.
+DIR *bulkhead_open_folder(int parent, const char *name);
 
 /// Reads the start of a file in the /proc folder of a process, as text.
 bool bulkhead_gate_read_entry(int process, const char *name, char *text, size_t size);

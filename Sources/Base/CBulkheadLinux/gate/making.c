@@ -14,7 +14,7 @@
 
 #include "gate.h"
 
-enum { MOST_EXPECTED = 64, MOST_REMEMBERED = 4096 };
+enum { MOST_EXPECTED = 64, MOST_REMEMBERED = 1 << 16 };
 
 struct made_files {
     struct expected {
@@ -24,22 +24,32 @@ struct made_files {
         int64_t since;
         char name[NAME_MAX + 1];
     } expected[MOST_EXPECTED];
-    /// When the first was expected. Beyond `MOST_REMEMBERED`, any file born between then and the oldest one counts.
-    int64_t since;
-    size_t count;
-    struct identity {
-        uint64_t device, inode;
-        int64_t birth;
-    } remembered[MOST_REMEMBERED];
+    /// The latest files, and apart from them the latest folders, whose modes an archive's unpacker sets last.
+    struct remembered {
+        size_t count;
+        struct identity {
+            uint64_t device, inode;
+            /// 0 where the file system doesn't keep it.
+            int64_t birth;
+        } files[MOST_REMEMBERED];
+    } remembered[2];
 };
 
-/// `birth` is 0 where the file system doesn't keep it.
-static bool identify(int folder, const char *name, struct identity *identity) {
-    struct statx file;
-    if (statx(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &file) < 0) return false;
-    int64_t birth = file.stx_mask & STATX_BTIME ? file.stx_btime.tv_sec * 1000000000 + file.stx_btime.tv_nsec : 0;
-    *identity = (struct identity){(uint64_t)file.stx_dev_major << 32 | file.stx_dev_minor, file.stx_ino, birth};
-    return true;
+static bool describe(int folder, const char *name, struct statx *file) {
+    return statx(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_NLINK | STATX_INO | STATX_BTIME, file) == 0;
+}
+
+static struct identity identify(const struct statx *file) {
+    int64_t birth = file->stx_mask & STATX_BTIME ? file->stx_btime.tv_sec * 1000000000 + file->stx_btime.tv_nsec : 0;
+    return (struct identity){(uint64_t)file->stx_dev_major << 32 | file->stx_dev_minor, file->stx_ino, birth};
+}
+
+/// The helper could have put a link to an older file at the name.
+static void remember_if_new(struct made_files *made, const struct statx *file, int64_t since) {
+    struct identity identity = identify(file);
+    struct remembered *latest = &made->remembered[S_ISDIR(file->stx_mode)];
+    bool is_new = identity.birth ? identity.birth >= since : S_ISDIR(file->stx_mode) || file->stx_nlink == 1;
+    if (is_new) latest->files[latest->count++ % MOST_REMEMBERED] = identity;
 }
 
 static void forget(struct expected *expected) {
@@ -51,10 +61,10 @@ void bulkhead_gate_note_made_files(const struct question *question) {
     struct made_files *made = question->gate->made;
     for (size_t index = 0; made && index < MOST_EXPECTED; index++) {
         struct expected *expected = &made->expected[index];
-        struct identity file;
+        struct statx file;
         if (!expected->thread) continue;
-        bool exists = identify(expected->folder, expected->name, &file);
-        if (exists && (!file.birth || file.birth >= expected->since)) made->remembered[made->count++ % MOST_REMEMBERED] = file;
+        bool exists = describe(expected->folder, expected->name, &file);
+        if (exists) remember_if_new(made, &file, expected->since);
         // A thread that asks again has finished its last call. Another thread may not have.
         if (exists || expected->thread == question->notice.pid) forget(expected);
     }
@@ -66,7 +76,7 @@ void bulkhead_gate_expect_file(const struct question *question, const struct nam
     struct timespec time;
     clock_gettime(CLOCK_REALTIME_COARSE, &time);
     int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
-    if (!gate->made && (gate->made = calloc(1, sizeof *gate->made))) gate->made->since = now;
+    if (!gate->made) gate->made = calloc(1, sizeof *gate->made);
     const char *name;
     int folder = gate->made ? bulkhead_gate_find_parent(question, named, &name) : -1;
     if (folder < 0) return;
@@ -82,14 +92,16 @@ void bulkhead_gate_expect_file(const struct question *question, const struct nam
 }
 
 bool bulkhead_gate_has_made(const struct gate *gate, int file) {
-    const struct made_files *made = gate->made;
-    struct identity asked;
-    if (!made || !identify(file, "", &asked)) return false;
-    for (size_t index = 0; index < made->count && index < MOST_REMEMBERED; index++) {
-        if (memcmp(&made->remembered[index], &asked, sizeof asked) == 0) return true;
+    struct statx status;
+    if (!describe(file, "", &status)) return false;
+    // O_TMPFILE makes one with no name, and one that has lost its names can't get another.
+    if (status.stx_nlink == 0) return true;
+    struct identity asked = identify(&status);
+    const struct remembered *latest = gate->made ? &gate->made->remembered[S_ISDIR(status.stx_mode)] : NULL;
+    for (size_t age = 1; latest && age <= latest->count && age <= MOST_REMEMBERED; age++) {
+        if (memcmp(&latest->files[(latest->count - age) % MOST_REMEMBERED], &asked, sizeof asked) == 0) return true;
     }
-    return made->count > MOST_REMEMBERED && asked.birth >= made->since &&
-           asked.birth <= made->remembered[made->count % MOST_REMEMBERED].birth;
+    return false;
 }
 
 void bulkhead_gate_forget_made_files(struct gate *gate) {

@@ -93,6 +93,7 @@ long bulkhead_gate_open_in_proc(const struct question *question, const struct na
                        : strcmp(spelled, "/dev/fd") == 0                                         ? "/proc/self/fd"
                                                                                                  : spelled;
     if (!take(&path, "/proc")) return GO_AHEAD;
+    const char *whole = path;
     long id = take_number(&path);
     if (!id && take(&path, "/thread-self")) {
         snprintf(of_thread, sizeof of_thread, "/task/%ld%s", bulkhead_gate_status(question->asker, "NSpid"), path);
@@ -101,6 +102,7 @@ long bulkhead_gate_open_in_proc(const struct question *question, const struct na
     } else if (!id && take(&path, "/self")) {
         id = bulkhead_gate_status(question->asker, "NStgid");
     }
+    if (!id && path != whole) return GO_AHEAD;
     int proc = question->gate->has_namespaces ? openat(question->asker, "root/proc", O_PATH | O_CLOEXEC) : open("/proc", O_PATH | O_CLOEXEC);
     if (proc < 0) return GO_AHEAD;
     int flags = named->flags & (O_CLOEXEC | O_DIRECTORY | O_NONBLOCK);

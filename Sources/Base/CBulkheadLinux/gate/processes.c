@@ -41,18 +41,17 @@ long bulkhead_gate_status(int process, const char *name) {
 
 /// Each thread has a list of its own.
 static void add_children(int process, pid_t *family, size_t *count) {
-    int folder = openat(process, "task", O_RDONLY | O_CLOEXEC);
-    DIR *threads = folder < 0 ? NULL : fdopendir(folder);
+    DIR *threads = bulkhead_open_folder(process, "task");
     for (struct dirent *thread; threads && (thread = readdir(threads));) {
         char path[sizeof thread->d_name + sizeof "/children"];
         if (*thread->d_name == '.') continue;
         snprintf(path, sizeof path, "%s/children", thread->d_name);
-        int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
+        int file = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
         FILE *list = file < 0 ? NULL : fdopen(file, "r");
         while (list && *count < MOST_RELATIVES && fscanf(list, "%d", &family[*count]) == 1) ++*count;
         if (list) fclose(list); else if (file >= 0) close(file);
     }
-    if (threads) closedir(threads); else if (folder >= 0) close(folder);
+    if (threads) closedir(threads);
 }
 
 void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t, int, void *), void *context) {

@@ -103,10 +103,8 @@ long bulkhead_gate_use_socket(const struct question *question) {
 
 /// A helper that may write outside its temporary folders could have put a link on the way to its socket.
 static bool may_have_been_diverted(const struct gate *gate, const char *path, int file) {
-    const struct ground *ground = gate->holdings.grounds;
-    while (ground && ground->temporary_path) ground = ground->next;
     char name[PATH_MAX] = {0};
-    return ground && (readlink(bulkhead_path_of(file).text, name, sizeof name - 1) < 0 || strcmp(name, path) != 0);
+    return bulkhead_may_write_granted(&gate->holdings) && (readlink(bulkhead_path_of(file).text, name, sizeof name - 1) < 0 || strcmp(name, path) != 0);
 }
 
 long bulkhead_gate_connect_granted(const struct question *question) {

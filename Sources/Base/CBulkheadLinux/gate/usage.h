@@ -13,8 +13,8 @@ struct tasks {
 
 struct tasks bulkhead_measure_tasks(const struct gate *gate);
 
-/// The memory that they have touched, whether private or shared, apart from buffers that others have sent them. A result
-/// of up to `enough` may be too high, since finding out is slow.
+/// The memory that they have touched, whether private, shared or in temporary files, apart from what others have sent
+/// them. A result of up to `enough` may be too high, since finding out is slow.
 uint64_t bulkhead_measure_memory(const struct gate *gate, uint64_t enough);
 
 struct temporary_files {

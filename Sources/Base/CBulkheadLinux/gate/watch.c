@@ -1,7 +1,7 @@
 // Ends a helper that is over a limit which the kernel doesn't hold it to, or that is about to use up the machine.
 //
 // The gate looks again before the helper could have used up the room that is left. While the helper is idle and has no
-// programs, the gate doesn't look at all: a timer on the helper's processor time wakes it, and so does an `execve`.
+// programs, the gate doesn't look at all: a timer on the helper's processor time wakes it, and so does a new process.
 #define _GNU_SOURCE
 #include <inttypes.h>
 #include <signal.h>
@@ -20,13 +20,13 @@
 enum {
     SHORTEST_MILLISECONDS = 5,
     FIRST_MILLISECONDS = 20,
-    LONGEST_MILLISECONDS = 100,
+    LONGEST_MILLISECONDS = 80,
     /// About the fastest that a helper fills memory or a file, and starts processes.
     BYTES_PER_MILLISECOND = 4 << 20,
     TASKS_PER_MILLISECOND = 16,
     /// The gate rests for this many times as long as a look has taken.
     REST_FACTOR = 4,
-    /// A helper is idle until it has used this much processor time since the last look.
+    /// A helper that has used less processor time than this since the last look is idle.
     IDLE_NANOSECONDS = 1000000,
     /// The kernel never sends it. It goes to the gate's thread alone, which has all signals blocked.
     WAKING_SIGNAL = SIGSTKFLT,
@@ -50,6 +50,8 @@ struct look {
     struct gate *gate;
     /// Until the next.
     uint64_t milliseconds;
+    /// Whether the next must come then, however long this one has taken.
+    bool is_urgent;
 };
 
 /// Returns whether `used` is within `most`, and has the next look come before it could be otherwise.
@@ -64,12 +66,14 @@ static bool has_too_many_tasks(struct look *look, uint64_t tasks) {
     struct gate *gate = look->gate;
     uint64_t limit = gate->limits.processes;
     if (limit) return tasks > limit && bulkhead_cause_set(gate->cause, "It went over its ProcessLimit of %" PRIu64 ".", limit);
-    gate->watch.task_room = larger(gate->watch.task_room, bulkhead_room_for_tasks(tasks));
-    limit = share_of(gate->watch.task_room);
-    // One that has stayed the same is no nearer its limit, however near that is.
+    // One that has not grown is no nearer its limit, however little room others have left it. Nor is a small one to blame.
     bool is_growing = tasks > gate->watch.tasks;
     gate->watch.tasks = tasks;
-    if (is_growing ? is_within(look, tasks, limit, TASKS_PER_MILLISECOND) : tasks <= limit) return false;
+    if (!is_growing) return false;
+    uint64_t room = bulkhead_room_for_tasks(tasks);
+    gate->watch.task_room = larger(gate->watch.task_room, room);
+    limit = share_of(larger(room, gate->watch.task_room / 4));
+    if (is_within(look, tasks, limit, TASKS_PER_MILLISECOND)) return false;
     return bulkhead_cause_set(gate->cause, "It had more than %" PRIu64 " processes and threads, which is the most here without a ProcessLimit.", limit);
 }
 
@@ -80,21 +84,22 @@ static bool is_over_memory_limit(struct look *look) {
     return bulkhead_cause_set_memory_limit(gate->cause, gate->limits.memory_bytes);
 }
 
-/// Left to itself, the kernel may kill the whole control group, or its manager stop it. Temporary files count, as they
-/// may be in memory. A helper that is small, or has stopped growing, is not to blame.
+/// Left to itself, the kernel may kill the whole control group, or its manager stop it. A helper that is small, or
+/// has stopped growing, is not to blame.
 static bool is_using_up_memory(struct look *look) {
     struct gate *gate = look->gate;
     struct memory_room room = bulkhead_room_in_memory();
     uint64_t reserve = smaller(room.total / 16, 512 << 20), before = gate->watch.memory;
     gate->watch.memory = UINT64_MAX;
-    bool is_short = room.available < 3 * reserve;
-    uint64_t held = is_short ? bulkhead_measure_memory(gate, reserve) + bulkhead_measure_temporary_files(gate, room.total).bytes : 0;
-    if (is_short) gate->watch.memory = held;
-    if (is_short && before != UINT64_MAX && held <= before) {
-        look->milliseconds = smaller(look->milliseconds, FIRST_MILLISECONDS);
-        return false;
-    }
-    if (is_within(look, reserve, room.available, BYTES_PER_MILLISECOND) || held <= reserve || held <= before) return false;
+    if (room.available >= 4 * reserve) return is_within(look, 3 * reserve, room.available, BYTES_PER_MILLISECOND), false;
+    // There is no time for an exact figure.
+    uint64_t held = gate->watch.memory = bulkhead_measure_memory(gate, UINT64_MAX);
+    bool is_growing = held > before;
+    look->is_urgent = held > reserve && (is_growing || before == UINT64_MAX);
+    // The next look may come no sooner than this one has.
+    uint64_t needed = reserve + (is_growing ? smaller(held - before, reserve) : 0);
+    if (!look->is_urgent) look->milliseconds = smaller(look->milliseconds, FIRST_MILLISECONDS);
+    if (!look->is_urgent || is_within(look, needed, room.available, BYTES_PER_MILLISECOND) || !is_growing) return false;
     return bulkhead_cause_set(gate->cause, "It was using up the memory that it shares with its host: it had %" PRIu64 " MiB, and %" PRIu64 " MiB were left.",
                               held >> 20, room.available >> 20);
 }
@@ -137,15 +142,14 @@ static bool is_using_up_disk(struct look *look) {
 }
 
 /// Returns false if the gate can't be woken when the helper next works.
-static bool await_work(struct watch *watch, pid_t helper) {
+static bool await_work(struct watch *watch, clockid_t clock) {
     if (watch->signals < 0) {
-        clockid_t clock;
         sigset_t set;
         sigemptyset(&set);
         sigaddset(&set, WAKING_SIGNAL);
         struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKING_SIGNAL};
         event._sigev_un._tid = gettid();
-        if (clock_getcpuclockid(helper, &clock) != 0 || syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
+        if (syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
         watch->signals = bulkhead_off_standard(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
         if (watch->signals < 0) return syscall(SYS_timer_delete, watch->timer), false;
     }
@@ -154,20 +158,27 @@ static bool await_work(struct watch *watch, pid_t helper) {
 
 static void look(struct gate *gate) {
     struct watch *watch = &gate->watch;
-    struct look look = {gate, LONGEST_MILLISECONDS};
+    struct look look = {gate, LONGEST_MILLISECONDS, false};
     int64_t effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
     struct tasks tasks = bulkhead_measure_tasks(gate);
     bool is_held_by_kernel = gate->has_cgroup && gate->limits.memory_bytes;
     if (has_too_many_tasks(&look, tasks.all) || (!is_held_by_kernel && (is_over_memory_limit(&look) || is_using_up_memory(&look))) ||
         is_over_disk_limit(&look) || is_using_up_disk(&look)) {
-        bulkhead_pidfd_signal(watch->process, SIGKILL);
+        bulkhead_end(watch->lifeline);
         return bulkhead_watch_stop(watch);
     }
-    effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
+    effort = look.is_urgent ? 0 : nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
     watch->next_look = milliseconds_now() + (int64_t)larger(larger(look.milliseconds, SHORTEST_MILLISECONDS), (uint64_t)effort * REST_FACTOR / 1000000);
-    // Without a listener it wouldn't hear of a program, and a declared limit has to hold even then.
-    bool may_miss_program = gate->listener < 0 && gate->may_have_programs && (gate->limits.processes || gate->limits.temporary_bytes);
-    watch->is_idle = tasks.processes <= 1 && !may_miss_program && await_work(watch, gate->helper);
+    clockid_t clock;
+    if (clock_getcpuclockid(gate->helper, &clock) != 0) return;
+    int64_t before = watch->work;
+    watch->work = nanoseconds_on(clock);
+    // A declared limit has to hold even against what takes next to no processor time: reserving disk space, and starting a
+    // program that the gate doesn't hear of.
+    bool may_miss_program = gate->may_have_programs && !gate->hears_of_programs;
+    bool has_limit = gate->limits.processes || (gate->limits.memory_bytes && !is_held_by_kernel);
+    if (gate->limits.temporary_bytes || (may_miss_program && has_limit)) return;
+    watch->is_idle = watch->work - before < IDLE_NANOSECONDS && tasks.processes <= 1 && await_work(watch, clock);
 }
 
 void bulkhead_watch_start(struct gate *gate) {
@@ -178,22 +189,24 @@ void bulkhead_watch_start(struct gate *gate) {
 
 void bulkhead_watch_wake(struct watch *watch) {
     if (watch->signals >= 0) while (read(watch->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0) {}
+    // A process that is starting has yet to do anything.
+    if (watch->is_idle) watch->next_look = (int64_t)larger((uint64_t)watch->next_look, (uint64_t)milliseconds_now() + SHORTEST_MILLISECONDS);
     watch->is_idle = false;
 }
 
 int bulkhead_watch_continue(struct gate *gate) {
     struct watch *watch = &gate->watch;
-    if (watch->process >= 0 && !watch->is_idle && milliseconds_now() >= watch->next_look) look(gate);
-    if (watch->process < 0 || watch->is_idle) return -1;
+    if (watch->lifeline >= 0 && !watch->is_idle && milliseconds_now() >= watch->next_look) look(gate);
+    if (watch->lifeline < 0 || watch->is_idle) return -1;
     int64_t left = watch->next_look - milliseconds_now();
     return left < 0 ? 0 : (int)left;
 }
 
 void bulkhead_watch_stop(struct watch *watch) {
-    if (watch->process >= 0) close(watch->process);
+    if (watch->lifeline >= 0) close(watch->lifeline);
     if (watch->signals >= 0) {
         syscall(SYS_timer_delete, watch->timer);
         close(watch->signals);
     }
-    watch->process = watch->signals = -1;
+    watch->lifeline = watch->signals = -1;
 }

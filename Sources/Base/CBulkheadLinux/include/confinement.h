@@ -29,7 +29,7 @@ enum __attribute__((enum_extensibility(closed))) bulkhead_access {
     bulkhead_access_run,    // and read
     bulkhead_access_write,  // and read, create and remove
     bulkhead_access_link,   // nothing, but a symbolic link there isn't hidden
-    bulkhead_access_settings,   // read those matches of a pattern that every user may
+    bulkhead_access_settings,   // read those parts of a pattern's matches that every user may
     bulkhead_access_temporary,  // write and run, and have sockets there: for a folder that is the helper's alone
     bulkhead_access_connect,    // ask the gate for a connection to the socket there
 };

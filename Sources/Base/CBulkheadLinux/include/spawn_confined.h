@@ -14,8 +14,6 @@ enum { bulkhead_unit_version = 2 };
 /// The PATH of a helper that may run programs.
 #define BULKHEAD_HELPER_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-#define BULKHEAD_KEEPER_NAME "bulkhead-keeper"
-
 /// What a user unit has in place of a credential that was not supplied.
 #define BULKHEAD_NO_CREDENTIAL "bulkhead-no-credential"
 
@@ -52,7 +50,7 @@ enum bulkhead_matter : uint32_t {
     bulkhead_matter_writing,
     bulkhead_matter_creating,
     bulkhead_matter_making,
-    bulkhead_matter_programs,
+    bulkhead_matter_starting,
 };
 
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
@@ -87,7 +85,7 @@ struct bulkhead_spawn_request {
     int held;
     /// Whether it is a helper. A gate then watches what it uses, and the kernel kills it before its host if memory runs out.
     bool is_helper;
-    /// Whether the caller's control group is this helper's alone, and limits its memory.
+    /// Whether the caller's control group is this helper's alone, and holds it to `limits.memory_bytes`.
     bool has_cgroup;
     /// Whether the caller is a helper, and this is one of its programs.
     bool is_helpers_program;

@@ -156,6 +156,7 @@ extension BulkheadStub {
                 await PipeRelay.settle(pipes, by: Instant(nanoseconds: call.deadline))
                 throw error
             }
+            for case let arrived as ArrivedStream in reply.attachments?.streams ?? [] { arrived.stream.pipes = pipes }
             // The time starts again, because streams may have lifted the call's own deadline.
             if await PipeRelay.settle(pipes, by: deadline) { return reply }
             try Task.checkCancellation()

@@ -17,6 +17,10 @@ final class IncomingStream: @unchecked Sendable {
     fileprivate var hasWindow: Bool = false
     /// What has been read while it had no window.
     fileprivate var readWithoutWindow: Credit = Credit()
+    /// Whether its last item had descriptors, or none has been read. A descriptor can stand for any amount of memory.
+    fileprivate var mayCarryFiles: Bool = true
+    /// The relayed pipes that its call was given, which its producer may write. They are set before it has a reader.
+    var pipes: [FileStatus] = []
     fileprivate var leases: [any Sendable] = []
     /// Set while its leases are being released. A reader sees the end only afterwards, so that a pool's helper is free
     /// for that reader's next call.
@@ -42,6 +46,8 @@ extension ConnectionState {
     /// How many of a connection's streams may run ahead of their readers. The budget counts streams and not bytes,
     /// because any credit lets a producer send an item as large as a message, and credit can't be taken back.
     private static let streamWindows: Int = 16
+    /// How many items with descriptors may be on their way to a reader.
+    private static let filesAhead: Int = 2
 
     /// Attaches them to the body. Returns false if there is no room for them.
     mutating func openIncomingStreams(_ count: Int, of body: Bytes, first: StreamID, on connection: Connection) -> Bool
@@ -82,9 +88,17 @@ extension ConnectionState {
             freeWindowIfDone(of: stream)
             return item.map { .item($0) } ?? (stream.isReleasing ? nil : .ended(ending))
         }
-        if let item { stream.free += Credit(for: item) }
+        if let item {
+            stream.free += Credit(for: item)
+            stream.mayCarryFiles = item.descriptorCount > 0
+        }
         if stream.hasWindow || findWindow(for: stream, afterReading: item) {
-            if 2 * stream.free.items >= limits.streamItems || 2 * stream.free.bytes >= limits.streamBytes {
+            if stream.mayCarryFiles {
+                let room = min(Self.filesAhead, limits.streamItems) - (limits.streamItems - stream.free.items)
+                if room > 0 || !stream.allowance.allowsAnItem && stream.items.isEmpty {
+                    grant(Credit(items: max(room, 0), bytes: stream.free.bytes), to: stream)
+                }
+            } else if 2 * stream.free.items >= limits.streamItems || 2 * stream.free.bytes >= limits.streamBytes {
                 grant(stream.free, to: stream)
             }
         } else if case .none = item, !stream.allowance.allowsAnItem {
@@ -176,6 +190,8 @@ package final class StreamReader: Sendable {
     }
 
     deinit { stop() }
+
+    var pipes: [FileStatus] { stream.pipes }
 
     package func nextIfReady() -> Next? { connection.update { $0.take(from: stream) } }
 

@@ -63,6 +63,9 @@ extension BulkheadStub {
                         throw BulkheadError(decoding: "an item of a stream", cause: error)
                     }
                 case .ended(let outcome):
+                    if !reader.pipes.isEmpty, await !PipeRelay.settle(reader.pipes, by: .never) {
+                        throw CancellationError()
+                    }
                     _ = try coding.reply(in: outcome, limits: limits)
                     return nil
                 }

@@ -127,7 +127,8 @@ public struct SharedFile: Codable, Sendable {
         }
         guard try isOthersPipe(file) else {
             try encoder.attach(file, as: .file, for: self)
-            return file.forbidReopeningWithMoreAccess()
+            file.forbidReopeningWithMoreAccess()
+            return file.markAsSendersMemory()
         }
         try encoder.attach(Self.opensBothWays(file) ? PipeRelay.standIn(for: file) : file, as: .file, for: self)
     }

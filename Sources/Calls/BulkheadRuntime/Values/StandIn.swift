@@ -30,7 +30,9 @@ struct StandIn: Sendable {
     init(for file: OpenFile, named name: String, cancellation: Cancellation) throws {
         self.file = file
         self.cancellation = cancellation
-        flags = fcntl(file.number, F_GETFL)
+        // A terminal is open both ways even as a standard output, and reading it would wait for someone to type.
+        let flags = fcntl(file.number, F_GETFL)
+        self.flags = flags & O_ACCMODE == O_RDWR && isatty(file.number) == 1 ? flags & ~O_ACCMODE | O_WRONLY : flags
         isRegular = (try? file.status())?.isRegular == true
         path = "\(try Self.makeFolder())/\(Self.tamed(name))"
         do {
@@ -123,7 +125,9 @@ struct StandIn: Sendable {
         } catch {
             throw Self.failure(error, to: "write '\(name)' to the file that was handed")
         }
-        guard others.isEmpty else { throw Self.failure(untouched: name, beside: others) }
+        let isRewritten =
+            access == O_RDWR && (try? FileStatus(path: path, followingLinks: false)).map { $0 != original } == true
+        guard others.isEmpty || isRewritten else { throw Self.failure(untouched: name, beside: others) }
     }
 
     /// Nil if the path has been removed, or left as it was.
@@ -175,6 +179,8 @@ struct StandIn: Sendable {
         try pour(from: change.copy, at: change.start, into: file, at: start)
         let replacesFile = access == O_RDWR || start == 0
         if replacesFile, change.size < oldSize { try systemCall("ftruncate") { ftruncate(file.number, change.size) } }
+        // A later write beyond the new end would leave a gap of zeros.
+        if access == O_RDWR, case let excess = try seek(by: 0) - change.size, excess > 0 { _ = try seek(by: -excess) }
     }
 
     private func seek(by count: Int) throws(SystemError) -> Int {

@@ -50,7 +50,9 @@ package struct FilePolicy {
     private(set) var replaceable: [Rule] = []
 
     /// `libraries` are the files or folders that the loader reads.
-    init(for helper: HelperDescription, loaders: [String], libraries: [String]) {
+    ///
+    /// With `hidesOwnFolder`, the rules are for this launch alone.
+    init(for helper: HelperDescription, loaders: [String], libraries: [String], hidesOwnFolder: Bool = false) {
         allow(.run, [helper.executable] + loaders)
         allow(.read_files, libraries + [LibraryCache.path])
         // How many processors there are, and of what kind.
@@ -60,7 +62,8 @@ package struct FilePolicy {
 
         rules += helper.resourceFolders.map { Rule(path: $0, access: .read, followsLink: false) }
         if helper.policy.sandbox == .standard {
-            allow(.run, SystemPaths.programs)
+            let own = hidesOwnFolder ? Self.applicationFolder(of: helper.executable) : nil
+            for tree in SystemPaths.programs { allowPrograms(in: tree, apartFrom: own) }
             allow(.read, SystemPaths.data)
             allow(.link, ["/etc/mtab"])
         } else {
@@ -70,8 +73,9 @@ package struct FilePolicy {
         }
         allow(.read, helper.policy.moduleFolders)
         allow(.connect, helper.policy.subjects(of: .unixSocket))
+        let settings = helper.policy.sandbox == .standard ? SystemPaths.settings : []
+        allow(.settings, settings)
         let fixed = rules.count
-        if helper.policy.sandbox == .standard { allow(.settings, SystemPaths.settings) }
         if helper.policy.allows(.network) {
             allow(.read, Self.networkPaths)
             allow(.link, Self.networkLinks)
@@ -83,13 +87,39 @@ package struct FilePolicy {
         allow(helper.policy.sandbox == .standard ? .run : .read, paths(.programFolder))
         allow(.read, paths(.readPath))
         allow(.write, paths(.writePath))
-        replaceable = rules[fixed...].filter { $0.access != .settings || !$0.path.utf8.contains(UInt8(ascii: "*")) }
+        replaceable = Array(rules[fixed...])
+        // A client's state is worth more than a fresh view of files that its helper never asked for.
+        guard helper.policy.lifecycle != .perClient else { return }
+        replaceable += settings.filter { !$0.utf8.contains(UInt8(ascii: "*")) }.map {
+            Rule(path: $0, access: .settings)
+        }
     }
 
     /// Whether what a path leads to depends on the process that asks, so that nothing can grant it.
     package static func isOfOwnProcess(_ path: String) -> Bool {
         ["/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"].contains {
             path == $0 || path.hasPrefix($0 + "/")
+        }
+    }
+
+    /// The folder of an application that is installed among the system's software, as in /usr/local/lib/NAME. It may
+    /// have the application's secrets in it.
+    private static func applicationFolder(of executable: String) -> String? {
+        let parent = Files.parent(of: executable)
+        let folder = Files.name(of: parent) == "bin" ? Files.parent(of: parent) : parent
+        let isBeneath = SystemPaths.programs.contains { folder.hasPrefix($0 + "/") }
+        return isBeneath && !SharedLibraries.isLibraryFolder(folder) ? folder : nil
+    }
+
+    /// A rule can make no exception, so each thing beside the way to `hidden` gets its own.
+    private mutating func allowPrograms(in tree: String, apartFrom hidden: String?) {
+        guard let hidden, let real = try? Files.resolve(tree), (hidden + "/").hasPrefix(real + "/") else {
+            return allow(.run, [tree])
+        }
+        guard real == tree else { return allow(.link, [tree]) }
+        for path in (tree == hidden ? [] : (try? Files.names(in: tree)) ?? []).map({ "\(tree)/\($0)" }) {
+            let isLink = (try? FileStatus(path: path, followingLinks: false))?.isLink == true
+            if isLink { allow(.link, [path]) } else { allowPrograms(in: path, apartFrom: hidden) }
         }
     }
 

@@ -24,7 +24,8 @@ struct Sandbox {
             choices: choices, abilities: bulkhead_abilities(programs: !isEnhanced, network: hasNetwork))
         let libraries = try SharedLibraries(
             of: helper.executable, modules: helper.policy.moduleFolders, libraryPath: libraryPath)
-        let policy = FilePolicy(for: helper, loaders: libraries.loaders, libraries: libraries.libraries)
+        let policy = FilePolicy(
+            for: helper, loaders: libraries.loaders, libraries: libraries.libraries, hidesOwnFolder: true)
         grantedFiles = GrantedFiles(policy.replaceable, loop: loop)
         for rule in (policy.rules + others).compactMap(\.absolute) {
             let path = rule.path

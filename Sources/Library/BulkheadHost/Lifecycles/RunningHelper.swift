@@ -80,7 +80,7 @@ final class RunningHelper: Sendable {
             helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
         }
         process.onLayers(helper.layers.post)
-        if description.policy.replacesStaleHelpers { process.onStale { [weak helper] in helper?.replace() } }
+        process.onStale { [weak helper] in helper?.replace() }
         report(helper, .started)
         HostExit.prepare(afterMakingFolder: process.id != nil && description.policy.hasTemporaryFolder)
         process.onExit { ending in
@@ -339,13 +339,5 @@ final class RunningHelper: Sendable {
         if usage?.peakBytes == nil { usage?.peakBytes = state.withLock { $0.peakBytes } }
         report(self, .exited(reason, BulkheadError.HelperExit(ending), usage))
         for waiter in waiters { waiter.resume() }
-    }
-}
-
-extension Policy {
-    /// A `.perClient` helper has its client's state, which is worth more than a fresh view of the system's files. Only
-    /// a path that it has asked for, or the network's settings, are a reason to take that away.
-    fileprivate var replacesStaleHelpers: Bool {
-        lifecycle != .perClient || [.readPath, .writePath, .network].contains(where: allows)
     }
 }

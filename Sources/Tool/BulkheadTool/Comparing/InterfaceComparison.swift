@@ -93,7 +93,10 @@ struct InterfaceComparison {
             return
         }
         if !agree(sides.old(first), sides.new(second)) {
-            breaks.append("\(place) was \(first) and is \(second)")
+            breaks.append(
+                first == second
+                    ? "\(place) is still \(first), which now stands for another type"
+                    : "\(place) was \(first) and is \(second)")
         }
     }
 

@@ -90,7 +90,7 @@ struct Denial {
         }
         if use == .writing { return ofWriting(real, action: action, in: call) }
         // A shell looks for a program before it runs it.
-        let isProgram = file.map { !$0.isDirectory && $0.permissions & 0o111 != 0 } == true
+        let isProgram = file.map { $0.isRegular && $0.isExecutable } == true
         if use == .running || use == .looking && isProgram && !call.isEnhanced {
             var denial = ofRunning(real, action: "running \(path.debugDescription).")
             denial.program = path
