@@ -74,7 +74,10 @@ import Testing
         (["limit: Int", "limit: Int32"], "the parameter 'limit' of P.find(_:limit:) was Int and is Int32"),
         (["-> [Hit]", "-> [Hit]?"], "the result of P.find(_:limit:) was [Hit] and is [Hit]?"),
         (["reset() async throws", "reset() async throws -> Int"], "the result of P.reset() was Void and is Int"),
-        (["Count = Int", "Count = String"], "the result of P.count() was Count and is Count"),
+        (
+            ["Count = Int", "Count = String"],
+            "the result of P.count() is still Count, which now stands for another type"
+        ),
         (["var start: Int", "var start: Int; var end: Int"], "Hit.Span.end is new and not optional"),
         (["var text: String; var tags", "var tags"], "Query.text has been removed"),
         (["Set<Int>]?", "Set<Int>]"], "Query.tags was [String: Set<Int>]? and is [String: Set<Int>]"),

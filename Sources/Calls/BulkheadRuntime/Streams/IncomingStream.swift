@@ -89,8 +89,11 @@ extension ConnectionState {
             return item.map { .item($0) } ?? (stream.isReleasing ? nil : .ended(ending))
         }
         if let item {
+            let wasHeldBack = exchange(&stream.mayCarryFiles, with: item.descriptorCount > 0)
+            if wasHeldBack, !stream.mayCarryFiles, stream.hasWindow, stream.free.items > 0 {
+                grant(stream.free, to: stream)
+            }
             stream.free += Credit(for: item)
-            stream.mayCarryFiles = item.descriptorCount > 0
         }
         if stream.hasWindow || findWindow(for: stream, afterReading: item) {
             if stream.mayCarryFiles {
