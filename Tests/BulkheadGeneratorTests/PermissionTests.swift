@@ -50,6 +50,7 @@ import Testing
         ("Scope(restriction: .none)", "add BundleIdentifier"),
         (#"FetchHost("*", reason: "r")"#, "name each host"),
         (#"Lifecycle(.shared); ChosenFolder(reason: "r")"#, "remove Lifecycle(.shared)"),
+        (#"EnhancedSecurity(); ProgramFolder("/opt/a", reason: "r")"#, "forbids running programs"),
         (#"SignedBy("abc")"#, "bulkhead keygen"),
         (#"Network(reason: "r"); Network(reason: "s")"#, "appears twice"),
         (#"TrackingHost("a.org")"#, "move it to a @Declaration"),

@@ -33,7 +33,9 @@ long bulkhead_write_file(int folder, const char *path, const char *text) {
     int file = raw_open(folder, path, O_WRONLY);
     if (file < 0) return -1;
     long result = syscall(SYS_write, file, text, strlen(text));
-    if (result >= 0) raw_close(file);
+    int error = errno;
+    raw_close(file);
+    errno = error;
     return result;
 }
 

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -12,8 +13,9 @@
 #include <unistd.h>
 
 #include "../cause.h"
+#include "../cgroups.h"
+#include "../launch.h"
 #include "../room.h"
-#include "gate.h"
 #include "system_calls.h"
 #include "usage.h"
 
@@ -66,6 +68,7 @@ static bool has_too_many_tasks(struct look *look, uint64_t tasks) {
     struct gate *gate = look->gate;
     uint64_t limit = gate->limits.processes;
     if (limit) return tasks > limit && bulkhead_cause_set(gate->cause, "It went over its ProcessLimit of %" PRIu64 ".", limit);
+    if (gate->limits.threads && !gate->may_have_programs) return false;
     // One that has not grown is no nearer its limit, however little room others have left it. Nor is a small one to blame.
     bool is_growing = tasks > gate->watch.tasks;
     gate->watch.tasks = tasks;
@@ -156,8 +159,17 @@ static bool await_work(struct watch *watch, clockid_t clock) {
     return syscall(SYS_timer_settime, watch->timer, 0, &(struct itimerspec){.it_value = {0, IDLE_NANOSECONDS}}, NULL) == 0;
 }
 
+/// The child of a launcher that isn't dumpable, as after `setuid`, can't do this for itself before the exec.
+static void put_first_in_line(pid_t helper) {
+    char folder[32], path[64];
+    snprintf(folder, sizeof folder, "/proc/%d", helper);
+    snprintf(path, sizeof path, "%s/oom_score_adj", folder);
+    if (bulkhead_read_number(folder, "oom_score_adj", "") != 1000) bulkhead_write_file(AT_FDCWD, path, "1000");
+}
+
 static void look(struct gate *gate) {
     struct watch *watch = &gate->watch;
+    if (!watch->work) put_first_in_line(gate->helper);
     struct look look = {gate, LONGEST_MILLISECONDS, false};
     int64_t effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
     struct tasks tasks = bulkhead_measure_tasks(gate);

@@ -121,6 +121,9 @@ struct Definition {
             if policy.lifecycle == .shared, permission.needsOwnHelper {
                 throw call.problem("a helper that is shared has no one host to give it this; remove Lifecycle(.shared)")
             }
+            if policy.sandbox == .enhanced, permission.kind == .programFolder {
+                throw call.problem("EnhancedSecurity() forbids running programs; remove one or the other")
+            }
             if scope != .open, permission.subject == "*" {
                 throw call.problem("\"*\" is for a point that is open to others' extensions; name each host")
             }

@@ -84,7 +84,7 @@ package struct FilePolicy {
             helper.policy.permissions.filter { $0.kind == kind }.map(\.rulePath)
         }
         // The gate has to know what may be run by the time that it learns what may be written.
-        allow(helper.policy.sandbox == .standard ? .run : .read, paths(.programFolder))
+        allow(.run, paths(.programFolder))
         allow(.read, paths(.readPath))
         allow(.write, paths(.writePath))
         replaceable = Array(rules[fixed...])

@@ -118,14 +118,17 @@ enum DoctorCommand: Command {
 
     private static func threadLimits() -> Finding {
         let error = bulkhead_try_gate()
+        let canAsk = bulkhead_can_ask_gate()
         let detail =
             switch error {
+            case 0 where !canAsk:
+                "kernel.yama.ptrace_scope keeps a launcher from reading the paths that a helper names. Set it to 1."
             case 0: "Helpers can set files' modes and times, and ThreadLimit and its like work."
             case EBUSY: BULKHEAD_LISTENER_ADVICE
             default:
                 "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
             }
-        return Finding(name: "thread limits", isAvailable: error == 0, detail: detail)
+        return Finding(name: "thread limits", isAvailable: error == 0 && canAsk, detail: detail)
     }
 
     private static func fileSystem() -> Finding {
