@@ -51,6 +51,7 @@ static const struct {
     {bulkhead_calls_loopback, SYS_unshare},
     {bulkhead_calls_loopback, SYS_socket},
     {bulkhead_calls_borrowing, SYS_pidfd_getfd},
+    {bulkhead_calls_peeking, SYS_process_vm_readv},
     {bulkhead_calls_capset, SYS_capset},
 };
 

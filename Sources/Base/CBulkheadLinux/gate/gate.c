@@ -153,8 +153,9 @@ static void set_aside(const struct question *question) {
 }
 
 static void answer(struct gate *gate) {
-    struct question question = {.gate = gate};
+    struct question question = {.gate = gate, .asker = -1};
     if (ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_RECV, &question.notice) < 0) return;
+    if (bulkhead_gate_is_plain_open(&question.notice)) return respond(&question, GO_AHEAD);
     char path[32];
     snprintf(path, sizeof path, "/proc/%u", question.notice.pid);
     question.asker = open(path, O_PATH | O_CLOEXEC);

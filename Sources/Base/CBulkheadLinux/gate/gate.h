@@ -106,6 +106,9 @@ struct question {
 /// on a thread of its own.
 enum { GO_AHEAD = -5000, ANSWERED = -5001, MUST_WAIT = -5002 };
 
+/// Whether a glance shows that the call opens a file for reading outside /proc, as nearly all that the gate hears of do.
+bool bulkhead_gate_is_plain_open(const struct seccomp_notif *notice);
+
 long bulkhead_gate_name_file(const struct question *question);
 long bulkhead_gate_change_file(const struct question *question);
 long bulkhead_gate_use_socket(const struct question *question);

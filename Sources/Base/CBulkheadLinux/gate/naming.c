@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "gate.h"
+#include "surroundings.h"
 
 enum { NONE = -1 };
 enum purpose { OPEN, CREATE, MAKE, RENAME };
@@ -22,6 +24,15 @@ static const struct form {
     {SYS_mknod, MAKE, NONE, 0},  {SYS_rename, RENAME, NONE, 0},
 #endif
 };
+
+bool bulkhead_gate_is_plain_open(const struct seccomp_notif *notice) {
+    if (notice->data.nr != SYS_openat || notice->data.args[2] & (O_ACCMODE | O_CREAT) || bulkhead_are_fatal(bulkhead_calls_peeking)) return false;
+    char start[8];
+    struct iovec own = {start, sizeof start}, theirs = {(void *)notice->data.args[1], sizeof start};
+    if (process_vm_readv((pid_t)notice->pid, &own, 1, &theirs, 1, 0) != sizeof start || *start != '/') return false;
+    // These are the ways in that opening.c knows.
+    return !strchr("/.", start[1]) && strncmp(start, "/proc", 5) != 0 && strncmp(start, "/etc/mt", 7) != 0 && strncmp(start, "/dev/fd", 7) != 0;
+}
 
 static long answer(const struct question *question, const struct form *form) {
     const __u64 *arguments = question->notice.data.args, *rest = arguments + form->path + 1;

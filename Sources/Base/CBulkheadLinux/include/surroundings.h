@@ -11,6 +11,7 @@ enum __attribute__((enum_extensibility(closed))) bulkhead_calls {
     bulkhead_calls_mounts,
     bulkhead_calls_loopback,
     bulkhead_calls_borrowing,
+    bulkhead_calls_peeking,
     bulkhead_calls_capset,
 };
 
