@@ -25,7 +25,7 @@ package enum SystemPaths {
         // The distribution.
         "os-release", "debian_version", "alternatives",
         // OpenSSL and its like, which read these even with no network.
-        "ssl/certs", "ssl/openssl.cnf", "pki/tls/openssl.cnf", "pki/ca-trust", "crypto-policies",
+        "ssl/certs", "ssl/openssl.cnf", "pki/tls/openssl.cnf", "pki/ca-trust", "crypto-policies", "gnutls",
         // Kinds of file, fonts and paper.
         "mime.types", "magic", "fonts", "papersize", "xml", "sgml",
         // Programs that fail, or lose their own restrictions, without their settings.
