@@ -41,7 +41,9 @@ public struct Vault: Sendable {
         /// The app's vault, and the manager whose stores it has. In an extension the host finds the vault, and the scope
         /// is nil.
         package func connect() throws -> (service: VaultServiceClient, scope: UnitScope?) {
-            guard Inheritance.broker == nil else { return (VaultServiceClient(), nil) }
+            guard Inheritance.broker == nil else {
+                return (VaultServiceClient().with(interceptors: [Resumption()]), nil)
+            }
             let known = StockHelper.vault.apps(among: OwnManifest.points)
             if let app, !known.isEmpty, !known.contains(app) {
                 throw VaultError(
@@ -60,7 +62,7 @@ public struct Vault: Sendable {
             }
             identity.tenant = app?.asIdentifier ?? known.first
             let scope: UnitScope = if case .systemUnit = try identity.launchMethod { .system } else { .user }
-            return (VaultServiceClient(identity), scope)
+            return (VaultServiceClient(identity).with(interceptors: [Resumption()]), scope)
         }
 
         fileprivate func removals(in scope: UnitScope?) -> [RemovalStamp] {
