@@ -30,7 +30,8 @@ import Testing
             #expect(try await work.count(of: "a") == 1)
             let process = try await work.processID()
             kill(process, SIGKILL)
-            try await eventually { !exists(process) }
+            // A call that is sent before the host has noticed is in flight, and so may have run.
+            try await eventually { !exists(process) && instance == nil }
             try await expectLoss(.helperExited, of: work.with(timeout: nil))
         }
     }
