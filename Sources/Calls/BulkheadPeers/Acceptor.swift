@@ -107,7 +107,7 @@ final class Acceptor: Sendable {
         opening.withLock { opening in
             guard let (watch, loop) = opening.map({ ($0.watch, $0.loop) }) else { return }
             loop.poller.change(watch, reading: false)
-            loop.timers.set(loop.timers.makeID(), at: .now + Self.pause) { [self] in
+            loop.timers.set(at: .now + Self.pause) { [self] in
                 self.opening.withLock { if $0 != nil { loop.poller.change(watch, reading: true) } }
             }
         }

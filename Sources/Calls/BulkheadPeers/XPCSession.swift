@@ -196,7 +196,7 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
             return
         }
         let timers = session.connection.loop.timers
-        timers.set(timers.makeID(), at: .now + Self.cancelGrace) { [session] in session.close(error) }
+        timers.set(at: .now + Self.cancelGrace) { [session] in session.close(error) }
     }
 
     /// Counts messages that expect no reply, until they have been handled.

@@ -58,7 +58,7 @@ final class SharedService: Sendable {
     private let channel: Socket
     private let policy: Settings
     private let loop: EventLoop
-    private let timer: Timers.ID
+    private let timer: Alarm = Alarm()
     private let offers: SessionOffers
     /// Only the event loop's callbacks take this, one at a time, so it can be held while acting.
     private let state: Lock<State> = Lock(State())
@@ -66,7 +66,6 @@ final class SharedService: Sendable {
     init(channel: consuming Socket, policy: Settings, loop: EventLoop, offers: SessionOffers) {
         self.channel = channel
         (self.policy, self.loop, self.offers) = (policy, loop, offers)
-        timer = loop.timers.makeID()
     }
 
     func start() throws(SystemError) {

@@ -13,7 +13,7 @@ package final class FolderWatcher: Sendable {
     /// It lasts as long as the process. `onChange` runs on the loop, and may take its time.
     package init(loop: any EventDispatcher, onChange: @escaping @Sendable () -> Void) throws(SystemError) {
         inotify = Descriptor(owning: try systemCall("inotify_init1") { bulkhead_inotify_create() })
-        let timer = loop.timers.makeID()
+        let timer = Alarm()
         _ = try loop.poller.watch(inotify) { [self] _ in
             let count = withUnsafeTemporaryAllocation(byteCount: 16 << 10, alignment: 8) { try? inotify.read(into: $0) }
             guard count != nil, !isPending.exchange(true, ordering: .sequentiallyConsistent) else { return }

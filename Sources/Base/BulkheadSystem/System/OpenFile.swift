@@ -6,7 +6,7 @@ package final class OpenFile: Sendable {
     package let number: Int32
     private let isPeers: Bool
 
-    /// Closing a peer's file can take as long as the peer likes, so that is left to `Closer`.
+    /// Closing a peer's file can take as long as the peer likes, so that is left to `BlockingPool`.
     package init(owning number: Int32, isPeers: Bool = false) {
         self.number = Descriptor(owning: number).release()
         self.isPeers = isPeers
@@ -41,7 +41,12 @@ package final class OpenFile: Sendable {
     }
 
     deinit {
-        if isPeers, !bulkhead_is_pipe_or_memory(number) { Closer.close(number) } else { close(number) }
+        let number = number
+        if isPeers, !bulkhead_is_pipe_or_memory(number) {
+            BlockingPool.run(.close) { close(number) }
+        } else {
+            close(number)
+        }
     }
 
     /// Returns a copy, for the caller to close.

@@ -152,7 +152,7 @@ package struct Socket: ~Copyable, Sendable {
         guard copy >= 0 else { return }
         // The number is pointed at something harmless first, so that the copy is the last to close.
         if let harmless = try? Descriptor(reading: "/dev/null") { bulkhead_replace(descriptor.number, harmless.number) }
-        Closer.close(copy)
+        BlockingPool.run(.close) { close(copy) }
     }
 }
 

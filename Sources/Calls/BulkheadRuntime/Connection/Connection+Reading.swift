@@ -222,7 +222,7 @@ extension Connection {
     }
 
     private func awaitDescriptors(beyond earlier: Int, since start: Instant) {
-        loop.timers.set(loop.timers.makeID(), at: .now + .milliseconds(1)) { [self] in
+        loop.timers.set(at: .now + .milliseconds(1)) { [self] in
             let table = DescriptorTable()
             let now = Instant.now
             if case let room = table.room, room < table.reserve {

@@ -95,7 +95,7 @@ package final class Connection: @unchecked Sendable {
     @exclusivity(unchecked) var writesBeforeMailboxes: Int?
     var mayOfferMailboxes: Bool = false
     var hasStoppedWriting: Bool = false
-    private let timer: Timers.ID
+    private let timer: Alarm = Alarm()
     private let excessBytes: Atomic<Int> = Atomic(0)
 
     package init(_ side: Side, socket: consuming Socket, settings: Settings, loop: EventLoop) {
@@ -103,7 +103,6 @@ package final class Connection: @unchecked Sendable {
         self.settings = settings
         self.socket = socket
         handlers = HandlerQueue(loop: loop)
-        timer = loop.timers.makeID()
         inbox = Inbox(largestBody: settings.limits.messageBytes)
         // Mailboxes pay only for a host that makes one quick call after another.
         writesBeforeMailboxes = side == .host && CurrentProcess.mayPoll ? 10 : nil

@@ -44,7 +44,6 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
     private init() throws(SystemError) {
         poller = try Poller()
         timers = try Timers(poller: poller)
-        Closer.useTimers(timers)
         let cores = CurrentProcess.usableCores
         state = Lock(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
     }

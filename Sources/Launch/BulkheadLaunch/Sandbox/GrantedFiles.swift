@@ -12,7 +12,7 @@ final class GrantedFiles: Sendable {
     fileprivate let paths: [MarkedPath]
     fileprivate let staleness: Notice<Void> = Notice()
     private let loop: any EventDispatcher
-    private let timer: Timers.ID
+    private let timer: Alarm
 
     /// It must be made before the sandbox is, and watches for as long as it is kept. Nil if there is nothing to watch.
     init?(_ rules: [FilePolicy.Rule], loop: any EventDispatcher) {
@@ -20,7 +20,7 @@ final class GrantedFiles: Sendable {
             MarkedPath($0.path, followingLink: $0.followsLink && $0.access != .link)
         }
         guard !paths.isEmpty else { return nil }
-        (self.loop, timer) = (loop, loop.timers.makeID())
+        (self.loop, timer) = (loop, Alarm())
         loop.timers.set(timer, at: .now + Self.delay) { [weak self] in
             if let self { loop.execute { GrantWatcher.shared(on: loop)?.add(self) } }
         }

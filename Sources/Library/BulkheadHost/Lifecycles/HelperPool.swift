@@ -157,7 +157,7 @@ final class HelperPool: HelperSupply {
             state.lastTicket += 1
             return state.lastTicket
         }
-        let (method, isNested, timer) = (call.method, call.parentCall != nil, timers.makeID())
+        let (method, isNested, timer) = (call.method, call.parentCall != nil, Alarm())
         defer { timers.cancel(timer) }
         return try await withTaskCancellationHandler {
             try await withUnsafeThrowingContinuation { (waiter: Waiter) in

@@ -27,7 +27,7 @@ final class Race<Value: Sendable>: Sendable {
 
     /// With no call, there is no deadline.
     nonisolated(nonsending) func value(for call: CallHeader?, timers: Timers) async throws -> Value {
-        let timer = timers.makeID()
+        let timer = Alarm()
         defer { timers.cancel(timer) }
         if let call {
             timers.set(timer, at: Instant(nanoseconds: call.deadline)) { [method = call.method] in

@@ -41,7 +41,7 @@ final class RunningHelper: Sendable {
     let verifiedFiles: [String: FileStatus]
     let loop: EventLoop
     /// For the pool that it is in.
-    let poolTimer: Timers.ID
+    let poolTimer: Alarm
     let departure: Departure = Departure()
     private let lifecycle: Lifecycle
     private let report: @Sendable (RunningHelper, Milestone) -> Void
@@ -51,7 +51,7 @@ final class RunningHelper: Sendable {
     private let connection: Connection
     /// Nil if it has become ready, or else why it never will.
     private let startFailure: Notice<BulkheadError?> = Notice()
-    private let timer: Timers.ID
+    private let timer: Alarm
     private let state: Lock<State>
 
     /// Starts a helper and claims it. The claim comes before anything is heard from the process, so it can't be refused,
@@ -107,7 +107,7 @@ final class RunningHelper: Sendable {
         }
         var policy = Debugging.relaxing(description.policy)
         policy.resources = description.resources
-        (self.launcher, self.report, poolTimer) = (launcher, report, loop.timers.makeID())
+        (self.launcher, self.report, poolTimer) = (launcher, report, Alarm())
         (self.loop, verifiedFiles) = (loop, description.verifiedFiles)
         self.process = process
         self.files = files
@@ -115,7 +115,7 @@ final class RunningHelper: Sendable {
         var settings = Connection.Settings(limits: limits)
         settings.trustsFirstSender = true
         connection = Connection(.host, socket: socket, settings: settings, loop: loop)
-        timer = loop.timers.makeID()
+        timer = Alarm()
         state = Lock(State(lifetime: HelperLifetime(name: description.name, policy: policy, now: .now)))
     }
 
