@@ -33,12 +33,6 @@ package struct Queue<Element> {
         return slots[head].take()
     }
 
-    @inlinable package mutating func popLast() -> Element? {
-        guard !isEmpty else { return nil }
-        used -= 1
-        return slots[index(used)].take()
-    }
-
     /// Oldest first.
     @inlinable package var elements: [Element] { (0..<used).map { slots[index($0)]! } }
 

@@ -1,8 +1,8 @@
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// Each of these methods fails with ``XPCRichError`` if the session is inactive or has ended, or if the message can't
-/// be encoded. A message has no timeout.
+/// Each of these methods fails with ``XPCRichError`` if the session is inactive or has ended, if the message can't be
+/// encoded, or if 64 MiB of earlier messages are still waiting to be sent. A message has no timeout.
 extension XPCSession {
     /// Sends a message that expects no reply.
     ///
@@ -93,9 +93,9 @@ extension XPCSession {
             let text = "sendSync was called on the session's own queue. Use send(_:replyHandler:) there."
             throw XPCRichError(BulkheadError(code: .misuse, message: text))
         }
-        let mailbox = Mailbox()
-        try start(message, CallHeader(isBlocking: true)) { mailbox.put($0) }
-        return try result(of: mailbox.wait()).get()
+        let outcome = Promise<CallOutcome>()
+        try start(message, CallHeader(isBlocking: true)) { outcome.fulfill($0) }
+        return try result(of: session.connection.loop.whileWaiting { outcome.wait() }).get()
     }
 
     /// Sends a message, blocks the calling thread until the reply arrives, and decodes the reply.
@@ -132,20 +132,5 @@ extension XPCSession {
         case .error(let error): .failure(XPCRichError(error))
         case .cancelled: preconditionFailure("nothing cancels a single XPC message")
         }
-    }
-}
-
-private final class Mailbox: Sendable {
-    private let outcome: Lock<CallOutcome?> = Lock(nil)
-    private let arrival: Semaphore = Semaphore()
-
-    func put(_ value: CallOutcome) {
-        outcome.withLock { $0 = value }
-        arrival.signal()
-    }
-
-    func wait() -> CallOutcome {
-        arrival.wait()
-        return outcome.withLock { $0! }
     }
 }

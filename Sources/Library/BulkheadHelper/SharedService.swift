@@ -184,11 +184,12 @@ final class SharedService: Sendable {
         let connections = state.hosts.map(\.connection)
         let message = state.isStuck ? Self.stuckMessage : Self.stopMessage
         while true {
-            let work = connections.map(\.workload).reduce(Connection.Workload(), +)
+            let workloads = connections.map(\.workload)
+            let work = workloads.filter { !$0.isStalled }.reduce(Connection.Workload(), +)
             // The handlers of a host that has gone may finish too, unless one of them is why it is stopping.
             let orphans = state.isStuck ? 0 : connections.map(\.activity).count { $0.isClosed && $0.hasRunningHandlers }
             switch rule.next(
-                calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers, now: now)
+                calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers, hasStalledHost: workloads.contains(where: \.isStalled), now: now)
             {
             case .wait:
                 state.phase = .stopping(rule)

@@ -5,6 +5,8 @@ internal import BulkheadSystem
 /// The next helper can't start until this one has gone, so new calls are held back for it. They are not held for long: if
 /// the running calls take longer, this helper serves the new ones too, and tries again later. Long calls that
 /// overlap would never let it stop, so its last hold lasts until they have finished.
+///
+/// No call is held for the sake of a host that has stopped reading. That host has until the last hold to go on.
 struct StopRule {
     enum Step {
         case wait
@@ -43,12 +45,14 @@ struct StopRule {
     }
 
     /// Call it until it returns `wait` or `close`. It closes only while calls are held, so that none starts meanwhile.
-    mutating func next(calls: Int, streams: Int, hasUnsentAnswers: Bool, now: Instant) -> Step {
+    /// The counts leave out stalled hosts.
+    mutating func next(calls: Int, streams: Int, hasUnsentAnswers: Bool, hasStalledHost: Bool, now: Instant) -> Step {
         let isLate = limit <= now
         if streams > 0, streamsEnd <= now, !hasEndedStreams || calls == 0 && isHolding {
             hasEndedStreams = true
             return .endStreams
         }
+        if hasStalledHost, now < lastHold { return holdEnd.take() == nil ? .wait : .releaseCalls }
         guard let end = holdEnd else {
             // Steady quick calls may never leave a gap, so it also tries now and then.
             guard

@@ -10,16 +10,15 @@ package final class FolderWatcher: Sendable {
     private let watches: Lock<Set<Int32>> = Lock([])
     private let isPending: Atomic<Bool> = Atomic(false)
 
-    /// It lasts as long as the process. `onChange` runs on the loop, and may take its time.
+    /// It lasts as long as the process. `onChange` runs as a poller's callback does, so it must never wait.
     package init(loop: any EventDispatcher, onChange: @escaping @Sendable () -> Void) throws(SystemError) {
         inotify = Descriptor(owning: try systemCall("inotify_init1") { bulkhead_inotify_create() })
-        let timer = Alarm()
         _ = try loop.poller.watch(inotify) { [self] _ in
             let count = withUnsafeTemporaryAllocation(byteCount: 16 << 10, alignment: 8) { try? inotify.read(into: $0) }
             guard count != nil, !isPending.exchange(true, ordering: .sequentiallyConsistent) else { return }
-            loop.timers.set(timer, at: .now + Self.delay) {
+            loop.timers.set(at: .now + Self.delay) {
                 self.isPending.store(false, ordering: .sequentiallyConsistent)
-                loop.execute(onChange)
+                onChange()
             }
         }
     }

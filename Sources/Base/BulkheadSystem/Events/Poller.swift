@@ -20,6 +20,8 @@ package final class Poller: Sendable {
 
     private struct Registry {
         var callbacks: [UInt64: @Sendable (Readiness) -> Void] = [:]
+        /// The watches that have been told not to read.
+        var muted: Set<UInt64> = []
         var lastReady: UInt64 = Poller.wakeToken
         var lastToken: UInt64 = Poller.wakeToken
     }
@@ -60,6 +62,9 @@ package final class Poller: Sendable {
 
     /// With neither, the callback runs at most once more until the next change.
     package func change(_ watch: Watch, reading: Bool, writing: Bool = false) {
+        registry.withLock { registry in
+            if reading { registry.muted.remove(watch.token) } else if registry.callbacks[watch.token] != nil { registry.muted.insert(watch.token) }
+        }
         // epoll reports a hang-up whatever the interest, and only a one-shot entry stops it repeating that.
         let flags =
             reading || writing ? (reading ? readable : 0) | (writing ? writable : 0) : bulkhead_event_once.rawValue
@@ -67,7 +72,11 @@ package final class Poller: Sendable {
     }
 
     package func cancel(_ watch: Watch) {
-        guard let callback = registry.withLock({ $0.callbacks.removeValue(forKey: watch.token) }) else { return }
+        let callback = registry.withLock { registry in
+            registry.muted.remove(watch.token)
+            return registry.callbacks.removeValue(forKey: watch.token)
+        }
+        guard let callback else { return }
         withExtendedLifetime(callback) { _ = bulkhead_epoll_remove(epoll.number, watch.descriptor) }
     }
 
@@ -92,7 +101,8 @@ package final class Poller: Sendable {
 
     /// Calls the callback that ran last as if its descriptor were readable. If it is, that saves a system call.
     package func retryLast() {
-        registry.withLock { $0.callbacks[$0.lastReady] }?(Readiness(isReadable: true, isWritable: false))
+        let callback = registry.withLock { $0.muted.contains($0.lastReady) ? nil : $0.callbacks[$0.lastReady] }
+        callback?(Readiness(isReadable: true, isWritable: false))
     }
 
     private func dispatch(_ event: bulkhead_event) {

@@ -96,14 +96,14 @@ package struct Socket: ~Copyable, Sendable {
 
     /// `recvmsg(2)`. `extras` is set only if there are any.
     package func receive(
-        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?
+        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, isPeeking: Bool = false
     ) throws(SystemError) -> Received {
         let count: Int?
         do {
             count = try nonblockingCall("recvmsg") {
                 withUnsafeTemporaryAllocation(of: Int32.self, capacity: Self.mostDescriptors) { numbers in
                     var raw = bulkhead_extras()
-                    let count = bulkhead_receive(
+                    let count = (isPeeking ? bulkhead_peek : bulkhead_receive)(
                         descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw)
                     let process = PeerProcess(owning: raw.sender_process, id: raw.sender_id)
                     guard raw.descriptor_count > 0 || raw.lost_descriptors || raw.has_sender else { return count }
@@ -121,6 +121,19 @@ package struct Socket: ~Copyable, Sendable {
             return .end
         }
         return count.map { $0 == 0 ? .end : .bytes($0) } ?? .nothingYet
+    }
+
+    /// The same, but it returns nil, and leaves the message in the socket, if this process has no room for all of its descriptors.
+    package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?) throws(SystemError) -> Received? {
+        let received = try receive(into: buffer, extras: &extras, isPeeking: true)
+        guard case .bytes(let count) = received else { return received }
+        guard extras?.hasLostDescriptors != true else {
+            extras = nil
+            return nil
+        }
+        // Peeking has given this process the descriptors, so the kernel's copies are dropped.
+        try systemCall("recv") { recv(descriptor.number, buffer.baseAddress, count, Int32(MSG_DONTWAIT)) }
+        return received
     }
 
     /// One byte, and the first descriptor that came with it.

@@ -28,6 +28,7 @@ extension ConnectionState {
             call.place = .unsent
             session.unsent.append(call)
             session.unsentCount += 1
+            session.unsentBytes += call.footprint
         }
         waitingCalls &+= 1
         expire(at: call.expiry)
@@ -43,6 +44,7 @@ extension ConnectionState {
                 send(call, in: session)
             }
             _ = session.unsent.popFirst()
+            session.unsentBytes -= call.footprint
         }
     }
 
@@ -144,12 +146,13 @@ extension ConnectionState {
             if call.place != .ended {
                 let wasSent = call.place == .sent
                 let message = "'\(call.method)' timed out" + (wasSent ? "." : " before it could be sent.")
+                    + (lacksDescriptors ? " This process has too many files open to receive a result." : "")
                 let error = BulkheadError(code: .timedOut, message: message, mayHaveRun: wasSent)
                 abandon(call, in: session, .error(error), now: now)
             }
             guard session.sent[call.id] === call else { continue }
-            // The grace counts from now, when its handler is told.
-            var graceEnd = call.graceEnd ?? now + Self.overdueDelay
+            // The grace counts from now, when its handler is told, and only while its answer could be read.
+            var graceEnd = (lacksDescriptors ? nil : call.graceEnd) ?? now + Self.overdueDelay
             if graceEnd.endsGrace(at: now) {
                 graceEnd = .never
                 effects.append(.tell(.overdue(method: call.method)))
@@ -180,5 +183,6 @@ extension ConnectionState {
             if let error = error(call) { complete(call, .error(error)) } else { session.unsent.append(call) }
         }
         session.unsentCount = session.unsent.count
+        session.unsentBytes = session.unsent.elements.reduce(0) { $0 + $1.footprint }
     }
 }

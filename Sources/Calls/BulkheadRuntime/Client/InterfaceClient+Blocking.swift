@@ -1,6 +1,4 @@
 internal import BulkheadSystem
-internal import Dispatch
-internal import Glibc
 
 extension InterfaceClient {
     /// Makes calls from code that isn't async, and blocks the calling thread until `body` returns.
@@ -9,8 +7,8 @@ extension InterfaceClient {
     /// let count = try AnalyzerClient().blocking { try await $0.wordCount(in: text) }
     /// ```
     ///
-    /// Each call has its usual timeout and errors. `body` runs on Bulkhead's threads, so it needs no thread from
-    /// Swift's concurrency pool. If you block the main thread, `body` must not wait for the main actor, or it will
+    /// Each call has its usual timeout and errors. `body` runs on the calling thread, so it needs no thread from
+    /// Swift's concurrency pool or from Bulkhead. If you block the main thread, `body` must not wait for the main actor, or it will
     /// deadlock.
     ///
     /// A client that takes callbacks can't block the main thread or a task, because a callback could need the actor
@@ -26,15 +24,6 @@ extension InterfaceClient {
                 message: "A client that was made with init(host:) can't block the main thread or a task, since its "
                     + "callbacks could be waiting for that. Use await, or block a thread of your own.")
         }
-        let outcome: Lock<Result<Value, any Error>?> = Lock(nil)
-        let done = DispatchSemaphore(value: 0)
-        Task(executorPreference: try EventLoop.shared()) {
-            let result: Result<Value, any Error>
-            do { result = .success(try await body(self)) } catch { result = .failure(error) }
-            outcome.withLock { $0 = result }
-            done.signal()
-        }
-        done.wait()
-        return try outcome.withLock { $0! }.get()
+        return try CallingThreadExecutor.run { try await body(self) }
     }
 }

@@ -79,6 +79,8 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
         parent = header.parent
     }
 
+    /// About how much memory it takes while it waits to be sent.
+    var footprint: Int { load.bytes + 512 }
     var isNested: Bool { parent != 0 }
     var hasEnded: Bool { phase.load(ordering: .acquiring) == .ended }
 
@@ -109,10 +111,9 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
         if Trace.isEnabled { trace = Trace("called", self, bytes: load.bytes) }
     }
 
-    func complete(_ outcome: consuming CallOutcome, on connection: Connection) {
+    func complete(_ outcome: consuming CallOutcome) {
         trace?.end(outcome)
         if let action { return action(outcome) }
-        if Self.hasDescriptors(outcome) { connection.unclaimedResults.add(1, ordering: .relaxed) }
         self.outcome = outcome
         if phase.exchange(.ended, ordering: .acquiringAndReleasing) == .suspended { task?.resume() }
     }
@@ -124,10 +125,9 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
         }
     }
 
-    func takeOutcome(on connection: Connection) -> CallOutcome {
+    func takeOutcome() -> CallOutcome {
         // ThreadSanitizer sees the order that this gives, and not always that of a continuation.
         precondition(hasEnded, "a call's outcome is taken after its end")
-        if Self.hasDescriptors(outcome) { connection.unclaimedResults.subtract(1, ordering: .relaxed) }
         return exchange(&outcome, with: .cancelled)
     }
 
@@ -136,13 +136,5 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
         body = .empty
         callbacks = nil
         parentCall = nil
-    }
-
-    @inline(__always)
-    private static func hasDescriptors(_ outcome: borrowing CallOutcome) -> Bool {
-        switch outcome {
-        case .reply(let body): body.descriptorCount > 0
-        case .failure, .cancelled, .error: false
-        }
     }
 }

@@ -5,11 +5,19 @@ extension Session {
     private static let callsBetweenYields: CallID = 256
     /// Sending more than this takes too long for a caller to wait on its own thread.
     private static let mostBytesToWaitFor: Int = 128 << 10
+    /// No caller waits for a call that has an `action`, so nothing else would bound those.
+    private static let mostUnsentBytes: Int = 64 << 20
 
     /// Sends a call whose outcome goes to its `action`, exactly once unless this throws.
     package func start(_ call: OutgoingCall) throws(BulkheadError) {
         call.begin(in: self)
-        try connection.update { state throws(BulkheadError) in try state.start(call, in: self) }
+        try connection.update { state throws(BulkheadError) in
+            guard unsentBytes < Self.mostUnsentBytes else {
+                let message = "\(Self.mostUnsentBytes >> 20) MiB of messages are waiting for the other side to take them."
+                throw BulkheadError(code: .overloaded, message: message)
+            }
+            try state.start(call, in: self)
+        }
     }
 
     /// Makes a call. Cancelling the task ends it at once, and tells the peer.
@@ -29,7 +37,7 @@ extension Session {
             connection.gatherCallers()
             await Task.yield()
         }
-        return call.takeOutcome(on: connection)
+        return call.takeOutcome()
     }
 
     private func begin(_ call: OutgoingCall, unlessRetired: Bool) throws(BulkheadError) {

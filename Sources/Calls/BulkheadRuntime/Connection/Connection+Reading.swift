@@ -15,10 +15,6 @@ extension Connection {
 
     /// The most that are put to the state at once, so that callers and readers of streams don't wait long for the lock.
     private static let framesPerBatch: Int = 64
-    /// How long reading waits for descriptors while none is being closed.
-    private static let descriptorPatience: Duration = .seconds(1)
-    /// The same, while callers that have been answered have yet to run. Also how long it then does without waiting.
-    private static let longDescriptorPatience: Duration = .seconds(10)
 
     // MARK: The event loop's turns
 
@@ -131,10 +127,17 @@ extension Connection {
     }
 
     private func readSocket(_ turn: inout Turn) {
-        var hangUp: BulkheadError?
-        receive(&turn) { hangUp = try inbox.read(from: socket, mailboxes.load()) }
-        if let hangUp { end(&turn, with: .hungUp(hangUp)) }
-        if let number = inbox.resultDescriptor.take(), pauseIfOutOfDescriptors(after: number) { turn.hasEnded = true }
+        if inbox.shortage == nil { _ = readSocket(&turn, onlyIfThereIsRoom: false) } else { readDuringShortage(&turn) }
+        if let number = inbox.resultDescriptor.take(), descriptorTable.isNearItsEnd(number), inbox.shortage == nil {
+            inbox.shortage = DescriptorShortage(began: .now)
+        }
+    }
+
+    private func readSocket(_ turn: inout Turn, onlyIfThereIsRoom: Bool) -> Socket.Received? {
+        var received: Socket.Received? = .nothingYet
+        receive(&turn) { received = try inbox.read(from: socket, mailboxes.load(), onlyIfThereIsRoom: onlyIfThereIsRoom) }
+        if received == .end { end(&turn, with: .hungUp(inbox.reasonForHangUp())) }
+        return received
     }
 
     /// Delivers the frames that `read` puts in the inbox, even if it then fails.
@@ -209,31 +212,20 @@ extension Connection {
 
     // MARK: Running out of descriptors
 
-    /// For the newest descriptor that has come in a result. No window bounds those, and results can arrive faster than
-    /// their callers let go of them. Returns whether reading has paused.
-    private func pauseIfOutOfDescriptors(after number: Int32) -> Bool {
-        let table = DescriptorTable()
-        guard table.isNearItsEnd(number), guarded.withLock({ $0.nextWaitForDescriptors <= .now }),
-            case let room = table.room, room < table.reserve
-        else { return false }
-        update { $0.reading.isPaused = true }
-        awaitDescriptors(beyond: room, since: .now)
-        return true
-    }
+    private var descriptorTable: DescriptorTable { DescriptorTable(largestMessage: limits.descriptors) }
 
-    private func awaitDescriptors(beyond earlier: Int, since start: Instant) {
-        loop.timers.set(at: .now + .milliseconds(1)) { [self] in
-            let table = DescriptorTable()
-            let now = Instant.now
-            if case let room = table.room, room < table.reserve {
-                if room > earlier { return awaitDescriptors(beyond: room, since: now) }
-                let areCallersWaking = unclaimedResults.load(ordering: .relaxed) > 0
-                let patience = areCallersWaking ? Self.longDescriptorPatience : Self.descriptorPatience
-                if now < start + patience { return awaitDescriptors(beyond: earlier, since: start) }
-                // The program is keeping them, perhaps until it has the results that are waiting.
-                guarded.withLock { $0.nextWaitForDescriptors = now + Self.longDescriptorPatience }
-            }
-            update { $0.reading.isPaused = false }
+    private func readDuringShortage(_ turn: inout Turn) {
+        let now = Instant.now
+        let step = inbox.shortage?.next(in: descriptorTable, isAwaited: update { $0.isInUse }, now: now)
+        let isFull = step != .wait && readSocket(&turn, onlyIfThereIsRoom: step == .readIfThereIsRoom) == nil
+        let fullSince = isFull ? inbox.shortage?.fullSince ?? now : nil
+        if step == .end { inbox.shortage = nil } else { inbox.shortage?.fullSince = fullSince }
+        update { state in
+            state.lacksDescriptors = isFull
+            state.reading.isPaused = isFull || step == .wait
         }
+        guard isFull || step == .wait else { return }
+        turn.hasEnded = true
+        loop.timers.set(at: now + .milliseconds(isFull ? 5 : 1)) { [self] in update { $0.reading.isPaused = false } }
     }
 }

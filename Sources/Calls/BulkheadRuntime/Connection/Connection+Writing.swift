@@ -42,6 +42,9 @@ extension Connection {
                 guarded.state.output.sentBytes &+= sent.bytes
                 guarded.state.output.sentDescriptors &+= sent.descriptors
                 guarded.state.output.hasStopped = hasStoppedWriting
+                if obstacle == nil || sent.bytes > 0 || guarded.state.output.blockedSince == .never {
+                    guarded.state.output.blockedSince = obstacle == nil ? .never : .now
+                }
                 if guarded.state.isClosed, obstacle != nil || guarded.state.outbox.isEmpty { return (false, true) }
                 guarded.state.writing.writer = obstacle ?? .nobody
                 if obstacle == .waitingToRetry { guarded.state.wake(at: .now + .milliseconds(5)) }

@@ -73,8 +73,6 @@ package final class Connection: @unchecked Sendable {
         var reportsUnused: Bool = false
         var backlogObservers: [@Sendable () -> Void] = []
         var sender: Socket.Extras?
-        /// Before this, reading doesn't wait for descriptors to be freed.
-        var nextWaitForDescriptors: Instant = Instant(nanoseconds: 0)
     }
 
     package let loop: EventLoop
@@ -83,8 +81,6 @@ package final class Connection: @unchecked Sendable {
     let handlers: HandlerQueue
     let guarded: Lock<Guarded>
     let mailboxes: AtomicLazyReference<Mailboxes> = AtomicLazyReference()
-    /// Results with descriptors whose callers have yet to run.
-    let unclaimedResults: Atomic<Int> = Atomic(0)
     let lastWriteBytes: Atomic<Int> = Atomic(0)
     @exclusivity(unchecked) var inbox: Inbox
     @exclusivity(unchecked) var sending: Outbox = Outbox()
@@ -153,9 +149,6 @@ package final class Connection: @unchecked Sendable {
 
     /// Sends what it can without waiting, ends every session, and fails every call with `reason`.
     package func close(_ reason: BulkheadError) { update { $0.sayGoodbye(reason) } }
-
-    /// Closes the connection, unless that would cut short a call or its answer.
-    package func closeIfIdle(_ reason: BulkheadError) { update { if $0.isIdle { $0.sayGoodbye(reason) } } }
 
     /// Lets what the peer has sent be read, and then reports a hang-up even if another process holds the peer's end.
     package func hangUp() { socket.shutDown() }
@@ -306,7 +299,7 @@ package final class Connection: @unchecked Sendable {
             case .serve(let call, let handler):
                 handler.receive(call)
             case .complete(let call, let outcome):
-                call.complete(outcome, on: self)
+                call.complete(outcome)
             case .cancel(let call):
                 call.cancel()
             case .tell(let event):

@@ -66,6 +66,8 @@ struct ConnectionState: ~Copyable {
     var peerHasLeft: Bool = false
     /// While this is set, new calls wait unserved. A goodbye tells the peer to send them elsewhere.
     var isHoldingCalls: Bool = false
+    /// Whether a message is waiting in the socket because this process has no room for its descriptors.
+    var lacksDescriptors: Bool = false
     var callsDelivered: Int = 0
     var takesMailboxes: Bool
     var peerTakesMailboxes: Bool = false
@@ -88,8 +90,11 @@ struct ConnectionState: ~Copyable {
     var hasStreams: Bool { !incomingStreams.isEmpty || !outgoingStreams.isEmpty }
     /// Whether the peer is still at work on one of this side's calls, or a stream is open.
     var awaitsPeer: Bool { hasStreams || waitingCalls > 0 || sessions.values.contains { !$0.sent.isEmpty } }
-    /// Whether closing would cut short no call, stream or answer.
-    var isIdle: Bool { !awaitsPeer && sessions.values.allSatisfy { $0.running.isEmpty } && output.unsentBytes == 0 }
+    /// Whether closing would cut short no call, stream, answer or activity.
+    var isIdle: Bool {
+        !awaitsPeer && output.unsentBytes == 0
+            && sessions.values.allSatisfy { $0.running.isEmpty && $0.activities.isEmpty }
+    }
     /// Whether a caller is waiting or a stream is being read. Calls that have been given up don't count.
     var isInUse: Bool { waitingCalls > 0 || incomingStreams.values.contains { $0.overdue == .never } }
 

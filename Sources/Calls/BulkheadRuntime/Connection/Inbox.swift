@@ -21,6 +21,7 @@ struct Inbox: ~Copyable {
     var sender: Socket.Extras?
     /// The newest descriptor that has come other than in a call.
     var resultDescriptor: Int32?
+    var shortage: DescriptorShortage?
 
     init(largestBody: Int) { decoder = FrameDecoder(largestBody: largestBody) }
 
@@ -34,12 +35,12 @@ struct Inbox: ~Copyable {
         decoder.isEmpty ? nil : (frameCount, decoder.missingBodyBytes)
     }
 
-    /// Reads the socket once. Returns the reason if the peer has hung up.
-    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?) throws -> BulkheadError? {
-        var received = Socket.Received.nothingYet
+    /// Reads the socket once. Returns nil if it has left a message there, for want of room for its descriptors.
+    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?, onlyIfThereIsRoom: Bool) throws -> Socket.Received? {
+        var received: Socket.Received? = .nothingYet
         var extras: Socket.Extras?
         func receive(into space: UnsafeMutableRawBufferPointer) throws -> Int {
-            received = try socket.receive(into: space, extras: &extras)
+            received = try onlyIfThereIsRoom ? socket.receiveIfThereIsRoom(into: space, extras: &extras) : socket.receive(into: space, extras: &extras)
             if case .bytes(let count) = received { return count } else { return 0 }
         }
 
@@ -63,7 +64,10 @@ struct Inbox: ~Copyable {
         guard batches.isEmpty || (batches.count == 1 && decoder.mayAwaitDescriptors) else {
             throw BulkheadError.violation("it sent descriptors that no frame counts")
         }
-        guard received == .end else { return nil }
+        return received
+    }
+
+    mutating func reasonForHangUp() -> BulkheadError {
         do { try decoder.finish() } catch { return .violation(error.description) }
         return BulkheadError(code: .sessionClosed, message: "The other side closed the connection.")
     }

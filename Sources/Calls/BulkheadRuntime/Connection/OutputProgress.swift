@@ -16,6 +16,8 @@ struct OutputProgress {
     var sentDescriptors: Int = 0
     /// Set once writing has failed or the connection has closed. What is queued after that is dropped.
     var hasStopped: Bool = false
+    /// When the peer last read anything, while more is waiting for room in the socket. Otherwise it is `.never`.
+    var blockedSince: Instant = .never
     /// From when the peer is found to be stalled until it has caught up.
     private(set) var isPeerStalled: Bool = false
     private(set) var nextStallCheck: Instant = .never

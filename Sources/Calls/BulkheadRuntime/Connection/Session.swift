@@ -23,6 +23,8 @@ package final class Session: @unchecked Sendable {
     /// Those that wait for room. Some may have ended meanwhile, and `unsentCount` leaves those out.
     var unsent: Queue<OutgoingCall> = Queue()
     var unsentCount: Int = 0
+    /// The memory that those in `unsent` take.
+    var unsentBytes: Int = 0
     var lastSent: CallID = 0
     var outgoingLoad: Load = Load()
     var lastAcceptedByPeer: CallID?
@@ -48,7 +50,9 @@ package final class Session: @unchecked Sendable {
     /// How many clients there are that can call this session's peer back.
     let callbackClients: Atomic<Int> = Atomic(0)
     let hasAnnouncedClient: Atomic<Bool> = Atomic(false)
-    var announcedActivities: [String] = []
+    /// Why the helper is not idle, as it last said. Both sides keep this.
+    var activities: [String] = []
+    var lastNotice: OutgoingCall?
 
     /// What the peer takes. It is set before any of its calls is served, and never changes after that.
     var sendLimits: Limits

@@ -1,4 +1,5 @@
 internal import Glibc
+internal import Synchronization
 
 /// A method's name and signature, with the bytes that an envelope has for them. Generated code makes one for each
 /// method, and a connection keeps those that its peer has lately called.
@@ -16,6 +17,8 @@ public final class _Method: @unchecked Sendable {
     /// The two texts themselves.
     @usableFromInline let nameBytes: UnsafeRawBufferPointer
     private let signatureBytes: UnsafeRawBufferPointer
+    /// On the side that serves it: whether its last handler blocked its thread.
+    let hasBlocked: Atomic<Bool> = Atomic(false)
 
     /// Not API.
     public init(_ name: String, signature: String) {

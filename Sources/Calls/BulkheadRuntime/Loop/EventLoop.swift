@@ -25,6 +25,7 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
 
     package let poller: Poller
     package let timers: Timers
+    private let blockedNanoseconds: Int64 = Scheduler<Work>.blockedTime.nanoseconds
     private let state: Lock<State>
     private let hasUnflushed: Atomic<Bool> = Atomic(false)
     private let parkedThreads: Semaphore = Semaphore()
@@ -45,10 +46,10 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         poller = try Poller()
         timers = try Timers(poller: poller)
         let cores = CurrentProcess.usableCores
-        state = Lock(State(scheduler: Scheduler(cores: cores, maximumWorkers: max(64, 2 * cores))))
+        state = Lock(State(scheduler: Scheduler(cores: cores, mostBlocked: max(64, 2 * cores))))
     }
 
-    package func enqueue(_ job: consuming ExecutorJob) { addJob(.job(UnownedJob(job))) }
+    package func enqueue(_ job: UnownedJob) { addJob(.job(job)) }
 
     func enqueue(_ job: UnownedJob, for queue: HandlerQueue, isUrgent: Bool) {
         if isUrgent { addUrgent(.handlerJob(job, queue)) } else { addJob(.handlerJob(job, queue)) }
@@ -60,8 +61,24 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
 
     private func addJob(_ work: Work) { rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) }) }
 
-    /// Runs `body` soon. Unlike a poller's callback, it may compute or wait for as long as it likes.
+    /// Runs `body` soon, as it would a handler. Work that is likely to wait for long belongs in `BlockingPool`.
     package func execute(_ body: @escaping @Sendable () -> Void) { addUrgent(.closure(body)) }
+
+    /// For a job that is likely to block: another thread takes this one's place now.
+    func giveUpPlace() { rouse(state.withLock { $0.scheduler.giveUpPlace(Thread.current) }) }
+
+    /// For any thread that is about to wait for something that may need the loop's threads.
+    package func whileWaiting<Value>(_ wait: () -> Value) -> Value {
+        rouse(state.withLock { $0.scheduler.beginWaiting(Thread.current) })
+        defer { state.withLock { $0.scheduler.endWaiting(Thread.current) } }
+        return wait()
+    }
+
+    /// Whether this thread has been running one job from `start` until `end`, and that is long enough to count as blocked.
+    func hasBlocked(from start: Instant, to end: Instant) -> Bool {
+        end.nanoseconds - start.nanoseconds >= blockedNanoseconds
+            && state.withLock { $0.scheduler.hasBeenBusy(Thread.current, since: start) }
+    }
 
     /// Returns whether the loop will flush the connection: when this thread runs out of work, or at the watchdog's next
     /// tick. It does if this is the leader with more to do or, with `evenIfIdle`, any of the loop's threads.
@@ -94,21 +111,22 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
 
     private func serve() {
         let thread = Thread.current
-        var role = state.withLock { $0.scheduler.arrive(thread) }
+        var hasWorked = false
         while true {
+            let now = Instant.now
+            let (role, wakeups) = state.withLock {
+                hasWorked ? $0.scheduler.finishWork(thread, now: now) : $0.scheduler.arrive(thread, now: now)
+            }
+            rouse(wakeups)
+            hasWorked = true
             switch consume role {
-            case .lead:
-                lead(as: thread)
-                flushPromised()
-            case .work(let work):
-                run(work)
-                flushPromised()
+            case .lead: lead(as: thread)
+            case .work(let work): run(work)
             case .park:
                 parkedThreads.wait()
-                role = state.withLock { $0.scheduler.arrive(thread) }
-                continue
+                hasWorked = false
             }
-            role = state.withLock { $0.scheduler.finishWork(thread) }
+            flushPromised()
         }
     }
 
@@ -209,11 +227,20 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         }
     }
 
+    /// Under a limit on threads, the blocked ones may be waiting for a reply, a timer or a cancellation.
+    private func pollIfNobodyCan() {
+        guard state.withLock({ $0.scheduler.beginStandingIn(Thread.current) }) else { return }
+        _ = endPolling()
+        poller.poll(waiting: false) {}
+        rouse(state.withLock { $0.scheduler.endStandingIn() })
+    }
+
     private func watch() {
         while true {
             switch state.withLock({ $0.scheduler.watchdogStep(now: .now, owesFlush: !$0.unflushed.isEmpty) }) {
             case .sleep(let instant, let wakeups):
                 rouse(wakeups)
+                pollIfNobodyCan()
                 Thread.sleep(until: instant)
                 flushPromised()
             case .park:

@@ -2,11 +2,13 @@ package import BulkheadSystem
 
 /// Decides which of the event loop's threads does what. It holds no lock and starts no thread.
 ///
-/// One thread, the leader, polls and then runs what arrived, so a quick call never changes threads. A watchdog has
-/// another thread take over when the leader stays away from polling; the old leader carries on as a worker. Workers
-/// also run the jobs that the leader would otherwise have to run one after another, such as child tasks.
+/// One thread, the leader, polls and then runs what arrived, so a quick call never changes threads. Workers run the jobs
+/// that the leader would otherwise have to run one after another, such as child tasks, with one worker to a core.
+///
+/// A job that has taken a millisecond is taken to be blocked, and its thread gives up its place, as leader or on a core,
+/// to another. The watchdog notices that. Jobs start in the order in which they came.
 package struct Scheduler<Work> {
-    /// Threads to rouse once the lock is released.
+    /// Threads to wake once the lock is released.
     package struct Wakeups: OptionSet {
         package let rawValue: UInt8
 
@@ -41,77 +43,83 @@ package struct Scheduler<Work> {
         case running(since: Instant)
     }
 
-    /// How long the leader may stay away from polling.
-    package static var takeoverDelay: Duration { .milliseconds(1) }
-    /// How long jobs wait behind busy workers before there are more workers than cores.
-    package static var starvationDelay: Duration { .milliseconds(5) }
+    /// Waiting jobs of one kind. Each kind has a limit of its own on threads, so that neither can starve the other.
+    private struct Lane {
+        var jobs: Queue<(number: UInt64, work: Work)> = Queue()
+        var freeThreads: Int
+
+        var canStart: Bool { !jobs.isEmpty && freeThreads > 0 }
+    }
+
+    private struct Worker {
+        let since: Instant
+        var isUrgent: Bool = true
+    }
+
+    /// How long a job may keep its thread's place.
+    package static var blockedTime: Duration { .milliseconds(1) }
     /// How long the watchdog keeps ticking after steady work, so that calls don't each have to wake it.
-    package static var watchdogLinger: Duration { .milliseconds(8) }
+    private static var watchdogLinger: Duration { .milliseconds(8) }
     /// How much work the leader runs between polls.
     private static var turnLength: Int { 256 }
 
     private let linger: Int64 = Self.watchdogLinger.nanoseconds
     private let cores: Int
-    private let maximumWorkers: Int
 
-    private var urgent: Queue<Work> = Queue()
-    private var shared: Queue<Work> = Queue()
+    /// New calls, and jobs that follow from what the leader has just done. The leader runs these.
+    private var urgent: Lane
+    private var shared: Lane
+    private var lastJob: UInt64 = 0
 
     private var leader: UInt?
     private var activity: LeaderActivity = .polling
     private var turnRemaining: Int = Self.turnLength
     private var leaderHasContinuation: Bool = false
-    private var leaderIsOverdue: Bool = false
 
-    private var threads: Int = 1
     private var ownThreads: Set<UInt> = []
-    private var workers: Int = 0
+    private var workers: [UInt: Worker] = [:]
+    /// The workers that are not taken to be blocked.
+    private var onCores: [UInt] = []
     private var parked: Int = 0
-    /// Threads that have been roused and have not yet asked for a role.
+    /// Threads that have been woken and have not yet asked for a role.
     private var waking: Int = 1
+    /// Set from when a thread has failed to start until the watchdog tries again.
+    private var lacksThreads: Bool = false
 
     private var watchdogIsAwake: Bool = false
     private var lastActivity: Instant = Instant(nanoseconds: 0)
     private var isWorkSteady: Bool = false
-    private var sharedStalledSince: Instant?
-    private var sharedIsStarved: Bool = false
 
-    /// The caller starts the first thread.
-    package init(cores: Int, maximumWorkers: Int) {
+    /// The caller starts the first thread. Other work has all of the cores beside `mostBlocked` blocked jobs.
+    package init(cores: Int, mostBlocked: Int) {
         self.cores = cores
-        self.maximumWorkers = maximumWorkers
+        urgent = Lane(freeThreads: mostBlocked + cores)
+        shared = Lane(freeThreads: mostBlocked + cores)
     }
-
-    /// Half of the workers are kept for new calls, so that one call's child tasks can't take them all.
-    private var hasWorkersToSpare: Bool { workers < maximumWorkers / 2 }
 
     // MARK: Adding work
 
     /// Adds work that starts at once, however busy the workers are.
     package mutating func addUrgent(_ work: Work, from thread: UInt) -> Wakeups {
-        urgent.append(work)
-        guard activity == .waiting else { return [] }
-        activity = .polling
-        return thread == leader ? [] : .leader
+        lastJob &+= 1
+        urgent.jobs.append((lastJob, work))
+        return thread == leader ? wakeLeader().subtracting(.leader) : wakeLeader()
     }
 
-    /// Adds a task's job. The first that the leader's current work produces is most likely its continuation, and stays
-    /// on that thread.
     package mutating func addJob(_ work: Work, from thread: UInt) -> Wakeups {
-        if thread == leader, !leaderHasContinuation {
-            leaderHasContinuation = true
-            return addUrgent(work, from: thread)
-        }
+        // The first job that the leader's current work produces is most likely its continuation.
+        let isContinuation = thread == leader && !exchange(&leaderHasContinuation, with: true)
         // A task that something outside has woken is not part of the backlog that keeps the workers busy.
-        if workers + waking >= cores, hasWorkersToSpare, !ownThreads.contains(thread) {
+        if urgent.freeThreads > 0, isContinuation || onCores.count + waking >= cores && !ownThreads.contains(thread) {
             return addUrgent(work, from: thread)
         }
-        shared.append(work)
-        return workers + waking < cores ? wakeThread() : wakeWatchdog()
+        lastJob &+= 1
+        shared.jobs.append((lastJob, work))
+        return fillPlaces()
     }
 
     /// Whether `thread` is the leader and has more to do before it next waits.
-    package func isMidTurn(_ thread: UInt) -> Bool { thread == leader && !urgent.isEmpty }
+    package func isMidTurn(_ thread: UInt) -> Bool { thread == leader && urgent.canStart }
 
     /// Nil unless `thread` is sure to come back to the loop, with more to write meanwhile.
     package mutating func promiseFlush(from thread: UInt, evenIfIdle: Bool) -> Wakeups? {
@@ -121,117 +129,161 @@ package struct Scheduler<Work> {
     // MARK: Threads
 
     /// For a thread that has just started or been unparked.
-    package mutating func arrive(_ thread: UInt) -> Role {
+    package mutating func arrive(_ thread: UInt, now: Instant) -> (Role, Wakeups) {
         waking -= 1
         ownThreads.insert(thread)
-        return role(for: thread)
+        return (role(for: thread, now: now), fillPlaces())
     }
 
     /// For a worker that has run its work, or a leader that has been deposed.
-    package mutating func finishWork(_ thread: UInt) -> Role {
-        workers -= 1
-        return role(for: thread)
+    package mutating func finishWork(_ thread: UInt, now: Instant) -> (Role, Wakeups) {
+        addFreeThreads(1, toLaneOf: thread)
+        workers[thread] = nil
+        onCores.removeAll { $0 == thread }
+        return (role(for: thread, now: now), fillPlaces())
+    }
+
+    /// For a thread whose job is about to block, so that nothing has to wait for the watchdog to notice.
+    package mutating func giveUpPlace(_ thread: UInt) -> Wakeups {
+        if thread == leader { deposeLeader() }
+        onCores.removeAll { $0 == thread }
+        return fillPlaces()
+    }
+
+    /// A thread that waits for other jobs counts towards no limit meanwhile, or those jobs might never start.
+    package mutating func beginWaiting(_ thread: UInt) -> Wakeups {
+        let wakeups = giveUpPlace(thread)
+        addFreeThreads(1, toLaneOf: thread)
+        return wakeups.union(wakeLeader())
+    }
+
+    package mutating func endWaiting(_ thread: UInt) { addFreeThreads(-1, toLaneOf: thread) }
+
+    /// Whether the job that this thread is running had begun by then.
+    package func hasBeenBusy(_ thread: UInt, since instant: Instant) -> Bool {
+        if thread == leader, case .running(let since) = activity { return since <= instant }
+        return workers[thread]?.since ?? .never <= instant
     }
 
     package mutating func threadFailedToStart() -> Wakeups {
-        threads -= 1
         waking -= 1
-        return wakeWatchdog()
+        lacksThreads = true
+        return wakeLeader().union(wakeWatchdog())
     }
 
     package mutating func watchdogFailedToStart() { watchdogIsAwake = false }
 
-    private mutating func role(for thread: UInt) -> Role {
-        if leader == nil || (leaderIsOverdue && workers < maximumWorkers) {
-            if leader != nil { workers += 1 }
+    private mutating func role(for thread: UInt, now: Instant) -> Role {
+        if leader == nil {
             leader = thread
-            leaderIsOverdue = false
-            activity = .polling
             return .lead
         }
-        guard let work = takeWork() else {
+        guard onCores.count < cores, let (work, isUrgent) = takeOldestJob() else {
             parked += 1
             return .park
         }
-        workers += 1
+        workers[thread] = Worker(since: now, isUrgent: isUrgent)
+        onCores.append(thread)
+        addFreeThreads(-1, toLaneOf: thread)
         return .work(work)
     }
 
-    private mutating func takeWork() -> Work? {
-        // A leader waits while there is urgent work only when no thread was left to take over from it.
-        if workers < cores || activity == .waiting, let work = urgent.popFirst() { return work }
-        guard workers < cores || sharedIsStarved else { return nil }
-        sharedStalledSince = nil
-        defer { sharedIsStarved = false }
-        // The newest job is the least likely to belong to the backlog that keeps the workers busy.
-        return sharedIsStarved ? shared.popLast() : shared.popFirst()
+    private mutating func takeOldestJob() -> (work: Work, isUrgent: Bool)? {
+        if urgent.canStart, !shared.canStart || urgent.jobs.first!.number < shared.jobs.first!.number {
+            return (urgent.jobs.popFirst()!.work, true)
+        }
+        return shared.canStart ? (shared.jobs.popFirst()!.work, false) : nil
+    }
+
+    private mutating func addFreeThreads(_ count: Int, toLaneOf thread: UInt) {
+        guard let worker = workers[thread] else { return }
+        if worker.isUrgent { urgent.freeThreads += count } else { shared.freeThreads += count }
+    }
+
+    /// Wakes a thread if there is no leader, or a core is free for a job. If none is, the watchdog has to free one.
+    private mutating func fillPlaces() -> Wakeups {
+        if leader == nil { return wakeWatchdog().union(waking == 0 ? wakeThread() : []) }
+        guard shared.canStart, waking < shared.jobs.count else { return wakeLeader() }
+        return wakeLeader().union(onCores.count + waking < cores ? wakeThread() : wakeWatchdog())
     }
 
     private mutating func wakeThread() -> Wakeups {
-        if parked > 0 {
-            parked -= 1
-            waking += 1
-            return .parkedThread
-        }
-        guard threads <= maximumWorkers else { return [] }
-        threads += 1
+        guard parked > 0 || !lacksThreads else { return [] }
         waking += 1
-        return .newThread
+        defer { parked = max(parked - 1, 0) }
+        return parked > 0 ? .parkedThread : .newThread
     }
 
     // MARK: The leader
+
+    /// The leader runs the workers' jobs too only if there can't be enough workers.
+    private var leaderHasWork: Bool { urgent.canStart || lacksThreads && shared.canStart }
+
+    private mutating func wakeLeader() -> Wakeups {
+        guard activity == .waiting, leaderHasWork else { return [] }
+        activity = .polling
+        return .leader
+    }
+
+    /// It carries on as a worker.
+    private mutating func deposeLeader() {
+        guard case .running(let since) = activity, let thread = leader.take() else { return }
+        activity = .polling
+        workers[thread] = Worker(since: since)
+        urgent.freeThreads -= 1
+    }
 
     package mutating func leaderAwoke() { activity = .polling }
 
     package mutating func leaderStep(_ thread: UInt, now: @autoclosure () -> Instant) -> LeaderStep {
         guard thread == leader else { return .deposed }
         leaderHasContinuation = false
-        let mayRun = workers < maximumWorkers
-        if mayRun, turnRemaining > 0, let work = urgent.popFirst() {
-            turnRemaining -= 1
-            if activity == .polling {
-                let previous = exchange(&lastActivity, with: now())
-                isWorkSteady = lastActivity < previous.adding(nanoseconds: linger)
-                activity = .running(since: lastActivity)
-            }
-            return .run(work, wakeWatchdog())
+        guard turnRemaining > 0, leaderHasWork else {
+            turnRemaining = Self.turnLength
+            activity = leaderHasWork ? .polling : .waiting
+            return .poll(waiting: activity == .waiting)
         }
-        turnRemaining = Self.turnLength
-        leaderIsOverdue = false
-        activity = mayRun && !urgent.isEmpty ? .polling : .waiting
-        return .poll(waiting: activity == .waiting)
+        turnRemaining -= 1
+        if case .running = activity {
+        } else {
+            let previous = exchange(&lastActivity, with: now())
+            isWorkSteady = lastActivity < previous.adding(nanoseconds: linger)
+            activity = .running(since: lastActivity)
+        }
+        return .run(lacksThreads ? takeOldestJob()!.work : urgent.jobs.popFirst()!.work, wakeWatchdog())
     }
 
     // MARK: The watchdog
 
     package mutating func watchdogStep(now: Instant, owesFlush: Bool = false) -> WatchdogStep {
-        if owesFlush { lastActivity = now }
-        var next = now + Self.takeoverDelay
+        var next = now + Self.blockedTime
         if case .running(let since) = activity {
             lastActivity = now
-            let limit = since + Self.takeoverDelay
-            if limit <= now { leaderIsOverdue = true } else { next = limit }
+            if since + Self.blockedTime <= now { deposeLeader() } else { next = since + Self.blockedTime }
         }
-        if shared.isEmpty {
-            sharedStalledSince = nil
-            sharedIsStarved = false
-        } else {
-            lastActivity = now
-            let since = sharedStalledSince ?? now
-            sharedStalledSince = since
-            sharedIsStarved = hasWorkersToSpare && since + Self.starvationDelay <= now
-        }
+        onCores.removeAll { [workers] in workers[$0]!.since + Self.blockedTime <= now }
+        if owesFlush || leader == nil || shared.canStart { lastActivity = now }
+        lacksThreads = false
         guard now == lastActivity || isWorkSteady && now < lastActivity + Self.watchdogLinger else {
             watchdogIsAwake = false
             return .park
         }
-        return .sleep(until: next, (leaderIsOverdue || sharedIsStarved) && waking == 0 ? wakeThread() : [])
+        return .sleep(until: next, fillPlaces())
     }
 
-    private mutating func wakeWatchdog() -> Wakeups {
-        defer { watchdogIsAwake = true }
-        return watchdogIsAwake ? [] : .watchdog
+    /// Returns whether the watchdog is now the leader, for one poll, because every other thread is blocked.
+    package mutating func beginStandingIn(_ watchdog: UInt) -> Bool {
+        guard leader == nil, lacksThreads else { return false }
+        leader = watchdog
+        return true
     }
+
+    package mutating func endStandingIn() -> Wakeups {
+        leader = nil
+        return fillPlaces()
+    }
+
+    private mutating func wakeWatchdog() -> Wakeups { exchange(&watchdogIsAwake, with: true) ? [] : .watchdog }
 }
 
 extension Scheduler: Sendable where Work: Sendable {}

@@ -3,8 +3,7 @@ internal import Synchronization
 
 /// What keeps a helper from being idle, besides its calls.
 ///
-/// A host decides when its helper is idle, so the helper tells it with a call of its own, which the host leaves unanswered
-/// until the next one. A host that doesn't know the method refuses it, and nothing else changes.
+/// A host decides when its helper is idle, so the helper tells it of each change with a call of its own. A host that doesn't know the method refuses it, and nothing else changes.
 package enum Activities {
     private struct State {
         var counts: [String: Int] = [:]
@@ -54,32 +53,34 @@ extension Session {
             let hasClient = callbackClients.load(ordering: .sequentiallyConsistent) > 0
             hasAnnouncedClient.store(hasClient, ordering: .sequentiallyConsistent)
             let reasons = Activities.reasons(for: self) + (hasClient ? [Activities.keptClient] : [])
-            guard exchange(&announcedActivities, with: reasons) != reasons else { return }
+            guard exchange(&activities, with: reasons) != reasons else { return }
+            let metadata = Dictionary(reasons.map { ($0, "") }) { first, _ in first }
+            if let lastNotice, lastNotice.place == .unsent { return lastNotice.metadata = metadata }
             let call = OutgoingCall(CallHeader(method: Activities.method), body: .empty) { _ in }
-            call.metadata = Dictionary(reasons.map { ($0, "") }) { first, _ in first }
+            call.metadata = metadata
             call.begin(in: self)
+            state.release(exchange(&lastNotice, with: call))
+            // As a nested call it needn't wait for callbacks that fill the window. It waits only if they fill the reserve too.
+            call.parent = CallHeader.parentElsewhere
+            guard (try? state.start(call, in: self)) == nil else { return }
+            call.parent = 0
             try? state.start(call, in: self)
-            state.release(call)
         }
     }
+
+    /// Why the helper at either end is not idle, as it last said.
+    package var helpersActivities: [String] { connection.guarded.withLock { _ in activities } }
 }
 
 /// Serves a host's side of its typed calls. The only call that it takes is a helper's notice of its activities.
-package final class ActivityKeeper: SessionHandler {
-    private let standing: Lock<IncomingCall?> = Lock(nil)
-
+package final class ActivityListener: SessionHandler {
     package init() {}
-
-    /// As the helper has given them.
-    package var reasons: [String] { standing.withLock { $0 }?.metadata.keys.sorted() ?? [] }
 
     package func receive(_ call: IncomingCall) {
         guard call.method == Activities.method else { return CallRefuser().receive(call) }
-        replace(with: call.metadata.isEmpty ? nil : call)
-        if call.metadata.isEmpty { call.reply(.empty) }
+        call.session.connection.guarded.withLock { _ in call.session.activities = call.metadata.keys.sorted() }
+        call.reply(.empty)
     }
 
-    package func sessionEnded(_ reason: BulkheadError) { replace(with: nil) }
-
-    private func replace(with call: IncomingCall?) { standing.withLock { exchange(&$0, with: call) }?.reply(.empty) }
+    package func sessionEnded(_ reason: BulkheadError) {}
 }

@@ -68,9 +68,10 @@ extension BulkheadStub {
             }
         }
 
-        /// Unless an interceptor is to see it, it goes now, and not after the handler's values have been freed.
+        /// The reply goes now, and not after the handler's values have been freed. It waits only if an interceptor is to
+        /// see it, or if the notice of a kept callback client may have to go first.
         private func sending(_ body: Bytes) -> CallResult {
-            if !incoming.server!.isIntercepted { incoming.reply(body) }
+            if !incoming.server!.isIntercepted, incoming.caller == 0 { incoming.reply(body) }
             return CallResult(body: body)
         }
 

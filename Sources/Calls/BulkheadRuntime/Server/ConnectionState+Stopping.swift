@@ -62,6 +62,8 @@ extension Connection {
         /// How many calls it has taken in all.
         package var served: Int = 0
         package var hasUnsentAnswers: Bool = false
+        /// Whether the host has read none of those for a second, as when it has been suspended.
+        package var isStalled: Bool = false
 
         package init() {}
 
@@ -84,6 +86,7 @@ extension Connection {
             workload.streams =
                 guarded.state.outgoingStreams.count + guarded.state.streamsAtWork.count { $0.overdue == .never }
             workload.hasUnsentAnswers = guarded.state.output.unsentBytes > 0
+            workload.isStalled = workload.hasUnsentAnswers && guarded.state.output.blockedSince + .seconds(1) <= .now
             return workload
         }
     }

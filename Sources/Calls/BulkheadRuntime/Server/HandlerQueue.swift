@@ -59,13 +59,20 @@ final class HandlerQueue: TaskExecutor {
         Task.detached(executorPreference: self) { [self] in
             let task = HandlerTask()
             var next = takeCall(isNewTask: true)
+            var start = Instant.now
             while let call = next.take() {
+                // Otherwise each call of a method that blocks would hold up the loop until the watchdog noticed.
+                if call.selector.hasBlocked.load(ordering: .relaxed) { loop.giveUpPlace() }
                 if call.attach(to: task) {
                     await call.server!.serve(call)
                 } else {
                     call.fail(.cancelledBeforeStart)
                 }
-                if call.detach(), task.isAsNew { next = takeCall(isNewTask: false) }
+                let end = Instant.now
+                let hasBlocked = loop.hasBlocked(from: exchange(&start, with: end), to: end)
+                call.selector.hasBlocked.store(hasBlocked, ordering: .relaxed)
+                // A thread that was blocked goes back to the loop, where older work may be waiting for it.
+                if call.detach(), task.isAsNew, !hasBlocked { next = takeCall(isNewTask: false) }
             }
         }
     }

@@ -1,6 +1,5 @@
 package import BulkheadManifest
 internal import BulkheadSystem
-internal import Dispatch
 internal import Synchronization
 
 /// The one record of a call from the peer. It gets exactly one final frame, which is the first answer.
@@ -16,10 +15,6 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
         /// Its task has finished with it, and may be serving another call.
         static let isDone: UInt8 = 16
     }
-
-    /// Cancelling runs the user's cancellation handlers, so it can't happen while reading. A queue of its own gets a
-    /// thread even when every one of the loop's is busy with a handler that is waiting to be cancelled.
-    static let cancelling: DispatchQueue = DispatchQueue(label: "bulkhead.cancel")
 
     @exclusivity(unchecked) package private(set) var session: Session!
     private(set) var id: CallID = 0
@@ -75,7 +70,7 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     func cancel() {
         let earlier = note(Progress.isCancelled)
         guard earlier & (Progress.hasTask | Progress.isDone) == Progress.hasTask else { return }
-        Self.cancelling.async { [self] in
+        BlockingPool.run(.cancel) { [self] in
             task?.handle?.cancel()
             if earlier & Progress.hasBegun == 0 { fail(.cancelledBeforeStart) }
         }

@@ -1,6 +1,5 @@
 package import BulkheadManifest
 internal import BulkheadSystem
-internal import Dispatch
 internal import Synchronization
 
 /// A stream in a message that is to be sent. It isn't touched until its reader asks for an item, so the message can
@@ -72,7 +71,7 @@ extension ConnectionState {
         guard !stream.isStopped else { return }
         stream.cancelledAt = now
         wakeIfThereIsRoom(stream)
-        if let task = stream.task { effects.append(.run { IncomingCall.cancelling.async { task.cancel() } }) }
+        if let task = stream.task { effects.append(.run { BlockingPool.run(.cancel) { task.cancel() } }) }
         guard let source = stream.source.take() else { return }
         end(stream, failure: nil, body: .empty, now: now)
         effects.append(.releaseOnLoop(source))
@@ -181,6 +180,6 @@ package struct StreamWriter: Sendable {
             stream.task = task
             return stream.isStopped
         }
-        if isStopped { IncomingCall.cancelling.async { task.cancel() } }
+        if isStopped { BlockingPool.run(.cancel) { task.cancel() } }
     }
 }

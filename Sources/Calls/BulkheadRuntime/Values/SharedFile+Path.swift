@@ -25,16 +25,16 @@ extension SharedFile {
     public nonisolated(nonsending) func withPath<Result>(
         named name: String, _ body: nonisolated(nonsending) (String) async throws -> Result
     ) async throws -> Result {
-        let (file, loop) = (try opened(), try EventLoop.shared())
+        let file = try opened()
         let cancellation = StandIn.Cancellation()
         return try await withTaskCancellationHandler {
-            let standIn = try await loop.perform { try StandIn(for: file, named: name, cancellation: cancellation) }
+            let standIn = try await BlockingPool.perform(.files) { try StandIn(for: file, named: name, cancellation: cancellation) }
             let result: Result
             do { result = try await body(standIn.path) } catch {
-                try? await loop.perform(standIn.remove)
+                try? await BlockingPool.perform(.files, standIn.remove)
                 throw error
             }
-            try await loop.perform(standIn.finish)
+            try await BlockingPool.perform(.files, standIn.finish)
             return result
         } onCancel: {
             cancellation.isSet.store(true, ordering: .relaxed)

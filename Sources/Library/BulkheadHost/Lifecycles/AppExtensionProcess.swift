@@ -42,15 +42,14 @@ public struct AppExtensionProcess: Sendable {
     /// - Throws: ``BulkheadError`` if the helper can't start, with the code `misuse` for a `.pool` or `.perCall` point.
     ///   Cancelling the task stops the wait, and throws `CancellationError`.
     public nonisolated(nonsending) init(configuration: Configuration) async throws {
-        let (slot, interruption) = (try Hold.slot(for: configuration.appExtensionIdentity), Interruption(configuration))
+        let route = try Hold.route(to: configuration.appExtensionIdentity)
+        let interruption = Interruption(configuration)
         // The error is the report of a failed start.
         interruption.isEnabled = false
-        hold = try await slot.claimInQueue(for: nil) {
-            try Hold(on: slot, interruption: interruption)
-        } undo: {
-            $0.release()
-        }
-        try await hold.waitUntilReady()
+        let helper = try await route.claim(for: nil, staysUntilIdle: false)
+        hold = Hold(on: helper, by: route, interruption: interruption)
+        if let error = try await helper.ready.value(for: nil) ?? helper.closed.current { throw error }
+        interruption.isEnabled = true
     }
 
     /// Starts the helper if it isn't running, without waiting until it is ready.
@@ -62,8 +61,7 @@ public struct AppExtensionProcess: Sendable {
     ///   point.
     @_disfavoredOverload
     public init(configuration: Configuration) throws {
-        hold = try Hold(
-            on: Hold.slot(for: configuration.appExtensionIdentity), interruption: Interruption(configuration))
+        hold = try Hold(on: configuration.appExtensionIdentity, interruption: Interruption(configuration), staysUntilIdle: false)
     }
 
     /// Opens an inactive session with the helper.
@@ -98,7 +96,7 @@ extension XPCSession {
         let (hold, session): (Hold, Session)
         do {
             let identity = try Upgrade.waitOutOwn { () throws(BulkheadError) in try HelperSearch.helper(named: name) }
-            hold = try Hold(on: Hold.slot(for: identity), interruption: Interruption({}, on: nil), staysUntilIdle: true)
+            hold = try Hold(on: identity, interruption: Interruption({}, on: nil), staysUntilIdle: true)
             session = try hold.openSession()
         } catch {
             throw XPCRichError(error)
@@ -113,39 +111,36 @@ private final class Hold: Sendable {
     }
 
     private let helper: RunningHelper
-    /// Under `.perClient`, it is this hold's own.
-    private let slot: HelperSlot
-    private let number: UInt64
+    /// Under `.perClient`, the helper ends with its route.
+    private let route: HelperRoute
+    private let observer: Int
     private let interruption: Interruption
     /// Nil once released.
     private let sessions: Lock<[WeakSession]?> = Lock([])
 
-    static func slot(for identity: AppExtensionIdentity) throws(BulkheadError) -> HelperSlot {
+    static func route(to identity: AppExtensionIdentity) throws(BulkheadError) -> HelperRoute {
         let point = try OwnManifest.point(identity.extensionPointIdentifier)
-        guard let slot = HelperStarter.of(identity, point: point).supply() as? HelperSlot else {
-            throw BulkheadError(
-                code: .misuse,
-                message:
-                    "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it."
-            )
-        }
-        return slot
+        if point.policy.pool == nil { return HelperRoute(to: identity, point: point) }
+        throw BulkheadError(
+            code: .misuse,
+            message: "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it.")
+    }
+
+    /// Takes over a claim.
+    init(on helper: RunningHelper, by route: HelperRoute, interruption: Interruption) {
+        self.helper = helper
+        self.route = route
+        self.interruption = interruption
+        observer = helper.closed.observe { _ in interruption.deliver() }
     }
 
     /// It blocks while a helper is launched.
-    init(on slot: HelperSlot, interruption: Interruption, staysUntilIdle: Bool = false) throws(BulkheadError) {
-        self.slot = slot
-        self.interruption = interruption
-        (helper, number) = try slot.claim { $0.hold(staysUntilIdle: staysUntilIdle) { _ in interruption.deliver() } }
+    convenience init(on identity: AppExtensionIdentity, interruption: Interruption, staysUntilIdle: Bool) throws(BulkheadError) {
+        let route = try Self.route(to: identity)
+        self.init(on: try route.claimBlocking(staysUntilIdle: staysUntilIdle), by: route, interruption: interruption)
     }
 
     deinit { release() }
-
-    func waitUntilReady() async throws {
-        try await helper.waitUntilReady(for: nil)
-        if let reason = helper.endReason { throw reason }
-        interruption.isEnabled = true
-    }
 
     func openSession() throws(BulkheadError) -> Session {
         try sessions.withLock { sessions throws(BulkheadError) in
@@ -161,7 +156,8 @@ private final class Hold: Sendable {
         guard let open = sessions.withLock({ $0.take() }) else { return }
         interruption.isEnabled = false
         for entry in open { entry.session?.close(Self.invalidated) }
-        helper.release(number)
+        helper.closed.removeObserver(observer)
+        helper.supply.release(helper)
     }
 
     private static var invalidated: BulkheadError {

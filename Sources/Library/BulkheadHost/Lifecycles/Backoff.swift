@@ -20,6 +20,9 @@ struct Backoff {
         last = (error, now)
     }
 
+    /// Whether the last failure is too long ago to count towards another.
+    func isStale(at now: Instant) -> Bool { last.map { $0.at + .seconds(600) <= now } ?? true }
+
     func refusal(at now: Instant) -> BulkheadError? {
         guard let last, now < last.at + delay else { return nil }
         let milliseconds = ((last.at + delay).nanoseconds - now.nanoseconds) / 1_000_000 + 1

@@ -24,39 +24,18 @@ final class Broker: Sendable {
         deinit { control.discard() }
     }
 
-    /// A process with something that ends when it does.
-    private struct Accompanied: LaunchedProcess {
-        let process: any LaunchedProcess
-        let atExit: @Sendable () -> Void
-
-        var id: Int32? { process.id }
-
-        func kill() { process.kill() }
-
-        func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { process.onLayers(handler) }
-
-        func onStale(_ handler: @escaping @Sendable () -> Void) { process.onStale(handler) }
-
-        func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) {
-            process.onExit { [atExit] ending in
-                atExit()
-                handler(ending)
-            }
-        }
-    }
-
     private struct State {
         /// Nil once it is closed.
         var watch: Poller.Watch?
-        var running: [ObjectIdentifier: any LaunchedProcess] = [:]
+        var running: [ObjectIdentifier: LaunchedProcess] = [:]
     }
 
+    let closed: Promise<Void> = Promise()
     private let client: HelperDescription
     /// What it was started from, which an upgrade may since have replaced.
     private let clientFile: OpenFile?
     private let socket: Socket
     private let budget: Budget
-    private let onClose: @Sendable () -> Void
     private let loop: EventLoop
     private let state: Lock<State> = Lock(State())
 
@@ -64,10 +43,12 @@ final class Broker: Sendable {
     static func launch(
         _ helper: HelperDescription, for signer: Signer?, by launcher: Launcher, with inputs: LaunchInputs,
         budget: Budget? = nil, loop: EventLoop
-    ) throws(BulkheadError) -> any LaunchedProcess {
+    ) throws(BulkheadError) -> LaunchedProcess {
+        HostExit.prepare()
         var inputs = inputs
         let helperKey = helper.signingKey ?? (try? Signer(ofFileAt: helper.executable))?.key
-        inputs.signers = inputs.signers ?? Signers(helperKey: helperKey, client: signer).description
+        let isForOthers = budget == nil && DynamicCaller.isGateway.load(ordering: .relaxed)
+        inputs.signers = isForOthers ? Handover.gatewaySigners : Signers(helperKey: helperKey, client: signer).description
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
             return try launcher.launch(helper, with: inputs, loop: loop)
@@ -78,17 +59,15 @@ final class Broker: Sendable {
             let broker = try Broker(
                 for: helper, socket: Socket(ends.takeFirst()), budget: budget ?? Budget(), loop: loop)
             defer { extendLifetime(ends) }
-            return Accompanied(process: try launcher.launch(helper, with: inputs, loop: loop)) { broker.close() }
+            let process = try launcher.launch(helper, with: inputs, loop: loop)
+            process.ending.observe { _ in broker.close() }
+            return process
         } catch {
             throw BulkheadError(launching: helper.name, cause: error)
         }
     }
 
-    init(
-        for client: HelperDescription, socket: consuming Socket, budget: Budget, loop: EventLoop,
-        onClose: @escaping @Sendable () -> Void = {}
-    ) throws(SystemError) {
-        self.onClose = onClose
+    init(for client: HelperDescription, socket: consuming Socket, budget: Budget, loop: EventLoop) throws(SystemError) {
         self.socket = socket
         clientFile = try? OpenFile(Descriptor(reading: client.executable))
         (self.client, self.budget, self.loop) = (client, budget, loop)
@@ -103,7 +82,7 @@ final class Broker: Sendable {
         let (watch, running) = state.withLock { ($0.watch.take(), exchange(&$0.running, with: [:])) }
         if let watch { loop.poller.cancel(watch) }
         for process in running.values { process.kill() }
-        onClose()
+        closed.fulfill(())
     }
 
     /// One request is served at a time, so a flood of them waits in the socket.
@@ -117,7 +96,7 @@ final class Broker: Sendable {
         }
         let point = String(decoding: bytes.prefix(count), as: UTF8.self)
         setReading(false)
-        LaunchQueue().add(or: loop) { [self] in
+        BlockingPool.run(.launch) { [self] in
             serve(point, control: files[0], socket: files[1])
             setReading(true)
         }
@@ -129,7 +108,7 @@ final class Broker: Sendable {
 
     private func serve(_ point: String, control: OpenFile, socket: OpenFile) {
         guard socket.isUnixStream, let callee = try? Callee(control: Socket(received: control)) else { return close() }
-        let process: any LaunchedProcess
+        let process: LaunchedProcess
         do {
             guard budget.left.subtract(1, ordering: .relaxed).newValue >= 0 else {
                 throw BulkheadError(code: .overloaded, message: "It has too many helpers running for this one.")
@@ -151,15 +130,9 @@ final class Broker: Sendable {
         }
         callee.watch.withLock { $0 = watch }
         if !isWanted || watch == nil { process.kill() }
-        process.onLayers { [self] layers in
-            _ = try? callee.control.send("layers \(layers)\n")
-            process.onStale { [weak callee] in try? callee?.control.send("stale\n") }
-            reportExit(of: process, to: callee)
-        }
-    }
-
-    private func reportExit(of process: any LaunchedProcess, to callee: Callee) {
-        process.onExit { [self] ending in
+        process.layers.observe { try? callee.control.send("layers \($0)\n") }
+        process.stale.observe { [weak callee] in try? callee?.control.send("stale\n") }
+        process.ending.observe { [self] ending in
             if let watch = callee.watch.withLock({ $0.take() }) { loop.poller.cancel(watch) }
             _ = state.withLock { $0.running.removeValue(forKey: ObjectIdentifier(callee)) }
             budget.left.add(1, ordering: .relaxed)
@@ -196,7 +169,7 @@ final class Broker: Sendable {
         return clientDescription
     }
 
-    private func start(_ identifier: String, socket: OpenFile) throws -> any LaunchedProcess {
+    private func start(_ identifier: String, socket: OpenFile) throws -> LaunchedProcess {
         let stock = StockHelper.serving(identifier)
         guard client.policy.permissions.contains(where: { $0.point == identifier }) else {
             let permission =
@@ -239,6 +212,7 @@ final class Broker: Sendable {
             }
         }
         if subscription == nil { process.kill() }
-        return Accompanied(process: process) { extendLifetime(subscription) }
+        process.ending.observe { _ in extendLifetime(subscription) }
+        return process
     }
 }

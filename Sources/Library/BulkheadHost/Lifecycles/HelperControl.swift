@@ -31,10 +31,10 @@ public struct HelperControl: Sendable {
     /// Their calls in flight fail with the code `helperStopped`, and the next call starts a new helper. Cancelling the
     /// task doesn't shorten the wait.
     public func stop() async {
-        await registry.finishLaunches()
-        let running = running
-        for instance in running { instance.helper?.stop(instance.stopped) }
-        for instance in running { await instance.stop() }
+        for supply in registry.supplies { supply.update { $0.allowsSpares = false } }
+        let helpers = registry.helpers
+        for helper in helpers { helper.stopForHost() }
+        for helper in helpers { await helper.gone.value() }
     }
 
     /// Sets the most processes that a `.pool` or `.perCall` point may have at once.
@@ -101,30 +101,28 @@ public struct HelperInstance: Identifiable, Sendable {
     public let identity: AppExtensionIdentity
     /// The helper's process ID, or nil if systemd runs the helper.
     public let processID: Int32?
-    weak let helper: RunningHelper?
-    private let layers: Notice<Int>
-    private let loop: EventLoop
+    let helper: RunningHelper
+    private let layers: Promise<Int>
 
-    init(id: UInt64, identity: AppExtensionIdentity, helper: RunningHelper) {
-        (self.id, self.identity, processID) = (id, identity, helper.processID)
-        (self.helper, layers, loop) = (helper, helper.layers, helper.loop)
+    init(id: UInt64, helper: RunningHelper, process: LaunchedProcess) {
+        self.id = id
+        self.helper = helper
+        identity = helper.owner.identity
+        processID = process.id
+        layers = process.layers
     }
 
     /// The reasons, apart from calls, why the helper is not idle.
     ///
     /// The list has the reason that the helper gave for each ``HelperActivity``, and reports any callback client that
     /// the helper has kept. A shared service reports only its kept callback clients.
-    public var activities: [String] { helper?.activities ?? [] }
+    public var activities: [String] { helper.activities }
 
     /// The sandbox layers that confine the helper, as its launcher reports them.
     ///
     /// Under systemd, reading this property waits until the unit has started the helper or has failed to.
     public var sandboxLayers: SandboxLayers {
-        get async {
-            await withCheckedContinuation { waiter in
-                layers.observe(on: loop) { waiter.resume(returning: SandboxLayers(rawValue: $0)) }
-            }
-        }
+        get async { SandboxLayers(rawValue: await layers.value()) }
     }
 
     /// Stops the helper, and returns when it has exited.
@@ -132,13 +130,15 @@ public struct HelperInstance: Identifiable, Sendable {
     /// The helper's calls fail with the code `helperStopped`. The helper has one second to exit, and is then killed.
     /// Cancelling the task doesn't shorten the wait. For a shared service, this method only disconnects the host.
     public func stop() async {
-        helper?.stop(stopped)
-        await helper?.waitForExit()
+        helper.stopForHost()
+        await helper.gone.value()
     }
+}
 
-    fileprivate var stopped: BulkheadError {
-        BulkheadError(
-            code: .helperStopped, message: "The host stopped the helper '\(identity.localizedName.printable)'.")
+extension RunningHelper {
+    fileprivate func stopForHost() {
+        let name = owner.identity.localizedName.printable
+        stop(BulkheadError(code: .helperStopped, message: "The host stopped the helper '\(name)'."))
     }
 }
 

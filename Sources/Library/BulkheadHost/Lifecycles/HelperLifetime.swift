@@ -22,7 +22,7 @@ struct HelperLifetime {
     }
 
     private indirect enum Phase {
-        case starting(until: Instant)
+        case starting
         case serving
         /// A call is stuck, or it is being replaced. Its calls have until the instant to finish.
         case retiring(until: Instant, BulkheadError)
@@ -44,23 +44,23 @@ struct HelperLifetime {
 
     private let name: String
     private let policy: Policy
-    private var phase: Phase
+    private var phase: Phase = .starting
     /// Those that have claimed it. Most calls go straight to its live session, and only its connection counts them.
-    private var calls: Int = 0
+    private var claims: Int = 0
     private var isConnectionInUse: Bool = true
-    private var holders: Int = 0
     private var staysUntilIdle: Bool = false
-    private(set) var callsBegun: Int = 0
+    var callsBegun: Int = 0
     private var lastUse: Instant
     /// By the host's own code.
     private(set) var wasStopped: Bool = false
     private(set) var hasBeenReady: Bool = false
+    private var startDeadline: Instant
 
     init(name: String, policy: Policy, now: Instant) {
         self.name = name.printable
         self.policy = policy
         lastUse = now
-        phase = .starting(until: now + max(policy.callTimeout, Self.leastStartTime))
+        startDeadline = now + max(policy.callTimeout, Self.leastStartTime)
     }
 
     var acceptsCalls: Bool {
@@ -81,43 +81,29 @@ struct HelperLifetime {
     /// When `timePassed` next has something to do.
     var alarm: Instant {
         switch phase {
-        case .serving: calls == 0 && holders == 0 ? lastUse + policy.idleTimeout : .never
-        case .starting(let until), .retiring(let until, _), .hungUp(let until, _), .stopping(let until): until
+        case .starting: startDeadline
+        case .serving: claims == 0 ? lastUse + policy.idleTimeout : .never
+        case .retiring(let until, _): min(until, startDeadline)
+        case .hungUp(let until, _), .stopping(let until): until
         case .exited, .abandoned, .ended: .never
         }
     }
 
     // MARK: Users
 
-    mutating func beginCall() -> Bool {
-        guard acceptsCalls else { return false }
-        calls += 1
-        callsBegun += 1
-        staysUntilIdle = true
-        return true
-    }
-
-    mutating func discountCall() { callsBegun -= 1 }
-
-    mutating func endCall(now: Instant) -> Action {
-        calls -= 1
-        lastUse = now
-        return endIfRetiredAndUnused(now: now)
-    }
-
-    mutating func hold(staysUntilIdle: Bool) -> Bool {
+    mutating func claim(staysUntilIdle: Bool) -> Bool {
         guard acceptsCalls else { return false }
         if staysUntilIdle { self.staysUntilIdle = true }
-        holders += 1
+        claims += 1
         return true
     }
 
-    /// The last holder ends the helper, unless typed clients or sessions made by name have used it too.
+    /// The last `AppExtensionProcess` ends the helper, unless typed clients or sessions made by name have used it too.
     mutating func release(now: Instant) -> Action {
-        holders -= 1
+        claims -= 1
         lastUse = now
         guard acceptsCalls else { return endIfRetiredAndUnused(now: now) }
-        return holders == 0 && !staysUntilIdle ? stop(reason("was invalidated"), now: now) : .nothing
+        return claims == 0 && !staysUntilIdle ? stop(reason("was invalidated"), now: now) : .nothing
     }
 
     mutating func stop(_ reason: BulkheadError, now: Instant) -> Action {
@@ -153,11 +139,15 @@ struct HelperLifetime {
     // MARK: The connection and the process
 
     /// The time that it took to start doesn't count as idle.
-    mutating func becameReady(now: Instant) {
+    mutating func becameReady(now: Instant) -> Action {
         lastUse = now
         hasBeenReady = true
+        startDeadline = .never
         if case .starting = phase { phase = .serving }
+        return .nothing
     }
+
+    mutating func launchFailed(_ error: BulkheadError) -> Action { end(error) }
 
     mutating func callBecameOverdue(method: String, now: Instant) -> Action {
         guard acceptsCalls || isBeingReplaced else { return .nothing }
@@ -214,11 +204,9 @@ struct HelperLifetime {
     mutating func timePassed(now: Instant, connectionLastUse: (Duration) -> Instant?) -> Action {
         guard alarm <= now else { return .nothing }
         switch phase {
-        case .starting(var until):
-            guard until.endsGrace(at: now) else {
-                phase = .starting(until: until)
-                return .nothing
-            }
+        case .starting,
+            .retiring where startDeadline <= now:
+            guard startDeadline.endsGrace(at: now) else { return .nothing }
             return end(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start."))
         case .serving:
             guard let used = connectionLastUse(policy.idleTimeout) else { return stop(reason("was idle"), now: now) }
@@ -252,7 +240,7 @@ struct HelperLifetime {
     }
 
     private mutating func endIfRetiredAndUnused(now: Instant) -> Action {
-        guard case .retiring(_, let reason) = phase, calls == 0, holders == 0, !isConnectionInUse else {
+        guard case .retiring(_, let reason) = phase, claims == 0, !isConnectionInUse else {
             return .nothing
         }
         return isBeingReplaced ? stop(reason, now: now) : end(reason)

@@ -1,31 +1,26 @@
 internal import BulkheadDiscovery
+internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// The running helpers of one point, who is watching them, and what the host has set for them.
+/// The helpers of one point, who is watching them, and what the host has set for them.
 final class HelperRegistry: Sendable {
+    private struct WeakSupply {
+        weak var supply: HelperSupply?
+    }
+
     private struct State {
-        var running: [ObjectIdentifier: HelperInstance] = [:]
+        /// A supply lasts as long as it has a client or a process.
+        var supplies: [AppExtensionIdentity: WeakSupply] = [:]
+        /// Each has an instance from when its process has been launched.
+        var helpers: [ObjectIdentifier: (helper: RunningHelper, instance: HelperInstance?)] = [:]
+        var backoffs: [AppExtensionIdentity: Backoff] = [:]
         var watchers: [UInt64: AsyncStream<HelperEvent>.Continuation] = [:]
         var lastNumber: UInt64 = 0
         var limits: Resources = Resources()
-        var allowsSpares: Bool = true
-        /// The launches that have been asked for and have not ended, each with those who wait for its end.
-        var launches: [UInt64: [UnsafeContinuation<Void, Never>]] = [:]
-        var lastLaunch: UInt64 = 0
+        var poolSize: Int?
         var statistics: HelperStatistics = HelperStatistics()
-
-        mutating func beginLaunch() -> UInt64 {
-            lastLaunch += 1
-            launches[lastLaunch] = []
-            return lastLaunch
-        }
-    }
-
-    private struct PoolSize {
-        var value: Int?
-        var observers: [@Sendable (Int?) -> Bool] = []
     }
 
     private static let all: Lock<[String: HelperRegistry]> = Lock([:])
@@ -34,7 +29,6 @@ final class HelperRegistry: Sendable {
 
     let tally: CallTally = CallTally()
     private let state: Lock<State> = Lock(State())
-    private let poolSize: Lock<PoolSize> = Lock(PoolSize())
 
     static func of(point: String) -> HelperRegistry {
         all.withLock { all in
@@ -44,10 +38,14 @@ final class HelperRegistry: Sendable {
     }
 
     /// Of all points.
-    static var allHelpers: [RunningHelper] { all.withLock { Array($0.values) }.flatMap(\.running).compactMap(\.helper) }
+    static var allHelpers: [RunningHelper] { all.withLock { Array($0.values) }.flatMap(\.helpers) }
 
     /// Oldest first.
-    var running: [HelperInstance] { state.withLock { $0.running.values.sorted { $0.id < $1.id } } }
+    var running: [HelperInstance] { state.withLock { $0.helpers.values.compactMap(\.instance) }.sorted { $0.id < $1.id } }
+    /// Those that have yet to be launched too.
+    var helpers: [RunningHelper] { state.withLock { $0.helpers.values.map(\.helper) } }
+    var supplies: [HelperSupply] { state.withLock { $0.supplies.values.compactMap(\.supply) } }
+    var poolSize: Int? { state.withLock { $0.poolSize } }
     var limits: Resources { state.withLock { $0.limits } }
 
     var statistics: HelperStatistics {
@@ -64,65 +62,63 @@ final class HelperRegistry: Sendable {
 
     func setLimits(_ limits: Resources) {
         guard state.withLock({ exchange(&$0.limits, with: limits) }) != limits else { return }
-        for instance in running { instance.helper?.replace() }
+        for helper in helpers { helper.replace() }
     }
 
     func setPoolSize(_ size: Int) {
-        poolSize.withLock { poolSize in
-            poolSize.value = size
-            poolSize.observers.removeAll { !$0(size) }
+        state.withLock { $0.poolSize = size }
+        for supply in supplies { supply.update { _ in } }
+    }
+
+    func supply(of identity: AppExtensionIdentity, point: PointRecord) -> HelperSupply {
+        state.withLock { state in
+            if let supply = state.supplies[identity]?.supply { return supply }
+            let supply = HelperSupply(of: identity, point: point, registry: self)
+            state.supplies = state.supplies.filter { $0.value.supply != nil }
+            state.supplies[identity] = WeakSupply(supply: supply)
+            return supply
         }
     }
 
-    /// Also tells of a size that has been set already. The observer returns whether it is still wanted.
-    func observePoolSize(_ observer: @escaping @Sendable (Int?) -> Bool) {
-        poolSize.withLock { poolSize in
-            poolSize.observers.removeAll { !$0(nil) }
-            if observer(poolSize.value) { poolSize.observers.append(observer) }
+    // MARK: The course of each helper
+
+    func makeHelper(for owner: HelperOwner, in supply: HelperSupply, loop: EventLoop) -> RunningHelper {
+        state.withLock { state in
+            let helper = RunningHelper(for: owner, in: supply, tighterLimits: state.limits, loop: loop)
+            state.helpers[ObjectIdentifier(helper)] = (helper, nil)
+            return helper
         }
     }
 
-    /// `endLaunch` must follow.
-    func beginLaunch() -> UInt64 { state.withLock { $0.beginLaunch() } }
-
-    /// The same, unless spares are forbidden.
-    func beginSpare() -> UInt64? { state.withLock { $0.allowsSpares ? $0.beginLaunch() : nil } }
-
-    func endLaunch(_ launch: UInt64) {
-        for waiter in state.withLock({ $0.launches.removeValue(forKey: launch) }) ?? [] { waiter.resume() }
+    /// Why no helper may be started now, if those of this extension keep dying at start.
+    func refusal(toStart identity: AppExtensionIdentity) -> BulkheadError? {
+        state.withLock { $0.backoffs[identity]?.refusal(at: .now) }
     }
 
-    /// Returns when each helper that has been asked for is among those running, or has failed. No spare is started after
-    /// that, until `allowSpares`.
-    func finishLaunches() async {
-        let launches = state.withLock { state in
-            state.allowsSpares = false
-            return Array(state.launches.keys)
-        }
-        for launch in launches {
-            await withUnsafeContinuation { waiter in
-                if state.withLock({ $0.launches[launch]?.append(waiter) }) == nil { waiter.resume() }
-            }
-        }
-    }
-
-    func allowSpares() { state.withLock { $0.allowsSpares = true } }
-
-    func add(_ helper: RunningHelper, identity: AppExtensionIdentity) {
+    func noteStart(of helper: RunningHelper, process: LaunchedProcess) {
         state.withLock { state in
             state.lastNumber += 1
-            let instance = HelperInstance(id: state.lastNumber, identity: identity, helper: helper)
-            state.running[ObjectIdentifier(helper)] = instance
+            let instance = HelperInstance(id: state.lastNumber, helper: helper, process: process)
+            state.helpers[ObjectIdentifier(helper)] = (helper, instance)
             state.statistics.launches += 1
             for watcher in state.watchers.values { watcher.yield(.started(instance)) }
         }
     }
 
-    func remove(_ helper: RunningHelper, reason: BulkheadError, exit: BulkheadError.HelperExit, usage: ResourceUsage?) {
+    func noteReadiness(of identity: AppExtensionIdentity) { state.withLock { $0.backoffs[identity] = nil } }
+
+    func noteFailure(_ error: BulkheadError, toStart identity: AppExtensionIdentity, at began: Instant) {
         state.withLock { state in
-            guard let instance = state.running.removeValue(forKey: ObjectIdentifier(helper)) else { return }
+            state.backoffs = state.backoffs.filter { !$0.value.isStale(at: .now) }
+            state.backoffs[identity, default: Backoff()].noteFailure(error, ofStartAt: began, now: .now)
+        }
+    }
+
+    func noteExit(of helper: RunningHelper, reason: BulkheadError, ending: ProcessEnding) {
+        state.withLock { state in
+            guard let instance = state.helpers.removeValue(forKey: ObjectIdentifier(helper))?.instance else { return }
             if reason.code == .helperExited { state.statistics.crashes += 1 }
-            if let usage {
+            if let usage = ending.usage {
                 if state.statistics.recentUsage.count == Self.keptUsages {
                     state.statistics.recentUsage.removeFirst()
                 }
@@ -130,7 +126,8 @@ final class HelperRegistry: Sendable {
                     HelperStatistics.Usage(
                         cpuTime: .microseconds(usage.processorMicroseconds), peakMemoryBytes: usage.peakBytes))
             }
-            for watcher in state.watchers.values { watcher.yield(.exited(instance, reason: reason, exit: exit)) }
+            let event = HelperEvent.exited(instance, reason: reason, exit: BulkheadError.HelperExit(ending))
+            for watcher in state.watchers.values { watcher.yield(event) }
         }
     }
 

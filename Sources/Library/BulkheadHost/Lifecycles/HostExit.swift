@@ -1,7 +1,6 @@
 internal import BulkheadLaunch
 internal import BulkheadRuntime
 internal import BulkheadSystem
-internal import Dispatch
 internal import Glibc
 
 /// Lets helpers clean up when their host exits normally. The lifeline would otherwise kill them at once.
@@ -13,34 +12,21 @@ enum HostExit {
         return CurrentProcess.id
     }()
 
-    /// The first temporary folder adds a handler that removes them all, and the last handler to be added runs first.
-    private static let handlerBeforeFolders: Void = { atexit { stopHelpers() } }()
-    private static let hasRun: Lock<Bool> = Lock(false)
-
-    /// Follows each launch.
-    static func prepare(afterMakingFolder: Bool) {
-        _ = owner
-        if afterMakingFolder { _ = handlerBeforeFolders }
-    }
+    /// Comes before each launch.
+    static func prepare() { _ = owner }
 
     /// Returns when they have all exited, or have had their time.
     private static func stopHelpers() {
         // A child that the host has forked inherits this handler, and the locks in whatever state they were.
-        guard CurrentProcess.id == owner, !hasRun.withLock({ exchange(&$0, with: true) }) else { return }
-        let exits = DispatchGroup()
-        exits.enter()
-        // This thread may be in a signal handler, and hold one of the locks that the work takes.
-        let started: Void? = try? Thread.start(name: "bulkhead-exit") {
-            for helper in HelperRegistry.allHelpers {
-                exits.enter()
-                if !helper.askToExit(onExit: { exits.leave() }) { exits.leave() }
-            }
-            exits.leave()
-        }
-        if started == nil { exits.leave() }
+        guard CurrentProcess.id == owner else { return }
         let limit = Instant.now + HelperLifetime.exitGrace
-        _ = exits.wait(timeout: .now() + .nanoseconds(Int(HelperLifetime.exitGrace.nanoseconds)))
-        // Their last words may still be on the way to standard error.
-        while OutputWriter.hasWaitingLines, .now < limit { Thread.sleep(until: .now + .microseconds(200)) }
+        let endings = Promise<[Promise<ProcessEnding>]>()
+        // This thread may be in a signal handler, and hold one of the locks that the asking takes.
+        let started: Void? = try? Thread.start(name: "bulkhead-exit") {
+            endings.fulfill(HelperRegistry.allHelpers.compactMap { $0.askToExit() })
+        }
+        if started == nil { endings.fulfill([]) }
+        for ending in endings.wait(by: limit) ?? [] { _ = ending.wait(by: limit) }
+        DirectLauncher.finishAtExit(by: limit)
     }
 }

@@ -18,15 +18,13 @@ internal import BulkheadSystem
     /// This process is itself a helper, so its host starts the other helper for it.
     case host
 
-    fileprivate init(_ choice: HelperRoute.Choice) throws(BulkheadError) {
-        let identity = try choice.find()
+    fileprivate init(_ identity: AppExtensionIdentity) throws(BulkheadError) {
         let point = identity.extensionPointIdentifier
         let running = HelperRegistry.of(point: point).running.last {
-            $0.identity == identity && $0.helper?.acceptsCalls == true
+            $0.identity == identity && $0.helper.acceptsCalls
         }
         let description = try identity.description(for: OwnManifest.point(point))
-        let launcher =
-            if let helper = running?.helper { helper.launcher } else { try Launcher.choose(for: description) }
+        let launcher = if let origin = running?.helper.origin { origin.launcher } else { try Launcher.choose(for: description) }
         switch launcher {
         case .direct: self = .direct
         case .broker: self = .host
@@ -51,7 +49,7 @@ extension AppExtensionPoint {
     /// - Throws: ``BulkheadError`` if Bulkhead can't choose a helper or a launcher. For example, the code is
     ///   `ambiguousHelper` if several helpers serve the point.
     public var launchMethod: LaunchMethod {
-        get throws { try LaunchMethod(.only(point: id)) }
+        get throws { try LaunchMethod(.only(for: id)) }
     }
 }
 
@@ -61,6 +59,6 @@ extension AppExtensionIdentity {
     /// - Throws: ``BulkheadError`` if the point's definition doesn't allow the helper, or Bulkhead can't choose a
     ///   launcher.
     public var launchMethod: LaunchMethod {
-        get throws { try LaunchMethod(.identity(self)) }
+        get throws { try LaunchMethod(self) }
     }
 }

@@ -1,154 +1,182 @@
+internal import BulkheadDiscovery
 internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
-internal import BulkheadTrust
-internal import Synchronization
 
-/// The owner of one helper process and of the connection to it. It does what `HelperLifetime` decides.
+/// The owner of one helper process and of the connection to it, from before its launch until it has gone. It does what
+/// `HelperLifetime` decides.
 final class RunningHelper: Sendable {
-    typealias Observer = @Sendable (BulkheadError) -> Void
-
-    /// Each comes at most once, the start before the exit.
-    enum Milestone {
-        case started
-        case ready
-        /// It comes before the callers are told.
-        case failedToStart(BulkheadError)
-        case exited(BulkheadError, BulkheadError.HelperExit, ResourceUsage?)
+    /// How its process was started.
+    struct Origin {
+        let launcher: Launcher
+        /// Its executable, as that was before the launch.
+        let files: FileSnapshot
+        let verifiedFiles: [String: FileStatus]
     }
 
     private struct State {
         var lifetime: HelperLifetime
-        /// When the timer is set for. It is only ever moved earlier, so that a call doesn't cost a system call.
-        var armedFor: Instant = .never
+        var origin: Origin?
+        /// These two are let go when it has gone, which closes its descriptors.
+        var process: LaunchedProcess?
+        var connection: Connection?
         /// The session that all typed clients share.
         var clientSession: Session?
-        var activities: ActivityKeeper?
+        /// When the alarm is set for. It is only ever moved earlier, so that a call doesn't cost a system call.
+        var armedFor: Instant = .never
         /// As it was when the helper was about to be ended.
         var peakBytes: Int?
-        /// Where that session is on offer, until the helper takes no more calls.
-        var live: LiveSession?
-        var observers: [UInt64: Observer] = [:]
-        var lastHolder: UInt64 = 0
         var endReason: BulkheadError?
         var ending: ProcessEnding?
-        /// Nil once it has gone.
-        var exitWaiters: [UnsafeContinuation<Void, Never>]? = []
     }
 
-    let launcher: Launcher
-    let verifiedFiles: [String: FileStatus]
+    /// These two get nil when it has come so far, or else the reason why it never will.
+    let launched: Promise<BulkheadError?> = Promise()
+    let ready: Promise<BulkheadError?> = Promise()
+    /// Why it takes no more calls, or nil if it never became ready, and so had no state to lose.
+    let retired: Promise<BulkheadError?> = Promise()
+    /// Why its connection was closed.
+    let closed: Promise<BulkheadError> = Promise()
+    let gone: Promise<Void> = Promise()
+
+    let owner: HelperOwner
+    let supply: HelperSupply
     let loop: EventLoop
-    /// For the pool that it is in.
-    let poolTimer: Alarm
-    let departure: Departure = Departure()
-    private let lifecycle: Lifecycle
-    private let report: @Sendable (RunningHelper, Milestone) -> Void
-    private let process: any LaunchedProcess
-    /// Its executable, as that was before the launch.
-    private let files: FileSnapshot?
-    private let connection: Connection
-    /// Nil if it has become ready, or else why it never will.
-    private let startFailure: Notice<BulkheadError?> = Notice()
-    private let timer: Alarm
+    let poolAlarm: Alarm = Alarm()
+    let lossReport: LossReport = LossReport()
+    private let tighterLimits: Resources
+    private let began: Instant = .now
+    private let alarm: Alarm = Alarm()
     private let state: Lock<State>
 
-    /// Starts a helper and claims it. The claim comes before anything is heard from the process, so it can't be refused,
-    /// and the claimant learns the reason if the helper dies at once.
-    static func launch<Claim>(
-        _ description: HelperDescription, files: FileSnapshot? = nil, claim: (RunningHelper) -> Claim?,
-        report: @escaping @Sendable (RunningHelper, Milestone) -> Void
-    ) throws(BulkheadError) -> (RunningHelper, Claim) {
-        let loop: EventLoop
-        do { loop = try EventLoop.shared() } catch { throw BulkheadError(launching: description.name, cause: error) }
+    init(for owner: HelperOwner, in supply: HelperSupply, tighterLimits: Resources, loop: EventLoop) {
+        self.owner = owner
+        self.supply = supply
+        self.tighterLimits = tighterLimits
+        self.loop = loop
+        var policy = Debugging.relaxing(supply.point.policy)
+        policy.resources = policy.resources.intersection(tighterLimits)
+        let name = owner.identity.isSeparate ? owner.identity.bundleIdentifier : owner.identity.localizedName
+        state = Lock(State(lifetime: HelperLifetime(name: name, policy: policy, now: began)))
+    }
+
+    var origin: Origin? { state.withLock { $0.origin } }
+    var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
+    var callsBegun: Int { state.withLock { $0.lifetime.callsBegun } }
+    var wasStopped: Bool { state.withLock { $0.lifetime.wasStopped } }
+    /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
+    var isAtWork: Bool { connection?.awaitsPeer == true }
+    var activities: [String] { state.withLock { $0.clientSession }?.helpersActivities.map(\.printableLine) ?? [] }
+    private var hasBeenReady: Bool { state.withLock { $0.lifetime.hasBeenReady } }
+    private var process: LaunchedProcess? { state.withLock { $0.process } }
+    private var connection: Connection? { state.withLock { $0.connection } }
+    private var lifecycle: Lifecycle { supply.point.policy.lifecycle }
+
+    /// Whether another is worth trying for a call that it never saw: it has gone after a good start, or its files were
+    /// replaced while it was starting.
+    var isWorthReplacing: Bool { !acceptsCalls && (hasBeenReady || origin?.files.hasChanged == true) }
+
+    /// Why a call has had to wait, if the helper has yet to start.
+    var startDelay: String? {
+        guard !hasBeenReady else { return nil }
+        guard case .systemd(let unit) = origin?.launcher else { return "The helper had not finished starting." }
+        return "The helper had not started. If its unit is failing, `\(unit.journalCommand)` says why."
+    }
+
+    // MARK: Starting it
+
+    /// It blocks, for files and for systemd.
+    func launch() {
+        let identity = owner.identity
+        do throws(BulkheadError) {
+            if let refusal = closed.current ?? supply.registry.refusal(toStart: identity) { throw refusal }
+            try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate, startProcess)
+        } catch {
+            decide { $0.lifetime.launchFailed(error) }
+            reportIfGone { $0.ending = ProcessEnding(failure: error) }
+        }
+    }
+
+    private func startProcess(from files: FileSnapshot) throws(BulkheadError) {
+        var description = try owner.identity.admit(to: supply.point)
+        description.tighterLimits = tighterLimits
         let launcher = try Launcher.choose(for: description)
         var sockets: DescriptorPair
         do { sockets = try .sockets() } catch { throw BulkheadError(launching: description.name, cause: error) }
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
-        var inputs = LaunchInputs(socket: sockets.numbers.second)
-        if DynamicCaller.isGateway.load(ordering: .relaxed) { inputs.signers = Handover.gatewaySigners }
+        let inputs = LaunchInputs(socket: sockets.numbers.second)
         let process = try Broker.launch(description, for: .own, by: launcher, with: inputs, loop: loop)
         _ = consume sockets
-        let helper = RunningHelper(
-            description, files: files, launcher: launcher, process: process, socket: socket, loop: loop, report: report)
-        guard let claimed = claim(helper) else { preconditionFailure("a new helper takes calls") }
-        do {
-            try helper.connection.start { helper.handle($0) }
-        } catch {
-            helper.handle(.failed(BulkheadError(launching: description.name, cause: error)))
-        }
-        process.onLayers(helper.layers.post)
-        process.onStale { [weak helper] in helper?.replace() }
-        report(helper, .started)
-        HostExit.prepare(afterMakingFolder: process.id != nil && description.policy.hasTemporaryFolder)
-        process.onExit { ending in
-            // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
-            if case .drain = helper.decide({ $0.lifetime.processExited(ending) }) { helper.connection.hangUp() }
-            helper.reportExit { $0.ending = ending }
-        }
-        helper.decide { _ in .nothing }
-        return (helper, claimed)
-    }
-
-    private init(
-        _ description: HelperDescription, files: FileSnapshot?, launcher: Launcher, process: any LaunchedProcess,
-        socket: consuming Socket,
-        loop: EventLoop, report: @escaping @Sendable (RunningHelper, Milestone) -> Void
-    ) {
-        var limits = description.policy.limits
-        limits.sessions = 0
-        // Calls must leave a helper some of its descriptors.
-        if let half = description.resources.openFiles.map({ $0 / 2 }) {
-            (limits.descriptors, limits.windowDescriptors) = (
-                min(limits.descriptors, half), min(limits.windowDescriptors, half)
-            )
-        }
-        var policy = Debugging.relaxing(description.policy)
-        policy.resources = description.resources
-        (self.launcher, self.report, poolTimer) = (launcher, report, Alarm())
-        (self.loop, verifiedFiles) = (loop, description.verifiedFiles)
-        self.process = process
-        self.files = files
-        lifecycle = policy.lifecycle
-        var settings = Connection.Settings(limits: limits)
+        var settings = Connection.Settings(limits: description.hostsLimits)
         settings.trustsFirstSender = true
-        connection = Connection(.host, socket: socket, settings: settings, loop: loop)
-        timer = Alarm()
-        state = Lock(State(lifetime: HelperLifetime(name: description.name, policy: policy, now: .now)))
+        let connection = Connection(.host, socket: socket, settings: settings, loop: loop)
+        let earlyEnd = state.withLock { state in
+            state.origin = Origin(launcher: launcher, files: files, verifiedFiles: description.verifiedFiles)
+            state.process = process
+            state.connection = connection
+            return state.endReason
+        }
+        supply.registry.noteStart(of: self, process: process)
+        do { try connection.start { self.handle($0) } } catch {
+            handle(.failed(BulkheadError(launching: description.name, cause: error)))
+        }
+        if let earlyEnd {
+            process.kill()
+            connection.close(earlyEnd)
+        }
+        process.stale.observe { [weak self] in self?.replace() }
+        process.ending.observe { [self] ending in
+            // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
+            if case .drain = decide({ $0.lifetime.processExited(ending) }) { connection.hangUp() }
+            reportIfGone { $0.ending = ending }
+        }
+        decide { _ in .nothing }
+        if owner.identity.isSeparate { PointWatcher.follow(supply.point) }
+        launched.fulfill(nil)
     }
 
-    /// Whether another is worth trying for a call that it never saw: it has gone after a good start, or its files were
-    /// replaced while it was starting.
-    var isWorthReplacing: Bool {
-        !acceptsCalls && (state.withLock { $0.lifetime.hasBeenReady } || files?.hasChanged == true)
+    // MARK: Using it
+
+    /// Keeps it from idling until `release`. Returns false if it takes no more calls. Unless some claim has asked for
+    /// `staysUntilIdle`, the helper ends with its last claim.
+    func claim(staysUntilIdle: Bool) -> Bool { state.withLock { $0.lifetime.claim(staysUntilIdle: staysUntilIdle) } }
+
+    func release() { decide { $0.lifetime.release(now: .now) } }
+
+    /// For a claimant, once the helper has been launched.
+    func openSession() throws(BulkheadError) -> Session {
+        try state.withLock { state throws(BulkheadError) in try Self.openSession(state) }
     }
 
-    /// Why a call has had to wait, if the helper has yet to start.
-    var startDelay: String? {
-        guard !state.withLock({ $0.lifetime.hasBeenReady }) else { return nil }
-        guard case .systemd(let unit) = launcher else { return "The helper had not finished starting." }
-        return "The helper had not started. If its unit is failing, `\(unit.journalCommand)` says why."
+    private static func openSession(_ state: State) throws(BulkheadError) -> Session {
+        if let reason = state.endReason { throw reason }
+        return try state.connection!.openSession()
     }
 
-    var acceptsCalls: Bool { state.withLock { $0.lifetime.acceptsCalls } }
-    /// Why its connection was closed, if it has been.
-    var endReason: BulkheadError? { state.withLock { $0.endReason } }
-    var callsBegun: Int { state.withLock { $0.lifetime.callsBegun } }
-    /// Whether it has a call or a stream that it hasn't finished, even if nobody waits for that any more.
-    var isAtWork: Bool { connection.awaitsPeer }
-    var wasStopped: Bool { state.withLock { $0.lifetime.wasStopped } }
-    var activities: [String] { state.withLock { $0.activities }?.reasons.map(\.printableLine) ?? [] }
-    var processID: Int32? { process.id }
-    /// It doesn't keep the helper's process or its descriptors.
-    let layers: Notice<Int> = Notice()
+    /// Makes a claimant's typed call. Unless the helper is in a pool, later calls then go straight to its session.
+    nonisolated(nonsending) func send(_ call: OutgoingCall) async -> CallOutcome {
+        let session: Session
+        do { session = try beginCall() } catch { return .error(error) }
+        let outcome = await session.call(call)
+        state.withLock { state in
+            guard supply.point.policy.pool == nil, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady else { return }
+            owner.liveSession.withLock { [session = state.clientSession] in $0 = session }
+        }
+        return outcome
+    }
 
-    /// Returns when the helper has started, even if it has ended since.
-    nonisolated(nonsending) func waitUntilReady(for call: CallHeader?) async throws {
-        let race = Race<Void>()
-        startFailure.observe(on: loop) { race.settle($0.map { .failure($0) } ?? .success(())) }
-        try await race.value(for: call, timers: loop.timers)
+    private func beginCall() throws(BulkheadError) -> Session {
+        try state.withLock { state throws(BulkheadError) in
+            state.lifetime.callsBegun += 1
+            if let session = state.clientSession, !session.hasEnded { return session }
+            let session = try Self.openSession(state)
+            if lifecycle == .perClient { session.reportLoss(in: lossReport) }
+            session.serve(with: ActivityListener())
+            state.clientSession = session
+            return session
+        }
     }
 
     // MARK: Ending it
@@ -165,91 +193,27 @@ final class RunningHelper: Sendable {
     /// It takes no more calls, and ends when those that it has are done.
     func replace() { decide { $0.lifetime.replace() } }
 
-    /// For a host that is exiting. Returns whether the helper is worth waiting for, and then calls `onExit` at its end.
-    func askToExit(onExit: @escaping @Sendable () -> Void) -> Bool {
+    /// For a host that is exiting. Returns the helper's end, if that is worth waiting for.
+    func askToExit() -> Promise<ProcessEnding>? {
         // A service goes on without this host.
-        guard lifecycle != .shared || process.id != nil else { return false }
+        guard let process, lifecycle != .shared || process.id != nil else { return nil }
         decide { $0.lifetime.hostIsExiting() }
-        guard state.withLock({ $0.lifetime.isExitingByItself }) else { return false }
-        process.onExit { _ in onExit() }
-        return true
+        return state.withLock { $0.lifetime.isExitingByItself } ? process.ending : nil
     }
-
-    func waitForExit() async {
-        await withUnsafeContinuation { waiter in
-            if state.withLock({ $0.exitWaiters?.append(waiter) }) == nil { waiter.resume() }
-        }
-    }
-
-    // MARK: Typed clients
-
-    /// Returns nil if it takes no more calls. Otherwise `endCall` must follow.
-    func beginCall() -> Session? {
-        state.withLock { state in
-            guard state.lifetime.acceptsCalls else { return nil }
-            if state.clientSession?.hasEnded != false {
-                state.clientSession = try? connection.openSession()
-                if lifecycle == .perClient { state.clientSession?.reportLoss(in: departure.report) }
-                let keeper = ActivityKeeper()
-                state.activities = keeper
-                state.clientSession?.serve(with: keeper)
-            }
-            return state.clientSession != nil && state.lifetime.beginCall() ? state.clientSession : nil
-        }
-    }
-
-    /// Leaves the call that has just begun out of `callsBegun`, since it will not be made.
-    func discountCall() { state.withLock { $0.lifetime.discountCall() } }
-
-    /// With `live`, later calls can go straight to the session, for as long as the helper takes calls.
-    func endCall(offeringSessionIn live: LiveSession? = nil) {
-        let mayOffer = lifecycle != .perClient || departure.isWatched.load(ordering: .relaxed)
-        decide { state in
-            if let live, mayOffer, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady {
-                state.live = live
-                live.session = state.clientSession
-            }
-            return state.lifetime.endCall(now: .now)
-        }
-    }
-
-    // MARK: Holders
-
-    /// Keeps the helper from idling until `release`, and tells `observer` if it ends before that. Returns nil if it
-    /// takes no more calls. With `staysUntilIdle`, the helper doesn't end with its last holder.
-    func hold(staysUntilIdle: Bool, observer: @escaping Observer) -> UInt64? {
-        state.withLock { state in
-            guard state.lifetime.hold(staysUntilIdle: staysUntilIdle) else { return nil }
-            state.lastHolder += 1
-            state.observers[state.lastHolder] = observer
-            return state.lastHolder
-        }
-    }
-
-    func release(_ holder: UInt64) {
-        _ = state.withLock { $0.observers.removeValue(forKey: holder) }
-        decide { $0.lifetime.release(now: .now) }
-    }
-
-    func openSession() throws(BulkheadError) -> Session { try connection.openSession() }
 
     // MARK: Acting on decisions
 
     private func handle(_ event: Connection.Event) {
         switch event {
         case .ready:
-            decide { state in
-                state.lifetime.becameReady(now: .now)
-                return .nothing
-            }
-            report(self, .ready)
-            startFailure.post(nil)
+            decide { $0.lifetime.becameReady(now: .now) }
+            supply.registry.noteReadiness(of: owner.identity)
+            ready.fulfill(nil)
         case .sessionOpened:
             preconditionFailure("a host grants no sessions")
         case .overdue(let method):
             // A helper may be waiting in a debugger.
-            if Debugging.isEnabled { break }
-            decide { $0.lifetime.callBecameOverdue(method: method, now: .now) }
+            if !Debugging.isEnabled { decide { $0.lifetime.callBecameOverdue(method: method, now: .now) } }
         case .unused:
             decide { $0.lifetime.connectionBecameUnused(now: .now) }
         case .hungUp(let error):
@@ -262,8 +226,9 @@ final class RunningHelper: Sendable {
     private func timePassed() {
         let now = Instant.now
         decide { state in
+            let connection = state.connection
             state.armedFor = .never
-            return state.lifetime.timePassed(now: now) { connection.retireIfIdle(for: $0, now: now) }
+            return state.lifetime.timePassed(now: now) { connection?.retireIfIdle(for: $0, now: now) }
         }
     }
 
@@ -271,14 +236,14 @@ final class RunningHelper: Sendable {
     private func decide(_ event: (inout State) -> HelperLifetime.Action) -> HelperLifetime.Action {
         let action = state.withLock { state in
             let action = event(&state)
-            if !state.lifetime.acceptsCalls, let live = state.live.take() {
-                live.session = nil
-                state.clientSession?.retire()
+            if !state.lifetime.acceptsCalls, let session = state.clientSession {
+                owner.liveSession.withLock { if $0?.connection === session.connection { $0 = nil } }
+                session.retire()
             }
-            let alarm = state.lifetime.alarm
-            if alarm < state.armedFor || (alarm != state.armedFor && !state.lifetime.acceptsCalls) {
-                state.armedFor = alarm
-                loop.timers.set(timer, at: alarm) { self.timePassed() }
+            let instant = state.lifetime.alarm
+            if instant < state.armedFor || (instant != state.armedFor && !state.lifetime.acceptsCalls) {
+                state.armedFor = instant
+                loop.timers.set(alarm, at: instant) { self.timePassed() }
             }
             return action
         }
@@ -287,57 +252,64 @@ final class RunningHelper: Sendable {
             break
         case .retire(let reason, let isStuck):
             if isStuck { state.withLock { $0.clientSession }?.withdrawUnsentCalls(with: reason) }
-            departure.reason.post(reason)
-            connection.reportWhenUnused()
+            retired.fulfill(reason)
+            launched.observe { _ in self.connection?.reportWhenUnused() }
         case .stopSending:
-            connection.stopSending()
+            connection?.stopSending()
         case .close(let reason):
-            notePeak()
-            close(reason)
+            close(reason, killing: false)
         case .closeAndKill(let reason):
-            notePeak()
-            process.kill()
-            close(reason)
+            close(reason, killing: true)
         case .kill:
-            process.kill()
+            process?.kill()
         }
         return action
     }
 
-    private func notePeak() {
-        guard state.withLock({ $0.ending == nil }), let peak = process.id.flatMap(ResourceUsage.peakBytes) else {
-            return
-        }
-        state.withLock { $0.peakBytes = peak }
-    }
-
-    private func close(_ reason: BulkheadError) {
+    private func close(_ reason: BulkheadError, killing: Bool) {
         let isOwnFault = [.helperExited, .launchFailed, .sandboxUnavailable, .protocolViolation].contains(reason.code)
-        let hasBeenReady = state.withLock { $0.lifetime.hasBeenReady }
-        if isOwnFault, !hasBeenReady { report(self, .failedToStart(reason)) }
-        connection.close(reason)
-        let observers = state.withLock { state in
-            state.endReason = state.endReason ?? reason
-            state.clientSession = nil
-            return exchange(&state.observers, with: [:])
+        if isOwnFault, !hasBeenReady, origin?.files.hasChanged == false {
+            supply.registry.noteFailure(reason, toStart: owner.identity, at: began)
         }
-        startFailure.post(reason)
-        departure.reason.post(hasBeenReady ? reason : nil)
-        for observer in observers.values { observer(reason) }
-        reportExit { _ in }
+        let peakBytes = state.withLock { $0.ending == nil ? $0.process?.id : nil }.flatMap(ResourceUsage.peakBytes)
+        let (process, connection) = state.withLock { state in
+            state.peakBytes = peakBytes ?? state.peakBytes
+            state.endReason = state.endReason ?? reason
+            return (state.process, state.connection)
+        }
+        if killing { process?.kill() }
+        connection?.close(reason)
+        for step in [launched, ready] { step.fulfill(reason) }
+        retired.fulfill(hasBeenReady ? reason : nil)
+        closed.fulfill(reason)
+        reportIfGone { _ in }
     }
 
     /// It has gone once its process has ended and its connection is closed, which can come in either order.
-    private func reportExit(after event: (inout State) -> Void) {
-        let gone = state.withLock { state -> (BulkheadError, ProcessEnding, [UnsafeContinuation<Void, Never>])? in
+    private func reportIfGone(after event: (inout State) -> Void) {
+        let last = state.withLock { state -> State? in
             event(&state)
-            guard let reason = state.endReason, let ending = state.ending else { return nil }
-            return state.exitWaiters.take().map { (reason, ending, $0) }
+            guard state.endReason != nil, state.ending != nil else { return nil }
+            defer { (state.process, state.connection, state.clientSession, state.ending) = (nil, nil, nil, nil) }
+            return state
         }
-        guard let (reason, ending, waiters) = gone else { return }
-        var usage = ending.usage
-        if usage?.peakBytes == nil { usage?.peakBytes = state.withLock { $0.peakBytes } }
-        report(self, .exited(reason, BulkheadError.HelperExit(ending), usage))
-        for waiter in waiters { waiter.resume() }
+        guard let last, let reason = last.endReason, var ending = last.ending else { return }
+        if ending.usage?.peakBytes == nil { ending.usage?.peakBytes = last.peakBytes }
+        _ = consume last
+        // Its supply may start another at once, and the two must not both be listed.
+        supply.registry.noteExit(of: self, reason: reason, ending: ending)
+        supply.update { $0.processEnded(self) }
+        gone.fulfill(())
+    }
+}
+
+extension HelperDescription {
+    /// What a host receives from it. The host grants no sessions, and calls must leave a helper some of its descriptors.
+    fileprivate var hostsLimits: Limits {
+        var limits = policy.limits
+        limits.sessions = 0
+        limits.descriptors = min(limits.descriptors, (resources.openFiles ?? .max) / 2)
+        limits.windowDescriptors = min(limits.windowDescriptors, (resources.openFiles ?? .max) / 2)
+        return limits
     }
 }

@@ -49,17 +49,15 @@ package struct DynamicCaller: Sendable {
 extension AppExtensionIdentity {
     package func caller(at point: PointRecord, for host: StandInHost, callbacks: any SessionHandler) -> DynamicCaller {
         StandInHost.current.withLock { $0 = host }
-        return DynamicCaller(route: HelperRoute(.identity(self), point: point), callee: Callee(callbacks))
+        return DynamicCaller(route: HelperRoute(to: self, point: point), callee: Callee(callbacks))
     }
 
     /// Starts other points' helpers for a process of this one that a unit runs, until that closes the channel.
     package func broker(on channel: OpenFile, at point: PointRecord, for host: StandInHost) async throws {
         StandInHost.current.withLock { $0 = host }
-        let (ends, end) = AsyncStream<Void>.makeStream()
         let broker = try Broker(
             for: admit(to: point), socket: Socket(received: channel), budget: Broker.Budget(), loop: EventLoop.shared()
-        ) { end.finish() }
-        for await _ in ends {}
-        extendLifetime(broker)
+        )
+        await broker.closed.value()
     }
 }

@@ -55,7 +55,7 @@ extension InstalledExtension {
     ///
     /// - Throws: ``BulkheadError`` if the files or the units can't be removed.
     public func remove() async throws {
-        try await offPool {
+        try await BlockingPool.perform(.files) {
             defer { PointWatcher.noteChange() }
             try ExtensionInstaller(point: point, scope: scope).remove(folder: path)
         }
@@ -93,7 +93,7 @@ extension AppExtensionPoint {
         -> InstalledExtension
     {
         let point = try record()
-        return try await offPool {
+        return try await BlockingPool.perform(.files) {
             defer { PointWatcher.noteChange() }
             let installer = ExtensionInstaller(point: point, scope: placement.scope)
             let id = try installer.install(path, units: placement.access, host: CurrentProcess.executablePath())
@@ -102,13 +102,5 @@ extension AppExtensionPoint {
             }
             return installed
         }
-    }
-}
-
-/// Runs work that waits on files and other programs, on the event loop's threads, which allow for that.
-private func offPool<Value: Sendable>(_ body: @escaping @Sendable () throws -> Value) async throws -> Value {
-    let loop = try EventLoop.shared()
-    return try await withCheckedThrowingContinuation { waiter in
-        loop.execute { waiter.resume(with: Result(catching: body)) }
     }
 }

@@ -111,12 +111,12 @@ final class PointWatcher: Sendable {
 
     private func stopLapsedHelpers(of point: PointRecord, among installed: [InstalledExtension]) {
         for instance in HelperRegistry.of(point: point.identifier).running where instance.identity.isSeparate {
-            guard let helper = instance.helper else { continue }
+            let helper = instance.helper
             let id = instance.identity.bundleIdentifier
             let current = installed.first { $0.id == id }
             if let refusal = current.map(\.refusal) ?? InstalledExtension.absence(of: id) {
                 helper.stop(refusal)
-            } else if current?.verified?.verifiedFiles != helper.verifiedFiles {
+            } else if current?.verified?.verifiedFiles != helper.origin?.verifiedFiles {
                 helper.replace()
             }
         }

@@ -95,7 +95,7 @@ extension DynamicValue {
             if let buffer = attachment.value as? SharedBuffer { return .data(Data(buffer)) }
             if let file = attachment.value as? SharedFile {
                 if let files { return .integer(Int128(files.add(file))) }
-                return try await .data(EventLoop.shared().perform { try file.rest() })
+                return try await .data(BlockingPool.perform(.files) { try file.rest() })
             }
             var items: [DynamicValue] = []
             if let stream { for try await item in stream { items.append(try await item.flattened(passing: files)) } }

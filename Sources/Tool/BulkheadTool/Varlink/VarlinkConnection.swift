@@ -23,7 +23,10 @@ final class VarlinkConnection: Sendable {
     /// Room for the largest message as base64.
     private var mostBytes: Int { limits.messageBytes / 3 * 4 + (64 << 10) }
 
-    var hasHungUp: Bool { wait(for: 0, milliseconds: 0) }
+    /// It also returns when its task is cancelled.
+    func waitForHangUp() async {
+        while (try? await Task.sleep(for: .milliseconds(100))) != nil, !wait(for: 0, milliseconds: 0) {}
+    }
 
     /// Nil once the client has finished. It throws as soon as a message is seen to be over the limits.
     func next() throws -> Message? {

@@ -2,7 +2,6 @@ internal import Bulkhead
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
-internal import Dispatch
 
 /// Answers varlink's calls by making them to a helper, as that helper's host.
 struct VarlinkGateway: Sendable {
@@ -79,14 +78,14 @@ struct VarlinkGateway: Sendable {
         do {
             while let message = try connection.next() {
                 let call = try Call(message)
-                let done = DispatchSemaphore(value: 0)
-                // The loop adds a thread for each that a slow client holds up.
-                let task = Task.detached(executorPreference: try EventLoop.shared()) {
-                    await answer(call, by: caller, on: connection)
-                    done.signal()
-                }
-                while done.wait(timeout: .now() + .milliseconds(100)) == .timedOut {
-                    if !call.flags.contains("oneway"), connection.hasHungUp { task.cancel() }
+                // The answer is written on this client's own thread, so a client that doesn't read holds up no other.
+                try CallingThreadExecutor.run {
+                    await withTaskGroup { group in
+                        group.addTask { await answer(call, by: caller, on: connection) }
+                        if !call.flags.contains("oneway") { group.addTask { await connection.waitForHangUp() } }
+                        await group.next()
+                        group.cancelAll()
+                    }
                 }
             }
         } catch {

@@ -1,0 +1,137 @@
+internal import BulkheadDiscovery
+internal import BulkheadManifest
+internal import BulkheadRuntime
+internal import BulkheadSystem
+
+/// Whose calls a process takes: those of every client, or of one that is `.perClient` or has granted a folder.
+final class HelperOwner: Sendable {
+    let identity: AppExtensionIdentity
+    /// The session of a helper that is ready and takes any number of calls. A call that finds one needs no claim.
+    let liveSession: Lock<Session?> = Lock(nil)
+
+    init(_ identity: AppExtensionIdentity) { self.identity = identity }
+}
+
+/// The processes of one extension, whatever its lifecycle. It does what `SupplyState` decides.
+///
+/// In a pool, and under `.perCall`, a process takes one call at a time and the processes are capped. Otherwise each owner
+/// has one process, which takes any number of calls and is replaced by the first call after it has gone.
+final class HelperSupply: Sendable {
+    /// How long a pool's helper has to finish a call or a stream that its caller has given up.
+    private static let settlingTime: Duration = .seconds(1)
+    /// A spare is started when a call ends, or this long after it began, so that a quick call has the cores to itself.
+    private static let spareDelay: Duration = .milliseconds(2)
+
+    let point: PointRecord
+    let registry: HelperRegistry
+    let everyone: HelperOwner
+    private let pool: Pool?
+    private let usualCapacity: Int
+    private let state: Lock<SupplyState>
+
+    init(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
+        self.point = point
+        self.registry = registry
+        everyone = HelperOwner(identity)
+        pool = point.policy.pool
+        usualCapacity = pool.map { $0.size ?? max(CurrentProcess.usableCores, 2) } ?? .max
+        state = Lock(SupplyState(queueLimit: pool?.queue))
+    }
+
+    func hasProcess(for owner: HelperOwner) -> Bool { state.withLock { $0.hasProcess(for: owner) } }
+
+    /// Returns a helper whose process has been launched. `release` must follow. With no call, there is no deadline.
+    nonisolated(nonsending) func claim(for owner: HelperOwner, call: OutgoingCall?, staysUntilIdle: Bool) async throws
+        -> RunningHelper
+    {
+        let request = try enqueue(for: owner, call: call, staysUntilIdle: staysUntilIdle)
+        do {
+            let helper = try await request.grant.value(for: call, while: "it waited for a free helper")!
+            if let error = try await helper.launched.value(for: call) { throw error }
+            if pool?.callsPerHelper == 1, owner === everyone {
+                helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
+                    self.update { $0.wantsSpare = true }
+                }
+            }
+            return helper
+        } catch {
+            if request.grant.fulfill(nil) { update { $0.withdraw(request) } } else { request.grant.wait().map(release) }
+            throw error
+        }
+    }
+
+    /// The same, for a caller who isn't async and a point that has no pool.
+    func claimBlocking(for owner: HelperOwner, staysUntilIdle: Bool) throws(BulkheadError) -> RunningHelper {
+        let helper = try enqueue(for: owner, call: nil, staysUntilIdle: staysUntilIdle).grant.wait()!
+        guard let error = helper.launched.wait() else { return helper }
+        release(helper)
+        throw error
+    }
+
+    private func enqueue(for owner: HelperOwner, call: OutgoingCall?, staysUntilIdle: Bool) throws(BulkheadError)
+        -> SupplyState.Request
+    {
+        _ = try EventLoop.forLaunching()
+        let request = SupplyState.Request(
+            owner: owner, isNested: call?.parentCall != nil, staysUntilIdle: staysUntilIdle)
+        guard let capacity = update({ $0.enqueue(request) ? nil : $0.capacity }) else { return request }
+        let reason =
+            request.isNested
+            ? "It was made from a callback, so waiting could deadlock."
+            : "The queue of \(pool?.queue ?? 0) calls is full."
+        throw BulkheadError(
+            code: .overloaded,
+            message: "No helper is free for '\(call?.method ?? "")', of the \(capacity) that there may be. \(reason)")
+    }
+
+    /// Ends a claim, once its call and the streams of its result have ended.
+    func release(_ helper: RunningHelper) {
+        helper.release()
+        guard let pool else { return update { $0.endClaim() } }
+        helper.loop.timers.cancel(helper.poolAlarm)
+        let isSpent = helper.callsBegun >= pool.callsPerHelper ?? .max
+        let isIdle = !isSpent && !helper.isAtWork
+        if isSpent { helper.dismiss("had served its calls") }
+        update { state in
+            state.endClaim()
+            if isSpent, helper.owner === everyone, !helper.wasStopped { state.wantsSpare = true }
+            if isIdle { state.becameIdle(helper) }
+        }
+        if !isSpent, !isIdle { awaitIdleness(of: helper, until: .now + Self.settlingTime, pause: .microseconds(250)) }
+    }
+
+    /// A pool's helper takes one call at a time, so it gets no other until it has finished with the last.
+    private func awaitIdleness(of helper: RunningHelper, until limit: Instant, pause: Duration) {
+        guard helper.isAtWork else { return update { $0.becameIdle(helper) } }
+        guard .now < limit else { return helper.dismiss("went on with a call that had been given up") }
+        helper.loop.timers.set(helper.poolAlarm, at: min(.now + pause, limit)) {
+            self.awaitIdleness(of: helper, until: limit, pause: min(pause * 2, .milliseconds(20)))
+        }
+    }
+
+    /// For a client that has been released.
+    func stopHelpers(of owner: HelperOwner) {
+        guard owner !== everyone else { return }
+        for helper in update({ $0.takeAvailable(of: owner) }) {
+            helper.stop(BulkheadError(code: .sessionClosed, message: "Its client was released."))
+        }
+    }
+
+    /// Puts an event to the state, and then does all that it calls for.
+    func update<Value: Sendable>(_ event: (inout SupplyState) -> Value) -> Value {
+        let (value, effects) = state.withLock { state in
+            state.capacity = registry.poolSize ?? usualCapacity
+            let value = event(&state)
+            // Only a request makes a helper, or asks for a spare, and that has started the loop.
+            return (value, state.settle(everyone: everyone) { registry.makeHelper(for: $0, in: self, loop: try! .shared()) })
+        }
+        for effect in effects {
+            switch effect {
+            case .launch(let helper): BlockingPool.run(.launch) { helper.launch() }
+            case .grant(let request, let helper): if !request.grant.fulfill(helper) { release(helper) }
+            case .dismiss(let helper, let why): helper.dismiss(why)
+            }
+        }
+        return value
+    }
+}

@@ -1,0 +1,106 @@
+internal import BulkheadSystem
+
+/// Decides which call gets which of a supply's processes, and when another is started. It starts and ends none itself.
+struct SupplyState {
+    struct Request {
+        let owner: HelperOwner
+        let isNested: Bool
+        let staysUntilIdle: Bool
+        /// It gets nil if its caller gives up first.
+        let grant: Promise<RunningHelper?> = Promise()
+    }
+
+    enum Effect {
+        case launch(RunningHelper)
+        case grant(Request, RunningHelper)
+        /// The text completes "The helper …".
+        case dismiss(RunningHelper, String)
+    }
+
+    /// The most processes at once, counting those that are starting or being ended.
+    var capacity: Int = .max
+    /// Each call asks for at most one spare, so one that dies at start is not started in a loop.
+    var wantsSpare: Bool = false
+    /// False from when the host stops its helpers until its next call.
+    var allowsSpares: Bool = true
+    /// Nil unless each process takes one call at a time, as in a pool.
+    private let queueLimit: Int?
+    private var processes: Int = 0
+    private var claims: Int = 0
+    /// The helpers that can take a call, whether or not they have started yet.
+    private var available: [RunningHelper] = []
+    private var queue: [Request] = []
+    /// An idle helper that is being ended, to make room for another owner's.
+    private var evicted: ObjectIdentifier?
+
+    init(queueLimit: Int?) { self.queueLimit = queueLimit }
+
+    private var isPool: Bool { queueLimit != nil }
+
+    func hasProcess(for owner: HelperOwner) -> Bool {
+        isPool ? processes > 0 : available.contains { $0.owner === owner && $0.acceptsCalls }
+    }
+
+    /// Returns false if the call must fail. A nested one may be what the others are waiting for, so it goes first, and
+    /// only if a place is bound to come free without any of them finishing.
+    mutating func enqueue(_ request: Request) -> Bool {
+        let ahead = request.isNested ? queue.prefix(while: \.isNested).count : queue.count
+        guard claims + ahead - (request.isNested ? 0 : queueLimit ?? 0) < capacity else { return false }
+        queue.insert(request, at: ahead)
+        allowsSpares = true
+        return true
+    }
+
+    mutating func withdraw(_ request: Request) { queue.removeAll { $0.grant === request.grant } }
+
+    mutating func endClaim() { claims -= 1 }
+
+    /// For a pool's helper that has finished with its call.
+    mutating func becameIdle(_ helper: RunningHelper) { if helper.acceptsCalls { available.append(helper) } }
+
+    mutating func takeAvailable(of owner: HelperOwner) -> [RunningHelper] {
+        defer { available.removeAll { $0.owner === owner } }
+        return available.filter { $0.owner === owner }
+    }
+
+    mutating func processEnded(_ helper: RunningHelper) {
+        processes -= 1
+        available.removeAll { $0 === helper }
+        if evicted == ObjectIdentifier(helper) { evicted = nil }
+        if helper.wasStopped { wantsSpare = false }
+    }
+
+    /// Follows each event. Spares are for `everyone`.
+    mutating func settle(everyone: HelperOwner, makeHelper: (HelperOwner) -> RunningHelper) -> [Effect] {
+        var effects: [Effect] = []
+        func addProcess(for owner: HelperOwner) {
+            let helper = makeHelper(owner)
+            processes += 1
+            available.append(helper)
+            effects.append(.launch(helper))
+        }
+        while !available.isEmpty, claims + available.count > capacity {
+            effects.append(.dismiss(available.removeFirst(), "was not needed in a smaller pool"))
+        }
+        while let next = queue.first, claims < capacity {
+            // The last to be used goes first, so that those which aren't needed become idle and stop.
+            if let index = available.lastIndex(where: { $0.owner === next.owner }) {
+                let isClaimed = available[index].claim(staysUntilIdle: next.staysUntilIdle)
+                if isClaimed {
+                    claims += 1
+                    effects.append(.grant(queue.removeFirst(), available[index]))
+                }
+                if isPool || !isClaimed { available.remove(at: index) }
+            } else if processes < capacity {
+                addProcess(for: next.owner)
+            } else {
+                guard evicted == nil, let idle = available.first else { break }
+                evicted = ObjectIdentifier(idle)
+                effects.append(.dismiss(available.removeFirst(), "made way for another client's"))
+            }
+        }
+        if wantsSpare, !allowsSpares || available.contains(where: { $0.owner === everyone }) { wantsSpare = false }
+        if queue.isEmpty, processes < capacity, exchange(&wantsSpare, with: false) { addProcess(for: everyone) }
+        return effects
+    }
+}
