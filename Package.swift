@@ -66,11 +66,11 @@ group(
 group(
     "Launch",
     [
-        .target(name: "CBulkheadFilter", dependencies: ["CBulkheadLinux"], cSettings: protected),
-        module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadFilter"], compact),
+        .target(name: "CBulkheadLaunch", dependencies: ["CBulkheadLinux"], cSettings: protected),
+        module("BulkheadLaunch", ["BulkheadTrust", "CBulkheadLaunch"], compact),
         // It names libseccomp so that whatever installs it, or gives it a root of its own, knows to bring that along.
         .executableTarget(
-            name: "BulkheadSupervisor", dependencies: ["CBulkheadFilter"], cSettings: protected,
+            name: "BulkheadSupervisor", dependencies: ["CBulkheadLaunch"], cSettings: protected,
             linkerSettings: hardened + [.linkedLibrary("systemd"), .linkedLibrary("seccomp")]),
     ])
 group(

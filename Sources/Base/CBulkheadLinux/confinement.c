@@ -380,13 +380,3 @@ void bulkhead_confinement_note_lack(struct bulkhead_confinement *c, const char *
                  bulkhead_landlock_advice(c->landlock_error));
     }
 }
-
-// They say how to present things, and where libraries are.
-bool bulkhead_passes_variable(const char *entry) {
-    static const char *const names[] = {"LANG", "LANGUAGE", "TZ", "LD_LIBRARY_PATH", "BULKHEAD_LOG"};
-    size_t length = strcspn(entry, "=");
-    for (size_t index = 0; index < sizeof names / sizeof *names; index++) {
-        if (strlen(names[index]) == length && strncmp(entry, names[index], length) == 0) return true;
-    }
-    return strncmp(entry, "LC_", strlen("LC_")) == 0;
-}

@@ -36,7 +36,7 @@ long bulkhead_send_both(int socket, const void *bytes, size_t count, const void 
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
+static long receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras, int flags) {
     union control control;
     struct msghdr message = {
         .msg_iov = &(struct iovec){bytes, count},
@@ -45,7 +45,7 @@ long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, s
         .msg_controllen = sizeof control,
     };
     *extras = (struct bulkhead_extras){.sender_process = -1};
-    long result = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    long result = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | flags);
     if (result < 0) return result;
     extras->lost_descriptors = message.msg_flags & MSG_CTRUNC;
     for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
@@ -67,6 +67,14 @@ long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, s
         }
     }
     return result;
+}
+
+long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
+    return receive(socket, bytes, count, descriptors, extras, 0);
+}
+
+long bulkhead_peek(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
+    return receive(socket, bytes, count, descriptors, extras, MSG_PEEK);
 }
 
 long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int descriptor) {

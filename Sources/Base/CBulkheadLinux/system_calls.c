@@ -44,7 +44,10 @@ unsigned long bulkhead_pidfd_serial(int pidfd) {
     return fstatfs(pidfd, &system) == 0 && system.f_type == PIDFS_MAGIC && fstat(pidfd, &status) == 0 ? status.st_ino : 0;
 }
 
-int bulkhead_pidfd_signal(int pidfd, int signal) { return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0); }
+void bulkhead_close(int *descriptor) {
+    if (*descriptor >= 0) close(*descriptor);
+    *descriptor = -1;
+}
 
 enum { FIXED = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 

@@ -1,19 +1,19 @@
-internal import BulkheadSystem
-internal import Glibc
+package import BulkheadSystem
 
 /// What every launcher yields beside a connected socket: the means to end the process, and the reason it ended.
-package protocol LaunchedProcess: Sendable {
-    /// Calls `handler` once, on the event loop, when the process has ended and been reaped.
-    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void)
-    /// Calls `handler` once, with the bits of the layers that confine it, which are none if it never started.
-    func onLayers(_ handler: @escaping @Sendable (Int) -> Void)
-    /// Calls `handler` at most once, on the event loop, if a file that it was granted has been replaced. Only a new
-    /// process can have the new file.
-    func onStale(_ handler: @escaping @Sendable () -> Void)
+///
+/// The promises' observers may run on any thread. The process's descriptors close once it has ended and this is released.
+package struct LaunchedProcess: Sendable {
     /// Nil under systemd, where the process is not the host's.
-    var id: Int32? { get }
-    /// A shared service is only let go of.
-    func kill()
+    package let id: Int32?
+    /// The bits of the layers that confine it, which are none if it never started. It is fulfilled before `ending`.
+    package let layers: Promise<Int>
+    /// Fulfilled if a file that it was granted has been replaced. Only a new process can have the new file.
+    package let stale: Promise<Void>
+    /// Fulfilled when the process has ended and been reaped.
+    package let ending: Promise<ProcessEnding>
+    /// Ends the process. A shared service is only let go of.
+    package let kill: @Sendable () -> Void
 }
 
 extension BulkheadError {

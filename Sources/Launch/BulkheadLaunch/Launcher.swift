@@ -52,8 +52,7 @@ package enum Launcher: Sendable {
     }
 
     package func launch(_ helper: HelperDescription, with inputs: LaunchInputs, loop: any EventDispatcher)
-        throws(BulkheadError)
-        -> any LaunchedProcess
+        throws(BulkheadError) -> LaunchedProcess
     {
         switch self {
         case .direct: try DirectLauncher.launch(helper, with: inputs, loop: loop)

@@ -1,6 +1,7 @@
 package import BulkheadSystem
+internal import CBulkheadLaunch
 
-/// One line of a helper's output, with its control characters escaped.
+/// One line of a helper's output, with its control characters escaped so that it can't steer a terminal.
 package struct OutputLine: Sendable {
     /// The names of syslog's levels from 2 on. The two above those would have the journal write to every terminal.
     private static let levelNames: [String] = ["fault", "error", "warning", "notice", "info", "debug"]
@@ -19,12 +20,27 @@ package struct OutputLine: Sendable {
     package let level: Int?
     package let text: String
 
-    init(_ line: String, from helper: String) {
-        let start = Array(line.utf8.prefix(3))
-        let hasLevel = start.count == 3 && start[0] == 0x3C && (0x30...0x37).contains(start[1]) && start[2] == 0x3E
-        self.helper = helper
-        level = hasLevel ? max(Int(start[1] - 0x30), 2) : nil
-        text = hasLevel ? String(decoding: line.utf8.dropFirst(3), as: UTF8.self) : line
+    /// `bulkhead_output_relay`.
+    static func take(from output: inout bulkhead_output, isLast: Bool, helper: String) -> [OutputLine] {
+        typealias Lines = [(level: Int32, text: String)]
+        var lines: Lines = []
+        withUnsafeMutablePointer(to: &lines) { lines in
+            bulkhead_output_relay(
+                &output, isLast, { $2.assumingMemoryBound(to: Lines.self).pointee.append(($0, String(cString: $1))) },
+                lines)
+        }
+        return lines.map { OutputLine(helper: helper, level: $0.level == 0 ? nil : Int($0.level), text: $0.text) }
+    }
+
+    /// All the lines in the end of a helper's standard error.
+    static func all(in tail: [UInt8]) -> [OutputLine] {
+        var bytes = tail.map { CChar(truncatingIfNeeded: $0) }
+        return bytes.withUnsafeMutableBufferPointer { bytes in
+            var output = bulkhead_output()
+            output.bytes = bytes.baseAddress
+            output.count = bytes.count
+            return take(from: &output, isLast: true, helper: "")
+        }
     }
 
     var labelledText: String { (level.map { Self.levelNames[$0 - 2] + ": " } ?? "") + text }
@@ -36,15 +52,8 @@ package struct OutputLine: Sendable {
         for line in lines { handler(line) }
     }
 
+    /// It has the helper's name, so that a helper can't pass for its host.
     private var forStandardError: String {
-        let start = level.map { Self.isToJournal ? "<\($0)>[\(helper)] " : "[\(helper)] \(Self.levelNames[$0 - 2]): " }
-        // The journal cuts a line of 48 KiB in two, and the second part would have no name, so a long one is cut here.
-        var (rest, result) = (text.unicodeScalars[...], "")
-        repeat {
-            let part = rest.prefix(8 << 10)
-            result += "\(start ?? "[\(helper)] ")\(Substring(part))\n"
-            rest = rest[part.endIndex...]
-        } while !rest.isEmpty
-        return result
+        if let level, Self.isToJournal { "<\(level)>[\(helper)] \(text)\n" } else { "[\(helper)] \(labelledText)\n" }
     }
 }

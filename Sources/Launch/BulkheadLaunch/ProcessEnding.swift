@@ -8,6 +8,10 @@ package struct ProcessEnding: Sendable {
         "ambiguous": .ambiguousHelper, "approval": .notApproved, "invalid": .invalidExtension, "busy": .overloaded,
     ]
 
+    private static let endingLength: Int = 2000
+    private static let mostReportLines: Int = 80
+    private static let longestReportLine: Int = 400
+
     package var status: ExitStatus
     /// The end of its standard error, with control characters escaped.
     package var standardError: String = ""
@@ -47,22 +51,32 @@ package struct ProcessEnding: Sendable {
 extension ProcessEnding {
     package init(failure: BulkheadError) { self.init(status: .unknown, failure: failure) }
 
+    /// The report of a crash is kept apart from the other last lines, which it would otherwise crowd out.
     init(status: ExitStatus, lastOutput: [UInt8]) {
         self.init(status: status)
+        var lines = OutputLine.all(in: lastOutput)
         let mayHaveCrashed = if case .exited = status { false } else { true }
-        (standardError, crashReport) = HelperOutput.ending(of: lastOutput, mayHaveCrashed: mayHaveCrashed)
+        if mayHaveCrashed, let start = lines.lastIndex(where: { $0.text.hasPrefix(BULKHEAD_CRASH_HEADING) }) {
+            // Its other threads may have gone on writing.
+            let heading = lines[start]
+            let isReported = { (line: OutputLine) in line.text.hasPrefix("  ") && line.level == heading.level }
+            crashReport = ([heading] + lines[start...].filter(isReported)).prefix(Self.mostReportLines)
+                .map { Substring($0.text.unicodeScalars.prefix(Self.longestReportLine)) }.joined(separator: "\n")
+            lines.replaceSubrange(start..., with: lines[start...].dropFirst().filter { !isReported($0) })
+        }
+        standardError = Self.summary(of: lines)
     }
 
     /// Nil if it is no report. `refuser` starts the message of a refusal.
     init?(report: [UInt8], usage: ResourceUsage?, refuser: String) {
-        let line = report.prefix { $0 != HelperOutput.lineFeed }
+        let line = report.prefix { $0 != UInt8(ascii: "\n") }
         let words = String(decoding: line, as: UTF8.self).split(separator: " ", maxSplits: 2).map(String.init)
         let rest = Array(report.dropFirst(line.count + 1))
         switch (words.first, words.dropFirst().first.flatMap { Int32($0) }) {
         case ("exit", let status?): self.init(status: .exited(status), lastOutput: rest)
         case ("signal", let signal?): self.init(status: .signalled(signal), lastOutput: rest)
         case ("refused", _):
-            let text = HelperOutput.ending(of: rest).text
+            let text = Self.summary(of: OutputLine.all(in: rest))
             self.init(
                 failure: BulkheadError(code: Self.refusals[words.last!] ?? .launchFailed, message: "\(refuser) \(text)")
             )
@@ -70,5 +84,22 @@ extension ProcessEnding {
         }
         self.usage = usage
         if words.count == 3 { self.usage?.excess = words[2].printableLine }
+    }
+
+    /// The last lines, without the stack trace that Swift prints after a fatal error.
+    private static func summary(of all: [OutputLine]) -> String {
+        var kept: [String] = []
+        var room = endingLength
+        var isInTrace = false
+        let lines = all.map(\.labelledText).filter { line in
+            isInTrace = line == "Current stack trace:" || isInTrace && line.first?.isNumber == true
+            return !isInTrace && !line.isEmpty
+        }
+        for line in lines.reversed() {
+            guard kept.isEmpty || line.count <= room else { break }
+            kept.append(line.count > room ? line.prefix(room) + "…" : line)
+            room -= line.count + 1
+        }
+        return kept.reversed().joined(separator: "\n")
     }
 }

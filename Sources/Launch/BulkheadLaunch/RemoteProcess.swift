@@ -3,26 +3,30 @@ internal import BulkheadSystem
 
 /// A helper that another process starts and owns: a unit's supervisor or, if this process is a helper, its host's broker.
 /// Hanging up the control socket ends it, and a report of its end comes the other way. docs/wire.md has the messages.
-final class RemoteProcess: LaunchedProcess {
+final class RemoteProcess: Sendable {
+    private struct Report {
+        var watch: Poller.Watch?
+        var bytes: [UInt8] = []
+        var usage: ResourceUsage?
+    }
+
     private static let longestReport: Int = 64 << 10
     /// The first words of the lines that say how the helper ended, or why there is none. Any other line is news.
     private static let lastWords: Set<Substring> = ["exit", "signal", "refused"]
 
     private let control: Socket
-    private let loop: any EventDispatcher
+    private let poller: Poller
     /// What starts the message of a refusal, and the message if there is no report.
     private let messages: (refusal: String, silence: String)
-    private let report: Lock<(bytes: [UInt8], watch: Poller.Watch?)> = Lock(([], nil))
-    private let exit: Notice<ProcessEnding> = Notice()
-    private let layers: Notice<Int> = Notice()
+    private let report: Lock<Report> = Lock(Report())
+    private let layers: Promise<Int> = Promise()
+    private let stale: Promise<Void>
+    private let ending: Promise<ProcessEnding> = Promise()
     /// A host watches a unit's files itself, and a broker tells its client.
     private let grantedFiles: GrantedFiles?
-    private let staleness: Notice<Void> = Notice()
-    private let usage: Lock<ResourceUsage?> = Lock(nil)
 
     static func launchThroughBroker(_ helper: HelperDescription, socket: Int32, loop: any EventDispatcher)
-        throws(BulkheadError)
-        -> RemoteProcess
+        throws(BulkheadError) -> LaunchedProcess
     {
         let point = helper.binding.point
         do {
@@ -30,7 +34,8 @@ final class RemoteProcess: LaunchedProcess {
             try Inheritance.broker?.socket.send(point, attaching: [ends.numbers.second, socket])
             return try RemoteProcess(
                 Socket(ends.takeFirst()), loop: loop, refusal: "The host did not start a helper for '\(point)'.",
-                silence: "The host let go of the helper for '\(point)'.")
+                silence: "The host let go of the helper for '\(point)'."
+            ).launched
         } catch {
             throw BulkheadError(launching: point, cause: error)
         }
@@ -42,23 +47,17 @@ final class RemoteProcess: LaunchedProcess {
     ) throws(SystemError) {
         self.control = control
         self.grantedFiles = grantedFiles
-        (self.loop, messages) = (loop, (refusal, silence))
+        stale = grantedFiles?.stale ?? Promise()
+        poller = loop.poller
+        messages = (refusal, silence)
         try report.withLock { report throws(SystemError) in
-            report.watch = try loop.poller.watch(self.control.descriptor) { _ in self.read() }
+            report.watch = try poller.watch(self.control.descriptor) { _ in self.read() }
         }
     }
 
-    var id: Int32? { nil }
-
-    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
-
-    func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { layers.observe(on: loop, handler) }
-
-    func onStale(_ handler: @escaping @Sendable () -> Void) {
-        if let grantedFiles { grantedFiles.onStale(handler) } else { staleness.observe(on: loop) { handler() } }
+    var launched: LaunchedProcess {
+        LaunchedProcess(id: nil, layers: layers, stale: stale, ending: ending, kill: { self.control.stopSending() })
     }
-
-    func kill() { control.stopSending() }
 
     private func read() {
         var news: [[Substring]] = []
@@ -80,16 +79,16 @@ final class RemoteProcess: LaunchedProcess {
                 return nil
             case .bytes, .end, nil:
                 report.watch = nil
-                loop.poller.cancel(watch)
+                poller.cancel(watch)
                 return report.bytes
             }
         }
         news.forEach(take)
         guard let bytes else { return }
-        layers.post(0)
+        layers.fulfill(0)
         let unknown = BulkheadError.HelperExit(status: nil, signal: nil, standardError: "")
-        exit.post(
-            ProcessEnding(report: bytes, usage: usage.withLock { $0 }, refuser: messages.refusal)
+        ending.fulfill(
+            ProcessEnding(report: bytes, usage: report.withLock { $0.usage }, refuser: messages.refusal)
                 ?? ProcessEnding(
                     failure: BulkheadError(code: .helperExited, message: messages.silence, helperExit: unknown)))
     }
@@ -97,12 +96,11 @@ final class RemoteProcess: LaunchedProcess {
     private func take(news words: [Substring]) {
         let numbers = words.compactMap { Int($0) }
         switch (words.first, numbers.count) {
-        case ("layers", 1): layers.post(numbers[0])
-        case ("stale", _): staleness.post(())
+        case ("layers", 1): layers.fulfill(numbers[0])
+        case ("stale", _): stale.fulfill(())
         case ("used", 2):
-            usage.withLock {
-                $0 = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil)
-            }
+            let usage = ResourceUsage(processorMicroseconds: numbers[0], peakBytes: numbers[1] > 0 ? numbers[1] : nil)
+            report.withLock { $0.usage = usage }
         default: break
         }
     }

@@ -1,9 +1,12 @@
+#define _GNU_SOURCE
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #if !__has_include(<systemd/sd-daemon.h>)
@@ -27,7 +30,7 @@ __attribute__((noreturn)) static void usage(void) {
     exit(2);
 }
 
-static bool add_rule(struct options *options, const char *option, const char *path) {
+static bool read_rule(struct bulkhead_rule *rule, const char *option, const char *path) {
     static const struct {
         const char *option;
         enum bulkhead_access access;
@@ -40,25 +43,40 @@ static bool add_rule(struct options *options, const char *option, const char *pa
     };
     for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
         if (strcmp(option, kinds[index].option) != 0) continue;
-        options->rules[options->rule_count++] = (struct path_rule){path, kinds[index].access, kinds[index].follow, -1};
+        *rule = (struct bulkhead_rule){path, kinds[index].access, kinds[index].follow, -1};
         return true;
     }
     return false;
 }
 
+/// A user's manager would put it under ~/.config before systemd 254, so only a system unit leaves it to the manager.
+static const char *state_folder(const char *name) {
+    static char path[PATH_MAX];
+    const char *made = getenv("STATE_DIRECTORY"), *base = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (base && *base == '/') snprintf(path, sizeof path, "%s/%s", base, name);
+    else snprintf(path, sizeof path, "%s/.local/state/%s", home ? home : "", name);
+    return made ? made : path;
+}
+
+/// Foundation takes the zone's name from the text of the link /etc/localtime, which a bind mount can't show.
+static void name_time_zone(const char *link) {
+    char target[PATH_MAX] = {0};
+    const char *name = readlink(link, target, sizeof target - 1) > 0 ? strstr(target, "zoneinfo/") : NULL;
+    if (name) setenv("TZ", name + strlen("zoneinfo/"), false);
+}
+
 static struct options parse(int count, char **words) {
+    struct bulkhead_rule *rule = calloc((size_t)count, sizeof *rule);
+    const char **variable = calloc((size_t)count, sizeof(char *)), **setting = calloc((size_t)count, sizeof(char *));
+    const char **credential = calloc((size_t)count, sizeof(char *)), **private_folder = calloc((size_t)count, sizeof(char *));
+    if (!rule || !variable || !setting || !credential || !private_folder || count % 2 != 0) usage();
     struct options options = {
-        .executable = words[count - 1],
         .name = "helper",
-        .rules = calloc((size_t)count, sizeof(struct path_rule)),
-        .variables = calloc((size_t)count, sizeof(char *)),
-        .settings = calloc((size_t)count, sizeof(char *)),
-        .credentials = calloc((size_t)count, sizeof(char *)),
-        .private_folders = calloc((size_t)count, sizeof(char *)),
+        .plan = {.executable = words[count - 1], .rules = rule, .variables = variable, .passes_unit_variables = true,
+                 .settings = setting, .credentials = credential, .private_folders = private_folder, .input = STDIN_FILENO,
+                 .admission = -1},
     };
-    if (!options.rules || !options.variables || !options.settings || !options.credentials || !options.private_folders || count % 2 != 0) usage();
-    const char **variable = options.variables, **setting = options.settings, **credential = options.credentials;
-    const char **private_folder = options.private_folders;
+    const char *level = "", *library_path = NULL;
     for (int index = 1; index + 2 < count; index += 2) {
         const char *option = words[index], *value = words[index + 1];
         if (strcmp(option, "--confinement") == 0) {
@@ -68,44 +86,61 @@ static struct options parse(int count, char **words) {
         } else if (strcmp(option, "--may-stay") == 0) {
             options.may_stay = strcmp(value, "yes") == 0;
         } else if (strcmp(option, "--sandbox") == 0) {
-            options.sandbox = value;
+            level = value;
         } else if (strcmp(option, "--own") == 0) {
             *private_folder++ = value;
         } else if (strcmp(option, "--temporary") == 0) {
-            options.wants_temporary_folder = strcmp(value, "yes") == 0;
+            options.plan.temporary_family = strcmp(value, "yes") == 0 ? "" : NULL;
         } else if (strcmp(option, "--zone-link") == 0) {
-            options.zone_link = value;
+            name_time_zone(value);
         } else if (strcmp(option, "--set") == 0) {
             *setting++ = value;
         } else if (strcmp(option, "--name") == 0) {
             options.name = value;
         } else if (strcmp(option, "--library-path") == 0) {
-            options.library_path = value;
+            library_path = value;
         } else if (strcmp(option, "--runtime-folder") == 0) {
-            options.runtime_folder = value;
+            options.plan.runtime_folder = value;
         } else if (strcmp(option, "--state-folder") == 0) {
-            options.state_folder = value;
+            options.plan.state_folder = state_folder(value);
         } else if (strcmp(option, "--chosen-folder") == 0) {
             options.may_choose_folder = true;
             options.may_write_chosen_folder |= strcmp(value, "write") == 0;
         } else if (strcmp(option, "--network") == 0) {
-            options.network = strcmp(value, "yes") == 0;
+            options.plan.has_network = strcmp(value, "yes") == 0;
             options.wants_own_network = strcmp(value, "own") == 0;
         } else if (strcmp(option, "--variable") == 0) {
             *variable++ = value;
         } else if (strcmp(option, "--credential") == 0) {
             *credential++ = value;
         } else if (strcmp(option, "--limits") == 0) {
-            if (!tighten_limits(&options.limits, value)) usage();
-        } else if (!add_rule(&options, option, value)) {
+            if (!tighten_limits(&options.plan.limits, value)) usage();
+        } else if (!read_rule(&rule[options.plan.rule_count++], option, value)) {
             usage();
         }
     }
-    const char *level = options.sandbox ? options.sandbox : "";
-    if (!options.confinement || (strcmp(level, "enhanced") && strcmp(level, "standard") && strcmp(level, "unconfined"))) {
-        usage();
-    }
+    options.plan.is_enhanced = strcmp(level, "enhanced") == 0;
+    options.plan.is_confined = options.plan.is_enhanced || strcmp(level, "standard") == 0;
+    if (!options.confinement || (!options.plan.is_confined && strcmp(level, "unconfined") != 0)) usage();
+    if (library_path && asprintf((char **)setting, "LD_LIBRARY_PATH=%s", library_path) < 0) abort();
     return options;
+}
+
+/// Keeps the helper from making a missing writable path in one of the unit's private folders, where it would vanish.
+/// A supervisor can't mount anything, so a folder that nobody may open takes the path.
+static void bar_missing_paths(const struct bulkhead_plan *plan) {
+    for (const struct bulkhead_rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++) {
+        // The part after a "/./" is the helper's choice, within a folder that may well be there.
+        const char *choice = strstr(rule->path, "/./");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s", choice ? (int)(choice - rule->path) : PATH_MAX, rule->path);
+        for (bulkhead_list folder = plan->private_folders; *folder && rule->access == bulkhead_access_write; folder++) {
+            size_t length = strlen(*folder);
+            if (strncmp(path, *folder, length) != 0 || path[length] != '/' || access(path, F_OK) == 0) continue;
+            bulkhead_make_parents(path);
+            mkdir(path, 0);
+        }
+    }
 }
 
 /// The socket that the manager passed. An administrator's drop-in may have added others, which are closed.
@@ -142,11 +177,11 @@ int main(int count, char **words) {
     if (bulkhead_has_tight_quota("")) setenv("BULKHEAD_POLL", "0", true);
     // The memory limit is the unit's, for drop-ins to raise.
     struct rlimit memory;
-    if (getrlimit(RLIMIT_DATA, &memory) == 0 && memory.rlim_cur <= INT64_MAX) options.limits.memory_bytes = memory.rlim_cur;
-    bar_missing_paths(&options);
+    if (getrlimit(RLIMIT_DATA, &memory) == 0 && memory.rlim_cur <= INT64_MAX) options.plan.limits.memory_bytes = memory.rlim_cur;
+    bar_missing_paths(&options.plan);
     int socket = activation_socket();
     if (socket < 0) usage();
-    if (options.wants_own_network) options.own_network = find_own_network(socket);
+    if (options.wants_own_network) options.plan.own_network = find_own_network(socket);
     fcntl(socket, F_SETFL, O_NONBLOCK);
     serve(&options, socket, sd_is_socket(socket, AF_UNIX, SOCK_STREAM, true) > 0);
     // Whatever became of the helper, its hosts have been told. A failed unit would only need resetting.

@@ -2,6 +2,7 @@
 //
 // libsystemd would make a socket for these, which a hardened unit forbids. One of a pair can send to any address too.
 #define _GNU_SOURCE
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,16 @@
 
 #include "passing.h"
 #include "supervisor.h"
+
+void refuse(struct report *report, const char *kind, const char *format, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "<3>bulkhead-supervisor: %s\n", text);
+    report->count = (size_t)snprintf(report->bytes, sizeof report->bytes, "refused %s\n%s", kind, text);
+}
 
 static bool send_to(const char *name, const char *text, int attached) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

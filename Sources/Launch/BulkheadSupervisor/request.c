@@ -7,6 +7,7 @@
 
 #include "passing.h"
 #include "supervisor.h"
+#include "system_calls.h"
 
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
     uint64_t *const fields[] = {
@@ -25,17 +26,14 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, -1, false, options->limits, "-"};
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->plan.limits, "-"};
 }
 
 void request_close(struct request *request) {
     int *const all[] = {
         &request->socket, &request->broker, &request->client_description, &request->variables, &request->folder, &request->signers,
     };
-    for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
-        if (*all[index] >= 0) close(*all[index]);
-        *all[index] = -1;
-    }
+    for (size_t index = 0; index < sizeof all / sizeof *all; index++) bulkhead_close(all[index]);
 }
 
 static bool is_unix_stream(int descriptor) {

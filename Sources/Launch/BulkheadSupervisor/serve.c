@@ -75,7 +75,7 @@ static struct client *find(enum client_state state) {
 
 static void attach(struct client *client) {
     char line[32];
-    int length = snprintf(line, sizeof line, "layers %u\n", s.helper.layers);
+    int length = snprintf(line, sizeof line, "layers %u\n", s.helper.started.process.layers);
     send(client->control, line, (size_t)length, MSG_DONTWAIT | MSG_NOSIGNAL);
     request_close(&client->request);
     client->state = ATTACHED;
@@ -132,7 +132,7 @@ static void host_let_go(struct client *client) {
     if (!s.shared) return helper_kill(&s.helper);
     if (!s.helper_has_served && !find(QUEUED) && !find(OFFERED)) {
         // It has not managed to start, and nobody waits for it. A host that comes meanwhile gets the next one.
-        s.helper_has_served = s.helper.lifeline >= 0;
+        s.helper_has_served = helper_is_running(&s.helper);
         return helper_kill(&s.helper);
     }
     // No host may end a shared helper. But it may have let go because the helper is frozen, so that is looked into.
@@ -170,8 +170,8 @@ static void place_next_client(void) {
         bool started = helper_start(&s.helper, s.options, &client->request, &s.report);
         return started ? attach(client) : dismiss(client);
     }
-    if (s.helper.lifeline < 0) start_shared_helper(client);
-    if (s.helper.lifeline < 0) return dismiss_all(QUEUED);
+    if (!helper_is_running(&s.helper)) start_shared_helper(client);
+    if (!helper_is_running(&s.helper)) return dismiss_all(QUEUED);
     while (client && !helper_is_verified(&s.helper, &client->request, &s.report)) {
         dismiss(client);
         client = find(QUEUED);
@@ -201,8 +201,7 @@ static bool read_channel(void) {
     if (count < 0 && (s.channel < 0 || errno == EAGAIN)) return false;
     if (count <= 0) {
         // It is exiting, or else can take no more hosts and has to go.
-        close(s.channel);
-        s.channel = -1;
+        bulkhead_close(&s.channel);
         s.ping_deadline = now() + PING_SECONDS;
         return false;
     }
@@ -224,9 +223,8 @@ static void helper_ended(void) {
     if (offered) offered->state = QUEUED;
     if (!s.helper_has_served) dismiss_all(QUEUED);
     helper_clear_up(&s.helper);
-    if (s.channel >= 0) close(s.channel);
-    if (s.broker >= 0) close(s.broker);
-    s.channel = s.broker = -1;
+    bulkhead_close(&s.channel);
+    bulkhead_close(&s.broker);
     s.has_lost_broker = false;
     s.ping_deadline = 0;
     s.awaiting_receipt = s.helper_has_served = s.drain_requested = s.has_activities = false;
@@ -247,7 +245,7 @@ static time_t seconds_in(const char *variable) { return getenv(variable) ? atoll
 /// Exiting when idle is the helper's own code, and one that has been turned off must not be able to stay.
 static void enforce_idle_exit(void) {
     bool may_stay = s.has_activities && s.options->may_stay;
-    if (!s.shared || s.helper.lifeline < 0 || may_stay || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
+    if (!s.shared || !helper_is_running(&s.helper) || may_stay || find(QUEUED) || find(OFFERED) || find(ATTACHED)) {
         s.idle_deadline = 0;
     } else if (!s.idle_deadline) {
         s.idle_deadline =
@@ -284,11 +282,11 @@ static void handle_events(int signals) {
         [SIGNALS] = {s.stopping ? -1 : signals, POLLIN, 0},
         [LISTENER] = {!takes_hosts || !find(FREE) ? -1 : s.listener, POLLIN, 0},
         [LOG] = {log_has_room ? -1 : STDOUT_FILENO, POLLOUT, 0},
-        [PRINTED] = {log_has_room ? s.helper.printed.pipe : -1, POLLIN, 0},
-        [ERRORS] = {log_has_room ? s.helper.errors.pipe : -1, POLLIN, 0},
+        [PRINTED] = {log_has_room ? s.helper.started.printed : -1, POLLIN, 0},
+        [ERRORS] = {log_has_room ? s.helper.started.errors : -1, POLLIN, 0},
         [CHANNEL] = {s.channel, POLLIN, 0},
         [BROKER] = {s.has_lost_broker ? -1 : s.broker, 0, 0},
-        [PROCESS] = {s.helper.lifeline, POLLIN, 0},
+        [PROCESS] = {s.helper.started.process.lifeline, POLLIN, 0},
     };
     // `poll` refuses more entries than the process may have descriptors, so unused ones at the end are left off.
     int count = MOST_CLIENTS;
@@ -313,8 +311,8 @@ static void handle_events(int signals) {
     // Only a new start of the unit has new mounts. This host waits in the socket for that.
     if (watched[LISTENER].revents && is_granted_file_replaced(s.options)) s.stopping = true;
     if (watched[LISTENER].revents && s.stopping == was_stopping) admit(accept_host());
-    if (watched[PRINTED].revents) helper_relay_printed(&s.helper);
-    if (watched[ERRORS].revents) helper_relay_errors(&s.helper);
+    if (watched[PRINTED].revents) helper_relay(&s.helper, &s.helper.printed, &s.helper.started.printed);
+    if (watched[ERRORS].revents) helper_relay(&s.helper, &s.helper.errors, &s.helper.started.errors);
     for (int count = 0; watched[CHANNEL].revents && count < STATUS_BYTES && read_channel(); count++) {}
     if (watched[BROKER].revents) s.has_lost_broker = true;
     if (watched[PROCESS].revents) helper_ended();
@@ -324,8 +322,8 @@ void serve(const struct options *options, int socket, bool shared) {
     s.options = options;
     s.shared = shared;
     s.listener = shared ? socket : -1;
-    s.channel = s.broker = s.helper.lifeline = -1;
-    s.helper.temporary_lock = s.helper.printed.pipe = s.helper.errors.pipe = -1;
+    s.channel = s.broker = -1;
+    s.helper = no_helper;
 
     sigset_t stop;
     sigemptyset(&stop);
@@ -336,7 +334,7 @@ void serve(const struct options *options, int socket, bool shared) {
 
     if (shared) mark_granted_files(options);
     admit(shared ? accept_host() : socket);
-    while (s.helper.lifeline >= 0 || find(SILENT)) {
+    while (helper_is_running(&s.helper) || find(SILENT)) {
         handle_events(signals);
         enforce_deadlines();
         place_next_client();

@@ -1,5 +1,5 @@
 package import BulkheadManifest
-internal import CBulkheadLinux
+package import CBulkheadLinux
 internal import Glibc
 
 /// How a process ended.
@@ -36,17 +36,8 @@ package final class ChildProcess: Sendable {
         /// And these 4 to 6, unless they are -1.
         package var extraDescriptors: (Int32, Int32, Int32) = (-1, -1, -1)
         package var arguments: [String] = []
-        package var limits: Resources = Resources()
-        /// A borrowed descriptor, which then stays open for as long as the process runs.
-        package var held: Int32?
-        /// Whether it is a helper, whose use of the machine is watched.
-        package var isHelper: Bool = false
         /// Whether a helper is starting it. All that it starts then ends with it, whatever their groups.
         package var isHelpersProgram: Bool = false
-        /// With its seccomp program.
-        package var confinement: (rules: Confinement, filter: [UInt8])?
-        /// A borrowed socket, on which the child asks to be put in a control group.
-        package var admission: Int32?
 
         package init(path: String, descriptors: (Int32, Int32, Int32, Int32)) {
             self.path = path
@@ -54,50 +45,36 @@ package final class ChildProcess: Sendable {
         }
     }
 
-    /// The kernel can't confine the process.
-    package struct Unconfinable: Error {
-        package let cause: SystemError
-
-        package init(cause: SystemError) { self.cause = cause }
-    }
-
     package let id: Int32
-    /// The bits of `bulkhead_layer_…`.
-    package let layers: Int
     /// It becomes readable when the process ends.
     package let lifeline: Descriptor
     /// The keeper runs on this memory, so only reaping may free it.
     private let keeper: Lock<OpaquePointer?>
-    /// Kept only if its rules need it to be.
-    private let confinement: Confinement?
 
-    /// Returns once the program has been executed. It throws `SystemError` or `Unconfinable`.
-    package init(_ request: Request) throws {
-        let arguments = CStrings([request.name ?? request.path] + request.arguments)
-        let path = CStrings([request.path])
-        let environment = CStrings(request.environment.map { "\($0)=\($1)" }.sorted())
-        let directory = CStrings(request.directory.map { [$0] } ?? [])
+    /// Takes over a process that has been started.
+    package init(adopting process: bulkhead_spawn_result) {
+        id = process.pid
+        keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: process.keeper)))
+        lifeline = Descriptor(owning: process.lifeline)
+    }
+
+    /// Returns once the program has been executed.
+    package convenience init(_ request: Request) throws {
+        let strings = CStrings()
+        defer { extendLifetime(strings) }
         let (first, extra) = (request.descriptors, request.extraDescriptors)
-        let descriptors = (first.0, first.1, first.2, first.3, extra.0, extra.1, extra.2)
-        let result = (request.confinement?.filter ?? []).withUnsafeBytes { filter in
-            var raw = bulkhead_spawn_request(
-                path: path.pointers[0], arguments: arguments.pointers, environment: environment.pointers,
-                directory: directory.pointers[0], descriptors: descriptors, held: request.held ?? -1,
-                is_helper: request.isHelper, has_cgroup: false, is_helpers_program: request.isHelpersProgram,
-                own_network: 0,
-                limits: bulkhead_resource_limits(request.limits),
-                confinement: request.confinement?.rules.raw,
-                filter: filter.baseAddress, filter_bytes: filter.count, admission: request.admission ?? -1)
-            return withExtendedLifetime((path, arguments, environment, directory, request)) { bulkhead_spawn(&raw) }
-        }
-        if let call = result.failed_call {
-            let error = SystemError(call: String(cString: call), number: result.error)
-            throw result.lacks_sandbox ? Unconfinable(cause: error) : error
-        }
-        (id, layers) = (result.pid, Int(result.layers))
-        keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: result.keeper)))
-        lifeline = Descriptor(owning: result.lifeline)
-        confinement = request.confinement?.rules.holdsFiles == true ? request.confinement?.rules : nil
+        var raw = bulkhead_spawn_request()
+        raw.path = strings.copy(request.path)
+        raw.arguments = strings.list([request.name ?? request.path] + request.arguments)
+        raw.environment = strings.list(request.environment.map { "\($0)=\($1)" }.sorted())
+        raw.directory = request.directory.map(strings.copy)
+        raw.descriptors = (first.0, first.1, first.2, first.3, extra.0, extra.1, extra.2)
+        raw.is_helpers_program = request.isHelpersProgram
+        raw.held = -1
+        raw.admission = -1
+        let result = bulkhead_spawn(&raw)
+        if let call = result.failed_call { throw SystemError(call: String(cString: call), number: result.error) }
+        self.init(adopting: result)
     }
 
     /// Starts a program of the system's, with no input. `output` is borrowed.
@@ -148,7 +125,7 @@ package final class ChildProcess: Sendable {
 }
 
 extension bulkhead_resource_limits {
-    fileprivate init(_ limits: Resources) {
+    package init(_ limits: Resources) {
         func raw(_ limit: Int?) -> UInt64 { UInt64(limit ?? 0) }
         self.init(
             memory_bytes: raw(limits.memoryBytes), processor_seconds: raw(limits.processorSeconds),
@@ -157,20 +134,26 @@ extension bulkhead_resource_limits {
     }
 }
 
-/// A null-terminated array of C strings.
-private final class CStrings {
-    let pointers: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>
-    private let count: Int
+/// Copies of strings for C, which last as long as this does.
+package final class CStrings {
+    private var allocations: [UnsafeMutableRawPointer] = []
 
-    init(_ strings: [String]) {
-        count = strings.count
-        pointers = .allocate(capacity: count + 1)
-        for (index, string) in strings.enumerated() { pointers[index] = strdup(string) }
-        pointers[count] = nil
+    package init() {}
+
+    deinit { for allocation in allocations { free(allocation) } }
+
+    package func copy(_ string: String) -> UnsafePointer<CChar> {
+        let copy = strdup(string)!
+        allocations.append(copy)
+        return UnsafePointer(copy)
     }
 
-    deinit {
-        for index in 0..<count { free(pointers[index]) }
-        pointers.deallocate()
+    /// An array that ends with a null.
+    package func list(_ strings: [String]) -> UnsafePointer<UnsafePointer<CChar>?> {
+        let list = calloc(strings.count + 1, MemoryLayout<UnsafePointer<CChar>?>.stride)!
+        allocations.append(list)
+        let pointers = list.bindMemory(to: UnsafePointer<CChar>?.self, capacity: strings.count + 1)
+        for (index, string) in strings.enumerated() { pointers[index] = copy(string) }
+        return UnsafePointer(pointers)
     }
 }

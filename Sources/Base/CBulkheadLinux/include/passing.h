@@ -36,6 +36,10 @@ long bulkhead_send_both(int socket, const void *_Nullable bytes, size_t count, c
 long bulkhead_receive(int socket, void *_Nullable bytes, size_t count, int *_Nonnull descriptors,
                       struct bulkhead_extras *_Nonnull extras);
 
+/// The same with MSG_PEEK. The bytes and the descriptors stay in the socket, and the caller gets copies of them.
+long bulkhead_peek(int socket, void *_Nullable bytes, size_t count, int *_Nonnull descriptors,
+                   struct bulkhead_extras *_Nonnull extras);
+
 /// Sends with one descriptor, unless it is -1.
 long bulkhead_send_descriptor(int socket, const void *_Nonnull bytes, size_t count, int descriptor);
 

@@ -20,9 +20,6 @@ enum { bulkhead_unit_version = 2 };
 /// The `failed_call` if the helper needs a gate, and can't have one.
 #define BULKHEAD_GATE_CALL "seccomp (for a listener)"
 
-/// Whether a confined helper gets this variable unasked. It takes a name, or NAME=value.
-bool bulkhead_passes_variable(const char *_Nonnull entry);
-
 /// Constants that a seccomp filter may compare with, and that each launch replaces.
 enum bulkhead_placeholder : uint32_t {
     /// The new process's ID.
@@ -75,8 +72,8 @@ struct bulkhead_resource_limits {
 
 struct bulkhead_spawn_request {
     const char *_Nullable path;
-    char *_Nullable const *_Nullable arguments;
-    char *_Nullable const *_Nullable environment;
+    const char *_Nullable const *_Nullable arguments;
+    const char *_Nullable const *_Nullable environment;
     /// The working directory, or null to keep the caller's.
     const char *_Nullable directory;
     /// These become descriptors 0 to 6, apart from any that are -1. No other is inherited.

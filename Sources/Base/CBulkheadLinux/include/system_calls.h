@@ -15,10 +15,12 @@ int bulkhead_pipe(int ends[_Nonnull 2]);
 /// Its name ends with a dash and the caller's ID, so that a launcher can tell whose memory it is.
 int bulkhead_memfd(const char *_Nonnull name);
 int bulkhead_pidfd_open(int process);
-int bulkhead_pidfd_signal(int pidfd, int signal);
 
 /// A number that no other process has had since the machine started. It is 0 before Linux 6.9.
 unsigned long bulkhead_pidfd_serial(int pidfd);
+
+/// Closes a descriptor unless it is -1, and sets it to that.
+void bulkhead_close(int *_Nonnull descriptor);
 
 /// Closes every other descriptor. Any of these may be -1.
 void bulkhead_close_all_but(const int *_Nonnull kept, size_t count);

@@ -1,66 +1,64 @@
 internal import BulkheadSystem
+internal import CBulkheadLaunch
 
-/// A helper that is this process's child. The event loop keeps it until it has been reaped.
-final class DirectProcess: LaunchedProcess {
-    /// Reaping waits while the kernel takes the helper's namespaces apart.
-    private static let reapers: WaitingThreads = WaitingThreads(name: "bulkhead-reap")
+/// Follows a helper that is this process's child, and clears up after it. The poller keeps this until the helper has ended.
+final class DirectProcess: Sendable {
+    let launched: LaunchedProcess
 
+    /// Nothing changes it, and only `reap` uses it.
+    private nonisolated(unsafe) let helper: bulkhead_helper
     private let child: ChildProcess
     private let output: OutputRelay
     private let errors: OutputRelay
-    private let temporaryFolder: TemporaryFolder?
     private let grantedFiles: GrantedFiles?
     private let placeholder: Lock<MemoryScope.Placeholder?>
-    private let loop: any EventDispatcher
     private let watch: Lock<Poller.Watch?> = Lock(nil)
-    private let exit: Notice<ProcessEnding> = Notice()
 
+    /// It takes over `helper`, and ends it if it throws.
     init(
-        _ request: ChildProcess.Request, output: OutputRelay, errors: OutputRelay, temporaryFolder: TemporaryFolder?,
-        grantedFiles: GrantedFiles?, placeholder: MemoryScope.Placeholder?, loop: any EventDispatcher
-    ) throws {
+        _ helper: bulkhead_helper, name: String, grantedFiles: GrantedFiles?, placeholder: MemoryScope.Placeholder?,
+        poller: Poller
+    ) throws(SystemError) {
+        let child = ChildProcess(adopting: helper.process)
+        self.helper = helper
+        self.child = child
         self.grantedFiles = grantedFiles
         self.placeholder = Lock(placeholder)
-        child = try ChildProcess(request)
-        (self.output, self.errors, self.temporaryFolder, self.loop) = (output, errors, temporaryFolder, loop)
-        do {
+        output = OutputRelay(owning: helper.printed, name: name, poller: poller)
+        errors = OutputRelay(owning: helper.errors, name: name, poller: poller)
+        launched = LaunchedProcess(
+            id: child.id, layers: Promise(), stale: grantedFiles?.stale ?? Promise(), ending: Promise(),
+            kill: { child.kill() })
+        launched.layers.fulfill(Int(helper.process.layers))
+        do throws(SystemError) {
             try output.start()
             try errors.start()
             try watch.withLock { watch throws(SystemError) in
-                watch = try loop.poller.watch(child.lifeline) { [self] _ in noticeEnd() }
+                watch = try poller.watch(child.lifeline) { [self] _ in noticeEnd(poller: poller) }
             }
         } catch {
             child.kill()
-            child.reap()
-            _ = (output.finish(), errors.finish())
+            reap()
             throw error
         }
     }
 
-    var id: Int32? { child.id }
-
-    func onExit(_ handler: @escaping @Sendable (ProcessEnding) -> Void) { exit.observe(on: loop, handler) }
-
-    func onLayers(_ handler: @escaping @Sendable (Int) -> Void) { handler(child.layers) }
-
-    func onStale(_ handler: @escaping @Sendable () -> Void) { grantedFiles?.onStale(handler) }
-
-    func kill() { child.kill() }
-
-    private func noticeEnd() {
+    private func noticeEnd(poller: Poller) {
         guard child.hasEnded, let watch = watch.withLock({ $0.take() }) else { return }
-        loop.poller.cancel(watch)
-        WorkQueue(on: Self.reapers).add(or: loop) { self.reap() }
+        poller.cancel(watch)
+        BlockingPool.run(.reap) { self.reap() }
     }
 
     private func reap() {
         let (status, usage) = child.reap()
-        if CurrentProcess.id == 1 { loop.execute { [child] in child.reapOrphans() } }
-        _ = output.finish()
+        output.finish()
         var ending = ProcessEnding(status: status, lastOutput: errors.finish())
         ending.usage = usage
-        if let temporaryFolder { loop.execute { temporaryFolder.remove() } }
-        exit.post(ending)
+        launched.ending.fulfill(ending)
+        // Removing its temporary folder can take long, and must not keep its descriptors open.
+        nonisolated(unsafe) let helper = helper
+        BlockingPool.run(.reap) { bulkhead_release_helper(helper) }
         _ = placeholder.withLock { $0.take() }
+        if CurrentProcess.id == 1 { child.reapOrphans() }
     }
 }

@@ -1,6 +1,5 @@
 internal import BulkheadSystem
 internal import CBulkheadLinux
-internal import Dispatch
 internal import Glibc
 internal import Synchronization
 
@@ -56,8 +55,11 @@ struct MemoryScope: ~Copyable {
         let near = OpenFile(ends.takeFirst())
         let placeholder = try Placeholder()
         let other = placeholder.process.id
-        DispatchQueue(label: "bulkhead.scope").async {
+        let launchingThread = pthread_self()
+        BlockingPool.run(.files) {
             defer { extendLifetime(near) }
+            // With no thread to spare, the launching thread gets this job, and would wait for a child that it has to start.
+            guard pthread_self() != launchingThread else { return }
             var process: Int32 = 0
             guard (try? systemCall("read") { read(near.number, &process, 4) }) == 4 else { return }
             var answer: UInt8 = place(process, beside: other, properties: properties, scope: scope) ? 1 : 0

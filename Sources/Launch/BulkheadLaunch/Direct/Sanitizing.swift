@@ -18,8 +18,8 @@ struct Sanitizing {
 
     /// Any executable can claim a sanitizer, so that is never enough. The host must have one too, or its operator have
     /// asked for this, and the helper must be the host's own.
-    init?(for helper: HelperDescription, choices: bulkhead_choices, libraryPath: String?) throws(SystemError) {
-        guard !helper.isSeparate, bulkhead_is_sanitized() || choices.allow_sanitizers,
+    init?(for helper: HelperDescription, libraryPath: String?) throws(SystemError) {
+        guard !helper.isSeparate, bulkhead_is_sanitized() || bulkhead_read_choices().allow_sanitizers,
             try ELFFile.open(helper.executable)?.claimsSanitizer() == true
         else { return nil }
         symbolizer = try Self.findSymbolizer()
@@ -46,14 +46,14 @@ struct Sanitizing {
             .first { Files.name(of: $0).hasPrefix(symbolizerName) }
     }
 
-    /// The host's options come last, and so override these.
-    func adjust(_ environment: inout [String: String]) {
+    /// For `bulkhead_plan`. The host's options come last, and so override these.
+    var settings: [String] {
         let symbolizing = symbolizer.map { "external_symbolizer_path='\($0)'" } ?? "symbolize=0"
         // The leak checker needs ptrace. The legend would crowd the summary out of the error that the host gets.
-        for (name, own) in ["ASAN_OPTIONS": ["detect_leaks=0", "print_legend=0"], "TSAN_OPTIONS": []] {
+        let options = ["ASAN_OPTIONS": ["detect_leaks=0", "print_legend=0"], "TSAN_OPTIONS": []].map { name, own in
             let hosts = CurrentProcess.environmentValue(name).map { [$0] } ?? []
-            environment[name] = ([symbolizing] + own + hosts).joined(separator: ":")
+            return name + "=" + ([symbolizing] + own + hosts).joined(separator: ":")
         }
-        environment[Handover.noNewCodeVariable] = nil
+        return options + [Handover.noNewCodeVariable]
     }
 }

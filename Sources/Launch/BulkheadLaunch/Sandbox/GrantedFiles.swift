@@ -9,10 +9,10 @@ final class GrantedFiles: Sendable {
     /// brief host no inotify instance, which the kernel takes milliseconds to close.
     private static let delay: Duration = .milliseconds(100)
 
+    let stale: Promise<Void> = Promise()
     fileprivate let paths: [MarkedPath]
-    fileprivate let staleness: Notice<Void> = Notice()
     private let loop: any EventDispatcher
-    private let timer: Alarm
+    private let timer: Alarm = Alarm()
 
     /// It must be made before the sandbox is, and watches for as long as it is kept. Nil if there is nothing to watch.
     init?(_ rules: [FilePolicy.Rule], loop: any EventDispatcher) {
@@ -20,15 +20,13 @@ final class GrantedFiles: Sendable {
             MarkedPath($0.path, followingLink: $0.followsLink && $0.access != .link)
         }
         guard !paths.isEmpty else { return nil }
-        (self.loop, timer) = (loop, Alarm())
+        self.loop = loop
         loop.timers.set(timer, at: .now + Self.delay) { [weak self] in
-            if let self { loop.execute { GrantWatcher.shared(on: loop)?.add(self) } }
+            if let self { BlockingPool.run(.files) { GrantWatcher.shared(on: loop)?.add(self) } }
         }
     }
 
     deinit { loop.timers.cancel(timer) }
-
-    func onStale(_ handler: @escaping @Sendable () -> Void) { staleness.observe(on: loop) { handler() } }
 }
 
 /// Watches for all of this process's helpers, since a user can have few inotify instances.
@@ -62,7 +60,7 @@ private final class GrantWatcher: Sendable {
     }
 
     private let inotify: PathWatcher
-    /// It is held while looking at paths, which can wait, so only the loop's workers take it.
+    /// It is held while looking at paths, which can wait, so a poller's callback never takes it.
     private let state: Lock<State> = Lock(State())
     private let isReviewPending: Atomic<Bool> = Atomic(false)
 
@@ -72,7 +70,7 @@ private final class GrantWatcher: Sendable {
             guard inotify.discardEvents(), !isReviewPending.exchange(true, ordering: .sequentiallyConsistent) else {
                 return
             }
-            loop.execute { self.review() }
+            BlockingPool.run(.files) { self.review() }
         }
     }
 
@@ -102,6 +100,6 @@ private final class GrantWatcher: Sendable {
     }
 
     private func check(_ members: [GrantedFiles]) {
-        for files in members where files.paths.contains(where: \.leadsElsewhere) { files.staleness.post(()) }
+        for files in members where files.paths.contains(where: \.leadsElsewhere) { files.stale.fulfill(()) }
     }
 }

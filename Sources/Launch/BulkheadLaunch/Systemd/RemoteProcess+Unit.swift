@@ -6,7 +6,7 @@ extension RemoteProcess {
     /// The host sends the helper's end of the connection with its request, so it needn't wait for the unit to start.
     static func launch(
         _ helper: HelperDescription, with inputs: LaunchInputs, through unit: InstalledUnit, loop: any EventDispatcher
-    ) throws(BulkheadError) -> RemoteProcess {
+    ) throws(BulkheadError) -> LaunchedProcess {
         try requireCurrent(unit, for: helper)
         let stamp = try stamp(of: helper, in: unit)
         let name = helper.name.printable
@@ -35,7 +35,8 @@ extension RemoteProcess {
                 control, grantedFiles: grantedFiles, loop: loop,
                 refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
                 silence:
-                    "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`.")
+                    "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`."
+            ).launched
         } catch {
             throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, unit: unit))
         }

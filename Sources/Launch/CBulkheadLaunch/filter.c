@@ -8,6 +8,7 @@
 #include <linux/fs.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -261,7 +262,7 @@ static int export(const struct libseccomp *seccomp, void *context, int file, str
     return 0;
 }
 
-struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind) {
+static struct bulkhead_filter compile(struct bulkhead_filter_kind kind) {
     struct libseccomp functions, *seccomp = &functions;
     if (!bulkhead_load_libseccomp(seccomp)) return (struct bulkhead_filter){.error = ELIBACC};
     int file = bulkhead_off_standard(memfd_create("bulkhead-filter", MFD_CLOEXEC));
@@ -272,5 +273,16 @@ struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind)
     filter.error = -(result < 0 ? result : export(seccomp, context, file, &filter));
     if (context) seccomp->release(context);
     close(file);
+    return filter;
+}
+
+struct bulkhead_filter bulkhead_filter_for(struct bulkhead_filter_kind kind) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct bulkhead_filter compiled[2][2][2][2][2];
+    struct bulkhead_filter *known = &compiled[kind.enhanced][kind.network][kind.sanitized][kind.allows_truncating][kind.bans_writing];
+    pthread_mutex_lock(&lock);
+    if (!known->program) *known = compile(kind);
+    struct bulkhead_filter filter = *known;
+    pthread_mutex_unlock(&lock);
     return filter;
 }

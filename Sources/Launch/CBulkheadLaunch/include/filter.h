@@ -1,4 +1,4 @@
-// The seccomp filter of a confined helper. It is in C because the supervisor builds it too.
+// The seccomp filter of a confined helper. filter.c lists the calls that it allows.
 #pragma once
 
 #include <stdbool.h>
@@ -7,8 +7,8 @@
 #define BULKHEAD_LIBSECCOMP "libseccomp.so.2"
 
 struct bulkhead_filter {
-    /// A BPF program with the placeholders of spawn_confined.h, which the caller frees. Null after a failure.
-    void *_Nullable program;
+    /// A BPF program with the placeholders of spawn_confined.h, which is never freed. Null after a failure.
+    const void *_Nullable program;
     size_t bytes;
     /// It is ELIBACC if libseccomp can't be loaded.
     int error;
@@ -23,4 +23,5 @@ struct bulkhead_filter_kind {
 /// The first version of Landlock that decides who may truncate a file.
 enum { bulkhead_landlock_truncating = 3 };
 
-struct bulkhead_filter bulkhead_filter_compile(struct bulkhead_filter_kind kind);
+/// Compiles each kind only once. Any thread may call it, for instance to have a filter ready before it is needed.
+struct bulkhead_filter bulkhead_filter_for(struct bulkhead_filter_kind kind);

@@ -1,0 +1,89 @@
+// Prepares and starts a helper. A host and a unit's supervisor both use this, so a helper gets the same from each.
+#pragma once
+
+#include "spawn_confined.h"
+
+#pragma clang assume_nonnull begin
+
+/// The path of a chosen folder that the helper reaches through its descriptor.
+#define BULKHEAD_PASSED_FOLDER "/proc/self/fd/6"
+
+/// The arguments of `bulkhead_confinement_allow`.
+struct bulkhead_rule {
+    const char *_Nullable path;
+    enum bulkhead_access access;
+    bool follow;
+    int file;
+};
+
+/// A list that ends with a null. A null list is empty.
+typedef const char *_Nullable const *_Nullable bulkhead_list;
+
+/// All that it points to is borrowed, and so are its descriptors, each of which is -1 for none.
+struct bulkhead_plan {
+    const char *_Nullable executable;
+    bool is_confined, is_enhanced, has_network;
+    /// Whether it may have what a sanitizer's runtime needs, which includes the default level's system calls.
+    bool is_sanitized;
+    /// What its temporary folder's name has after the prefix, or null if it has no such folder.
+    const char *_Nullable temporary_family;
+    /// The names of the launcher's variables that it gets, besides those that every helper does.
+    bulkhead_list variables;
+    /// Whether the launcher's environment is a unit's, whose BULKHEAD_ variables and SWIFT_BACKTRACE are for the helper.
+    bool passes_unit_variables;
+    /// These apply afterwards, in order. Each is NAME=value, or a NAME to remove.
+    bulkhead_list settings;
+    const char *_Nullable signers;
+    /// The names of files in the launcher's CREDENTIALS_DIRECTORY.
+    bulkhead_list credentials;
+    /// A /tmp or /dev/shm that a manager has made the helper's own.
+    bulkhead_list private_folders;
+    /// These are absolute, and are made if they are missing.
+    const char *_Nullable state_folder, *_Nullable runtime_folder;
+    const struct bulkhead_rule *_Nullable rules;
+    size_t rule_count;
+    /// The folder that the host has granted at run time. Its path is null if there is none.
+    struct bulkhead_rule chosen_folder;
+    /// Whether the helper has to reach that folder through its descriptor, because its path leads elsewhere.
+    bool passes_chosen_folder;
+    int input, socket, broker, client_description;
+    /// The rest are as in `bulkhead_spawn_request`.
+    struct bulkhead_resource_limits limits;
+    int admission;
+    uint64_t own_network;
+    bool has_cgroup;
+};
+
+struct bulkhead_failure {
+    /// The call that failed with `error`, or null if the advice says all.
+    char *_Nullable call;
+    int error;
+    /// Whether the kernel can't confine the helper. The advice then says all.
+    bool lacks_sandbox;
+    /// Whole sentences, or null.
+    char *_Nullable advice;
+};
+
+struct bulkhead_helper {
+    /// The caller reaps it, and closes its lifeline.
+    struct bulkhead_spawn_result process;
+    /// Nonblocking pipes from its standard output and its standard error, which the caller closes.
+    int printed, errors;
+    /// What a missing layer leaves open, or null.
+    char *_Nullable notice;
+    struct bulkhead_failure failure;
+    char *_Nullable temporary_folder;
+    /// Null unless it has to last as long as the helper.
+    struct bulkhead_confinement *_Nullable confinement;
+};
+
+/// Returns true once the helper has been executed. Otherwise there is no process and no pipe, and `failure` says why.
+bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_helper *helper);
+
+/// Removes the temporary folder of a helper that has been reaped or has failed to start, and frees its memory.
+void bulkhead_release_helper(struct bulkhead_helper helper);
+
+/// Makes the missing folders above a path, for their owner alone.
+void bulkhead_make_parents(const char *path);
+
+#pragma clang assume_nonnull end
