@@ -16,7 +16,7 @@ build_sanitized() {
     echo 'module CBulkheadLinux { umbrella header "include/CBulkheadLinux.h" export * }' >"$folder/module.modulemap"
     rm -f "$folder"/c/*.o "$folder"/*.o
     (cd "$folder/c" && "$(dirname "$(readlink -f "$(command -v swiftc)")")/clang" -c -g -O1 -fPIC "-fsanitize=$sanitizers" \
-        -I ../include "$root"/Sources/Base/CBulkheadLinux/{,*/}*.c)
+        -I ../include "$root"/Sources/Base/CBulkheadLinux/*/*.c)
     for module in Bulkhead{Manifest,System,Trust,Runtime,Peers}; do
         find "$root"/Sources/*/"$module" -name '*.swift' -print0 | xargs -0 "${swift[@]}" -c -enable-testing \
             -module-name "$module" -emit-module -emit-module-path "$folder/$module.swiftmodule" -o "$folder/lib$module.o"

@@ -8,74 +8,15 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../cause.h"
+#include "cause.h"
 #include "system_calls.h"
 
 enum { STACK_BYTES = 512 << 10, MOST_THREADS = 32 };
-
-bool bulkhead_may_write_granted(const struct holdings *holdings) {
-    const struct ground *ground = holdings->grounds;
-    while (ground && ground->temporary_path) ground = ground->next;
-    return ground;
-}
-
-DIR *bulkhead_open_folder(int parent, const char *name) {
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
-    if (folder >= 0 && !entries) close(folder);
-    return entries;
-}
-
-void bulkhead_holdings_free(struct holdings *holdings) {
-    for (struct ground *ground = holdings->grounds, *next; ground; ground = next) {
-        next = ground->next;
-        free(ground->temporary_path);
-        free(ground);
-    }
-    for (size_t index = 0; index < holdings->socket_count; index++) free(holdings->sockets[index]);
-    free(holdings->sockets);
-    *holdings = (struct holdings){0};
-}
-
-struct descriptor_path bulkhead_path_of(int descriptor) {
-    struct descriptor_path path;
-    snprintf(path.text, sizeof path.text, "/proc/thread-self/fd/%d", descriptor);
-    return path;
-}
-
-size_t bulkhead_gate_read(const struct question *question, uint64_t address, void *bytes, size_t count) {
-    struct gate *gate = question->gate;
-    int memory = openat(question->asker, "mem", O_RDONLY | O_CLOEXEC);
-    if (memory < 0 && bulkhead_gate_status(question->asker, "Tgid") != gate->helper) return 0;
-    ssize_t length = pread(memory < 0 ? gate->memory : memory, bytes, count, (off_t)address);
-    bool is_kept = !question->may_wait && gate->memory < 0 && (pid_t)question->notice.pid == gate->helper;
-    if (is_kept) gate->memory = bulkhead_off_standard(memory); else if (memory >= 0) close(memory);
-    return length < 0 ? 0 : (size_t)length;
-}
-
-int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]) {
-    size_t count = bulkhead_gate_read(question, address, path, PATH_MAX);
-    return memchr(path, 0, count) ? 0 : count == PATH_MAX ? -ENAMETOOLONG : -EPERM;
-}
-
-long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec) {
-    struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)descriptor, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    // From Linux 5.14 one step does both, so that no signal can come between.
-    enum { ALSO_ANSWERS = 1 << 1 };
-    addition.flags = ALSO_ANSWERS;
-    if (ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0) return ANSWERED;
-    addition.flags = 0;
-    int number = errno == EINVAL ? ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) : -1;
-    if (number < 0) return -errno;
-    ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});
-    return ANSWERED;
-}
 
 static long decide(const struct question *question) {
     switch (question->notice.data.nr) {

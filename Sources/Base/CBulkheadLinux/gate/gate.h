@@ -6,7 +6,6 @@
 // names, checks that, and makes the call itself. It lets the asker go ahead only where a change would gain nothing.
 #pragma once
 
-#include <dirent.h>
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
@@ -15,41 +14,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "../confine/holdings.h"
+#include "../system/files.h"
 #include "spawn_confined.h"
-
-/// A file or folder that the helper may write.
-struct ground {
-    struct ground *next;
-    dev_t device;
-    ino_t inode;
-    /// Where the launcher finds it, if it is one of the helper's temporary folders. Otherwise it is null.
-    char *temporary_path;
-    /// Whether Landlock keeps its files from being linked or moved into a temporary folder. It does where that would add
-    /// a right, and the right that those folders add is that of running a file.
-    bool is_fenced;
-    /// For a private /tmp or /dev/shm: whether the gate opens files for writing there, because Landlock doesn't allow it.
-    bool is_guarded;
-    /// For a temporary folder: whether the helper finds it where the launcher does.
-    bool is_in_place;
-    /// For a temporary folder: whether its files take memory, and not disk.
-    bool is_in_memory;
-    /// For a temporary folder: the most that its file system has had free.
-    uint64_t free_bytes, free_files;
-    /// Where the helper finds it.
-    char path[];
-};
-
-/// What a confinement grants that the gate has to know of.
-struct holdings {
-    struct ground *grounds;
-    char **sockets;
-    size_t socket_count;
-};
-
-/// Whether it may write anywhere but in its temporary folders. It allocates nothing.
-bool bulkhead_may_write_granted(const struct holdings *holdings);
-
-void bulkhead_holdings_free(struct holdings *holdings);
 
 /// What watch.c keeps from one look at the helper to the next.
 struct watch {
@@ -79,7 +46,7 @@ struct gate {
     bool has_namespaces, has_cgroup, may_have_programs;
     /// Whether it is asked each time that one of the helper's processes starts.
     bool hears_of_programs;
-    /// Whether any of its grounds is guarded.
+    /// Whether any of its writable paths is guarded.
     bool guards_writing;
     struct cause *cause;
     struct watch watch;
@@ -153,12 +120,6 @@ size_t bulkhead_gate_read(const struct question *question, uint64_t address, voi
 /// Returns 0, or a negative error number.
 int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]);
 
-/// Opens a folder to list it, without following a link. Returns null on failure.
-DIR *bulkhead_open_folder(int parent, const char *name);
-
-/// Reads the start of a file in the /proc folder of a process, as text.
-bool bulkhead_gate_read_entry(int process, const char *name, char *text, size_t size);
-
 /// The last number on a line of the status of the process or thread whose folder in /proc this is, such as "PPid".
 /// Otherwise 0.
 long bulkhead_gate_status(int process, const char *name);
@@ -174,15 +135,8 @@ int bulkhead_gate_find(const struct gate *gate, int process, int folder, const c
 /// The same for the folder that a path's last step is in. `name` gets that step, with any slashes after it.
 int bulkhead_gate_find_parent(const struct question *question, const struct named_path *named, const char **name);
 
-/// The ground that this file is, or is beneath, as `process` has it mounted. Otherwise null.
-const struct ground *bulkhead_gate_ground_of(const struct gate *gate, int process, int file);
+/// The writable path that this file is, or is beneath, as `process` has it mounted. Otherwise null.
+const struct writable_path *bulkhead_gate_writable_path_of(const struct gate *gate, int process, int file);
 
 /// Whether `process` could have linked or moved this file to where it is, from a folder that it is granted.
 bool bulkhead_gate_may_be_brought(const struct gate *gate, int process, int file);
-
-/// A path by which this thread can name one of its descriptors.
-struct descriptor_path {
-    char text[48];
-};
-
-struct descriptor_path bulkhead_path_of(int descriptor);

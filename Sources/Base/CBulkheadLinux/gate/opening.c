@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../proc.h"
+#include "../system/proc.h"
 #include "gate.h"
 
 /// Takes over `file`. If that is -1, errno is the answer.
@@ -115,8 +115,8 @@ long bulkhead_gate_open_in_proc(const struct question *question, const struct na
 // the grant's named pipes too, which a read-only mount leaves open.
 
 static bool is_guarded(const struct question *question, int file) {
-    const struct ground *ground = bulkhead_gate_ground_of(question->gate, question->asker, file);
-    return ground && ground->is_guarded;
+    const struct writable_path *writable_path = bulkhead_gate_writable_path_of(question->gate, question->asker, file);
+    return writable_path && writable_path->is_guarded;
 }
 
 /// Waiting in `open` for a reader would outlast the asker.

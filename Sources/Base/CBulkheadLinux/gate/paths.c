@@ -87,7 +87,7 @@ int bulkhead_gate_find(const struct gate *gate, int process, int folder, const c
     if (!error) return file;
     if (file < 0) return -error;
     // The launcher may see more than the helper can, so it says what is missing only from the helper's own folders.
-    if (!bulkhead_gate_ground_of(gate, process, file)) error = EPERM;
+    if (!bulkhead_gate_writable_path_of(gate, process, file)) error = EPERM;
     close(file);
     return -error;
 }
@@ -111,10 +111,10 @@ static bool read_name(int file, char name[PATH_MAX]) {
 }
 
 /// A name alone would not do, since a handed file in the machine's /tmp has one like those in the helper's own.
-static bool is_on(const struct ground *ground, int process, uint64_t mount, const char *name) {
+static bool is_on(const struct writable_path *writable_path, int process, uint64_t mount, const char *name) {
     char top[PATH_MAX];
-    int file, error = walk(process, AT_FDCWD, ground->path, true, &file);
-    bool is_found = !error && is_same_place(place_of(file), (struct place){mount, ground->device, ground->inode}) &&
+    int file, error = walk(process, AT_FDCWD, writable_path->path, true, &file);
+    bool is_found = !error && is_same_place(place_of(file), (struct place){mount, writable_path->device, writable_path->inode}) &&
                     read_name(file, top);
     if (file >= 0) close(file);
     if (!is_found) return false;
@@ -122,28 +122,28 @@ static bool is_on(const struct ground *ground, int process, uint64_t mount, cons
     return strncmp(name, top, length) == 0 && strchr("/", name[length]);
 }
 
-const struct ground *bulkhead_gate_ground_of(const struct gate *gate, int process, int file) {
+const struct writable_path *bulkhead_gate_writable_path_of(const struct gate *gate, int process, int file) {
     char name[PATH_MAX];
     uint64_t mount = place_of(file).mount;
     if (!mount || !read_name(file, name)) return NULL;
-    const struct ground *found = NULL;
-    for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {
+    const struct writable_path *found = NULL;
+    for (const struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
         // The temporary folders may lie within a granted one.
-        if ((!found || ground->temporary_path) && is_on(ground, process, mount, name)) found = ground;
+        if ((!found || writable_path->temporary_path) && is_on(writable_path, process, mount, name)) found = writable_path;
     }
     return found;
 }
 
 // Neither a link nor a rename crosses from one mount to another.
 bool bulkhead_gate_may_be_brought(const struct gate *gate, int process, int file) {
-    for (const struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) {
-        if (ground->temporary_path || ground->is_fenced) continue;
-        int top, error = walk(process, AT_FDCWD, ground->path, true, &top);
+    for (const struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
+        if (writable_path->temporary_path || writable_path->is_fenced) continue;
+        int top, error = walk(process, AT_FDCWD, writable_path->path, true, &top);
         struct place place = error ? (struct place){0} : place_of(top);
         if (top >= 0) close(top);
         // The helper may have hidden the way there.
-        bool is_found = place.device == ground->device && place.inode == ground->inode;
-        if (is_found ? place.mount == place_of(file).mount : ground->device == place_of(file).device) return true;
+        bool is_found = place.device == writable_path->device && place.inode == writable_path->inode;
+        if (is_found ? place.mount == place_of(file).mount : writable_path->device == place_of(file).device) return true;
     }
     return false;
 }

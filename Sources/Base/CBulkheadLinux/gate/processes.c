@@ -20,19 +20,11 @@ static int open_process(pid_t id) {
     return open(path, O_PATH | O_CLOEXEC);
 }
 
-bool bulkhead_gate_read_entry(int process, const char *name, char *text, size_t size) {
-    int file = openat(process, name, O_RDONLY | O_CLOEXEC);
-    ssize_t count = file < 0 ? 0 : read(file, text, size - 1);
-    if (file >= 0) close(file);
-    text[count < 0 ? 0 : count] = 0;
-    return count > 0;
-}
-
 // A process chooses its name, which comes first, but the kernel escapes any line feed in it.
 long bulkhead_gate_status(int process, const char *name) {
     char text[8192], start[32];
     snprintf(start, sizeof start, "\n%s:", name);
-    char *rest = bulkhead_gate_read_entry(process, "status", text, sizeof text) ? strstr(text, start) : NULL;
+    char *rest = bulkhead_read_file(process, "status", text, sizeof text) ? strstr(text, start) : NULL;
     if (rest) rest += strlen(start);
     long number = 0;
     while (rest && *rest == '\t') number = strtol(rest, &rest, 0);

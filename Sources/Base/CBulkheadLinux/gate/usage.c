@@ -94,13 +94,13 @@ static void add_folder(struct usage *usage, int parent, const char *name, int de
     if (entries) closedir(entries);
 }
 
-static bool is_measured(const struct usage *usage, const struct ground *ground) {
-    return ground && ground->temporary_path && (ground->is_in_memory || !usage->is_only_memory);
+static bool is_measured(const struct usage *usage, const struct writable_path *writable_path) {
+    return writable_path && writable_path->temporary_path && (writable_path->is_in_memory || !usage->is_only_memory);
 }
 
 static enum verdict judge_temporary_file(const struct usage *usage, int process, int file, const char *link) {
     (void)link;
-    return is_measured(usage, bulkhead_gate_ground_of(usage->gate, process, file)) ? CHARGED : UNRELATED;
+    return is_measured(usage, bulkhead_gate_writable_path_of(usage->gate, process, file)) ? CHARGED : UNRELATED;
 }
 
 // `tmpfile` and its like remove a file's name at once.
@@ -111,10 +111,10 @@ static void add_open_files(pid_t id, int process, void *usage) {
 
 static void add_temporary_files(struct usage *usage) {
     bool has_any = false;
-    for (const struct ground *ground = usage->gate->holdings.grounds; ground; ground = ground->next) {
-        if (!is_measured(usage, ground)) continue;
+    for (const struct writable_path *writable_path = usage->gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
+        if (!is_measured(usage, writable_path)) continue;
         has_any = true;
-        add_folder(usage, AT_FDCWD, ground->temporary_path, 0);
+        add_folder(usage, AT_FDCWD, writable_path->temporary_path, 0);
     }
     if (has_any) bulkhead_gate_visit_family(usage->gate, add_open_files, usage);
 }
@@ -174,7 +174,7 @@ static bool borrows_memory(int process) {
     enum { HAS_NOT_EXECUTED = 0x40, FEW_FAULTS = 128 };
     char text[1024];
     unsigned long flags, faults;
-    const char *rest = bulkhead_gate_read_entry(process, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    const char *rest = bulkhead_read_file(process, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
     return rest && sscanf(rest, ") %*c %*d %*d %*d %*d %*d %lu %lu", &flags, &faults) == 2 && flags & HAS_NOT_EXECUTED && faults < FEW_FAULTS;
 }
 

@@ -3,19 +3,21 @@
 // The gate looks again before the helper could have used up the room that is left. While the helper is idle and has no
 // programs, the gate doesn't look at all: a timer on the helper's processor time wakes it, and so does a new process.
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "../cause.h"
-#include "../cgroups.h"
-#include "../launch.h"
-#include "../room.h"
+#include "../system/cgroups.h"
+#include "../system/room.h"
+#include "cause.h"
+#include "gate.h"
 #include "system_calls.h"
 #include "usage.h"
 
@@ -114,28 +116,28 @@ static bool is_over_disk_limit(struct look *look) {
            bulkhead_cause_set(gate->cause, "It went over its TemporaryDiskLimit of %" PRIu64 " MiB.", limit >> 20);
 }
 
-static bool note_free_space(struct ground *ground, struct temporary_files *free) {
+static bool note_free_space(struct writable_path *writable_path, struct temporary_files *free) {
     struct statvfs system;
-    if (!ground->temporary_path || statvfs(ground->temporary_path, &system) < 0 || !system.f_blocks) return false;
+    if (!writable_path->temporary_path || statvfs(writable_path->temporary_path, &system) < 0 || !system.f_blocks) return false;
     *free = (struct temporary_files){system.f_bavail * system.f_frsize, system.f_files ? system.f_favail : INT64_MAX};
-    ground->free_bytes = larger(ground->free_bytes, free->bytes);
-    ground->free_files = larger(ground->free_files, free->count);
+    writable_path->free_bytes = larger(writable_path->free_bytes, free->bytes);
+    writable_path->free_files = larger(writable_path->free_files, free->count);
     return true;
 }
 
 /// Its files are counted only once the file system has lost that much room.
 static bool is_using_up_disk(struct look *look) {
     struct gate *gate = look->gate;
-    for (struct ground *ground = gate->holdings.grounds; ground && !gate->limits.temporary_bytes; ground = ground->next) {
+    for (struct writable_path *writable_path = gate->holdings.writable_paths; writable_path && !gate->limits.temporary_bytes; writable_path = writable_path->next) {
         struct temporary_files free;
-        if (!note_free_space(ground, &free)) continue;
-        struct temporary_files most = {share_of(ground->free_bytes), share_of(ground->free_files)};
-        if (is_within(look, ground->free_bytes - free.bytes, most.bytes, BYTES_PER_MILLISECOND) && ground->free_files - free.count <= most.count) continue;
+        if (!note_free_space(writable_path, &free)) continue;
+        struct temporary_files most = {share_of(writable_path->free_bytes), share_of(writable_path->free_files)};
+        if (is_within(look, writable_path->free_bytes - free.bytes, most.bytes, BYTES_PER_MILLISECOND) && writable_path->free_files - free.count <= most.count) continue;
         struct temporary_files used = bulkhead_measure_temporary_files(gate, most.bytes);
         if (used.bytes <= most.bytes && used.count <= most.count) {
             // Others have taken the room. The helper's share of the rest counts from now.
-            ground->free_bytes = free.bytes + used.bytes;
-            ground->free_files = free.count + used.count;
+            writable_path->free_bytes = free.bytes + used.bytes;
+            writable_path->free_files = free.count + used.count;
             continue;
         }
         return bulkhead_cause_set(gate->cause, "Its temporary files took three quarters of the free %s, which is the most without a TemporaryDiskLimit.",
@@ -176,7 +178,8 @@ static void look(struct gate *gate) {
     bool is_held_by_kernel = gate->has_cgroup && gate->limits.memory_bytes;
     if (has_too_many_tasks(&look, tasks.all) || (!is_held_by_kernel && (is_over_memory_limit(&look) || is_using_up_memory(&look))) ||
         is_over_disk_limit(&look) || is_using_up_disk(&look)) {
-        bulkhead_end(watch->lifeline);
+        // The keeper ends the helper when its lifeline is shut.
+        shutdown(watch->lifeline, SHUT_WR);
         return bulkhead_watch_stop(watch);
     }
     effort = look.is_urgent ? 0 : nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
@@ -194,7 +197,7 @@ static void look(struct gate *gate) {
 }
 
 void bulkhead_watch_start(struct gate *gate) {
-    for (struct ground *ground = gate->holdings.grounds; ground; ground = ground->next) note_free_space(ground, &(struct temporary_files){0});
+    for (struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) note_free_space(writable_path, &(struct temporary_files){0});
     gate->watch.memory = UINT64_MAX;
     gate->watch.next_look = milliseconds_now() + FIRST_MILLISECONDS;
 }

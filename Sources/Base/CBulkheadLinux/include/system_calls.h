@@ -22,9 +22,6 @@ unsigned long bulkhead_pidfd_serial(int pidfd);
 /// Closes a descriptor unless it is -1, and sets it to that.
 void bulkhead_close(int *_Nonnull descriptor);
 
-/// Closes every other descriptor. Any of these may be -1.
-void bulkhead_close_all_but(const int *_Nonnull kept, size_t count);
-
 /// Forbids any change to a memfd's size or contents.
 int bulkhead_seal(int memfd);
 

@@ -10,9 +10,11 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-#include "cgroups.h"
+#include "../system/cgroups.h"
+#include "../system/files.h"
+#include "../system/unsanitized.h"
 #include "landlock.h"
-#include "launch.h"
+#include "layers.h"
 #include "surroundings.h"
 #include "temporary_folder.h"
 
@@ -145,13 +147,13 @@ static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
     return true;
 }
 
-static int add_ground(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
+static int add_writable_path(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
                       bool is_fenced) {
     struct statfs system;
-    struct ground *ground = malloc(sizeof *ground + strlen(path) + 1);
-    if (!ground) return -1;
-    *ground = (struct ground){
-        .next = holdings->grounds,
+    struct writable_path *writable_path = malloc(sizeof *writable_path + strlen(path) + 1);
+    if (!writable_path) return -1;
+    *writable_path = (struct writable_path){
+        .next = holdings->writable_paths,
         .device = status->st_dev,
         .inode = status->st_ino,
         .temporary_path = temporary_path ? strdup(temporary_path) : NULL,
@@ -159,9 +161,26 @@ static int add_ground(struct holdings *holdings, const char *path, const char *t
         .is_in_memory = temporary_path && statfs(temporary_path, &system) == 0 && system.f_type == TMPFS_MAGIC,
         .is_in_place = temporary_path && strcmp(path, temporary_path) == 0,
     };
-    strcpy(ground->path, path);
-    holdings->grounds = ground;
-    return temporary_path && !ground->temporary_path ? -1 : 0;
+    strcpy(writable_path->path, path);
+    holdings->writable_paths = writable_path;
+    return temporary_path && !writable_path->temporary_path ? -1 : 0;
+}
+
+bool bulkhead_may_write_granted(const struct holdings *holdings) {
+    const struct writable_path *writable_path = holdings->writable_paths;
+    while (writable_path && writable_path->temporary_path) writable_path = writable_path->next;
+    return writable_path;
+}
+
+void bulkhead_holdings_free(struct holdings *holdings) {
+    for (struct writable_path *writable_path = holdings->writable_paths, *next; writable_path; writable_path = next) {
+        next = writable_path->next;
+        free(writable_path->temporary_path);
+        free(writable_path);
+    }
+    for (size_t index = 0; index < holdings->socket_count; index++) free(holdings->sockets[index]);
+    free(holdings->sockets);
+    *holdings = (struct holdings){0};
 }
 
 static int add_socket(struct holdings *holdings, const char *path) {
@@ -200,7 +219,7 @@ static int allow_file(struct bulkhead_confinement *c, const char *path, enum bul
     bool is_data = access == bulkhead_access_read || access == bulkhead_access_write;
     if ((is_data || (access == bulkhead_access_run && S_ISDIR(status.st_mode))) && note_grant(c, path, file, access, status.st_mode) < 0) return -1;
     bool is_fenced = writable && !is_temporary && (!S_ISDIR(status.st_mode) || (c->ruleset >= 0 && !may_run_from(c, file)));
-    if (writable && add_ground(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
+    if (writable && add_writable_path(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
     if (strcmp(path, "/proc") == 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0) {
         c->grants_proc = true;
@@ -289,9 +308,9 @@ static int allow_private(struct bulkhead_confinement *c, const char *place, cons
     struct stat status;
     int folder = open(path, O_PATH | O_CLOEXEC);
     if (folder < 0) return -1;
-    bool is_done = fstat(folder, &status) == 0 && add_ground(&c->holdings, place, path, &status, false) == 0 &&
+    bool is_done = fstat(folder, &status) == 0 && add_writable_path(&c->holdings, place, path, &status, false) == 0 &&
                    (c->ruleset < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary, without) == 0);
-    if (is_done) c->holdings.grounds->is_guarded = c->ruleset >= 0 && without & WITHOUT_WRITING;
+    if (is_done) c->holdings.writable_paths->is_guarded = c->ruleset >= 0 && without & WITHOUT_WRITING;
     int error = errno;
     close(folder);
     return is_done ? 0 : (errno = error, -1);

@@ -13,8 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "proc.h"
-#include "unsanitized.h"
+#include "../system/proc.h"
+#include "../system/unsanitized.h"
 
 enum step_kind { FOLDER, LINK, BARRED, REPLACED, READ_ONLY, WRITABLE };
 enum { MOST_LINKS = 40, MOST_REPLACED = 2 };

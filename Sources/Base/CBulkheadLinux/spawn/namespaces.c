@@ -75,7 +75,7 @@ static uint64_t start_loopback(void) {
     return syscall(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback) < 0 ? 0 : bulkhead_network_of(socket);
 }
 
-int bulkhead_start_in_namespaces(struct namespaces *namespaces) {
+static int start_in_namespaces(struct namespaces *namespaces) {
     struct launch *launch = namespaces->launch;
     check("write setgroups", bulkhead_write_file(launch->outer_proc, "self/setgroups", "deny"));
     check("write uid_map", bulkhead_write_file(launch->outer_proc, "self/uid_map", namespaces->user_map));
@@ -129,7 +129,7 @@ bool bulkhead_start_apart(struct launch *launch) {
     snprintf(namespaces.user_map, sizeof namespaces.user_map, "%u %u 1", geteuid(), geteuid());
     snprintf(namespaces.group_map, sizeof namespaces.group_map, "%u %u 1", getegid(), getegid());
     if (launch->outer_proc >= 0 && id_in(launch->outer_proc) == getpid()) {
-        bulkhead_start_kept(launch, &namespaces);
+        bulkhead_start_kept(launch, &namespaces, start_in_namespaces);
     } else {
         bulkhead_launch_fail(launch, "open /proc", launch->outer_proc < 0 ? ENOENT : ESRCH);
     }

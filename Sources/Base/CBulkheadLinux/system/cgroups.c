@@ -9,16 +9,12 @@
 #include <unistd.h>
 
 #include "confinement.h"
+#include "files.h"
 #include "system_calls.h"
 
 bool bulkhead_read_setting(const char *folder, const char *name, char text[SETTING_BYTES]) {
     char path[PATH_MAX];
-    int file = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    size_t count = 0;
-    for (ssize_t added; file >= 0 && (added = read(file, text + count, SETTING_BYTES - 1 - count)) > 0;) count += (size_t)added;
-    if (file >= 0) close(file);
-    text[count] = '\0';
-    return count > 0;
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && bulkhead_read_file(AT_FDCWD, path, text, SETTING_BYTES);
 }
 
 uint64_t bulkhead_number_after(const char *text, const char *label) {

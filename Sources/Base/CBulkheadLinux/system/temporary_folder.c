@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "system_calls.h"
 
 #define PREFIX BULKHEAD_TEMPORARY_PREFIX
@@ -57,14 +58,10 @@ static void remove_entry(struct removal *removal, int parent, const char *name, 
         if (renameat(parent, name, removal->top, other) == 0) removal->moved++;
         return;
     }
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *entries = folder < 0 ? NULL : fdopendir(folder = bulkhead_off_standard(folder));
-    if (!entries) {
-        removal->lacks_descriptors |= errno == EMFILE;
-        if (folder >= 0) close(folder);
-        return;
-    }
-    if (depth == 0) removal->top = folder;
+    DIR *entries = bulkhead_open_folder(parent, name);
+    removal->lacks_descriptors |= !entries && errno == EMFILE;
+    if (!entries) return;
+    if (depth == 0) removal->top = dirfd(entries);
     unsigned long moved;
     do {
         moved = removal->moved;

@@ -27,7 +27,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cause.h"
+#include "../gate/cause.h"
 #include "launch.h"
 #include "surroundings.h"
 #include "system_calls.h"
@@ -39,8 +39,9 @@ BULKHEAD_BEGIN_UNSANITIZED
 enum { LARGEST_PROCESS_ID = 1 << 22 };
 
 struct bulkhead_keeper {
-    /// These two last only until `is_starting` is cleared, by the keeper or, if it ends, by the kernel.
+    /// These three last only until `is_starting` is cleared, by the keeper or, if it ends, by the kernel.
     struct launch *launch;
+    int (*start_in_namespaces)(struct namespaces *);
     struct namespaces *namespaces;
     atomic_int is_starting;
     bool has_started;
@@ -160,25 +161,9 @@ static long only_wait(void) {
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program);
 }
 
-void bulkhead_close_all_but(const int *kept, size_t count) {
-    for (unsigned first = 0;;) {
-        unsigned next = ~0U;
-        for (size_t index = 0; index < count; index++) {
-            if ((unsigned)kept[index] >= first && (unsigned)kept[index] < next) next = (unsigned)kept[index];
-        }
-        if (first < next && syscall(SYS_close_range, first, next - 1, 0) < 0) {
-            struct rlimit open_files = {0};
-            getrlimit(RLIMIT_NOFILE, &open_files);
-            for (unsigned stray = first; stray < next && stray < open_files.rlim_cur; stray++) raw_close(stray);
-        }
-        if (next == ~0U) return;
-        first = next + 1;
-    }
-}
-
 static int start_program(struct bulkhead_keeper *keeper) {
     struct launch *launch = keeper->launch;
-    if (keeper->namespaces) return bulkhead_start_in_namespaces(keeper->namespaces);
+    if (keeper->namespaces) return keeper->start_in_namespaces(keeper->namespaces);
     if (keeper->adopts) check("prctl(PR_SET_CHILD_SUBREAPER)", prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     return (int)check("clone", raw_clone(bulkhead_become_program, launch->stack, CLONE_VM | CLONE_VFORK | SIGCHLD, launch));
 }
@@ -206,7 +191,7 @@ static int keep(void *context) {
     return 0;
 }
 
-void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
+void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces, int (*start_in_namespaces)(struct namespaces *)) {
     const struct bulkhead_spawn_request *request = launch->request;
     struct bulkhead_spawn_result *result = &launch->result;
     int ends[2];
@@ -218,6 +203,7 @@ void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces) {
     memset(keeper, 0, offsetof(struct bulkhead_keeper, stack));
     keeper->launch = launch;
     keeper->namespaces = namespaces;
+    keeper->start_in_namespaces = start_in_namespaces;
     keeper->lifeline = launch->far_lifeline;
     keeper->adopts = !namespaces && (request->confinement ? request->confinement->abilities.programs : request->is_helpers_program);
     keeper->is_starting = 1;

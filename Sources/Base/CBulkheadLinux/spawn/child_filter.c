@@ -20,11 +20,11 @@ enum verdict : uint32_t {
     ASK_OR_ALLOW = ASK | 1,
 };
 
-bool bulkhead_has_guarded_ground(const struct launch *launch) {
+bool bulkhead_has_guarded_path(const struct launch *launch) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
-    for (const struct ground *ground = confinement ? confinement->holdings.grounds : NULL; ground; ground = ground->next) {
+    for (const struct writable_path *writable_path = confinement ? confinement->holdings.writable_paths : NULL; writable_path; writable_path = writable_path->next) {
         // One that takes another folder's place is there only in namespaces.
-        if (ground->is_guarded && (launch->result.layers & bulkhead_layer_namespaces || ground->is_in_place)) return true;
+        if (writable_path->is_guarded && (launch->result.layers & bulkhead_layer_namespaces || writable_path->is_in_place)) return true;
     }
     return false;
 }
@@ -34,7 +34,7 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     bool has_loopback = confinement && (confinement->abilities.network || launch->network);
     switch (matter) {
     case bulkhead_matter_threads: return launch->request->limits.threads ? ASK : ALLOW;
-    case bulkhead_matter_metadata: return confinement->holdings.grounds ? ASK : REFUSE;
+    case bulkhead_matter_metadata: return confinement->holdings.writable_paths ? ASK : REFUSE;
     case bulkhead_matter_writability:
         return launch->result.layers & bulkhead_layer_namespaces || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_signals:
@@ -44,8 +44,8 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;
     case bulkhead_matter_binding: return !has_loopback ? ASK : bulkhead_may_write_granted(&confinement->holdings) && confinement->can_ask ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_reading: return launch->has_whole_proc || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
-    case bulkhead_matter_writing: return bulkhead_has_guarded_ground(launch) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_creating: return bulkhead_has_guarded_ground(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_writing: return bulkhead_has_guarded_path(launch) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_creating: return bulkhead_has_guarded_path(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_starting: return ASK_OR_ALLOW;
     case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;

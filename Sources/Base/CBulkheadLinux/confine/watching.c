@@ -7,8 +7,9 @@
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
-#include "launch.h"
+#include "layers.h"
 
 static int64_t nanoseconds(struct timespec time) { return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec); }
 

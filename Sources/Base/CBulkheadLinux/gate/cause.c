@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cgroups.h"
+#include "../system/cgroups.h"
 
 #define OVER_LIMIT "It ran out of memory, under its memory limit of %" PRIu64 " MiB."
 

@@ -22,23 +22,6 @@ BULKHEAD_BEGIN_UNSANITIZED
 
 enum { KERNEL_SIGSET_BYTES = 8, KERNEL_SIGNALS = 64, RANGE_CLOSE_ON_EXEC = 1 << 2, ADMISSION_SECONDS = 10 };
 
-long bulkhead_launch_check(struct launch *launch, const char *call, long value) {
-    if (value >= 0) return value;
-    launch->result.failed_call = call;
-    launch->result.error = errno;
-    return syscall(SYS_exit, 127);
-}
-
-long bulkhead_write_file(int folder, const char *path, const char *text) {
-    int file = raw_open(folder, path, O_WRONLY);
-    if (file < 0) return -1;
-    long result = syscall(SYS_write, file, text, strlen(text));
-    int error = errno;
-    raw_close(file);
-    errno = error;
-    return result;
-}
-
 // Handlers would run in the parent's memory, and ignored signals survive exec.
 static void reset_signals(void) {
     const uint64_t default_action[4] = {0};

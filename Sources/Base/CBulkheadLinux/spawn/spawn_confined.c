@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cause.h"
+#include "../gate/cause.h"
 #include "extra_filters.h"
 #include "launch.h"
 #include "passing.h"
@@ -20,20 +20,14 @@ static const struct bulkhead_spawn_result no_process = {.lifeline = -1};
 
 #define fail bulkhead_launch_fail
 
-void bulkhead_launch_fail(struct launch *launch, const char *call, int error) {
-    launch->result.failed_call = call;
-    launch->result.error = error;
-}
-
 static void clear_up(struct launch *launch) {
     struct bulkhead_spawn_result *result = &launch->result;
     if (result->keeper) {
         bulkhead_end(result->lifeline);
         bulkhead_reap(result->keeper, &(struct bulkhead_usage){0}, &(bool){0}, &(int){0});
     }
-    if (result->lifeline >= 0) close(result->lifeline);
+    bulkhead_close(&result->lifeline);
     result->keeper = NULL;
-    result->lifeline = -1;
 }
 
 static void start_with_best_layers(struct launch *launch) {
@@ -58,7 +52,7 @@ static void start_with_best_layers(struct launch *launch) {
         launch->has_whole_proc = true;
     }
     if (confinement && bulkhead_confinement_allow_proc(confinement, launch->has_whole_proc) < 0) return fail(launch, "landlock_add_rule /proc", errno);
-    bulkhead_start_kept(launch, NULL);
+    bulkhead_start_kept(launch, NULL, NULL);
 }
 
 static void open_gate(struct launch *launch) {
@@ -73,7 +67,7 @@ static void open_gate(struct launch *launch) {
         .has_cgroup = request->has_cgroup || launch->result.layers & bulkhead_layer_cgroup,
         .may_have_programs = !request->confinement || request->confinement->abilities.programs,
         .hears_of_programs = request->confinement && launch->has_listener,
-        .guards_writing = bulkhead_has_guarded_ground(launch),
+        .guards_writing = bulkhead_has_guarded_path(launch),
     };
     struct cause *cause = bulkhead_cause_make(gate.helper, gate.has_cgroup ? request->limits.memory_bytes : 0);
     if (!cause) return fail(launch, "malloc", ENOMEM);
@@ -133,10 +127,7 @@ struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request 
     for (int end = 0; end < 2; end++) launch.courier[end] = bulkhead_off_standard(launch.courier[end]);
     launch.is_capset_fatal = request->confinement && bulkhead_are_fatal(bulkhead_calls_capset);
     start(&launch, start_with_best_layers);
-    if (launch.courier[0] >= 0) {
-        close(launch.courier[0]);
-        close(launch.courier[1]);
-    }
+    for (int end = 0; end < 2; end++) bulkhead_close(&launch.courier[end]);
     return launch.result;
 }
 

@@ -10,7 +10,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "gate/gate.h"
+#include "files.h"
+#include "spawn_confined.h"
 #include "system_calls.h"
 #include "temporary_folder.h"
 #include "unsanitized.h"

@@ -1,0 +1,27 @@
+// Small operations on files and descriptors, which several parts of a launch need.
+#pragma once
+
+#include <dirent.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/// Opens a folder to list it, without following a link. Returns null on failure.
+DIR *bulkhead_open_folder(int parent, const char *name);
+
+/// Reads the start of a file as text. Returns whether there was any.
+bool bulkhead_read_file(int folder, const char *path, char *text, size_t size);
+
+/// A path by which this thread can name one of its descriptors.
+struct descriptor_path {
+    char text[48];
+};
+
+struct descriptor_path bulkhead_path_of(int descriptor);
+
+// A new process may call these two before it execs, since they allocate nothing.
+
+/// Returns -1 on failure.
+long bulkhead_write_file(int folder, const char *path, const char *text);
+
+/// Closes every other descriptor. Any of these may be -1.
+void bulkhead_close_all_but(const int *kept, size_t count);
