@@ -28,7 +28,7 @@ import Testing
 
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
-            ["CBulkheadLinux", "CBulkheadFilter"].map { "\(products)/\($0).build" }
+            ["CBulkheadLinux", "CBulkheadLaunch"].map { "\(products)/\($0).build" }
         let compiler = Process()
         compiler.executableURL = URL(filePath: "/bin/sh")
         compiler.arguments =

@@ -5,12 +5,24 @@ import Testing
 func at(_ milliseconds: Double) -> Instant { Instant(nanoseconds: Int64(1e9 + milliseconds * 1e6)) }
 
 extension Scheduler<String> {
-    /// Thread 1 leads, and is waiting for input.
-    fileprivate static func idle(maximumWorkers: Int = 8) -> Self {
-        var scheduler = Scheduler(cores: 2, maximumWorkers: maximumWorkers)
-        _ = scheduler.arrive(1)
+    /// Thread 1 leads, and is waiting for input. Each lane has two threads more than `mostBlocked`.
+    fileprivate static func idle(mostBlocked: Int = 8) -> Self {
+        var scheduler = Scheduler(cores: 2, mostBlocked: mostBlocked)
+        _ = scheduler.arrive(1, 0)
         _ = scheduler.step(1, 0)
         return scheduler
+    }
+
+    /// Has each of the threads from 1 on block in a call, and the next one lead.
+    fileprivate mutating func block(threads count: UInt) {
+        for thread in 1...count {
+            _ = (addUrgent("blocked", from: 99), step(thread, 0), giveUpPlace(thread), arrive(thread + 1, 0))
+        }
+    }
+
+    fileprivate mutating func arrive(_ thread: UInt, _ time: Double) -> String { arrive(thread, now: at(time)).0.name }
+    fileprivate mutating func finish(_ thread: UInt, _ time: Double) -> String {
+        finishWork(thread, now: at(time)).0.name
     }
 
     fileprivate mutating func step(_ thread: UInt, _ time: Double) -> String {
@@ -40,7 +52,7 @@ extension Scheduler<String>.Role {
 @Suite struct SchedulerTests {
     @Test func aQuickCallAndItsContinuationStayOnTheLeader() {
         var scheduler = Scheduler.idle()
-        #expect(scheduler.addUrgent("call", from: 9) == .leader)
+        #expect(scheduler.addUrgent("call", from: 99) == .leader)
         #expect(scheduler.step(1, 0) == "call")
         #expect(scheduler.addJob("continuation", from: 1) == [])
         #expect(scheduler.tick(0.9) == [])
@@ -49,20 +61,21 @@ extension Scheduler<String>.Role {
 
     @Test func anotherThreadTakesOverAfterAMillisecond() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("busy", from: 9), scheduler.addUrgent("quick", from: 9), scheduler.step(1, 0))
+        _ = (scheduler.addUrgent("busy", from: 99), scheduler.addUrgent("quick", from: 99), scheduler.step(1, 0))
         #expect(scheduler.tick(1) == .newThread)
         #expect(scheduler.tick(2) == [])
-        #expect(scheduler.arrive(2).name == "lead")
+        #expect(scheduler.arrive(2, 2) == "lead")
         #expect(scheduler.step(2, 2) == "quick")
+        #expect(scheduler.hasBeenBusy(1, since: at(0)) && !scheduler.hasBeenBusy(2, since: at(0)))
         #expect(scheduler.step(1, 50) == "deposed")
-        #expect(scheduler.finishWork(1).name == "park")
+        #expect(scheduler.finish(1, 50) == "park")
         #expect(scheduler.tick(50) == .parkedThread)
     }
 
     @Test func theWatchdogLingersOnlyAfterSteadyWork() {
         var scheduler = Scheduler.idle()
         func call(at time: Double) {
-            _ = (scheduler.addUrgent("quick", from: 9), scheduler.step(1, time), scheduler.step(1, time + 0.1))
+            _ = (scheduler.addUrgent("quick", from: 99), scheduler.step(1, time), scheduler.step(1, time + 0.1))
         }
         call(at: 0)
         #expect(scheduler.tick(1) == nil)
@@ -70,55 +83,78 @@ extension Scheduler<String>.Role {
         #expect([scheduler.tick(3), scheduler.tick(9.5), scheduler.tick(10.5)] == [[], [], nil])
     }
 
-    @Test func aLeaderThatCameBackInTimeKeepsItsPlace() {
+    @Test func aLeaderThatComesBackFirstLeadsAgain() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("busy", from: 9), scheduler.step(1, 0), scheduler.tick(1))
-        #expect(scheduler.step(1, 1.1) == "wait")
-        #expect(scheduler.arrive(2).name == "park")
+        _ = (scheduler.addUrgent("busy", from: 99), scheduler.step(1, 0), scheduler.tick(1))
+        #expect(
+            [scheduler.step(1, 1.1), scheduler.finish(1, 1.1), scheduler.arrive(2, 1.2)] == ["deposed", "lead", "park"])
     }
 
-    @Test func childTasksSpreadOverTheCoresAndThenWait() {
+    @Test func childTasksTakeTheCoresInOrderAndABlockedOneFreesItsCore() {
         var scheduler = Scheduler.idle()
-        _ = (scheduler.addUrgent("parent", from: 9), scheduler.step(1, 0))
-        let summonses = ["a", "b", "c", "d", "e"].map { scheduler.addJob($0, from: 1) }
-        #expect(summonses == [[], .newThread, .newThread, [], []])
+        _ = (scheduler.addUrgent("parent", from: 99), scheduler.step(1, 0))
+        let wakeups = ["a", "b", "c", "d", "e", "f"].map { scheduler.addJob($0, from: 1) }
+        #expect(wakeups == [[], .newThread, .newThread, [], [], []])
         #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["a", "wait"])
-        #expect([scheduler.arrive(2).name, scheduler.arrive(3).name] == ["b", "c"])
-        #expect([scheduler.tick(1), scheduler.tick(5.9), scheduler.tick(6)] == [[], [], .newThread])
-        #expect(scheduler.arrive(4).name == "e")
+        #expect([scheduler.arrive(2, 0), scheduler.arrive(3, 0), scheduler.finish(3, 0.5)] == ["b", "c", "d"])
+        #expect([scheduler.tick(0.9), scheduler.tick(1)] == [[], .newThread])
+        #expect([scheduler.arrive(4, 1), scheduler.finish(4, 1)] == ["e", "f"])
+    }
+
+    @Test func blockedHandlersUpToTheLimitLeaveTheCoresToOtherWork() {
+        var scheduler = Scheduler.idle()
+        scheduler.block(threads: 8)
+        _ = scheduler.addUrgent("parent", from: 99)
+        #expect(scheduler.step(9, 0) == "parent")
+        #expect(["a", "b", "c"].map { scheduler.addJob($0, from: 9) } == [[], .newThread, .newThread])
     }
 
     @Test func aBacklogLeavesThreadsForNewCallsAndWokenTasks() {
-        var scheduler = Scheduler.idle(maximumWorkers: 6)
-        _ = (scheduler.addUrgent("parent", from: 9), scheduler.step(1, 0))
+        var scheduler = Scheduler.idle(mostBlocked: 0)
+        _ = (scheduler.addUrgent("parent", from: 99), scheduler.step(1, 0))
         for child in 0..<20 { _ = scheduler.addJob("child \(child)", from: 1) }
-        _ = (scheduler.step(1, 0), scheduler.step(1, 0), scheduler.arrive(2), scheduler.arrive(3))
-        #expect(scheduler.addJob("woken", from: 9) == .leader)
-        #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["woken", "wait"])
-        _ = (scheduler.tick(1), scheduler.tick(6), scheduler.arrive(4))
-        #expect([scheduler.tick(7), scheduler.tick(50)] == [[], []])
-        _ = scheduler.addUrgent("call", from: 9)
-        #expect(scheduler.step(1, 50) == "call")
+        _ = (scheduler.step(1, 0), scheduler.step(1, 0), scheduler.arrive(2, 0), scheduler.arrive(3, 0))
+        #expect(scheduler.tick(50) == nil)
+        #expect(scheduler.addJob("woken", from: 99) == .leader)
+        _ = scheduler.addUrgent("call", from: 99)
+        #expect([scheduler.step(1, 50), scheduler.step(1, 50)] == ["woken", "call"])
     }
 
-    @Test func theLastThreadOnlyPolls() {
-        var scheduler = Scheduler.idle(maximumWorkers: 1)
-        _ = (
-            scheduler.addUrgent("first", from: 9), scheduler.addUrgent("second", from: 9), scheduler.step(1, 0),
-            scheduler.tick(1)
-        )
-        #expect(scheduler.arrive(2).name == "lead")
-        #expect(scheduler.step(2, 1) == "wait")
-        #expect(scheduler.finishWork(1).name == "second")
+    @Test func pastTheLimitCallsWaitInOrderAndOtherJobsGoOn() {
+        var scheduler = Scheduler.idle(mostBlocked: 1)
+        scheduler.block(threads: 3)
+        _ = (scheduler.addUrgent("first", from: 99), scheduler.addUrgent("second", from: 99))
+        #expect(scheduler.step(4, 0) == "wait")
+        #expect(scheduler.addJob("woken", from: 99) == .newThread)
+        #expect([scheduler.arrive(5, 0), scheduler.finish(5, 0)] == ["woken", "park"])
+        #expect([scheduler.finish(1, 1), scheduler.finish(2, 1)] == ["first", "second"])
     }
 
-    @Test func aThreadThatFailsToStartIsTriedAgain() {
+    @Test func aThreadThatWaitsForOtherJobsCountsTowardsNoLimit() {
+        var scheduler = Scheduler.idle(mostBlocked: 0)
+        scheduler.block(threads: 2)
+        _ = scheduler.addUrgent("nested", from: 99)
+        #expect(scheduler.step(3, 0) == "wait")
+        #expect(scheduler.beginWaiting(1) == .leader)
+        #expect(scheduler.step(3, 0) == "nested")
+    }
+
+    @Test func whileNoThreadCanStartTheWatchdogPollsAndTriesAgain() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.addUrgent("busy", from: 99), scheduler.step(1, 0), scheduler.tick(1))
+        #expect(scheduler.beginStandingIn(50) == false)
+        _ = scheduler.threadFailedToStart()
+        #expect(scheduler.beginStandingIn(50) == true)
+        #expect(scheduler.endStandingIn() == [])
+        #expect(scheduler.tick(2) == .newThread)
+    }
+
+    @Test func withNoWorkersTheLeaderRunsTheirJobs() {
         var scheduler = Scheduler.idle()
         _ = (
-            scheduler.addUrgent("busy", from: 9), scheduler.step(1, 0), scheduler.tick(1),
-            scheduler.threadFailedToStart()
+            scheduler.addJob("woken", from: 99), scheduler.addUrgent("call", from: 99), scheduler.threadFailedToStart()
         )
-        #expect(scheduler.tick(2) == .newThread)
+        #expect([scheduler.step(1, 0), scheduler.step(1, 0)] == ["woken", "call"])
     }
 
     @Test func pollingBacksOffWhileItMisses() {
@@ -141,9 +177,8 @@ extension Scheduler<String>.Role {
             queue.append(number)
             if number % 3 == 0 { taken.append(queue.popFirst()!) }
         }
-        #expect(queue.popLast() == 99)
         while let next = queue.popFirst() { taken.append(next) }
-        #expect(taken == Array(0..<99))
+        #expect(taken == Array(0..<100))
     }
 
     @Test func instantsSaturate() {

@@ -18,7 +18,7 @@ import Testing
         // A `.perCall` helper would be spent if one of these counted as its call.
         for _ in 1...3 { try await work.startHelper() }
         let started = running()
-        #expect(started.count == 1 && started.first?.helper?.startDelay == nil)
+        #expect(started.count == 1 && started.first?.helper.startDelay == nil)
         #expect(try await work.processID() == started.first?.processID)
     }
 
@@ -58,8 +58,22 @@ import Testing
         policy.idleTimeoutMilliseconds = 2000
         let launch = Instant.now
         var lifetime = HelperLifetime(name: "Slow", policy: policy, now: launch)
-        lifetime.becameReady(now: launch + .seconds(3))
+        _ = lifetime.becameReady(now: launch + .seconds(3))
         #expect(lifetime.alarm == launch + .seconds(5))
+    }
+
+    @Test func aHelperThatIsReplacedWhileStartingKeepsItsDeadline() {
+        let launch = Instant.now
+        var lifetime = HelperLifetime(name: "Slow", policy: Policy(), now: launch)
+        let deadline = lifetime.alarm
+        _ = lifetime.replace()
+        #expect(lifetime.alarm == deadline && deadline != .never)
+        guard case .closeAndKill(let reason) = lifetime.timePassed(now: deadline, connectionLastUse: { _ in nil })
+        else {
+            Issue.record("it was not ended")
+            return
+        }
+        #expect(reason.message.contains("took too long to start"))
     }
 
     @Test func aHelperThatGetsNoCallStopsWhenIdle() async throws {

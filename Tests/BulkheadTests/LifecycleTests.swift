@@ -262,6 +262,18 @@ private final class Census: Sendable {
         try await eventually { (try? await work.processID()) != nil }
     }
 
+    @Test func nothingIsKeptOfAnExtensionThatHasNeitherAClientNorAProcess() async throws {
+        let helper = workHelper(for: .work)
+        func isKept() -> Bool {
+            HelperRegistry.of(point: AppExtensionPoint.work.id).supplies.contains { $0.everyone.identity == helper }
+        }
+        let process = try await WorkClient(helper).processID()
+        #expect(isKept())
+        #expect(try await WorkClient(helper).processID() == process)
+        await AppExtensionPoint.work.helpers.running.first { $0.identity == helper }?.stop()
+        try await eventually { !isKept() }
+    }
+
     @Test func backOffDoublesUpToALimitAndCountsHelpersThatStartTogetherOnce() {
         var backoff = Backoff()
         var now = Instant(nanoseconds: 0)

@@ -36,6 +36,24 @@ private func blocking<Value: Sendable>(_ body: @escaping @Sendable () throws -> 
         }
     }
 
+    @Test func messagesThatAreNotTakenAreCapped() async throws {
+        let counts = Counts()
+        let listener = XPCListener(options: .inactive) { request in
+            request.accept { (_: Data) -> (any Encodable)? in
+                counts.add("taken")
+                return nil
+            }
+        }
+        defer { listener.cancel() }
+        let (session, message) = (try XPCSession(endpoint: listener.endpoint), Data(count: 1 << 20))
+        for _ in 0..<64 { try session.send(message) }
+        #expect(try refusal { try session.send(message) }.code == .overloaded)
+        try listener.activate()
+        try await eventually { counts["taken"] == 64 }
+        try session.send(message)
+        try await eventually { counts["taken"] == 65 }
+    }
+
     @Test func inactiveListenersAndSessionsWaitToBeActivated() async throws {
         let (listener, reply) = (shouter(options: .inactive), Later<String>())
         defer { listener.cancel() }

@@ -1,11 +1,20 @@
 import Bulkhead
+import BulkheadManifest
 import BulkheadProbeAPI
+import BulkheadProbeKit
 import BulkheadSystem
 import BulkheadWorkshopAPI
 import Foundation
 import Testing
 
 @testable import BulkheadHelper
+
+private final class Recorder: SessionHandler {
+    let counts = Counts()
+
+    func receive(_ call: IncomingCall) { counts.add("notices") }
+    func sessionEnded(_ reason: BulkheadError) {}
+}
 
 /// What needs no manager. Tests/EndToEnd/systemd/service.sh has the rest.
 @Suite(.timeLimit(.minutes(5))) struct ServiceTests {
@@ -52,6 +61,37 @@ import Testing
         #expect(instance(of: identity, at: .work)?.activities == ["a kept callback client"])
     }
 
+    @Test func activitiesTakeNoPlaceInTheWindow() async throws {
+        let identity = workHelper(for: .single)
+        let work = WorkClient(at: .single, identity, host: Desk())
+        for reason in ["one", "two", nil, "three"] {
+            try await work.stay(for: reason)
+            try await eventually { instance(of: identity, at: .single)?.activities == [reason].compactMap(\.self) }
+            #expect(try await work.names(count: 2).all() == ["Ada", "Ada"])
+        }
+    }
+
+    @Test func aKeptClientsNoticeComesBeforeTheReply() async throws {
+        // It has no interceptor, which would have the reply wait in any case.
+        let (loop, desk) = (try EventLoop.shared(), Desk())
+        var ends = try DescriptorPair.sockets()
+        let offers = SessionOffers(limits: Limits(), loop: loop) { $0.accept { _ in WorkPeerHandler(Worker()) } }
+        _ = try offers.connect(Socket(ends.takeSecond())) { _ in }
+        let session = try Session.only(on: Socket(ends.takeFirst()), settings: Connection.Settings(limits: Limits()))
+        defer { session.connection.close(BulkheadError(code: .sessionClosed, message: "")) }
+        let recorder = Recorder()
+        session.serve(with: recorder)
+        let call = OutgoingCall(CallHeader(method: "keepClient()"), body: .empty) { _ in
+            recorder.counts.add("notices before the reply", recorder.counts["notices"])
+            recorder.counts.add("replies")
+        }
+        let callee = Callee(InterfaceServer(handler: OfficePeerHandler(desk)))
+        call.callbacks = callee
+        try session.start(call)
+        try await eventually { recorder.counts["replies"] == 1 }
+        #expect(recorder.counts["notices before the reply"] == 1)
+    }
+
     @Test func aSharedHelperUsesOtherPointsWhenLaunchedDirectly() async throws {
         #expect(try await WorkshopClient(at: .communal).perform(.relay, with: "bare") == "09:00")
     }
@@ -88,11 +128,12 @@ import Testing
     @Test func aStoppingServiceHoldsNoCallForLong() {
         let start = Instant(nanoseconds: 0)
         var rule = StopRule(now: start, streamGrace: .seconds(1), callTime: .seconds(60))
-        func steps(at seconds: Int, calls: Int, streams: Int = 0) -> [StopRule.Step] {
+        func steps(at seconds: Int, calls: Int, streams: Int = 0, isStalled: Bool = false) -> [StopRule.Step] {
             var (steps, streams) = ([StopRule.Step](), streams)
             while steps.last != .close, steps.last != .endCalls {
                 let step = rule.next(
-                    calls: calls, streams: streams, hasUnsentAnswers: false, now: start + .seconds(seconds))
+                    calls: calls, streams: streams, hasUnsentAnswers: false, hasStalledHost: isStalled,
+                    now: start + .seconds(seconds))
                 if step == .wait { break }
                 if step == .endStreams { streams = 0 }
                 steps.append(step)
@@ -105,6 +146,11 @@ import Testing
         #expect(steps(at: 3, calls: 1, streams: 1) == [])
         let busy = rule
         #expect(steps(at: 4, calls: 0, streams: 1) == [.holdCalls, .endStreams, .close])
+        rule = busy
+        #expect(steps(at: 7, calls: 1) == [.holdCalls])
+        #expect(steps(at: 8, calls: 0, isStalled: true) == [.releaseCalls])
+        #expect(steps(at: 59, calls: 0, isStalled: true) == [])
+        #expect(steps(at: 60, calls: 0, isStalled: true) == [.holdCalls, .close])
         rule = busy
         #expect(steps(at: 60, calls: 1) == [.holdCalls])
         #expect(steps(at: 119, calls: 1) == [])

@@ -15,6 +15,10 @@ import Testing
         #expect(lines == ["8000"])
     }
 
+    @Test func noResultIsLostWhileItsHostIsSlowToCloseEarlierOnes() async throws {
+        #expect(try await runHost("strain", "kept-files") == ["240"])
+    }
+
     @Test(arguments: ["errors", "handler"])
     func outputThatIsNotTakenHoldsUpNoCallAndKeepsNoDescriptor(stalled: String) async throws {
         let lines = try await runHost("strain", "stalled-output=\(stalled)")

@@ -1,5 +1,6 @@
 import BulkheadLaunch
 import BulkheadManifest
+import BulkheadRuntime
 import BulkheadSystem
 import Foundation
 import Testing
@@ -33,12 +34,13 @@ import Testing
         case .replaced: rename(try await scratch.install("BulkheadPluginHelper", as: "other"), path)
         case .rewritten: #expect(try await Program("/bin/sh", "-c", #"echo >>"$0""#, path).finish() == 0)
         }
-        func launch() throws -> RunningHelper {
-            try RunningHelper.launch(helper, claim: { _ in () }, report: { _, _ in }).0
+        func launch() throws -> LaunchedProcess {
+            let sockets = try DescriptorPair.sockets()
+            defer { extendLifetime(sockets) }
+            return try Launcher.direct.launch(
+                helper, with: LaunchInputs(socket: sockets.numbers.second), loop: EventLoop.shared())
         }
         guard change == .none else { return #expect(try await failure(launch).code == .invalidExtension) }
-        let running = try launch()
-        running.dismiss("has been started")
-        await running.waitForExit()
+        #expect(await (try launch()).ending.value().status != .unknown)
     }
 }

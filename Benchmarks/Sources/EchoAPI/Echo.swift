@@ -17,6 +17,10 @@ public protocol Echo: Sendable {
     func echo(tagged: [TaggedRecord]) async throws -> [TaggedRecord]
     func mirror(counts: [String: Int]) async throws -> [String: Int]
     func processID() async throws -> Int32
+    /// Keeps its thread for that long.
+    func block(milliseconds: Int) async throws
+    /// Adds up the numbers from 1, each made by a child task. With `hops`, each also visits an actor.
+    func sumInChildTasks(upTo count: Int, hops: Bool) async throws -> Int
 }
 
 public protocol FreshEcho: Sendable {

@@ -38,6 +38,20 @@ struct EchoHelper: EchoExtension {
     func mirror(counts: [String: Int]) -> [String: Int] { counts }
 
     func processID() -> Int32 { getpid() }
+
+    func block(milliseconds: Int) { usleep(UInt32(milliseconds) * 1000) }
+
+    func sumInChildTasks(upTo count: Int, hops: Bool) async -> Int {
+        let mirror = Mirror()
+        return await withTaskGroup { group in
+            for number in 1...count { group.addTask { hops ? await mirror.reflect(number) : number } }
+            return await group.reduce(0, +)
+        }
+    }
+}
+
+private actor Mirror {
+    func reflect(_ number: Int) -> Int { number }
 }
 
 private final class Counter: Sendable {

@@ -18,7 +18,7 @@ struct EchoHost {
         let onRequest: KeyValuePairs<String, @Sendable () async throws -> Void> = [
             "cold": cold, "first": first, "fresh": fresh, "limited": limited, "descriptors": descriptors,
             "sizes": sizes, "flights": flights, "helpers": helpers,
-            "dictionary": dictionary,
+            "dictionary": dictionary, "blocked": blocked,
         ]
         let chosen = CommandLine.arguments.dropFirst()
         for (name, run) in Array(cases) + (chosen.isEmpty ? [] : Array(onRequest))

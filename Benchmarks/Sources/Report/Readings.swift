@@ -92,6 +92,19 @@ struct Readings {
             }
     }
 
+    var blockingRows: [[String]] {
+        let cases: KeyValuePairs<String, String> = [
+            "small": "a small call", "children": "100 child tasks", "actor": "the same, with an actor",
+            "stream": "a stream of 1,000 items",
+        ]
+        return [["Work", "Alone, µs", "Beside 2", "Beside 64", "Beside 64 brief ones"]]
+            + cases.compactMap { name, title in
+                guard let alone = self["blocked.\(name).0"] else { return nil }
+                let ratios = ["2", "64", "brief"].compactMap { self["blocked.\(name).\($0)"] }.map { $0 / alone }
+                return [title, format(alone)] + ratios.map { format($0, places: 2) + " ×" }
+            }
+    }
+
     var scalingRows: [[String]] {
         [["Work at 1×", "1×", "10×", "100×"]]
             + Self.scaledCases.map { name, title in

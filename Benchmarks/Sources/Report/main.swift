@@ -9,6 +9,7 @@ print(markdown([["Case", "Bulkhead", "Compared with", "Ratio", "Target", "Met"]]
 print(markdown(readings.peerRows))
 print(markdown(readings.otherRows))
 print(markdown(readings.launchRows))
+print(markdown(readings.blockingRows))
 print(markdown(readings.languageRows))
 print(markdown(readings.scalingRows), terminator: "")
 if let path = CommandLine.arguments.dropFirst().first {

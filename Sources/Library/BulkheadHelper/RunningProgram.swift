@@ -81,7 +81,9 @@ final class RunningProgram: Sendable {
         var ending: ExitStatus?
         while true {
             // What is in the pipes after its end is all. Another process may have been sent one, and hold it open.
-            if ending == nil, child.hasEnded { ending = try await BlockingPool.perform(.reap) { [child] in child.reap().status } }
+            if ending == nil, child.hasEnded {
+                ending = try await BlockingPool.perform(.reap) { [child] in child.reap().status }
+            }
             try Task.checkCancellation()
             let piece = hasOutput ? try read(output, isOpen: &hasOutput) : Data()
             let complaint = hasErrors ? try read(errors, isOpen: &hasErrors) : Data()

@@ -12,6 +12,12 @@ public protocol Work: Sendable {
     func hold(heedingCancellation: Bool) async throws
     /// Returns its process ID and the most calls of this kind that have been in it at once.
     func occupy(milliseconds: Int) async throws -> (process: Int32, most: Int)
+    /// Keeps its thread. Returns how many calls of this kind were in the helper when it began, itself included.
+    func block(milliseconds: Int) async throws -> Int
+    /// Counts itself in "held". Its cancellation handler counts itself in "cancelled", and blocks until "go" is counted.
+    func blockInCancellationHandler() async throws
+    /// Begins an activity in place of the last or, with nil, ends that.
+    func stay(for reason: String?) async throws
     func crash() async throws
     func log(_ text: String) async throws
     func metadata() async throws -> [String: String]
@@ -51,9 +57,12 @@ public protocol Work: Sendable {
     /// Opens them after the delay.
     func files(count: Int, afterMilliseconds delay: Int) async throws -> [SharedFile]
 
+    func keepClient() async throws
     func askName(from place: Place) async throws -> String
     /// Calls `Office.descend` with one less, unless it is 0.
     func descend(_ depth: Int) async throws -> Int
+    /// The same, through `blocking`.
+    func descendBlocking(_ depth: Int) async throws -> Int
     /// First calls `Office.descend` with -1, for the host to hold it up.
     func descendLater(_ depth: Int) async throws -> Int
     func sumOfHostsNumbers() async throws -> Int
@@ -136,6 +145,13 @@ extension AppExtensionPoint {
         StreamWindow(items: 8, mebibytes: 1)
         DescriptorLimit(count: 4)
         BufferLimit(mebibytes: 1)
+        IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var single: AppExtensionPoint {
+        Name("single")
+        EnhancedSecurity()
+        CallWindow(calls: 1)
         IdleTimeout(.seconds(600))
     }
 

@@ -46,8 +46,17 @@ extension Host {
         var parcel = Parcel()
         parcel.files = ["": [try? SharedFile.pipe().reading, try? SharedFile(reading: "/dev/null")]]
         let returned = try? await WorkClient().echo(parcel)
-        let taken = standard.filter { fcntl($0, F_GETFD) >= 0 }
-        for number in standard { dup2(saved[Int(number)], number) }
+        // Any thread that opens a file has one of the three until it has moved that, so only a lasting use counts.
+        var taken = standard
+        for _ in 0..<5000 where !taken.isEmpty {
+            taken.removeAll { number in
+                let copy = fcntl(saved[Int(number)], F_DUPFD, number)
+                if copy != number { close(copy) }
+                return copy == number
+            }
+            usleep(1000)
+        }
+        for number in taken { dup2(saved[Int(number)], number) }
         say("\(taken) \(returned != nil)")
         say("\(try await probe.processID() == helper)")
         extendLifetime((parcel, returned))

@@ -20,6 +20,7 @@ private struct Dice: RandomNumberGenerator {
 /// What one call does. It returns whether its answer was right.
 private enum Errand: CaseIterable {
     case plain, callback, wholeStream, streamLeftEarly, streamNeverRead, streamOfCallbacks, argumentLeftEarly
+    case blocked, blockedOnCallback
 
     func run(_ client: WorkClient, token: Int, delay: Int) async throws -> Bool {
         switch self {
@@ -38,6 +39,10 @@ private enum Errand: CaseIterable {
             for try await name in try await client.names(count: 3) { return name == "\(token)" }
         case .argumentLeftEarly:
             return try await client.sum(stream(of: 1...50), atMost: 3) == 6
+        case .blocked:
+            return try await client.block(milliseconds: 1 + token % 10) > 0
+        case .blockedOnCallback:
+            return try await client.descendBlocking(3) == 3
         }
         return false
     }

@@ -9,6 +9,7 @@ extension Host {
         case "leave-streams": try await leaveStreams()
         case "longest-turn": say("\(try await longestTurn())")
         case "many-files": try await receiveManyFiles()
+        case "kept-files": try await keepFilesForLong()
         case "stalled-output": try await callWithStalledOutput(inHandler: argument == "handler")
         case "stop-itself": try await stopDuringACall()
         case "each-call": say("\(try await WorkClient(at: .eachCall).successor(of: 0, afterMilliseconds: 0))")
@@ -54,6 +55,25 @@ extension Host {
             Task { @MainActor in
                 let files = try await WorkClient().files(count: 8, afterMilliseconds: 200)
                 usleep(500)
+                return files.count
+            }
+        }
+        var total = 0
+        for call in calls { total += try await call.value }
+        say("\(total)")
+    }
+
+    /// The table is full for longer than reading pauses of its own accord. Says how many files came.
+    private static func keepFilesForLong() async throws {
+        let work = WorkClient()
+        _ = try await work.processID()
+        var limit = rlimit(rlim_cur: 128, rlim_max: 128)
+        setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit)
+        let release = ContinuousClock.now + .seconds(4)
+        let calls = (0..<30).map { _ in
+            Task {
+                let files = try await work.files(count: 8, afterMilliseconds: 0)
+                try await Task.sleep(until: release)
                 return files.count
             }
         }

@@ -32,6 +32,7 @@ public struct Worker: WorkImplementation {
 /// Handlers that return all at once would each have a result, which is their memory and not the connection's.
 private let sharedZeros = Data(count: 1 << 20)
 private let logbook = Mutex<(file: SharedFile, hangs: Bool)?>(nil)
+private let activity = Mutex<HelperActivity?>(nil)
 private let keptOffice = Mutex<OfficeClient?>(nil)
 
 extension WorkImplementation {
@@ -73,6 +74,25 @@ extension WorkImplementation {
         try await Task.sleep(for: .milliseconds(milliseconds))
         return (getpid(), max(inside, counts.add("inside", -1) + 1))
     }
+
+    public func block(milliseconds: Int) -> Int {
+        let inside = counts.add("blocked")
+        usleep(UInt32(milliseconds) * 1000)
+        counts.add("blocked", -1)
+        return inside
+    }
+
+    public func blockInCancellationHandler() async throws {
+        try await withTaskCancellationHandler {
+            counts.add("held")
+            try await Task.sleep(for: .seconds(600))
+        } onCancel: { [counts] in
+            counts.add("cancelled")
+            while counts["go"] == 0 { usleep(1000) }
+        }
+    }
+
+    public func stay(for reason: String?) { activity.withLock { $0 = reason.map(HelperActivity.init) } }
 
     // MARK: Streams
 
@@ -199,6 +219,8 @@ extension WorkImplementation {
 
     // MARK: Callbacks
 
+    public func keepClient() { keptOffice.withLock { $0 = OfficeClient.current } }
+
     public func askName(from place: Place) async throws -> String {
         let office = OfficeClient.current
         switch place {
@@ -215,6 +237,10 @@ extension WorkImplementation {
 
     public func descend(_ depth: Int) async throws -> Int {
         depth == 0 ? 0 : try await 1 + OfficeClient.current.descend(depth - 1)
+    }
+
+    public func descendBlocking(_ depth: Int) throws -> Int {
+        depth == 0 ? 0 : try 1 + OfficeClient.current.blocking { try await $0.descend(depth - 1) }
     }
 
     public func descendLater(_ depth: Int) async throws -> Int {

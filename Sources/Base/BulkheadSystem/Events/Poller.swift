@@ -63,7 +63,11 @@ package final class Poller: Sendable {
     /// With neither, the callback runs at most once more until the next change.
     package func change(_ watch: Watch, reading: Bool, writing: Bool = false) {
         registry.withLock { registry in
-            if reading { registry.muted.remove(watch.token) } else if registry.callbacks[watch.token] != nil { registry.muted.insert(watch.token) }
+            if reading {
+                registry.muted.remove(watch.token)
+            } else if registry.callbacks[watch.token] != nil {
+                registry.muted.insert(watch.token)
+            }
         }
         // epoll reports a hang-up whatever the interest, and only a one-shot entry stops it repeating that.
         let flags =

@@ -124,7 +124,9 @@ package struct Socket: ~Copyable, Sendable {
     }
 
     /// The same, but it returns nil, and leaves the message in the socket, if this process has no room for all of its descriptors.
-    package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?) throws(SystemError) -> Received? {
+    package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?)
+        throws(SystemError) -> Received?
+    {
         let received = try receive(into: buffer, extras: &extras, isPeeking: true)
         guard case .bytes(let count) = received else { return received }
         guard extras?.hasLostDescriptors != true else {

@@ -145,7 +145,8 @@ extension ConnectionState {
             }
             if call.place != .ended {
                 let wasSent = call.place == .sent
-                let message = "'\(call.method)' timed out" + (wasSent ? "." : " before it could be sent.")
+                let message =
+                    "'\(call.method)' timed out" + (wasSent ? "." : " before it could be sent.")
                     + (lacksDescriptors ? " This process has too many files open to receive a result." : "")
                 let error = BulkheadError(code: .timedOut, message: message, mayHaveRun: wasSent)
                 abandon(call, in: session, .error(error), now: now)

@@ -13,7 +13,8 @@ extension Session {
         call.begin(in: self)
         try connection.update { state throws(BulkheadError) in
             guard unsentBytes < Self.mostUnsentBytes else {
-                let message = "\(Self.mostUnsentBytes >> 20) MiB of messages are waiting for the other side to take them."
+                let message =
+                    "\(Self.mostUnsentBytes >> 20) MiB of messages are waiting for the other side to take them."
                 throw BulkheadError(code: .overloaded, message: message)
             }
             try state.start(call, in: self)

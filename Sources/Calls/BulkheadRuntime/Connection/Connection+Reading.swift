@@ -1,3 +1,4 @@
+internal import BulkheadManifest
 internal import BulkheadSystem
 internal import Synchronization
 
@@ -135,7 +136,9 @@ extension Connection {
 
     private func readSocket(_ turn: inout Turn, onlyIfThereIsRoom: Bool) -> Socket.Received? {
         var received: Socket.Received? = .nothingYet
-        receive(&turn) { received = try inbox.read(from: socket, mailboxes.load(), onlyIfThereIsRoom: onlyIfThereIsRoom) }
+        receive(&turn) {
+            received = try inbox.read(from: socket, mailboxes.load(), onlyIfThereIsRoom: onlyIfThereIsRoom)
+        }
         if received == .end { end(&turn, with: .hungUp(inbox.reasonForHangUp())) }
         return received
     }

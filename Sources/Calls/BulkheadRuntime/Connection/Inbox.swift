@@ -36,11 +36,16 @@ struct Inbox: ~Copyable {
     }
 
     /// Reads the socket once. Returns nil if it has left a message there, for want of room for its descriptors.
-    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?, onlyIfThereIsRoom: Bool) throws -> Socket.Received? {
+    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?, onlyIfThereIsRoom: Bool) throws -> Socket
+        .Received?
+    {
         var received: Socket.Received? = .nothingYet
         var extras: Socket.Extras?
         func receive(into space: UnsafeMutableRawBufferPointer) throws -> Int {
-            received = try onlyIfThereIsRoom ? socket.receiveIfThereIsRoom(into: space, extras: &extras) : socket.receive(into: space, extras: &extras)
+            received =
+                try onlyIfThereIsRoom
+                ? socket.receiveIfThereIsRoom(into: space, extras: &extras)
+                : socket.receive(into: space, extras: &extras)
             if case .bytes(let count) = received { return count } else { return 0 }
         }
 

@@ -7,7 +7,7 @@ package import BulkheadSystem
 ///
 /// A job that has taken a millisecond is taken to be blocked, and its thread gives up its place, as leader or on a core,
 /// to another. The watchdog notices that. Jobs start in the order in which they came.
-package struct Scheduler<Work> {
+package struct Scheduler<Work: Sendable>: Sendable {
     /// Threads to wake once the lock is released.
     package struct Wakeups: OptionSet {
         package let rawValue: UInt8
@@ -244,8 +244,7 @@ package struct Scheduler<Work> {
             return .poll(waiting: activity == .waiting)
         }
         turnRemaining -= 1
-        if case .running = activity {
-        } else {
+        if activity == .polling || activity == .waiting {
             let previous = exchange(&lastActivity, with: now())
             isWorkSteady = lastActivity < previous.adding(nanoseconds: linger)
             activity = .running(since: lastActivity)
@@ -285,5 +284,3 @@ package struct Scheduler<Work> {
 
     private mutating func wakeWatchdog() -> Wakeups { exchange(&watchdogIsAwake, with: true) ? [] : .watchdog }
 }
-
-extension Scheduler: Sendable where Work: Sendable {}

@@ -55,7 +55,10 @@ extension Session {
             let reasons = Activities.reasons(for: self) + (hasClient ? [Activities.keptClient] : [])
             guard exchange(&activities, with: reasons) != reasons else { return }
             let metadata = Dictionary(reasons.map { ($0, "") }) { first, _ in first }
-            if let lastNotice, lastNotice.place == .unsent { return lastNotice.metadata = metadata }
+            if let lastNotice, lastNotice.place == .unsent {
+                lastNotice.metadata = metadata
+                return
+            }
             let call = OutgoingCall(CallHeader(method: Activities.method), body: .empty) { _ in }
             call.metadata = metadata
             call.begin(in: self)

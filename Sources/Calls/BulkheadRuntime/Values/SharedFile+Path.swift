@@ -28,7 +28,9 @@ extension SharedFile {
         let file = try opened()
         let cancellation = StandIn.Cancellation()
         return try await withTaskCancellationHandler {
-            let standIn = try await BlockingPool.perform(.files) { try StandIn(for: file, named: name, cancellation: cancellation) }
+            let standIn = try await BlockingPool.perform(.files) {
+                try StandIn(for: file, named: name, cancellation: cancellation)
+            }
             let result: Result
             do { result = try await body(standIn.path) } catch {
                 try? await BlockingPool.perform(.files, standIn.remove)

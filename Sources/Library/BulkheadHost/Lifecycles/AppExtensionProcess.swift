@@ -61,7 +61,8 @@ public struct AppExtensionProcess: Sendable {
     ///   point.
     @_disfavoredOverload
     public init(configuration: Configuration) throws {
-        hold = try Hold(on: configuration.appExtensionIdentity, interruption: Interruption(configuration), staysUntilIdle: false)
+        hold = try Hold(
+            on: configuration.appExtensionIdentity, interruption: Interruption(configuration), staysUntilIdle: false)
     }
 
     /// Opens an inactive session with the helper.
@@ -123,7 +124,8 @@ private final class Hold: Sendable {
         if point.policy.pool == nil { return HelperRoute(to: identity, point: point) }
         throw BulkheadError(
             code: .misuse,
-            message: "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it.")
+            message:
+                "'\(point.identifier)' gives each call a process to itself, so only its generated client can call it.")
     }
 
     /// Takes over a claim.
@@ -135,7 +137,9 @@ private final class Hold: Sendable {
     }
 
     /// It blocks while a helper is launched.
-    convenience init(on identity: AppExtensionIdentity, interruption: Interruption, staysUntilIdle: Bool) throws(BulkheadError) {
+    convenience init(on identity: AppExtensionIdentity, interruption: Interruption, staysUntilIdle: Bool)
+        throws(BulkheadError)
+    {
         let route = try Self.route(to: identity)
         self.init(on: try route.claimBlocking(staysUntilIdle: staysUntilIdle), by: route, interruption: interruption)
     }

@@ -48,7 +48,8 @@ final class Broker: Sendable {
         var inputs = inputs
         let helperKey = helper.signingKey ?? (try? Signer(ofFileAt: helper.executable))?.key
         let isForOthers = budget == nil && DynamicCaller.isGateway.load(ordering: .relaxed)
-        inputs.signers = isForOthers ? Handover.gatewaySigners : Signers(helperKey: helperKey, client: signer).description
+        inputs.signers =
+            isForOthers ? Handover.gatewaySigners : Signers(helperKey: helperKey, client: signer).description
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
             return try launcher.launch(helper, with: inputs, loop: loop)

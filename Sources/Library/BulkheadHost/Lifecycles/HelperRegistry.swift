@@ -41,7 +41,9 @@ final class HelperRegistry: Sendable {
     static var allHelpers: [RunningHelper] { all.withLock { Array($0.values) }.flatMap(\.helpers) }
 
     /// Oldest first.
-    var running: [HelperInstance] { state.withLock { $0.helpers.values.compactMap(\.instance) }.sorted { $0.id < $1.id } }
+    var running: [HelperInstance] {
+        state.withLock { $0.helpers.values.compactMap(\.instance) }.sorted { $0.id < $1.id }
+    }
     /// Those that have yet to be launched too.
     var helpers: [RunningHelper] { state.withLock { $0.helpers.values.map(\.helper) } }
     var supplies: [HelperSupply] { state.withLock { $0.supplies.values.compactMap(\.supply) } }

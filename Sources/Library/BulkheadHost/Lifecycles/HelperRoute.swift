@@ -102,7 +102,8 @@ final class HelperRoute: CallDestination {
     nonisolated(nonsending) func claim(for call: OutgoingCall?, staysUntilIdle: Bool = true) async throws
         -> RunningHelper
     {
-        let first = if let source, source.supply.hasProcess(for: source.owner) { source } else { try await find(for: call) }
+        let first =
+            if let source, source.supply.hasProcess(for: source.owner) { source } else { try await find(for: call) }
         do {
             return try await first.supply.claim(for: first.owner, call: call, staysUntilIdle: staysUntilIdle)
         } catch  where Upgrade.canCause(error) {

@@ -123,7 +123,9 @@ final class HelperSupply: Sendable {
             state.capacity = registry.poolSize ?? usualCapacity
             let value = event(&state)
             // Only a request makes a helper, or asks for a spare, and that has started the loop.
-            return (value, state.settle(everyone: everyone) { registry.makeHelper(for: $0, in: self, loop: try! .shared()) })
+            return (
+                value, state.settle(everyone: everyone) { registry.makeHelper(for: $0, in: self, loop: try! .shared()) }
+            )
         }
         for effect in effects {
             switch effect {

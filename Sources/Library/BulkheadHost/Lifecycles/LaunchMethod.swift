@@ -24,7 +24,8 @@ internal import BulkheadSystem
             $0.identity == identity && $0.helper.acceptsCalls
         }
         let description = try identity.description(for: OwnManifest.point(point))
-        let launcher = if let origin = running?.helper.origin { origin.launcher } else { try Launcher.choose(for: description) }
+        let launcher =
+            if let origin = running?.helper.origin { origin.launcher } else { try Launcher.choose(for: description) }
         switch launcher {
         case .direct: self = .direct
         case .broker: self = .host

@@ -161,7 +161,9 @@ final class RunningHelper: Sendable {
         do { session = try beginCall() } catch { return .error(error) }
         let outcome = await session.call(call)
         state.withLock { state in
-            guard supply.point.policy.pool == nil, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady else { return }
+            guard supply.point.policy.pool == nil, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady else {
+                return
+            }
             owner.liveSession.withLock { [session = state.clientSession] in $0 = session }
         }
         return outcome
