@@ -102,16 +102,20 @@ ALONE bool kill_if_child(long id) {
     return true;
 }
 
-ALONE void kill_children(const struct bulkhead_keeper *keeper, bool has_any) {
+/// Returns how many it has killed. They stay in the kernel's list until they are reaped, so none is counted twice.
+ALONE long kill_children(const struct bulkhead_keeper *keeper, bool has_any) {
     char list[4096];
-    long count = call(SYS_pread64, keeper->children, (long)list, sizeof list, 0), id = 0;
-    bool has_found_any = false;
-    for (long index = 0; index < count; index++) {
-        if (list[index] == ' ') has_found_any |= kill_if_child(id);
-        id = list[index] == ' ' ? 0 : id * 10 + list[index] - '0';
+    long killed = 0, id = 0;
+    for (long count, offset = 0; (count = call(SYS_pread64, keeper->children, (long)list, sizeof list, offset)) > 0; offset += count) {
+        for (long index = 0; index < count; index++) {
+            if (list[index] == ' ') killed += kill_if_child(id);
+            id = list[index] == ' ' ? 0 : id * 10 + list[index] - '0';
+        }
     }
+    if (killed > 0 || !has_any) return killed;
     // Some kernels are built without that list.
-    for (id = 2; has_any && !has_found_any && id <= LARGEST_PROCESS_ID; id++) kill_if_child(id);
+    for (id = 2; id <= LARGEST_PROCESS_ID; id++) killed += kill_if_child(id);
+    return killed;
 }
 
 ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
@@ -133,8 +137,7 @@ ALONE void wait_for(struct bulkhead_keeper *keeper, int program) {
     while (!keeper->adopts && !keeper->ending.si_pid && reap_child(keeper, program, 0) >= 0) {}
     // Each child that ends leaves its own children to the keeper.
     for (int state; keeper->adopts && (state = reap_child(keeper, program, WNOHANG)) >= 0;) {
-        kill_children(keeper, state == 0);
-        if (state == 0) reap_child(keeper, program, 0);
+        for (long killed = kill_children(keeper, state == 0); killed > 0; killed--) reap_child(keeper, program, 0);
     }
     if (!keeper->ending.si_pid) {
         keeper->ending.si_code = CLD_KILLED;
