@@ -47,6 +47,7 @@ static struct {
     time_t earliest_restart;
     /// When a shared helper must have answered a ping, or 0.
     time_t ping_deadline;
+    bool is_ping_sent;
     /// When a shared helper that no host is using must have exited, or 0.
     time_t idle_deadline;
     /// While it is stopping, new hosts wait in the socket until then. After that, this helper has to serve them too.
@@ -124,7 +125,8 @@ static void read_request(struct client *client) {
     }
 }
 
-static void tell_helper(char message) { bulkhead_send(s.channel, &message, 1, NULL, 0); }
+/// It fails if the kernel is short of memory, and the caller has to try again.
+static bool tell_helper(char message) { return bulkhead_send(s.channel, &message, 1, NULL, 0) > 0; }
 
 /// A host says nothing after its request, so this is a hang-up: it wants the helper gone.
 static void host_let_go(struct client *client) {
@@ -137,7 +139,7 @@ static void host_let_go(struct client *client) {
     }
     // No host may end a shared helper. But it may have let go because the helper is frozen, so that is looked into.
     if (s.channel < 0 || s.ping_deadline || !s.helper_has_served) return;
-    tell_helper('p');
+    s.is_ping_sent = tell_helper('p');
     s.ping_deadline = now() + PING_SECONDS + 1;
 }
 
@@ -178,7 +180,8 @@ static void place_next_client(void) {
     }
     if (!client || s.awaiting_receipt || s.channel < 0) return;
     int attached[] = {client->request.socket, client->request.signers};
-    bulkhead_send(s.channel, "c", 1, attached, bulkhead_is_sealed(attached[1]) ? 2 : 1);
+    // This fails while the user has too many descriptors in flight. The host then stays queued for another try.
+    if (bulkhead_send(s.channel, "c", 1, attached, bulkhead_is_sealed(attached[1]) ? 2 : 1) < 0) return;
     client->state = OFFERED;
     s.awaiting_receipt = true;
 }
@@ -235,8 +238,7 @@ static void helper_ended(void) {
 static void continue_stopping(void) {
     if (!s.shared) return helper_kill(&s.helper);
     if (s.channel < 0 || s.drain_requested || find(SILENT) || find(QUEUED) || find(OFFERED)) return;
-    tell_helper('d');
-    s.drain_requested = true;
+    s.drain_requested = tell_helper('d');
     s.hold_deadline = now() + HOLD_SECONDS + 1;
 }
 
@@ -262,6 +264,7 @@ static void enforce_deadlines(void) {
         fputs("<3>bulkhead-supervisor: the helper's broker has gone, so the service is stopping\n", stderr);
         s.stopping = true;
     }
+    if (s.ping_deadline && !s.is_ping_sent) s.is_ping_sent = tell_helper('p');
     if (s.ping_deadline && now() >= s.ping_deadline) {
         fputs("bulkhead-supervisor: the helper doesn't respond, and is being killed\n", stderr);
         helper_kill(&s.helper);
@@ -295,7 +298,9 @@ static void handle_events(int signals) {
         const struct client *client = &s.clients[index];
         watched[FIRST_CLIENT + index] = (struct pollfd){client->state == FREE ? -1 : client->control, POLLIN, 0};
     }
-    int milliseconds = s.shared && !takes_hosts ? 100 : s.ping_deadline || s.has_lost_broker || find(SILENT) ? 1000 : -1;
+    // No event says when a send that has failed may succeed.
+    bool must_retry = find(QUEUED) && !s.awaiting_receipt;
+    int milliseconds = s.shared && (!takes_hosts || must_retry) ? 100 : s.ping_deadline || s.has_lost_broker || find(SILENT) ? 1000 : -1;
     if (milliseconds < 0 && s.idle_deadline) {
         time_t left = s.idle_deadline - now();
         milliseconds = left < 1 ? 1000 : left > 86400 ? 86400000 : (int)left * 1000;
