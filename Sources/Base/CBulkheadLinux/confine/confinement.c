@@ -150,9 +150,9 @@ static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
 static int add_writable_path(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
                       bool is_fenced) {
     struct statfs system;
-    struct writable_path *writable_path = malloc(sizeof *writable_path + strlen(path) + 1);
-    if (!writable_path) return -1;
-    *writable_path = (struct writable_path){
+    struct writable_path *entry = malloc(sizeof *entry + strlen(path) + 1);
+    if (!entry) return -1;
+    *entry = (struct writable_path){
         .next = holdings->writable_paths,
         .device = status->st_dev,
         .inode = status->st_ino,
@@ -161,22 +161,22 @@ static int add_writable_path(struct holdings *holdings, const char *path, const 
         .is_in_memory = temporary_path && statfs(temporary_path, &system) == 0 && system.f_type == TMPFS_MAGIC,
         .is_in_place = temporary_path && strcmp(path, temporary_path) == 0,
     };
-    strcpy(writable_path->path, path);
-    holdings->writable_paths = writable_path;
-    return temporary_path && !writable_path->temporary_path ? -1 : 0;
+    strcpy(entry->path, path);
+    holdings->writable_paths = entry;
+    return temporary_path && !entry->temporary_path ? -1 : 0;
 }
 
 bool bulkhead_may_write_granted(const struct holdings *holdings) {
-    const struct writable_path *writable_path = holdings->writable_paths;
-    while (writable_path && writable_path->temporary_path) writable_path = writable_path->next;
-    return writable_path;
+    const struct writable_path *entry = holdings->writable_paths;
+    while (entry && entry->temporary_path) entry = entry->next;
+    return entry;
 }
 
 void bulkhead_holdings_free(struct holdings *holdings) {
-    for (struct writable_path *writable_path = holdings->writable_paths, *next; writable_path; writable_path = next) {
-        next = writable_path->next;
-        free(writable_path->temporary_path);
-        free(writable_path);
+    for (struct writable_path *entry = holdings->writable_paths, *next; entry; entry = next) {
+        next = entry->next;
+        free(entry->temporary_path);
+        free(entry);
     }
     for (size_t index = 0; index < holdings->socket_count; index++) free(holdings->sockets[index]);
     free(holdings->sockets);
@@ -190,14 +190,11 @@ static int add_socket(struct holdings *holdings, const char *path) {
     return (sockets[holdings->socket_count++] = strdup(path)) ? 0 : -1;
 }
 
-static void ignore_place(const char *place, bool is_link, void *context) { (void)place, (void)is_link, (void)context; }
-
 /// `file` is -1 if there is none.
 static int note_grant(struct bulkhead_confinement *c, const char *path, int file, enum bulkhead_access access, mode_t mode) {
     char real[PATH_MAX];
-    ssize_t length = file < 0 ? 0 : readlink(bulkhead_path_of(file).text, real, sizeof real - 1);
-    real[length < 0 ? 0 : length] = 0;
-    if (file < 0) bulkhead_visit_way(path, real, ignore_place, NULL);
+    if (file >= 0 && !bulkhead_name_of(file, real)) *real = 0;
+    if (file < 0) bulkhead_visit_way(path, real, NULL, NULL);
     struct grant *grant = malloc(sizeof *grant + strlen(real) + 1);
     if (!grant) return -1;
     *grant = (struct grant){c->grants, access, mode};
@@ -294,7 +291,7 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const c
 /// beneath that place, so it leaves out the rights that those grants lack and that their mounts don't withhold.
 static int allow_private(struct bulkhead_confinement *c, const char *place, const char *path) {
     char real[PATH_MAX];
-    bulkhead_visit_way(place, real, ignore_place, NULL);
+    bulkhead_visit_way(place, real, NULL, NULL);
     unsigned without = 0;
     for (const struct grant *grant = c->grants; grant; grant = grant->next) {
         if (!is_beneath(grant->path, real)) continue;

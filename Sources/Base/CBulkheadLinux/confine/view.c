@@ -160,7 +160,7 @@ bool bulkhead_visit_way(const char *path, char *real, void (*visit)(const char *
     struct view way = {0};
     real[0] = 0;
     int found = walk(&way, path, real);
-    for (const struct view_step *step = way.steps; found >= 0 && step < way.steps + way.count; step++) {
+    for (const struct view_step *step = way.steps; visit && found >= 0 && step < way.steps + way.count; step++) {
         char place[PATH_MAX];
         snprintf(place, sizeof place, "/%s", step->path);
         visit(place, step->kind == LINK, context);

@@ -32,7 +32,7 @@ int bulkhead_view_enter(const struct view *view, const char **failed_call, bool 
 /// Returns a detached, writable /proc of the caller's PID namespace, or -1.
 int bulkhead_mount_proc(void);
 
-/// Calls `visit` with each folder and link that a path leads through. Returns whether it leads to something. `real`, of
+/// Calls any `visit` with each folder and link that a path leads through. Returns whether it leads to something. `real`, of
 /// PATH_MAX bytes, gets that place, or else the first that is missing.
 bool bulkhead_visit_way(const char *path, char *real, void (*visit)(const char *place, bool is_link, void *context),
                         void *context);

@@ -49,20 +49,20 @@ static int find_subject(const struct question *question, const struct form *form
     return bulkhead_gate_find(question->gate, question->asker, folder, path, follow);
 }
 
-static bool is_own_file(const struct question *question, const struct writable_path *writable_path, int file) {
-    if (writable_path->temporary_path && !bulkhead_gate_may_be_brought(question->gate, question->asker, file)) return true;
+static bool is_own_file(const struct question *question, const struct writable_path *writable, int file) {
+    if (writable->temporary_path && !bulkhead_gate_may_be_brought(question->gate, question->asker, file)) return true;
     bulkhead_gate_note_made_files(question);
     return bulkhead_gate_has_made(question->gate, file);
 }
 
-static long set_mode(const struct question *question, const struct writable_path *writable_path, int file, const struct stat *status, mode_t mode) {
+static long set_mode(const struct question *question, const struct writable_path *writable, int file, const struct stat *status, mode_t mode) {
     if (S_ISLNK(status->st_mode)) return -EOPNOTSUPP;
     if (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)) return -EPERM;
     // Whoever ran such a file would become the helper's user, with no sandbox.
     if (!S_ISDIR(status->st_mode) && mode & (S_ISUID | S_ISGID)) return -EPERM;
     // What may be done with another's file is not for the helper to widen.
     bool widens = mode & ~status->st_mode & ~S_ISVTX || ~mode & status->st_mode & S_ISVTX;
-    if (widens && !is_own_file(question, writable_path, file)) return -EPERM;
+    if (widens && !is_own_file(question, writable, file)) return -EPERM;
     return chmod(bulkhead_path_of(file).text, mode) < 0 ? -errno : 0;
 }
 
@@ -89,11 +89,11 @@ static long change(const struct question *question, const struct form *form, int
     struct stat status;
     // The launcher may be root, with all the privileges that the helper lacks.
     if (fstat(file, &status) < 0 || status.st_uid != geteuid()) return -EPERM;
-    const struct writable_path *writable_path = bulkhead_gate_writable_path_of(question->gate, question->asker, file);
+    const struct writable_path *writable = bulkhead_gate_writable_path_of(question->gate, question->asker, file);
     // A socket in a granted folder is another's, and its mode says who may connect.
-    if (!writable_path || (S_ISSOCK(status.st_mode) && !writable_path->temporary_path)) return -EPERM;
+    if (!writable || (S_ISSOCK(status.st_mode) && !writable->temporary_path)) return -EPERM;
     switch (form->change) {
-    case MODE: return set_mode(question, writable_path, file, &status, (mode_t)values[0] & 07777);
+    case MODE: return set_mode(question, writable, file, &status, (mode_t)values[0] & 07777);
     case OWNER: return keep_owner(&status, (uid_t)values[0], (gid_t)values[1]);
     case TIMES: return set_times(question, file, values[0]);
     case NO_CHANGE: break;

@@ -115,8 +115,8 @@ long bulkhead_gate_open_in_proc(const struct question *question, const struct na
 // the grant's named pipes too, which a read-only mount leaves open.
 
 static bool is_guarded(const struct question *question, int file) {
-    const struct writable_path *writable_path = bulkhead_gate_writable_path_of(question->gate, question->asker, file);
-    return writable_path && writable_path->is_guarded;
+    const struct writable_path *writable = bulkhead_gate_writable_path_of(question->gate, question->asker, file);
+    return writable && writable->is_guarded;
 }
 
 /// Waiting in `open` for a reader would outlast the asker.

@@ -103,19 +103,12 @@ int bulkhead_gate_find_parent(const struct question *question, const struct name
     return bulkhead_gate_find(question->gate, question->asker, named->folder, parent, true);
 }
 
-static bool read_name(int file, char name[PATH_MAX]) {
-    ssize_t length = readlink(bulkhead_path_of(file).text, name, PATH_MAX);
-    if (length <= 0 || length == PATH_MAX) return false;
-    name[length] = 0;
-    return true;
-}
-
 /// A name alone would not do, since a handed file in the machine's /tmp has one like those in the helper's own.
-static bool is_on(const struct writable_path *writable_path, int process, uint64_t mount, const char *name) {
+static bool is_on(const struct writable_path *writable, int process, uint64_t mount, const char *name) {
     char top[PATH_MAX];
-    int file, error = walk(process, AT_FDCWD, writable_path->path, true, &file);
-    bool is_found = !error && is_same_place(place_of(file), (struct place){mount, writable_path->device, writable_path->inode}) &&
-                    read_name(file, top);
+    int file, error = walk(process, AT_FDCWD, writable->path, true, &file);
+    bool is_found = !error && is_same_place(place_of(file), (struct place){mount, writable->device, writable->inode}) &&
+                    bulkhead_name_of(file, top);
     if (file >= 0) close(file);
     if (!is_found) return false;
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
@@ -125,25 +118,25 @@ static bool is_on(const struct writable_path *writable_path, int process, uint64
 const struct writable_path *bulkhead_gate_writable_path_of(const struct gate *gate, int process, int file) {
     char name[PATH_MAX];
     uint64_t mount = place_of(file).mount;
-    if (!mount || !read_name(file, name)) return NULL;
+    if (!mount || !bulkhead_name_of(file, name)) return NULL;
     const struct writable_path *found = NULL;
-    for (const struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
+    for (const struct writable_path *writable = gate->holdings.writable_paths; writable; writable = writable->next) {
         // The temporary folders may lie within a granted one.
-        if ((!found || writable_path->temporary_path) && is_on(writable_path, process, mount, name)) found = writable_path;
+        if ((!found || writable->temporary_path) && is_on(writable, process, mount, name)) found = writable;
     }
     return found;
 }
 
 // Neither a link nor a rename crosses from one mount to another.
 bool bulkhead_gate_may_be_brought(const struct gate *gate, int process, int file) {
-    for (const struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
-        if (writable_path->temporary_path || writable_path->is_fenced) continue;
-        int top, error = walk(process, AT_FDCWD, writable_path->path, true, &top);
+    for (const struct writable_path *writable = gate->holdings.writable_paths; writable; writable = writable->next) {
+        if (writable->temporary_path || writable->is_fenced) continue;
+        int top, error = walk(process, AT_FDCWD, writable->path, true, &top);
         struct place place = error ? (struct place){0} : place_of(top);
         if (top >= 0) close(top);
         // The helper may have hidden the way there.
-        bool is_found = place.device == writable_path->device && place.inode == writable_path->inode;
-        if (is_found ? place.mount == place_of(file).mount : writable_path->device == place_of(file).device) return true;
+        bool is_found = place.device == writable->device && place.inode == writable->inode;
+        if (is_found ? place.mount == place_of(file).mount : writable->device == place_of(file).device) return true;
     }
     return false;
 }

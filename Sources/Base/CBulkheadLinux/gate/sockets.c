@@ -57,8 +57,8 @@ static long connect_inside(const struct question *question, int socket, const un
     }
     int file = bulkhead_gate_find(gate, question->asker, AT_FDCWD, address->local.sun_path, true);
     if (file < 0) return file;
-    const struct writable_path *writable_path = bulkhead_gate_writable_path_of(gate, question->asker, file);
-    bool is_own = writable_path && writable_path->temporary_path && !bulkhead_gate_may_be_brought(gate, question->asker, file);
+    const struct writable_path *writable = bulkhead_gate_writable_path_of(gate, question->asker, file);
+    bool is_own = writable && writable->temporary_path && !bulkhead_gate_may_be_brought(gate, question->asker, file);
     long result = is_own ? connect_to_file(socket, file) : -EPERM;
     close(file);
     return result;
@@ -79,9 +79,9 @@ static long judge_binding(const struct question *question, const union address *
     const char *name;
     strcpy(named.text, address->local.sun_path);
     int folder = bulkhead_gate_find_parent(question, &named, &name);
-    const struct writable_path *writable_path = folder < 0 ? NULL : bulkhead_gate_writable_path_of(question->gate, question->asker, folder);
+    const struct writable_path *writable = folder < 0 ? NULL : bulkhead_gate_writable_path_of(question->gate, question->asker, folder);
     if (folder >= 0) close(folder);
-    return writable_path && !writable_path->temporary_path ? -EACCES : GO_AHEAD;
+    return writable && !writable->temporary_path ? -EACCES : GO_AHEAD;
 }
 
 long bulkhead_gate_use_socket(const struct question *question) {
@@ -103,8 +103,8 @@ long bulkhead_gate_use_socket(const struct question *question) {
 
 /// A helper that may write outside its temporary folders could have put a link on the way to its socket.
 static bool may_have_been_diverted(const struct gate *gate, const char *path, int file) {
-    char name[PATH_MAX] = {0};
-    return bulkhead_may_write_granted(&gate->holdings) && (readlink(bulkhead_path_of(file).text, name, sizeof name - 1) < 0 || strcmp(name, path) != 0);
+    char name[PATH_MAX];
+    return bulkhead_may_write_granted(&gate->holdings) && (!bulkhead_name_of(file, name) || strcmp(name, path) != 0);
 }
 
 long bulkhead_gate_connect_granted(const struct question *question) {

@@ -94,8 +94,8 @@ static void add_folder(struct usage *usage, int parent, const char *name, int de
     if (entries) closedir(entries);
 }
 
-static bool is_measured(const struct usage *usage, const struct writable_path *writable_path) {
-    return writable_path && writable_path->temporary_path && (writable_path->is_in_memory || !usage->is_only_memory);
+static bool is_measured(const struct usage *usage, const struct writable_path *writable) {
+    return writable && writable->temporary_path && (writable->is_in_memory || !usage->is_only_memory);
 }
 
 static enum verdict judge_temporary_file(const struct usage *usage, int process, int file, const char *link) {
@@ -111,10 +111,10 @@ static void add_open_files(pid_t id, int process, void *usage) {
 
 static void add_temporary_files(struct usage *usage) {
     bool has_any = false;
-    for (const struct writable_path *writable_path = usage->gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) {
-        if (!is_measured(usage, writable_path)) continue;
+    for (const struct writable_path *writable = usage->gate->holdings.writable_paths; writable; writable = writable->next) {
+        if (!is_measured(usage, writable)) continue;
         has_any = true;
-        add_folder(usage, AT_FDCWD, writable_path->temporary_path, 0);
+        add_folder(usage, AT_FDCWD, writable->temporary_path, 0);
     }
     if (has_any) bulkhead_gate_visit_family(usage->gate, add_open_files, usage);
 }

@@ -116,28 +116,28 @@ static bool is_over_disk_limit(struct look *look) {
            bulkhead_cause_set(gate->cause, "It went over its TemporaryDiskLimit of %" PRIu64 " MiB.", limit >> 20);
 }
 
-static bool note_free_space(struct writable_path *writable_path, struct temporary_files *free) {
+static bool note_free_space(struct writable_path *writable, struct temporary_files *free) {
     struct statvfs system;
-    if (!writable_path->temporary_path || statvfs(writable_path->temporary_path, &system) < 0 || !system.f_blocks) return false;
+    if (!writable->temporary_path || statvfs(writable->temporary_path, &system) < 0 || !system.f_blocks) return false;
     *free = (struct temporary_files){system.f_bavail * system.f_frsize, system.f_files ? system.f_favail : INT64_MAX};
-    writable_path->free_bytes = larger(writable_path->free_bytes, free->bytes);
-    writable_path->free_files = larger(writable_path->free_files, free->count);
+    writable->free_bytes = larger(writable->free_bytes, free->bytes);
+    writable->free_files = larger(writable->free_files, free->count);
     return true;
 }
 
 /// Its files are counted only once the file system has lost that much room.
 static bool is_using_up_disk(struct look *look) {
     struct gate *gate = look->gate;
-    for (struct writable_path *writable_path = gate->holdings.writable_paths; writable_path && !gate->limits.temporary_bytes; writable_path = writable_path->next) {
+    for (struct writable_path *writable = gate->holdings.writable_paths; writable && !gate->limits.temporary_bytes; writable = writable->next) {
         struct temporary_files free;
-        if (!note_free_space(writable_path, &free)) continue;
-        struct temporary_files most = {share_of(writable_path->free_bytes), share_of(writable_path->free_files)};
-        if (is_within(look, writable_path->free_bytes - free.bytes, most.bytes, BYTES_PER_MILLISECOND) && writable_path->free_files - free.count <= most.count) continue;
+        if (!note_free_space(writable, &free)) continue;
+        struct temporary_files most = {share_of(writable->free_bytes), share_of(writable->free_files)};
+        if (is_within(look, writable->free_bytes - free.bytes, most.bytes, BYTES_PER_MILLISECOND) && writable->free_files - free.count <= most.count) continue;
         struct temporary_files used = bulkhead_measure_temporary_files(gate, most.bytes);
         if (used.bytes <= most.bytes && used.count <= most.count) {
             // Others have taken the room. The helper's share of the rest counts from now.
-            writable_path->free_bytes = free.bytes + used.bytes;
-            writable_path->free_files = free.count + used.count;
+            writable->free_bytes = free.bytes + used.bytes;
+            writable->free_files = free.count + used.count;
             continue;
         }
         return bulkhead_cause_set(gate->cause, "Its temporary files took three quarters of the free %s, which is the most without a TemporaryDiskLimit.",
@@ -197,7 +197,7 @@ static void look(struct gate *gate) {
 }
 
 void bulkhead_watch_start(struct gate *gate) {
-    for (struct writable_path *writable_path = gate->holdings.writable_paths; writable_path; writable_path = writable_path->next) note_free_space(writable_path, &(struct temporary_files){0});
+    for (struct writable_path *writable = gate->holdings.writable_paths; writable; writable = writable->next) note_free_space(writable, &(struct temporary_files){0});
     gate->watch.memory = UINT64_MAX;
     gate->watch.next_look = milliseconds_now() + FIRST_MILLISECONDS;
 }

@@ -22,9 +22,9 @@ enum verdict : uint32_t {
 
 bool bulkhead_has_guarded_path(const struct launch *launch) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
-    for (const struct writable_path *writable_path = confinement ? confinement->holdings.writable_paths : NULL; writable_path; writable_path = writable_path->next) {
+    for (const struct writable_path *writable = confinement ? confinement->holdings.writable_paths : NULL; writable; writable = writable->next) {
         // One that takes another folder's place is there only in namespaces.
-        if (writable_path->is_guarded && (launch->result.layers & bulkhead_layer_namespaces || writable_path->is_in_place)) return true;
+        if (writable->is_guarded && (launch->result.layers & bulkhead_layer_namespaces || writable->is_in_place)) return true;
     }
     return false;
 }

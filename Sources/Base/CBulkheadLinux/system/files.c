@@ -31,6 +31,13 @@ struct descriptor_path bulkhead_path_of(int descriptor) {
     return path;
 }
 
+bool bulkhead_name_of(int file, char name[PATH_MAX]) {
+    ssize_t length = readlink(bulkhead_path_of(file).text, name, PATH_MAX);
+    if (length <= 0 || length == PATH_MAX) return false;
+    name[length] = 0;
+    return true;
+}
+
 BULKHEAD_BEGIN_UNSANITIZED
 
 long bulkhead_write_file(int folder, const char *path, const char *text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -17,6 +18,9 @@ struct descriptor_path {
 };
 
 struct descriptor_path bulkhead_path_of(int descriptor);
+
+/// The path that the kernel has for an open file. Returns false if there is none, or it is too long.
+bool bulkhead_name_of(int file, char name[PATH_MAX]);
 
 // A new process may call these two before it execs, since they allocate nothing.
 
