@@ -24,7 +24,7 @@ static int open_process(pid_t id) {
 long bulkhead_gate_status(int process, const char *name) {
     char text[8192], start[32];
     snprintf(start, sizeof start, "\n%s:", name);
-    char *rest = bulkhead_read_file(process, "status", text, sizeof text) ? strstr(text, start) : NULL;
+    char *rest = bulkhead_read_start(process, "status", text, sizeof text) ? strstr(text, start) : NULL;
     if (rest) rest += strlen(start);
     long number = 0;
     while (rest && *rest == '\t') number = strtol(rest, &rest, 0);

@@ -174,7 +174,7 @@ static bool borrows_memory(int process) {
     enum { HAS_NOT_EXECUTED = 0x40, FEW_FAULTS = 128 };
     char text[1024];
     unsigned long flags, faults;
-    const char *rest = bulkhead_read_file(process, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    const char *rest = bulkhead_read_start(process, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
     return rest && sscanf(rest, ") %*c %*d %*d %*d %*d %*d %lu %lu", &flags, &faults) == 2 && flags & HAS_NOT_EXECUTED && faults < FEW_FAULTS;
 }
 

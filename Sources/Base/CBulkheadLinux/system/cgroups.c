@@ -14,7 +14,7 @@
 
 bool bulkhead_read_setting(const char *folder, const char *name, char text[SETTING_BYTES]) {
     char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && bulkhead_read_file(AT_FDCWD, path, text, SETTING_BYTES);
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && bulkhead_read_start(AT_FDCWD, path, text, SETTING_BYTES);
 }
 
 uint64_t bulkhead_number_after(const char *text, const char *label) {

@@ -16,7 +16,7 @@ DIR *bulkhead_open_folder(int parent, const char *name) {
     return entries;
 }
 
-bool bulkhead_read_file(int folder, const char *path, char *text, size_t size) {
+bool bulkhead_read_start(int folder, const char *path, char *text, size_t size) {
     int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
     size_t count = 0;
     for (ssize_t added; file >= 0 && (added = read(file, text + count, size - 1 - count)) > 0;) count += (size_t)added;

@@ -10,7 +10,7 @@
 DIR *bulkhead_open_folder(int parent, const char *name);
 
 /// Reads the start of a file as text. Returns whether there was any.
-bool bulkhead_read_file(int folder, const char *path, char *text, size_t size);
+bool bulkhead_read_start(int folder, const char *path, char *text, size_t size);
 
 /// A path by which this thread can name one of its descriptors.
 struct descriptor_path {
