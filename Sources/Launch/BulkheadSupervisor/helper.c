@@ -19,13 +19,13 @@ static size_t read_sealed(int file, char *text, size_t size) {
     return count < 0 ? 0 : (size_t)count;
 }
 
-static size_t count_of(bulkhead_list list) { return *list ? 1 + count_of(list + 1) : 0; }
+static size_t count_of(bulkhead_strings list) { return *list ? 1 + count_of(list + 1) : 0; }
 
 /// Fills `settings` with the host's values, only for the names that the unit lists, and then with the unit's own.
 static void list_settings(const char **settings, const struct bulkhead_plan *unit, int from_host) {
     static char entries[(1 << 20) + 1];
     const char *end = entries + read_sealed(from_host, entries, sizeof entries);
-    for (bulkhead_list name = unit->variables; *name; name++) {
+    for (bulkhead_strings name = unit->variables; *name; name++) {
         const char *entry = entries;
         size_t length = strlen(*name);
         while (entry < end && (strncmp(entry, *name, length) != 0 || entry[length] != '=')) entry += strlen(entry) + 1;

@@ -134,7 +134,7 @@ static void bar_missing_paths(const struct bulkhead_plan *plan) {
         const char *choice = strstr(rule->path, "/./");
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%.*s", choice ? (int)(choice - rule->path) : PATH_MAX, rule->path);
-        for (bulkhead_list folder = plan->private_folders; *folder && rule->access == bulkhead_access_write; folder++) {
+        for (bulkhead_strings folder = plan->private_folders; *folder && rule->access == bulkhead_access_write; folder++) {
             size_t length = strlen(*folder);
             if (strncmp(path, *folder, length) != 0 || path[length] != '/' || access(path, F_OK) == 0) continue;
             bulkhead_make_parents(path);

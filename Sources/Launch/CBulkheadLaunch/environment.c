@@ -47,7 +47,7 @@ static void apply(struct environment *environment, const char *setting) {
     set(environment, setting, equals ? equals + 1 : NULL);
 }
 
-static bool is_among(bulkhead_list names, const char *entry) {
+static bool is_among(bulkhead_strings names, const char *entry) {
     while (names && *names && !have_same_name(*names, entry)) names++;
     return names && *names;
 }
@@ -67,7 +67,7 @@ char **bulkhead_environment_make(const struct bulkhead_plan *plan, const char *h
     for (char **entry = environ; entry && *entry; entry++) {
         if (is_passed_on(plan, *entry)) apply(&environment, *entry);
     }
-    for (bulkhead_list setting = plan->settings; setting && *setting; setting++) apply(&environment, *setting);
+    for (bulkhead_strings setting = plan->settings; setting && *setting; setting++) apply(&environment, *setting);
     if (plan->is_confined && !plan->is_enhanced) set(&environment, "PATH", BULKHEAD_HELPER_PATH);
     if (home) set(&environment, "TMPDIR", home);
     if (home) set(&environment, "HOME", home);

@@ -109,7 +109,7 @@ static bool allow_files(const struct bulkhead_plan *plan, struct bulkhead_helper
         if (!allow(helper, plan->rules[index])) return false;
     }
     const char *credentials = getenv("CREDENTIALS_DIRECTORY");
-    for (bulkhead_list name = plan->credentials; credentials && name && *name; name++) {
+    for (bulkhead_strings name = plan->credentials; credentials && name && *name; name++) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s", credentials, *name) >= PATH_MAX || is_placeholder(path)) continue;
         if (!allow(helper, (struct bulkhead_rule){path, bulkhead_access_read_files, true, -1})) return false;
@@ -119,7 +119,7 @@ static bool allow_files(const struct bulkhead_plan *plan, struct bulkhead_helper
         !allow(helper, (struct bulkhead_rule){plan->runtime_folder, bulkhead_access_write, true, -1})) {
         return false;
     }
-    for (bulkhead_list folder = plan->private_folders; folder && *folder; folder++) {
+    for (bulkhead_strings folder = plan->private_folders; folder && *folder; folder++) {
         if (bulkhead_confinement_allow_private(helper->confinement, *folder) < 0) return fail(helper, "open", *folder, NULL);
     }
     return !helper->temporary_folder || bulkhead_confinement_allow_temporary(helper->confinement, helper->temporary_folder) == 0 ||
@@ -158,7 +158,7 @@ static bool confine(const struct bulkhead_plan *plan, struct bulkhead_choices ch
 static bool spawn(const struct bulkhead_plan *plan, struct bulkhead_helper *helper, struct bulkhead_spawn_request request) {
     char *home = helper->temporary_folder ? format("%s" BULKHEAD_TEMPORARY_HOME, helper->temporary_folder) : NULL;
     char **environment = bulkhead_environment_make(plan, home);
-    request.environment = (bulkhead_list)environment;
+    request.environment = (bulkhead_strings)environment;
     if (plan->is_confined) request.directory = home ? home : "/";
     struct bulkhead_spawn_result process = bulkhead_spawn(&request);
     bulkhead_environment_free(environment);

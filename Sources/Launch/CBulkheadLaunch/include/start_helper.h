@@ -17,7 +17,7 @@ struct bulkhead_rule {
 };
 
 /// A list that ends with a null. A null list is empty.
-typedef const char *_Nullable const *_Nullable bulkhead_list;
+typedef const char *_Nullable const *_Nullable bulkhead_strings;
 
 /// All that it points to is borrowed, and so are its descriptors, each of which is -1 for none.
 struct bulkhead_plan {
@@ -28,16 +28,16 @@ struct bulkhead_plan {
     /// What its temporary folder's name has after the prefix, or null if it has no such folder.
     const char *_Nullable temporary_family;
     /// The names of the launcher's variables that it gets, besides those that every helper does.
-    bulkhead_list variables;
+    bulkhead_strings variables;
     /// Whether the launcher's environment is a unit's, whose BULKHEAD_ variables and SWIFT_BACKTRACE are for the helper.
     bool passes_unit_variables;
     /// These apply afterwards, in order. Each is NAME=value, or a NAME to remove.
-    bulkhead_list settings;
+    bulkhead_strings settings;
     const char *_Nullable signers;
     /// The names of files in the launcher's CREDENTIALS_DIRECTORY.
-    bulkhead_list credentials;
+    bulkhead_strings credentials;
     /// A /tmp or /dev/shm that a manager has made the helper's own.
-    bulkhead_list private_folders;
+    bulkhead_strings private_folders;
     /// These are absolute, and are made if they are missing.
     const char *_Nullable state_folder, *_Nullable runtime_folder;
     const struct bulkhead_rule *_Nullable rules;
