@@ -16,7 +16,7 @@ DIR *bulkhead_open_folder(int parent, const char *name) {
     return entries;
 }
 
-bool bulkhead_read_file(int folder, const char *path, char *text, size_t size) {
+bool bulkhead_read_start(int folder, const char *path, char *text, size_t size) {
     int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
     size_t count = 0;
     for (ssize_t added; file >= 0 && (added = read(file, text + count, size - 1 - count)) > 0;) count += (size_t)added;
@@ -29,6 +29,13 @@ struct descriptor_path bulkhead_path_of(int descriptor) {
     struct descriptor_path path;
     snprintf(path.text, sizeof path.text, "/proc/thread-self/fd/%d", descriptor);
     return path;
+}
+
+bool bulkhead_name_of(int file, char name[PATH_MAX]) {
+    ssize_t length = readlink(bulkhead_path_of(file).text, name, PATH_MAX);
+    if (length <= 0 || length == PATH_MAX) return false;
+    name[length] = 0;
+    return true;
 }
 
 BULKHEAD_BEGIN_UNSANITIZED

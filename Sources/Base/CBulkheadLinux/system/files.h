@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,7 +10,7 @@
 DIR *bulkhead_open_folder(int parent, const char *name);
 
 /// Reads the start of a file as text. Returns whether there was any.
-bool bulkhead_read_file(int folder, const char *path, char *text, size_t size);
+bool bulkhead_read_start(int folder, const char *path, char *text, size_t size);
 
 /// A path by which this thread can name one of its descriptors.
 struct descriptor_path {
@@ -17,6 +18,9 @@ struct descriptor_path {
 };
 
 struct descriptor_path bulkhead_path_of(int descriptor);
+
+/// The path that the kernel has for an open file. Returns false if there is none, or it is too long.
+bool bulkhead_name_of(int file, char name[PATH_MAX]);
 
 // A new process may call these two before it execs, since they allocate nothing.
 
