@@ -5,7 +5,8 @@ import Testing
 @Suite(.timeLimit(.minutes(5))) struct EventTests {
     @Test func alarmsFireInOrderUnlessMovedOrCancelled() throws {
         let poller = try Poller()
-        let (timers, fired) = (try Timers(poller: poller), Lock<[Int]>([]))
+        let timers = try Timers(poller: poller)
+        let fired = Lock<[Int]>([])
         let alarms = (0..<3000).map { _ in Alarm() }
         for shift in [5000, 1] {
             for (number, alarm) in alarms.enumerated().shuffled() {
@@ -21,9 +22,11 @@ import Testing
     }
 
     @Test func aMutedWatchIsNotRetried() throws {
-        let (poller, calls) = (try Poller(), Lock(0))
+        let poller = try Poller()
+        let calls = Lock(0)
         var ends = try DescriptorPair.sockets()
-        let (near, far) = (Socket(ends.takeFirst()), Socket(ends.takeSecond()))
+        let near = Socket(ends.takeFirst())
+        let far = Socket(ends.takeSecond())
         let watch = try poller.watch(near.descriptor) { _ in calls.withLock { $0 += 1 } }
         try far.send("x")
         poller.poll(waiting: true) {}

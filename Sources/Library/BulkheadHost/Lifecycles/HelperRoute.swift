@@ -74,11 +74,11 @@ final class HelperRoute: CallDestination {
             if let loss = call.loss { return loss }
             try await stateHolder?.reportLoss(to: call)
             let helper = try await calls.waiting { try await claim(for: call) }
-            let claim = Lease { helper.supply.release(helper) }
+            let lease = Lease { helper.supply.release(helper) }
             try await stateHolder?.reportLoss(to: call, beforeUsing: helper)
             let outcome = await helper.send(call)
-            outcome.leaseStreams(claim)
-            extendLifetime(claim)
+            outcome.leaseStreams(lease)
+            extendLifetime(lease)
             guard case .error(let error) = outcome else { return outcome }
             if error.code == .timedOut, let delay = helper.startDelay {
                 return .error(BulkheadError(code: .timedOut, message: "\(error.message) \(delay)"))

@@ -3,6 +3,7 @@ internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
+internal import BulkheadTrust
 
 /// The owner of one helper process and of the connection to it, from before its launch until it has gone. It does what
 /// `HelperLifetime` decides.
