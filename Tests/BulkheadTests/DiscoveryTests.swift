@@ -64,8 +64,13 @@ import Testing
         #expect(try await Int(runHost("enhanced", "pid", at: host)[0]) != nil)
         chmod(helper, 0o757)
         #expect(try await runHost("enhanced", "pid", at: host)[0].contains("any user can change it"))
-        chmod(helper, 0o755)
-        guard chown(helper, 12345, 12345) == 0 else { return }
+    }
+
+    @Test(.enabled(if: geteuid() == 0, "Only root can give a file to another user."))
+    func aHelperThatBelongsToAnotherUserIsPassedOver() async throws {
+        let helper = try await scratch.install("BulkheadEnhancedHelper", as: "my bin/helper")
+        #expect(try await Int(runHost("enhanced", "pid", at: host)[0]) != nil)
+        try #require(chown(helper, 12345, 12345) == 0)
         #expect(try await runHost("enhanced", "pid", at: host)[0].contains("belongs to another user"))
     }
 
