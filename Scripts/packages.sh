@@ -19,6 +19,17 @@ show_help() { exec sed -n '2,/^set/s/^# \?//p' "$0"; }
 # shellcheck disable=SC2034
 bulkhead_packages=(libseccomp-dev libsystemd-dev pkg-config)
 
+# What building and running the tests needs.
+# shellcheck disable=SC2034
+test_packages=(
+    "${bulkhead_packages[@]}" libpng-dev libarchive-{dev,tools} libprotobuf-c-dev protobuf-compiler binutils util-linux
+    libcurl4-openssl-dev libsodium23 libssl-dev libsqlite3-dev zlib1g-dev openssl ca-certificates socat systemd man-db zsh fish
+)
+
+# The scripts in Tests/EndToEnd that compile Bulkhead again in another way. Scripts/test leaves them to Scripts/test-release.
+# shellcheck disable=SC2034
+slow_scripts=(packaging thumbnails swiftbuild races)
+
 # The modules that users import, apart from those with Apple's names, which only re-export the first.
 # shellcheck disable=SC2034
 public_modules=(Bulkhead BulkheadTesting BulkheadFetch BulkheadVault BulkheadVaultVerifier)

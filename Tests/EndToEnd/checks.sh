@@ -45,13 +45,39 @@ logged() { grep -qE -- "$1" log; }
 # False in an emulator, where there is time only for checks that depend on the kernel or on systemd's version.
 is_thorough() { [[ -z ${BULKHEAD_TEST_EMULATED-} ]]; }
 
-not() { ! "$@"; }
-
-# says PATTERN COMMAND...: the command's output matches.
-says() {
-    "${@:2}" >log 2>&1 || true
-    logged "$1"
+# not COMMAND...: the command runs, and fails. The shell's statuses for a command that it can't run don't count.
+not() {
+    local status=0
+    "$@" || status=$?
+    ((status != 0 && status != 126 && status != 127))
 }
+
+# lacks [GREP OPTION...] PATTERN FILE...: the files can be read, and no line of them matches.
+lacks() {
+    local status=0
+    grep -qE "$@" || status=$?
+    ((status == 1))
+}
+
+# says PATTERN COMMAND...: the command succeeds, and its output matches. The fixtures that take a list of steps print
+# each step's error and carry on, so they succeed even when a call fails.
+says() { exits 0 "${@:2}" && logged "$1"; }
+
+# refuses PATTERN COMMAND...: the command fails, and its output matches.
+refuses() { not "${@:2}" >log 2>&1 && logged "$1"; }
+
+# prints_nothing COMMAND...: the command succeeds, and its standard output is empty.
+prints_nothing() {
+    local output
+    output=$("$@") && [[ -z $output ]]
+}
+
+# links PATTERN EXECUTABLE: the name of a library that the executable needs matches.
+links() { says "NEEDED.*($1)" readelf --dynamic "$2"; }
+does_not_link() { exits 0 readelf --dynamic "$2" && lacks "NEEDED.*($1)" log; }
+
+# has_ended ID: the argument is a process's ID, and that process has exited.
+has_ended() { [[ $1 =~ ^[1-9][0-9]*$ ]] && ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 
 eventually() {
     local try

@@ -17,7 +17,6 @@ colour() {
 }
 darkest() { ffmpeg -v error -i "$1" -f rawvideo -pix_fmt gray - | od -An -v -tu1 -w1 | sort -n | sed -n 1p; }
 offset_of() { grep -aboF "$1" "$2" | sed -n '1s/:.*//p'; }
-links_libvips() { readelf --dynamic "app/$1" | grep libvips >/dev/null; }
 
 video='-a clip%d é.mp4'
 scenes=()
@@ -67,14 +66,14 @@ if [[ $launcher != direct ]]; then
 fi
 
 check "the video's index is at its end" test "$(offset_of moov "./$video")" -gt "$(offset_of mdat "./$video")"
-check "the helper links libvips" links_libvips ImageHelper
-check "the host does not" not links_libvips converter
+check "the helper links libvips" links libvips app/ImageHelper
+check "the host does not" does_not_link libvips app/converter
 jobs_hold
 ffmpeg -v error -f lavfi -i color=red:d=0.04 -f lavfi -i sine=d=5 short.mp4
 check "a video of one frame, with longer sound, gives that frame" exits 0 converter frame out short.mp4
-check "no result is replaced" says 'File exists' converter thumbnail out photo.png
-check "a video is no document" says "^cut.mp4: LibreOffice can't read it" converter pdf out cut.mp4
-check "nor an image" says '^cut.mp4: libvips: ' converter thumbnail out cut.mp4
+check "no result is replaced" refuses 'File exists' converter thumbnail out photo.png
+check "a video is no document" refuses "^cut.mp4: LibreOffice can't read it" converter pdf out cut.mp4
+check "nor an image" refuses '^cut.mp4: libvips: ' converter thumbnail out cut.mp4
 check "bulkhead call takes the helper's progress" exits 0 "$root/.build/debug/bulkhead" call app/ImageHelper convert \
     '["photo.png", "photo.png", {"write": "called.png"}]'
 check "explain has no advice for ffmpeg" says 'No helper was denied anything' "$root/.build/debug/bulkhead" explain app/converter frame again "$video"

@@ -13,6 +13,7 @@ check "with none installed, the error says so" says '^helperNotFound.*no extensi
 write_extension open one
 check "a monitor sees one come, in folders that didn't exist" prints '0/0/0|0/1/0' \
     host open counts "shell=bulkhead add ${placement[*]} app/BulkheadPluginHost one >&2" await-counts=0/1/0
+check "its files are there" test "$(files)" != "$before"
 check "it is refused until it is approved" says "^notApproved: The extension 'org.test.one' needs approval" host open echo=hi
 check "the tool's list says so" says '^bulkhead.open +one +[a-z]+ +unapproved' tool list
 check "a monitor sees the tool approve it" prints '0/1/0|1/0/0' \
@@ -44,7 +45,7 @@ check "an identity that was kept is checked again at launch" says '^notApproved.
     on two "shell=echo >>'$folder/org.test.two/two'" echo=hi
 
 write_extension open bad "$(may readPath /etc/shadow)"
-check "one that asks for too much isn't installed" says "asks to read /etc/shadow, which 'bulkhead.open' doesn't allow" add bad
+check "one that asks for too much isn't installed" refuses "asks to read /etc/shadow, which 'bulkhead.open' doesn't allow" add bad
 cp -R bad "$folder/org.test.bad"
 mkdir "$folder"/{empty,garbled}
 cp one/one "$folder/garbled" && echo '{"point": ' >"$folder/garbled/one.bulkhead.json"
@@ -70,18 +71,18 @@ check "and can be replaced" prints hi host open enable=org.test.one echo=hi
 write_extension open linked
 mkdir linked/x.resources && ln -s /etc/passwd linked/x.resources/stolen
 sed -i 's/"permissions"/"resources": ["x.resources"], &/' linked/linked.bulkhead.json
-check "a link out of its folder isn't copied" says 'a link that leads out of its folder' add linked
+check "a link out of its folder isn't copied" refuses 'a link that leads out of its folder' add linked
 ln -sf ../linked.bulkhead.json linked/x.resources/stolen
-check "nor one to a neighbour, which may be the user's" says 'a link that leads out of its folder' add linked
+check "nor one to a neighbour, which may be the user's" refuses 'a link that leads out of its folder' add linked
 touch linked/x.resources/own && ln -sf own linked/x.resources/stolen
 check "one among its resources is" exits 0 add linked
 tool remove linked >log
 write_extension open left && sed -i 's/org.test.left/org.dpkg-left/' left/*.json
-check "an identifier that would be passed over is refused" says 'leftover' add left
+check "an identifier that would be passed over is refused" refuses 'leftover' add left
 write_extension open evil && sed -i 's|org.test.evil|../../evil|' evil/evil.bulkhead.json
-check "nor can an identifier lead elsewhere" says 'bundle identifier is not' add evil
+check "nor can an identifier lead elsewhere" refuses 'bundle identifier is not' add evil
 write_extension open slip "$(may fetchHost a.org '"pin": []')"
-check "a misspelt key is named" says "unknown key 'permissions.pin'; write one of .*permissions.pins" add slip
+check "a misspelt key is named" refuses "unknown key 'permissions.pin'; write one of .*permissions.pins" add slip
 write_extension plugin closed
 check "a closed point takes none" exits 1 add closed
 
@@ -95,7 +96,7 @@ if [[ $launcher == direct ]]; then
         stage/usr/lib/systemd/system/bulkhead.open.ext.org.test.vendor@.service
 else
     service=$(systemctl "$launcher" show -P FragmentPath bulkhead.open.ext.org.test.one@x.service)
-    check "the supervisor loads none of an extension's libraries" not grep -q '^Environment=.*LD_LIBRARY_PATH' "$service"
+    check "the supervisor loads none of an extension's libraries" lacks '^Environment=.*LD_LIBRARY_PATH' "$service"
     sed -i -E 's/--(policy|confinement) [0-9a-f]*/--\1 0/' "$service" && systemctl "$launcher" daemon-reload
     check "a unit from another definition than the host's is refused" says '^launchFailed.*another definition' on one echo=hi
     check "installing again repairs it, and keeps the approval" prints 'enabled|hi' on one "$install=one" echo=hi
@@ -111,4 +112,4 @@ check "the host removes one that it is running" says "^helperNotFound: The exten
     on one echo=hi remove=org.test.one await-stop echo=hi
 check "the tool removes the other" exits 0 tool remove two
 check "no file is left" test "$(files)" == "$before"
-[[ $launcher == direct ]] || check "and no unit" test -z "$(systemctl "$launcher" list-units --plain --no-legend 'bulkhead.*')"
+[[ $launcher == direct ]] || check "and no unit" prints_nothing systemctl "$launcher" list-units --plain --no-legend 'bulkhead.*'

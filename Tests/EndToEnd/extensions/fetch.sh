@@ -93,7 +93,7 @@ done
 check "a backup pin is accepted" says '^200' on pinned "get=$good/"
 check "a key that isn't pinned is refused" says '^pinMismatch' on pinned "get=https://127.0.0.1:${port[tls12]}/"
 write_extension open lonely "$(may fetchHost 127.0.0.1 "\"pins\": [\"$(pin good)\"]")"
-check "a pin needs a backup" says 'pins need a backup' add lonely
+check "a pin needs a backup" refuses 'pins need a backup' add lonely
 
 check "a header can be set" prints '200 a, b GET / x-test=a b' on web "header=$good/ X-Test a b"
 check "but not Host" says '^badRequest' on web "header=$good/ Host elsewhere.invalid"
@@ -109,6 +109,10 @@ gets() {
 ok='HTTP/1.1 200 OK\r\n' chunks='Transfer-Encoding: chunked\r\n'
 coded() { gets "$1" "${ok}Content-Encoding: $2\r\n${3-}\r\n"; }
 printf 'the whole body' | gzip >body.gzip
+check "a compressed body is decoded" coded '^200  the whole body$' gzip <body.gzip
+
+# The rest is about how a response is parsed, which is the same under every launcher.
+[[ $launcher == direct ]] || exit 0
 tail -c +11 body.gzip | head -c -8 >body.bare
 { printf '\x78\x9c' && cat body.bare && printf '\x27\x98\x05\x4f'; } >body.zlib
 gzip <body.zlib >body.both

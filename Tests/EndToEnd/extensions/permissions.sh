@@ -84,8 +84,7 @@ check "the host refuses a point that wasn't declared" says '^inner permissionDen
 check "one with no such permission reaches none" says '^inner permissionDenied.*UsePoint.*@Declaration' on none 'relay=echo hi'
 cp app/BulkheadPluginHelper app/.caller
 check "the tool can stand in for the host" prints '"allowed"' bulkhead call app/.caller perform '["relay", "read /etc/group"]'
-is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
-check "a callee ends with its caller" eventually is_gone "$(on all relay=pid)"
+check "a callee ends with its caller" eventually has_ended "$(on all relay=pid)"
 [[ $launcher != direct ]] || check "a chain without end is cut off" says 'too many helpers' on all relay-forever
 
 write_extension open namesake && sed -i 's/"org.test.namesake"/"org.test.namesake", "name": "BulkheadPluginHelper"/' namesake/*.json
@@ -107,7 +106,7 @@ else
     journal() { journalctl -o cat -t bulkhead.open.ext.org.test.none >log && [[ $(grep -c 'forged\|<hash:' log) == 4 ]]; }
     eventually journal
     check "levels reach the journal" test "$(journalctl -o cat -t bulkhead.open.ext.org.test.none -p warning..warning | wc -l)" == 1
-    check "but none that writes to every terminal" test -z "$(journalctl -o cat -t bulkhead.open.ext.org.test.none -p alert)"
+    check "but none that writes to every terminal" prints_nothing journalctl -o cat -t bulkhead.open.ext.org.test.none -p alert
     warning='' fault='' error=''
 fi
 check "a value is private unless it is public, and stays on its line" \
@@ -115,4 +114,4 @@ check "a value is private unless it is public, and stays on its line" \
 check "a hash is the same only for the same value" test "$(grep -E "^.org.test.none. ${error}probe: <hash:" log | uniq -c | awk '{ printf $1 }')" == 21
 check "what is printed can't steer the terminal" grep -qxF "[org.test.none] $fault\\u{1b}[2J" log
 check "or pass for another's line" grep -qxF '[org.test.none] bulkhead-supervisor: forged' log
-check "debug messages are dropped" not logged unseen
+check "debug messages are dropped" lacks unseen log

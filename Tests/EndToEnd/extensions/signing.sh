@@ -15,13 +15,13 @@ sign() { bulkhead sign --key "$1.key" "$2/$2" &>log; }
 write_extension signed tool
 mkdir tool/x.resources && echo one >tool/x.resources/data
 sed -i 's/"permissions"/"resources": ["x.resources"], &/' tool/tool.bulkhead.json
-check "an unsigned one is refused" says "it is not signed, and must be signed with $required" add tool
+check "an unsigned one is refused" refuses "it is not signed, and must be signed with $required" add tool
 sign other tool
-check "so is one with the wrong key" says "it is signed with the key $other, and must" add tool
+check "so is one with the wrong key" refuses "it is signed with the key $other, and must" add tool
 check "verify takes any key" exits 0 bulkhead verify tool/tool
 check "unless it is told which" exits 1 bulkhead verify --key "$required" tool/tool
 sed -i "s/$other/$required/" tool/tool.signature
-check "naming another's key is no use" says 'not made by the key that it names' add tool
+check "naming another's key is no use" refuses 'not made by the key that it names' add tool
 sign right tool
 check "a digest is b2sum's" grep -q "$(b2sum -l 256 <tool/tool | cut -d ' ' -f 1)" tool/tool.signature
 check "the right key is accepted" exits 0 add tool

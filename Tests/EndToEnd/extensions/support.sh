@@ -53,9 +53,10 @@ approved() { write_extension open "$@" && add "$1" &>log && tool enable "$1" &>l
 # on NAME STEP...: has the host call that extension.
 on() { host open "choose=org.test.$1" "${@:2}"; }
 
-# prints TEXT COMMAND...: the command's standard output is exactly this, with its lines joined by |.
+# prints TEXT COMMAND...: the command succeeds, and its standard output is exactly this, with its lines joined by |.
 prints() {
-    "${@:2}" >output 2>log || true
+    local status=0
+    "${@:2}" >output 2>log || status=$?
     cat output >>log
-    [[ $(paste -sd '|' output) == "$1" ]]
+    ((status == 0)) && [[ $(paste -sd '|' output) == "$1" ]]
 }

@@ -37,7 +37,7 @@ all="seccomp, landlock, namespaces$cgroup"
 check "an unconfined helper can do it all" holds unconfined none
 sed -n 's/^note: /     /p' log
 check "the table holds" both_hold "$all"
-check "and the comparison would notice another level's results" says '^Run a program: allowed' compare enhanced
+check "and the comparison would notice another level's results" refuses '^Run a program: allowed' compare enhanced
 check "without namespaces" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces --
 check "or with ones in which nothing can be mounted" both_hold "seccomp, landlock$cgroup" "$lesser" no-mounts --
 check "which can be turned off" holds enhanced "seccomp, landlock$cgroup" env BULKHEAD_SANDBOX=no-namespaces
@@ -75,7 +75,7 @@ if [[ $cgroup ]]; then
         check "a cgroup ends the $level helper" says '^helperExited.*memory limit of 64 MiB' puppet "fill=$level" "layers=$level"
         check "and the next starts" logged '^layers'
     done
-    no_scope_is_left() { [[ -z $(manager list-units --plain --no-legend --all 'bulkhead-*.scope') ]]; }
+    no_scope_is_left() { prints_nothing manager list-units --plain --no-legend --all 'bulkhead-*.scope'; }
     check "no scope is left" eventually no_scope_is_left
 fi
 
@@ -129,7 +129,7 @@ kill $stalled
 denied_by() {
     sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/Launch/CBulkheadFilter/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
         tr -d '"' | tr ' ' '\n' | grep -xFf <(systemd-analyze syscall-filter @known | tr -d ' ') |
-        grep -vxFf <(manager show -P SystemCallFilter "$1" | tr ' ' '\n') | sort -u | xargs
+        sort -u | comm -23 - <(manager show -P SystemCallFilter "$1" | tr ' ' '\n' | sort -u) | xargs
 }
 check "a unit allows every call that the default level does" says '^$' denied_by bulkhead.table-standard.Puppet@x.service
 check "and under EnhancedSecurity, all but those of the default level and of writers" says '^chown fchown fchownat lchown setresuid setreuid setuid$' \

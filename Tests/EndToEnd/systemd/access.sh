@@ -8,10 +8,9 @@ source "$(dirname "$0")/support.sh"
 install_for() { bulkhead install --system "$@" app/BulkheadProbeHost; }
 as_user() { setpriv --reuid "$1" --regid 65533 --clear-groups app/BulkheadProbeHost enhanced resource; }
 exposure() { systemd-analyze security "$1" | sed -n 's/.*Overall exposure level.*: \([0-9.]*\) .*/\1/p'; }
-gone() { [[ ! -d /proc/$1 ]]; }
 
-check "an ordinary user can't install for the system" says 'needs root' as_nobody "$root/.build/debug/bulkhead" install --system app/BulkheadProbeHost
-check "an unknown user is refused" says "no user 'nonesuch'" install_for --allow-user nonesuch
+check "an ordinary user can't install for the system" refuses 'needs root' as_nobody "$root/.build/debug/bulkhead" install --system app/BulkheadProbeHost
+check "an unknown user is refused" refuses "no user 'nonesuch'" install_for --allow-user nonesuch
 install_for &>/dev/null
 check "the installing user may connect" says '^Hello' host enhanced resource
 check "another is refused, and doesn't fall back" says "^launchFailed.*doesn't let this user connect" as_user nobody
@@ -38,7 +37,7 @@ check "access can be changed while a shared service runs" exits 0 install_for --
 check "and it then serves the new users" says '^1$' as_nobody app/BulkheadProbeHost shared count=a
 if is_thorough; then
     check "an upgrade keeps who may connect" says '^May connect: root, nobody, daemon, bin$' install_for
-    check "a second installation elsewhere is refused" says 'already installed' install_for --prefix /opt/other
+    check "a second installation elsewhere is refused" refuses 'already installed' install_for --prefix /opt/other
 fi
 for user in nobody daemon bin; do check "the named user $user may connect" says '^Hello' as_user "$user"; done
 check "one who is not named may not" says '^launchFailed' as_user sys
@@ -53,7 +52,7 @@ mkfifo input
 as_nobody app/BulkheadProbeHost enhanced pid time-out pause <input >stuck &
 exec 3>input
 check "an ordinary user's stuck helper is replaced" eventually grep -q replaced stuck
-check "and ended, while its host lives" eventually gone "$(head -n 1 stuck)"
+check "and ended, while its host lives" eventually has_ended "$(head -n 1 stuck)"
 exec 3>&-
 wait
 

@@ -19,7 +19,7 @@ strict=("$usual" 'SystemCallFilter=~seccomp landlock_create_ruleset landlock_add
 
 check "a host whose filter kills for seccomp gets an error" exits 0 as_service "${strict[@]}" -- "$app" puppet layers=enhanced
 check "which says what to add" logged '^sandboxUnavailable.*SystemCallFilter=seccomp landlock_create_ruleset'
-check "as doctor does" says '^MISSING +seccomp .*SystemCallFilter=' as_service "${strict[@]}" -- "$tool" doctor
+check "as doctor does" refuses '^MISSING +seccomp .*SystemCallFilter=' as_service "${strict[@]}" -- "$tool" doctor
 check "an unconfined helper starts there" says '^layers: none$' as_service "${strict[@]}" -- "$app" puppet layers=unconfined
 check "with seccomp alone allowed, the error is for the other layers" says '^sandboxUnavailable.*Neither Landlock.*SystemCallFilter=' \
     as_service "${strict[@]}" SystemCallFilter=seccomp -- "$app" puppet layers=enhanced

@@ -17,6 +17,7 @@ check "forcing systemd then fails clearly" says 'no unit is installed' env BULKH
 before=$(files || true)
 
 check "install succeeds" exits 0 install_all
+check "and adds files" test "$(files || true)" != "$before"
 if is_thorough; then
     install_all &>/dev/null &
     check "it can be repeated, also twice at once" exits 0 install_all
@@ -97,5 +98,5 @@ fi
 
 check "uninstall succeeds" exits 0 bulkhead uninstall "$scope" --prefix "$prefix" BulkheadProbeHost
 check "it leaves no file" test "$(files || true)" == "$before"
-check "and no unit" test -z "$(manager list-units --plain --no-legend 'bulkhead.*')"
+check "and no unit" prints_nothing manager list-units --plain --no-legend 'bulkhead.*'
 check "launch is direct again" says '^direct$' host enhanced launcher

@@ -25,10 +25,10 @@ python_client() { as_member "$samples_build/varlink/bin/python" client.py "/run/
 cp "$root/Samples/Service/client.py" .
 check "a client in Python calls it, and subscribes" says '^7 13$' python_client 1000 91
 check "with the right count" logged '^168$'
-check "a typed error keeps its name" says "primes.OutOfRange \{'number': -1\}" python_client -1 91
+check "a typed error keeps its name" refuses "primes.OutOfRange \{'number': -1\}" python_client -1 91
 exposure() { systemd-analyze security --no-pager "$1" | sed -n 's/.*: \([0-9.]*\) .*/\1/p' | tail -n 1; }
 grep -v broker "/usr/lib/systemd/system/$unit.service" >/etc/systemd/system/brokerless.service && manager daemon-reload
-check "using a worker costs the service no exposure" test "$(exposure $unit.service)" == "$(exposure brokerless.service)"
+check "using a worker costs the service no exposure" says "^$(exposure brokerless.service)$" exposure $unit.service
 echo "     Exposure: service $(exposure $unit.service), broker $(exposure $unit.broker.service), gateway $(exposure $unit.varlink@x.service)"
 
 watchers=()
@@ -55,7 +55,7 @@ check "it upgrades 20 times, while hosts call and subscribe" upgrade_often
 job_is_seen() { as_member primes factor 91 && sleep 0.2 && all_have_seen 1 '^91 = 7 x 13$'; }
 check "each subscriber then hears of a job" eventually job_is_seen
 check "and none has had a call fail" kill "${watchers[@]}"
-check "or says so" exits 1 grep '^primes:' watched-1 watched-2 watched-3 watched-4
+check "or says so" lacks '^primes:' watched-1 watched-2 watched-3 watched-4
 eventually has_answers $(($(wc -l <answers) + 900))
 touch stop
 wait "${callers[@]}"
@@ -64,11 +64,13 @@ check "every call got its answer" test "$(cat log)" == 168
 check "the service was replaced" test "$(manager show -P MainPID "$unit.service")" != "$old"
 
 check "it purges" exits 0 dpkg --purge primes
-check "leaving no file" test -z "$(find /usr/libexec /usr/lib/systemd /usr/bin /etc/systemd /run/bulkhead* -name '*primes*')"
-check "and no unit" test -z "$(manager list-units --plain --no-legend --all --type service,socket '*primes*')"
+check "leaving no file" prints_nothing find /usr/libexec /usr/lib/systemd /usr/bin /etc/systemd -name '*primes*'
+check "no socket" prints_nothing find /run -ignore_readdir_race -path '/run/bulkhead*primes*'
+check "and no unit" prints_nothing manager list-units --plain --no-legend --all --type service,socket '*primes*'
 
 manager start user@0.service
 export XDG_RUNTIME_DIR=/run/user/0 HOME=/root BULKHEAD_TOOL=$PRODUCTS/bulkhead
 check "the demo runs through a user's manager" exits 0 "$root/Scripts/demo" --systemd
 check "it makes the thumbnails" test "$(ls thumbnails)" == "$(ls "$root/Samples/Thumbnails/Images")"
-check "and cleans up" test -z "$(find ~/.config/systemd /run/user/0/bulkhead -name '*thumbnail*')"
+check "and cleans up" prints_nothing find /root /run/user/0 -ignore_readdir_race \
+    -path '/root/.config/systemd/*thumbnail*' -o -path '/run/user/0/bulkhead/*thumbnail*'

@@ -12,8 +12,8 @@ cp "$root"/.build/debug/Bulkhead{WorkshopHost,WorkshopHelper,LesserKernel} app
 lesser=$PWD/app/BulkheadLesserKernel
 prefix=()
 on() { timeout 600 "${prefix[@]}" app/BulkheadWorkshopHost "$@" 2>errors; }
-# gives TEXT POINT STEP...: the output, with its lines joined by spaces, is that text.
-gives() { on "${@:2}" >log || true; [[ $(paste -sd ' ' log) == "$1" ]]; }
+# gives TEXT POINT STEP...: the step succeeds, and its output, with the lines joined by spaces, is that text.
+gives() { on "${@:2}" >log && [[ $(paste -sd ' ' log) == "$1" ]]; }
 sh_gives() { gives "$1" workshop sh "${@:2}"; }
 
 place=/tmp/bulkhead-workshop
@@ -59,7 +59,7 @@ ends_with() {
     new_marker && echo "$marker" >marker
     "${prefix[@]}" app/BulkheadWorkshopHost workshop sh "$escape; sleep 600" r:marker >log 2>&1 &
     host=$!
-    eventually sleeps "$marker" && "$1" $host
+    eventually sleeps "$marker" && "$1" $host || return
     wait $host 2>/dev/null || true
     eventually not sleeps "$marker"
 }
@@ -121,29 +121,29 @@ processes() {
     check "and to those of Foundation's Process" gives 'status 13' communal process 'kill -PIPE $$; exit 3'
     check "Dispatch can look at its threads" gives 'done' bare dispatch
     check "a program sees itself in /proc, and not the host" sh_gives 'grep 0' \
-        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{1,$PPID,'$$'}/cmdline 2>/dev/null | grep -c "Host\|programs.sh"'
+        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{1,$PPID,'$$'}/cmdline 2>/dev/null | grep -a "Host\|programs.sh" | wc -l'
     check "a shell's listing survives its jobs' signals" sh_gives 0 \
-        'sh -c "for n in \$(seq 300); do : & echo /usr/share/common-licenses/*; done" | grep -cF "*"'
+        'sh -c "for n in \$(seq 300); do : & echo /usr/share/common-licenses/*; done" | grep -F "*" | wc -l'
     check "a helper with Network doesn't see the machine's sockets" gives 'grep 0' communal sh \
-        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{net,self/net}/unix /proc/1/cmdline 2>/dev/null | grep -c "granted\|Host"'
+        'grep ^Name /proc/self/status | cut -f 2; cat /proc/{net,self/net}/unix /proc/1/cmdline 2>/dev/null | grep -a "granted\|Host" | wc -l'
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
     check "job control works" sh_gives '143 143' 'exec 2>/dev/null; set -m; sleep 600 & kill -- -$!; wait $!; echo $?
         sleep 600 & kill $!; wait $!; echo $?'
-    check "a signal to its own group spares the helper" says '^$' on workshop sh 'echo; kill -KILL 0'
+    check "a signal to its own group spares the helper" refuses '^$' on workshop sh 'echo; kill -KILL 0'
     check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
     check "a deadline ends all that a program started" meets_deadline
     check "and so does the host's death" ends_with kill_host
     check "a Unix socket works among its programs" sh_gives hi "python3 -c '$local_server'"
     check "under its ProcessLimit, programs run" gives 8 rationed sh 'for _ in {1..8}; do sleep 0.5 & done; jobs | wc -l; wait'
-    check "over it, they fail or the helper ends" says 'temporarily unavailable|over its ProcessLimit' \
+    check "over it, they fail or the helper ends" refuses 'temporarily unavailable|over its ProcessLimit' \
         on rationed sh 'exec python3 -c "import subprocess; [p.wait() for p in [subprocess.Popen([\"sleep\", \"30\"]) for _ in range(64)]]"'
     check "under its TemporaryDiskLimit, it carries on" gives kept rationed sh 'head -c 7M /dev/zero >a; sleep 1; echo kept'
-    check "over it, it is ended" says '^helperExited' on rationed sh 'for n in 1 2 3; do head -c 4M /dev/zero >$n; done; sleep 30'
+    check "over it, it is ended" refuses '^helperExited' on rationed sh 'for n in 1 2 3; do head -c 4M /dev/zero >$n; done; sleep 30'
     check "and the error says why" logged 'over its TemporaryDiskLimit'
-    check "so do folders too deep to measure" says 'over its TemporaryDiskLimit' on rationed sh 'mkdir -p $(printf "a/%.0s" {1..130}); sleep 30'
-    check "a connect that waits holds nothing else up" says 'over its TemporaryDiskLimit' on rationed sh \
+    check "so do folders too deep to measure" refuses 'over its TemporaryDiskLimit' on rationed sh 'mkdir -p $(printf "a/%.0s" {1..130}); sleep 30'
+    check "a connect that waits holds nothing else up" refuses 'over its TemporaryDiskLimit' on rationed sh \
         "python3 -c '$stuck_client' | { read -r; sleep 0.5; touch a; chmod 600 a; head -c 9M /dev/zero >a; sleep 30; }"
-    check "files with no name count" says 'over its TemporaryDiskLimit' on rationed sh 'exec 9>a; rm a; head -c 9M /dev/zero >&9; sleep 30'
+    check "files with no name count" refuses 'over its TemporaryDiskLimit' on rationed sh 'exec 9>a; rm a; head -c 9M /dev/zero >&9; sleep 30'
     check "a shared helper with Network runs programs" gives 'one two' communal lines 'echo one; timeout 9 echo two'
     check "and Foundation's Process" gives 'status 3' communal process 'exit 3'
     check "clients with folders share the cap on processes" gives '1 2 3 4 5 6 7 8 in at most 2' uploads uploads "$PWD"/uploads/*
@@ -177,16 +177,16 @@ libraries() {
     fi
     check "a variable's value stays text" gives '"50% of \"$HOME\";\n%h"' equipped variable WORKSHOP
     check "a granted socket connects" gives hello equipped listen $place/granted.socket
-    check "its neighbour doesn't" says 'needs the permission UnixSocket' on equipped listen $place/other.socket
+    check "its neighbour doesn't" refuses 'needs the permission UnixSocket' on equipped listen $place/other.socket
 }
 
 crashes() {
     for point in bare workshop communal free; do
-        check "a crash of the $point helper is reported" says '^Crashed with SIGSEGV at address 0x38' on $point crash inCallback
+        check "a crash of the $point helper is reported" refuses '^Crashed with SIGSEGV at address 0x38' on $point crash inCallback
         check "with C's frames among Swift's" grep -qzP '(?s)readHeader.*qsort.*happen' log
     done
-    check "a kill is not blamed on memory" says 'signal 9' on bare crash kill
-    check "of which the error says nothing" not logged memory
+    check "a kill is not blamed on memory" refuses 'signal 9' on bare crash kill
+    check "of which the error says nothing" lacks memory log
 }
 
 everything() { files && processes && libraries && crashes; }
@@ -199,7 +199,7 @@ check "the socket that was refused is listening" gives hello free listen $place/
 echo "-- with Landlock alone"
 prefix=("$lesser" no-namespaces --)
 everything
-check "Foundation's Process points to HelperProgram" says 'HelperProgram works without them' on workshop process true
+check "Foundation's Process points to HelperProgram" refuses 'HelperProgram works without them' on workshop process true
 check "a program that asks is told which folders it may write" sh_gives '. /dev/null' \
     'for path in /tmp /var/tmp . /dev/null; do test ! -w $path || echo $path; done'
 check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'
@@ -223,7 +223,7 @@ if is_thorough; then
     prefix=("$lesser" no-namespaces no-borrowing --)
     files
     check "the host's death ends all that a program started" ends_with kill_host
-    check "a Unix socket is refused" says 'Operation not permitted' on workshop sh "python3 -c '$local_server'"
+    check "a Unix socket is refused" refuses 'Operation not permitted' on workshop sh "python3 -c '$local_server'"
 
     echo "-- with an old Landlock alone"
     prefix=("$lesser" no-namespaces landlock=1 --)
@@ -235,9 +235,9 @@ if is_thorough; then
     prefix=("$lesser" listener --)
     check "programs run, and can't set modes" sh_gives 'no 124' 'exec 2>/dev/null; touch a; chmod 700 a || echo no; timeout 0.2 sleep 600; echo $?'
     check "its own folder is still writable" exits 0 on workshop sh 'test -w .'
-    check "a crash is reported" says '^Crashed with SIGABRT' on workshop crash abort
-    check "a permission that needs the gate is an error" says '^launchFailed.*WSL' on equipped time
-    check "a limit still holds" says 'over its TemporaryDiskLimit' on rationed sh 'head -c 9M /dev/zero >a; sleep 30'
+    check "a crash is reported" refuses '^Crashed with SIGABRT' on workshop crash abort
+    check "a permission that needs the gate is an error" refuses '^launchFailed.*WSL' on equipped time
+    check "a limit still holds" refuses 'over its TemporaryDiskLimit' on rationed sh 'head -c 9M /dev/zero >a; sleep 30'
 
     echo "-- core dumps"
     prefix=(prlimit --core=1000000)

@@ -22,14 +22,14 @@ check "install succeeds" exits 0 bulkhead install "$scope" --varlink app/Bulkhea
 check "and names the varlink socket" logged "^Varlink: $socket"
 check "a service that has not started is idle" status_has '"state":"idle"'
 check "a confined service calls another point" says '^09:00$' on communal relay bare
-check "but none that it lacks the permission for" says "doesn't have the permission UsePoint" on communal relay equipped
+check "but none that it lacks the permission for" refuses "doesn't have the permission UsePoint" on communal relay equipped
 if is_thorough; then
     mkdir site && echo fetched >site/page
     python3 -m http.server --bind 127.0.0.1 --directory site 8917 &>/dev/null &
     server=$!
     before_finish() { kill "$server"; }
     check "it fetches from a declared host" eventually says '^fetched$' on communal fetch http://127.0.0.1:8917/page
-    check "and from no other" says "The request is for '127.0.0.2'" on communal fetch http://127.0.0.2:8917/page
+    check "and from no other" refuses "The request is for '127.0.0.2'" on communal fetch http://127.0.0.2:8917/page
 fi
 
 on communal lines 'echo first; sleep 600' >stream 2>&1 &
@@ -78,6 +78,48 @@ if is_thorough; then
     check "which goes through" eventually is_replaced
 fi
 
+# Starts a host, and suspends it before its result arrives, which is far more than a socket holds. Then begins a restart.
+restart_with_suspended_host() {
+    # shellcheck disable=SC2016
+    app/BulkheadWorkshopHost communal sh 'touch "$HOME/asked"; until test -e "$HOME/answer"; do sleep 0.1; done
+        rm "$HOME"/{asked,answer}; yes | head -c 4M' >unread 2>&1 &
+    suspended=$!
+    eventually exits 0 on communal sh 'test -e asked' && kill -STOP "$suspended" && exits 0 on communal sh 'touch answer' &&
+        eventually status_has '"calls":0' || return
+    before=$(main_process)
+    manager restart --no-block $unit.service && eventually status_has '"state":"stopping"'
+}
+# This host's timeout is shorter than the service's, so a call that is held for the whole of that fails.
+call_from_another_host() { exits 0 bulkhead call --timeout 12 --point bulkhead.communal app/BulkheadWorkshopHelper processID; }
+calls_succeed_until_replaced() {
+    local limit=$((SECONDS + 300))
+    while [[ $(main_process) == "$before" ]]; do
+        ((SECONDS < limit)) && call_from_another_host || return
+        sleep 0.2
+    done
+    call_from_another_host
+}
+if is_thorough; then
+    manager stop $unit.service 2>/dev/null
+    drop_in $unit.service Environment=BULKHEAD_SERVICE_STUCK_MS=15000
+    check "a restart begins while a suspended host has an unread result" restart_with_suspended_host
+    check "no call of another host fails before the restart has gone through" calls_succeed_until_replaced
+    eventually is_replaced
+    kill -CONT "$suspended"
+    check "the suspended host has been cut off" not wait "$suspended"
+
+    manager stop $unit.service 2>/dev/null
+    drop_in $unit.service Environment=BULKHEAD_SERVICE_STUCK_MS=600000
+    check "another restart begins in the same way" restart_with_suspended_host
+    # That is longer than a host may read nothing and still have calls held back for it.
+    sleep 2
+    check "the old service still serves another host" call_from_another_host
+    kill -CONT "$suspended"
+    check "a host that is continued in time finishes its call" wait "$suspended"
+    check "with the whole result" cmp unread <(yes | head -c 4M)
+    check "and the restart then goes through" eventually is_replaced
+fi
+
 manager stop $unit.service 2>/dev/null
 drop_in $unit.service Environment=BULKHEAD_SERVICE_IDLE_MS=100 Environment=BULKHEAD_SERVICE_STUCK_MS=1000
 on communal stay 'a "job"; of sorts' >log
@@ -98,19 +140,19 @@ call() { python3 "$root/Tests/EndToEnd/systemd/varlink_call.py" "$socket" "$@"; 
 method=bulkhead.workshop
 check "varlink makes a call" says '^\{"parameters": \{"result": "09:00"\}\}$' call $method.Perform '{"chore": "time", "with": "Asia/Tokyo"}'
 check "a stream is a call with more" says '"continues": true, "parameters": \{"result": "b"\}' call --more $method.Lines '{"of": "echo a; echo b"}'
-check "and needs that" says ExpectedMore call $method.Lines '{"of": "true"}'
+check "and needs that" refuses ExpectedMore call $method.Lines '{"of": "true"}'
 echo text >input
 check "files pass as descriptors" exits 0 call $method.Copy '{"input": 0, "to": 1}' r:input w:output
 check "both ways" cmp input output
-check "and never as paths" says 'InvalidParameter.*"input"' call $method.Copy '{"input": "/etc/passwd", "to": 0}' w:output
+check "and never as paths" refuses 'InvalidParameter.*"input"' call $method.Copy '{"input": "/etc/passwd", "to": 0}' w:output
 check "a host meets a requirement" says '^admitted$' on workshop require
-check "which the gateway's identity doesn't" says PermissionDenied call $method.Perform '{"chore": "require", "with": ""}'
-check "a crash is an error" says 'BulkheadError.*helperExited' call $method.Crash '{"how": "abort"}'
-check "an unknown method is one" says MethodNotFound call $method.Nothing '{}'
-check "so is what is not JSON" says 'decodingFailed' call $method.Perform '{"chore'
-! is_thorough || check "and a call over the limit" says messageTooLarge call $method.Perform huge
+check "which the gateway's identity doesn't" refuses PermissionDenied call $method.Perform '{"chore": "require", "with": ""}'
+check "a crash is an error" refuses 'BulkheadError.*helperExited' call $method.Crash '{"how": "abort"}'
+check "an unknown method is one" refuses MethodNotFound call $method.Nothing '{}'
+check "so is what is not JSON" refuses 'decodingFailed' call $method.Perform '{"chore'
+! is_thorough || check "and a call over the limit" refuses messageTooLarge call $method.Perform huge
 if [[ $scope == --system ]]; then
-    check "another user can't connect" says 'Permission denied' as_nobody python3 -c \
+    check "another user can't connect" refuses '^PermissionError' as_nobody /usr/bin/python3 -c \
         "import socket; socket.socket(socket.AF_UNIX).connect('$socket')"
 fi
 
@@ -131,7 +173,7 @@ rewrite() { sed -i "$1" "$file" && manager daemon-reload && manager stop $unit.s
 rewrite 's/--confinement/--limits 0,0,512,0,0,0,0 &/'
 check "a unit that differs only in limits is accepted" says '^00:00$' on communal time UTC
 rewrite 's/--confinement [^ ]*/--confinement other/'
-check "one with another sandbox is not" says 'another definition' on communal time UTC
+check "one with another sandbox is not" refuses 'another definition' on communal time UTC
 
 check "uninstall succeeds" exits 0 bulkhead uninstall "$scope" app/BulkheadWorkshopHost
 check "and leaves no unit" eventually no_helper_runs

@@ -13,7 +13,6 @@ configure() {
     drop_in "$unit.service" "$@"
 }
 journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^.BulkheadSharedHelper. call //p' | sort -n) == "$(seq "$call_count")" ]]; }
-gone() { [[ ! -d /proc/$1 ]]; }
 starts() { journalctl -o cat -u "$unit.service" | grep -c '^Started'; }
 
 # shellcheck disable=SC2016
@@ -54,7 +53,7 @@ check "its own policy does" says '^replaced$' host shared time-out
 frozen=$(host shared pid)
 kill -STOP "$frozen"
 check "a frozen service costs a host its call" exits 1 bulkhead call --timeout 0.5 app/BulkheadSharedHelper processID
-check "and is killed" eventually gone "$frozen"
+check "and is killed" eventually has_ended "$frozen"
 
 mapfile -t crashes < <(yes crash=boom | head -n "$crash_count")
 host shared "${crashes[@]}" count=b >log
@@ -75,7 +74,7 @@ check "and is not started again" test "$(starts)" == $((before + 1))
 check "nothing has failed" nothing_has_failed
 
 configure WorkingDirectory=/nowhere
-check "a unit that can't start is named" says 'timed out.*journalctl' bulkhead call --timeout 1 app/BulkheadSharedHelper processID
+check "a unit that can't start is named" refuses 'timed out.*journalctl' bulkhead call --timeout 1 app/BulkheadSharedHelper processID
 check "and listed as failed" eventually says 'BulkheadSharedHelper +system +failed' bulkhead list app/BulkheadProbeHost
 manager mask --now "$unit.socket" &>/dev/null
 check "a masked unit is not got round" says '^launchFailed.*masked' host shared pid

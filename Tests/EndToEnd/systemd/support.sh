@@ -14,8 +14,8 @@ host() { timeout 600 app/BulkheadProbeHost "$@"; }
 as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 manager() { systemctl "$scope" "$@"; }
 
-no_helper_runs() { [[ -z $(manager list-units --plain --no-legend --type service 'bulkhead.*') ]]; }
-nothing_has_failed() { [[ -z $(manager list-units --plain --no-legend --failed 'bulkhead.*') ]]; }
+no_helper_runs() { prints_nothing manager list-units --plain --no-legend --type service 'bulkhead.*'; }
+nothing_has_failed() { prints_nothing manager list-units --plain --no-legend --failed 'bulkhead.*'; }
 
 # drop_in UNIT LINE...: replaces the test's drop-in for a service.
 drop_in() {
@@ -27,7 +27,7 @@ drop_in() {
 }
 
 list_scopes="systemctl $scope list-units --plain --no-legend 'bulkhead-*.scope'"
-has_no_scope() { [[ -z $(sh -c "$list_scopes") ]]; }
+has_no_scope() { prints_nothing sh -c "$list_scopes"; }
 
 # scopes_are COUNT HOST...: while that host has a helper with a memory limit, the manager has so many helpers' scopes.
 scopes_are() {

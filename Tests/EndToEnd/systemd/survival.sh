@@ -22,15 +22,17 @@ systemd-run "$scope" --quiet --scope "${carry_on[@]}" true 2>/dev/null || carry_
 has_cgroups() { [[ $scope == --system || -e /sys/fs/cgroup/cgroup.controllers ]]; }
 
 # paused ACTION POINT STEP...: starts a helper, and runs ACTION with the host's ID and the helper's before taking that step.
+# Its status is that of ACTION, and the step's output is left in `log`.
 paused() {
-    local host helper
+    local host helper status=0
     rm -f input log && mkfifo input
     "${prefix[@]}" app/BulkheadWorkshopHost "$2" pause "${@:3}" <input >log 2>&1 &
     host=$!
     exec 8>input
-    eventually test -s log && read -r helper <log && "$1" $host "$helper"
+    eventually test -s log && read -r helper <log && "$1" $host "$helper" || status=$?
     exec 8>&-
     wait $host 2>/dev/null || true
+    return $status
 }
 
 allocate='exec python3 -c "import itertools; kept = [b\"x\" * (1 << 20) for _ in itertools.count()]"'
@@ -44,9 +46,9 @@ for_memory='^helperExited.*(using up the memory|had run out of memory)'
 declared_limits() {
     for kind in shared files buffers; do
         check "it may have $kind memory within its MemoryLimit" says '^held 100$' on bare hoard "$kind 100"
-        check "and not beyond it" says 'memory limit of 256 MiB|count towards its MemoryLimit' on bare hoard "$kind 900"
+        check "and not beyond it" refuses 'memory limit of 256 MiB|count towards its MemoryLimit' on bare hoard "$kind 900"
     done
-    check "its programs' memory counts together" says 'memory limit of 256 MiB' on workshop sh \
+    check "its programs' memory counts together" refuses 'memory limit of 256 MiB' on workshop sh \
         'for _ in 1 2 3; do python3 -c "import time; kept = b\"x\" * (150 << 20); time.sleep(3)" || kill -KILL $(cut -d " " -f 4 /proc/$PPID/stat) & done; wait'
     check "but not twice after a fork" says '^kept$' on workshop sh \
         'python3 -c "import os, time; kept = b\"x\" * (150 << 20); os.fork(); os.fork(); time.sleep(1)" && echo kept'
@@ -61,46 +63,52 @@ os.dup2(os.memfd_create("handed"), 0); os.posix_fallocate(0, 0, 400 << 20); os.e
 no_limits() {
     check "the kernel would kill a helper first" says '^1000$' on plain sh 'cat /proc/self/oom_score_adj'
     check "and not its host" paused has_usual_score plain pid
-    check "as its score shows" test -e usual
     has_cgroups || return 0
     check "a job that fits beside its host runs" says '^held 60$' within MemoryMax=400M plain hoard 'private 60'
     for kind in private shared; do
-        check "a helper that takes $kind memory without end is what dies" says "$for_memory" within MemoryMax=400M plain hoard "$kind 9000"
+        check "a helper that takes $kind memory without end is what dies" refuses "$for_memory" within MemoryMax=400M plain hoard "$kind 9000"
     done
-    check "an unconfined one too" says "$for_memory" within MemoryMax=400M free hoard 'private 9000'
-    check "and the host outlives such a program" says '^helperExited.*memory|Killed' within MemoryMax=400M plain sh "($allocate)"
+    check "an unconfined one too" refuses "$for_memory" within MemoryMax=400M free hoard 'private 9000'
+    check "and the host outlives such a program" refuses '^helperExited.*memory|Killed' within MemoryMax=400M plain sh "($allocate)"
     check "a job with many programs runs" says '^100$' within TasksMax=300 plain sh 'for _ in {1..100}; do sleep 1 & done; jobs | wc -l; wait'
-    check "a helper that forks without end is what dies" says '^helperExited.*processes and threads' within TasksMax=300 plain sh "$multiply"
-    check "also when others have since taken some of its room" says '^helperExited.*processes and threads' \
+    check "a helper that forks without end is what dies" refuses '^helperExited.*processes and threads' within TasksMax=300 plain sh "$multiply"
+    check "also when others have since taken some of its room" refuses '^helperExited.*processes and threads' \
         systemd-run "$scope" --quiet --scope --property TasksMax=300 "${prefix[@]}" bash -c '
             { sleep 2; for _ in {1..100}; do sleep 5 & done >/dev/null; echo; } | app/BulkheadWorkshopHost plain pause sh "$0"' "$multiply"
 }
-has_usual_score() { rm -f usual && if cmp -s "/proc/$1/oom_score_adj" /proc/self/oom_score_adj; then touch usual; fi; }
+has_usual_score() { [[ $(<"/proc/$1/oom_score_adj") == "$(</proc/self/oom_score_adj)" ]]; }
 
 small_disk() {
     check "a job with room for its files runs" says '^kept$' on plain sh 'head -c 24M /dev/zero >a; sleep 1; echo kept'
-    check "a helper that fills its temporary folder is what dies" says '^helperExited.*free space' on plain sh 'yes >a; sleep 30'
-    check "and one that fills it with empty files" says '^helperExited.*free inodes' on plain sh 'touch {1..3000}; sleep 30'
+    check "a helper that fills its temporary folder is what dies" refuses '^helperExited.*free space' on plain sh 'yes >a; sleep 30'
+    check "and one that fills it with empty files" refuses '^helperExited.*free inodes' on plain sh 'touch {1..3000}; sleep 30'
 }
 
-run_out_elsewhere() { not systemd-run "$scope" --quiet --scope --property MemoryMax=32M --property MemorySwapMax=0 bash -c "$allocate" 2>/dev/null; }
+run_out_elsewhere() {
+    local status=0
+    systemd-run "$scope" --quiet --scope --property MemoryMax=32M --property MemorySwapMax=0 bash -c "$allocate" 2>/dev/null || status=$?
+    ((status > 128))
+}
 blame() {
     has_cgroups || return 0
-    paused run_out_elsewhere bare crash kill
-    check "a helper is killed after another process has run out of memory" logged 'signal 9'
-    check "and the error doesn't blame its limit" not logged memory
+    check "another process runs out of memory" paused run_out_elsewhere bare crash kill
+    check "a helper is killed after that" logged 'signal 9'
+    check "and the error doesn't blame its limit" lacks memory log
 }
 
 gate_switches() { cat /dev/null "$(grep -lx bulkhead-gate /proc/"$1"/task/*/comm | sed 's/comm$/status/')" | grep ctxt; }
-is_still() { [[ $(gate_switches "$1") == "$(sleep 1 && gate_switches "$1")" ]]; }
-note_stillness() { rm -f still && if eventually is_still "$1"; then touch still; fi; }
+is_still() {
+    local before
+    before=$(gate_switches "$1") && sleep 1 && [[ $(gate_switches "$1") == "$before" ]]
+}
+becomes_still() { eventually is_still "$1"; }
 
 has_upload() { grep -rqs 'private words' "$TMPDIR"; }
-is_clean() { [[ -z $(ls -A "$TMPDIR") ]]; }
+is_clean() { prints_nothing ls -A "$TMPDIR"; }
 leaves_nothing() {
     echo 'private words' >upload
     "${prefix[@]}" app/BulkheadWorkshopHost plain sh 'sleep 600' r:upload &>log &
-    eventually has_upload && eventually has_sweeper && kill "-$1" $!
+    eventually has_upload && eventually has_sweeper && kill "-$1" $! || return
     wait $! 2>/dev/null || true
     eventually is_clean
 }
@@ -119,11 +127,10 @@ fails_cleanly() {
 directly() {
     no_limits
     blame
-    paused note_stillness plain hoard 'private 1'
-    check "an idle helper's gate doesn't wake" test -e still
+    check "an idle helper's gate doesn't wake" paused becomes_still plain pid
     prefix+=(env "BULKHEAD_SANDBOX=no-cgroup${1:+,$1}")
     declared_limits
-    paused note_stillness bare hoard 'shared 900'
+    check "nor does the gate of one with a MemoryLimit" paused becomes_still bare hoard 'shared 900'
     check "a helper that has been idle is still watched" logged 'memory limit of 256 MiB'
     local -x TMPDIR=$PWD/temporary
     mkdir -p "$TMPDIR"
@@ -165,11 +172,15 @@ if ((EUID == 0)); then
     mkdir -p /usr/local/lib/bulkhead-{app/bin,other} && cp -R app/. /usr/local/lib/bulkhead-app/bin
     echo text | tee /usr/local/lib/bulkhead-{app,other}/.env >/dev/null
     for layers in '' no-namespaces; do
-        check "an application among the system's libraries keeps its own files${layers:+, with $layers}" says '^/usr/local/lib/bulkhead-other/.env$' \
+        check "an application among the system's libraries keeps its own files${layers:+, with $layers}" refuses '^/usr/local/lib/bulkhead-other/.env$' \
             env BULKHEAD_SANDBOX=$layers /usr/local/lib/bulkhead-app/bin/BulkheadWorkshopHost plain sh 'grep -ls text /usr/local/lib/bulkhead-{app,other}/.env'
-        check "as its helper shows" not logged bulkhead-app
-        check "explain names the permission for a program${layers:+, with $layers}" says 'ProgramFolder\("/opt/bulkhead-app"' \
+        check "as its helper shows" lacks bulkhead-app log
+        # The helper's shell can't see the program if there are namespaces, and otherwise can't run it.
+        unrunnable=127
+        [[ -z $layers ]] || unrunnable=126
+        check "a program in /opt doesn't run${layers:+, with $layers}" exits $unrunnable \
             env BULKHEAD_SANDBOX=$layers "$root/.build/debug/bulkhead" explain -- app/BulkheadWorkshopHost plain sh /opt/bulkhead-app/bin/greet
+        check "and explain names the permission for it" logged 'ProgramFolder\("/opt/bulkhead-app"'
     done
     rm -r /etc/bulkhead-{app,unrelated.conf} /etc/ssl/certs/bulkhead.{key,pem} /opt/bulkhead-app /usr/local/lib/bulkhead-{app,other}
 fi
@@ -196,8 +207,8 @@ unit=bulkhead.plain.BulkheadWorkshopHelper
 if has_cgroups; then
     drop_in $unit@.service MemoryMax=200M TasksMax=300
     check "a job that fits in its unit runs" says '^held 60$' on plain hoard 'private 60'
-    check "a helper that takes memory without end is what dies" says "$for_memory" on plain hoard 'private 9000'
-    check "and one that forks without end" says '^helperExited.*(processes and threads|memory)' on plain sh "$multiply"
+    check "a helper that takes memory without end is what dies" refuses "$for_memory" on plain hoard 'private 9000'
+    check "and one that forks without end" refuses '^helperExited.*(processes and threads|memory)' on plain sh "$multiply"
 fi
 if ((EUID == 0)); then
     drop_in $unit@.service TemporaryFileSystem=/small:size=64M,nr_inodes=2000,mode=1777 Environment=TMPDIR=/small
@@ -206,7 +217,7 @@ fi
 
 socket=$(manager show -P FragmentPath $unit.socket)
 sed -i /^Version=/d "$socket"
-check "a unit of an earlier version is refused" says '^launchFailed.*version 1, and this host needs version 2. Run `bulkhead install` again' on plain pid
+check "a unit of an earlier version is refused" refuses '^launchFailed.*version 1, and this host needs version 2. Run `bulkhead install` again' on plain pid
 
 prefix=()
 rebuild app/BulkheadWorkshopHelper

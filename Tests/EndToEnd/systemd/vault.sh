@@ -7,7 +7,7 @@ source "$(dirname "$0")/../vault/support.sh"
 check "the app registers" prints 'ok|hunter2' app 'put token hunter2' 'get token'
 check "its extension reads that in place, and can't open the store's file" prints 'hunter2|false' \
     app 'ext get token' "ext can-see $database"
-check "the secret is not on the disk" not grep -rqE 'hunter2|aHVudGVyMg' "$state/"
+check "the secret is not on the disk" lacks -r 'hunter2|aHVudGVyMg' "$state/"
 if [[ $launcher == --system ]]; then
     check "the store is bound to systemd's credential" test ! -e "$state/device.key" -a -s /etc/credstore.encrypted/bulkhead-vault-key
 else

@@ -10,9 +10,10 @@ check "an extension can't open as the owner, nor the app as a companion" prints 
 check "which creates nothing either" test -z "$(find "$state/" -mindepth 1)"
 
 check "the app registers" prints 'ok|duplicate|ok|ok' app 'put token hunter2' 'put token other' 'put spare x' 'deregister spare'
+check "and has a store" test -s "$database"
 public=$(app 'key signer')
 check "afterwards the companion can come first, and reads in place" prints 'hunter2|[signer,token]' app 'ext get token' 'ext items'
-check "the secret is not on the disk" not grep -rqE 'hunter2|aHVudGVyMg' "$state/"
+check "the secret is not on the disk" lacks -r 'hunter2|aHVudGVyMg' "$state/"
 check "the extension can't open the store's file" prints false app "ext can-see $database"
 check "a key can't be read, by either" prints 'invalid|invalid' app 'get signer' 'ext get signer'
 base64 -d <<<"$public" >public.der
@@ -65,9 +66,9 @@ bulkhead keygen other.key >log
 # A copy whose own manifest is for another point, so that a sidecar can speak for it.
 mkdir partner && LC_ALL=C sed 's/"point":"bulkhead.keeper"/"point":"bulkhead.keepex"/g' app/BulkheadVaultCompanion >partner/partner
 chmod +x partner/partner && write_extension keeper partner "$(may vaultGroup team)"
-check "an unsigned extension can't claim a group" says "doesn't grant to its signing key" add partner
+check "an unsigned extension can't claim a group" refuses "doesn't grant to its signing key" add partner
 bulkhead sign --key other.key partner/partner >log
-check "nor another vendor's" says "doesn't grant to its signing key" add partner
+check "nor another vendor's" refuses "doesn't grant to its signing key" add partner
 bulkhead sign --key right.key partner/partner >log && add partner &>log && tool enable partner >log
 check "the vendor that the app names gets that group, and no other" prints 'groupNotGranted|ok|ours' \
     app partner 'ext get token' 'ext group team' 'ext get shared'

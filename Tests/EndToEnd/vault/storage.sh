@@ -9,7 +9,7 @@ seq 30000 >plain
 size=$(stat -c %s plain)
 app 'own phrase' 'put narrow a this-device' 'put wide b afterFirstUnlock' 'put left c excluded' 'key signer' \
     'protect strict plain' 'protect lasting plain unlessOpen' 'protect nothing empty this-device' 'attestation-key proof' >log
-check "a file is encrypted" not grep -q 29999 strict
+check "a file is encrypted" lacks 29999 strict
 check "and read in pieces, by the extension too" prints "ok|$size 12774|$size 0||ok|0 " \
     app 'ext open-file strict' 'ext read-file 65532 5' "ext read-file $((size - 2)) 100" 'open-file nothing' 'read-file 0 9'
 before=$(b2sum plain strict)
@@ -41,7 +41,8 @@ check "unless the app asks for the rest" prints "skipped narrow:otherDevice,noth
     app 'restore-some saved words otherDevice' 'get wide' 'open-file lasting' 'read-file 0 1'
 check "so does a name that is taken" prints incompleteRestore app 'restore-some saved words otherDevice'
 check "which is never replaced" says 'lasting:duplicate' app 'restore-some saved words otherDevice duplicate'
-check "that machine has its own identity" not prints "$identity" app identity
+check "that machine has an identity" says '^bulkhead [0-9A-F-]{36}$' app identity
+check "which is its own" lacks "$identity" log
 
 store=$database
 cp "$store" good.db

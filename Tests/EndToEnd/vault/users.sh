@@ -33,7 +33,7 @@ check "with its counter" says '"counter":2' by ada 'assert proof'
 check "its passphrase" prints 'ok|wrongPassphrase|locked|ok' by ada lock unlock 'get token' 'unlock phrase'
 check "and its identity" prints "$identity" by ada identity
 check "it has left the user's folder" test ! -e "$(own ada)/apps/bulkhead/store.db"
-check "and its key is not on the system's disk as it is" not cmp -s format1/device.key "$state/apps/bulkhead@$(id -u ada)/carried.key"
+check "and its key is not on the system's disk as it is" exits 1 cmp format1/device.key "$state/apps/bulkhead@$(id -u ada)/carried.key"
 check "another user has their own" prints 'false|[token]|bobs|bobs' by bob was-reset items 'get token' 'ext get token'
 check "a new user's extension reaches neither" prints containingAppInitializationRequired by cyd 'ext get token'
 check "nor does that user's app" prints '[]|notFound|ok' by cyd items 'get token' 'put token cyds'
