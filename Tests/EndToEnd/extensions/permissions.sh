@@ -15,7 +15,7 @@ umask 022
 socat -d -d TCP-LISTEN:0,bind=127.0.0.1,fork /dev/null &>server.log &
 server=$!
 before_finish() { disown -a && kill -KILL "$server" && rm -rf "$place"; }
-eventually grep -q listening server.log
+eventually grep -qs listening server.log
 port=$(sed -n 's/.*listening on .*://p' server.log | head -n 1)
 
 ship_helpers

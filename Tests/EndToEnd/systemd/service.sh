@@ -89,8 +89,8 @@ restart_with_suspended_host() {
     before=$(main_process)
     manager restart --no-block $unit.service && eventually status_has '"state":"stopping"'
 }
-# This host's timeout is shorter than the service's, so a call that is held for the whole of that fails.
-call_from_another_host() { exits 0 bulkhead call --timeout 12 --point bulkhead.communal app/BulkheadWorkshopHelper processID; }
+# This host gives up sooner than the service's call timeout, so a call that is held for the whole of that fails.
+call_from_another_host() { exits 0 timeout --verbose 12 app/BulkheadWorkshopHost communal pid; }
 calls_succeed_until_replaced() {
     local limit=$((SECONDS + 300))
     while [[ $(main_process) == "$before" ]]; do

@@ -86,9 +86,9 @@ small_disk() {
 
 run_out_elsewhere() {
     local status=0
-    systemd-run "$scope" --quiet --scope --property MemoryMax=32M --property MemorySwapMax=0 bash -c "$allocate" 2>/dev/null || status=$?
+    systemd-run "$scope" --quiet --scope --property MemoryMax=32M --property MemorySwapMax=0 bash -c "$allocate" || status=$?
     ((status > 128))
-}
+} 2>/dev/null
 blame() {
     has_cgroups || return 0
     check "another process runs out of memory" paused run_out_elsewhere bare crash kill
