@@ -127,7 +127,7 @@ kill $stalled
 
 # Prints each call that is named in the sandbox's rules, exists here, and is not among those that a unit allows.
 denied_by() {
-    sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/Launch/CBulkheadFilter/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
+    sed -n '/^static const struct rule rules/,/^};/p' "$root/Sources/Launch/CBulkheadLaunch/filter.c" | grep -v SANITIZED | grep -o '"[a-z][a-z0-9_ ]*"' |
         tr -d '"' | tr ' ' '\n' | grep -xFf <(systemd-analyze syscall-filter @known | tr -d ' ') |
         sort -u | comm -23 - <(manager show -P SystemCallFilter "$1" | tr ' ' '\n' | sort -u) | xargs
 }
