@@ -136,6 +136,7 @@ import_options() {
     local map products=$1/.build/debug
     # The build's own module cache would be spoilt by being used under another name.
     printf '%s\n' -I "$products/Modules" -module-cache-path "$1/.build/symbols-cache"
+    printf '%s\n' -Xcc "-I$1/Sources/Base/CBulkheadLinux/include"
     for map in "$1"/Sources/{,*/}CBulkhead*/module.modulemap "$products"/CBulkhead*.build/module.modulemap; do
         [[ $map == *-tool.build/* || ! -e $map ]] || printf '%s\n' -Xcc "-fmodule-map-file=$map"
     done

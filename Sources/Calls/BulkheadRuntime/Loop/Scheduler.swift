@@ -110,7 +110,8 @@ package struct Scheduler<Work: Sendable>: Sendable {
         // The first job that the leader's current work produces is most likely its continuation.
         let isContinuation = thread == leader && !exchange(&leaderHasContinuation, with: true)
         // A task that something outside has woken is not part of the backlog that keeps the workers busy.
-        if urgent.freeThreads > 0, isContinuation || onCores.count + waking >= cores && !ownThreads.contains(thread) {
+        let wouldWait = !shared.jobs.isEmpty || onCores.count + waking >= cores
+        if urgent.freeThreads > 0, isContinuation || wouldWait && !ownThreads.contains(thread) {
             return addUrgent(work, from: thread)
         }
         lastJob &+= 1
