@@ -57,14 +57,19 @@ public final class _Method: @unchecked Sendable {
 
 /// The methods that a peer has lately called, so that their text is checked and copied only once.
 struct MethodCache {
-    private var methods: InlineArray<16, _Method> = InlineArray(repeating: .none)
+    private var methods: InlineArray<64, _Method> = InlineArray(repeating: .none)
 
+    /// A method is in one of eight slots, from the one that its hash names.
     @inline(__always)
     mutating func method(named name: ProtobufReader, signature: ProtobufReader) throws(WireError) -> _Method {
-        let slot = (name.count &* 5 &+ signature.count &* 3 &+ Int(name.bytes.first ?? 0)) & 15
-        if !methods[slot].matches(name: name.bytes, signature: signature.bytes) {
-            methods[slot] = _Method(try name.asText(), signature: try signature.asText())
+        let hash = name.count &* 5 &+ signature.count &* 3 &+ Int(name.bytes.first ?? 0)
+        var slot = hash & 63
+        for step in 1...8 {
+            if methods[slot].matches(name: name.bytes, signature: signature.bytes) { return methods[slot] }
+            if methods[slot] === _Method.none { break }
+            slot = (hash &+ step % 8) & 63
         }
+        methods[slot] = _Method(try name.asText(), signature: try signature.asText())
         return methods[slot]
     }
 }
