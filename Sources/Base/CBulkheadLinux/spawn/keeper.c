@@ -62,30 +62,14 @@ struct bulkhead_keeper {
 // keeper's, so nothing from then on may use that: no stack protector, and no call that sets errno.
 #define ALONE __attribute__((no_stack_protector, noinline)) static
 
-/// A system call that returns a negative error number.
-ALONE long call_with_five(long number, long first, long second, long third, long fourth, long fifth) {
-#if defined(__x86_64__)
-    register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = fifth;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
-    return number;
-#elif defined(__aarch64__)
-    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
-    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth, x4 __asm__("x4") = fifth;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
-    return x0;
-#else
-#error "Bulkhead runs on x86-64 and arm64."
-#endif
-}
-
-#define call(...) call_with_five(__VA_ARGS__, 0)
+#define call(...) raw_call(__VA_ARGS__, 0)
 
 /// Returns 1 if it has reaped a child, 0 if none has ended, and -1 if there are none.
 ALONE int reap_child(struct bulkhead_keeper *keeper, int program, int options) {
     siginfo_t ending;
     // Until the program has ended, any child may turn out to be it.
     struct rusage *usage = keeper->ending.si_pid ? NULL : &keeper->usage;
-    if (call_with_five(SYS_waitid, P_ALL, 0, (long)&ending, WEXITED | __WALL | options, (long)usage) < 0) return -1;
+    if (raw_call(SYS_waitid, P_ALL, 0, (long)&ending, WEXITED | __WALL | options, (long)usage) < 0) return -1;
     if (ending.si_pid == program && !keeper->ending.si_pid) {
         keeper->ending.si_code = ending.si_code;
         keeper->ending.si_status = ending.si_status;

@@ -31,6 +31,8 @@ struct namespaces {
     bool is_unsupported;
     bool wants_network;
     char user_map[32], group_map[32];
+    /// The ID, as the launcher counts, of the process that has made the view. It is 0 until that has succeeded.
+    int view_maker;
     int tries;
     bool wants_another_try;
 };
@@ -58,7 +60,7 @@ static int become_helper(void *context) {
 }
 
 static int start_helper(struct namespaces *namespaces, int inner_proc) {
-    for (int last = id_in(namespaces->launch->outer_proc);; last = namespaces->launch->result.pid) {
+    for (int last = namespaces->view_maker;; last = namespaces->launch->result.pid) {
         set_last_id(inner_proc, last);
         namespaces->wants_another_try = false;
         int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
@@ -75,6 +77,27 @@ static uint64_t start_loopback(void) {
     return syscall(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback) < 0 ? 0 : bulkhead_network_of(socket);
 }
 
+static int make_view(void *context) {
+    struct namespaces *namespaces = context;
+    const char *call = NULL;
+    if (bulkhead_view_enter(&namespaces->launch->request->confinement->view, &call, &namespaces->is_unsupported) < 0) check(call, -1);
+    namespaces->view_maker = (int)check("readlink /proc/self", id_in(namespaces->launch->outer_proc));
+    return 0;
+}
+
+/// The view and the network take about as long as each other. So a process that shares the keeper's root makes the one
+/// while the keeper makes the other. Returns whether there is a new network.
+static bool make_view_and_network(struct namespaces *namespaces) {
+    if (!namespaces->wants_network) return make_view(namespaces), false;
+    long maker = check("clone", raw_clone(make_view, namespaces->launch->stack, CLONE_VM | CLONE_FS | CLONE_FILES | SIGCHLD, namespaces));
+    bool has_network = raw_call(SYS_unshare, CLONE_NEWNET, 0, 0, 0, 0) == 0;
+    raw_call(SYS_wait4, maker, 0, 0, 0, 0);
+    const struct bulkhead_spawn_result *result = &namespaces->launch->result;
+    errno = result->failed_call ? result->error : ECHILD;
+    if (!namespaces->view_maker) check(result->failed_call ? result->failed_call : "clone", -1);
+    return has_network;
+}
+
 static int start_in_namespaces(struct namespaces *namespaces) {
     struct launch *launch = namespaces->launch;
     check("write setgroups", bulkhead_write_file(launch->outer_proc, "self/setgroups", "deny"));
@@ -82,10 +105,8 @@ static int start_in_namespaces(struct namespaces *namespaces) {
     check("write gid_map", bulkhead_write_file(launch->outer_proc, "self/gid_map", namespaces->group_map));
     int inner_proc = (int)check("mount proc", bulkhead_mount_proc());
     const struct bulkhead_confinement *confinement = launch->request->confinement;
-    const char *call = NULL;
-    if (bulkhead_view_enter(&confinement->view, &call, &namespaces->is_unsupported) < 0) check(call, -1);
+    bool has_own_network = make_view_and_network(namespaces);
     namespaces->is_unsupported = false;
-    bool has_own_network = namespaces->wants_network && syscall(SYS_unshare, CLONE_NEWNET) == 0;
     if (has_own_network && confinement->abilities.programs) launch->network = start_loopback();
     // Each process's folder shows the connections of its whole network.
     launch->has_whole_proc = has_own_network || confinement->grants_proc || !confinement->can_ask;
