@@ -43,15 +43,6 @@ int bulkhead_exchange(const char *_Nonnull first, const char *_Nonnull second);
 /// Returns a descriptor that stands for a folder without opening it.
 int bulkhead_open_folder_path(const char *_Nonnull path);
 
-/// Returns a nonblocking inotify instance.
-int bulkhead_inotify_create(void);
-
-/// Watches a folder for any change to what it holds or, with `arrivals_only`, for new entries. Either way it reports
-/// that the folder itself has gone. Returns the watch's number.
-int bulkhead_inotify_add(int inotify, const char *_Nonnull path, bool arrivals_only);
-
-int bulkhead_inotify_remove(int inotify, int watch);
-
 /// How many bytes a socket or a pipe has yet to be read.
 long bulkhead_unread_bytes(int socket);
 

@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -78,16 +77,6 @@ int bulkhead_exchange(const char *first, const char *second) {
 }
 
 int bulkhead_open_folder_path(const char *path) { return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC); }
-
-int bulkhead_inotify_create(void) { return inotify_init1(IN_CLOEXEC | IN_NONBLOCK); }
-
-int bulkhead_inotify_add(int inotify, const char *path, bool arrivals_only) {
-    uint32_t events = IN_ONLYDIR | IN_MASK_ADD | IN_CREATE | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF;
-    if (!arrivals_only) events |= IN_DELETE | IN_MOVED_FROM | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
-    return inotify_add_watch(inotify, path, events);
-}
-
-int bulkhead_inotify_remove(int inotify, int watch) { return inotify_rm_watch(inotify, watch); }
 
 long bulkhead_unread_bytes(int socket) {
     int count;

@@ -1,6 +1,5 @@
 internal import BulkheadSystem
 internal import CBulkheadLinux
-internal import Synchronization
 
 /// Tells when one of a helper's granted paths has come to lead to another file, as after a save by rename. Its sandbox
 /// is for the files that were there at its launch and can't be widened, so it then has to be replaced.
@@ -22,7 +21,7 @@ final class GrantedFiles: Sendable {
         guard !paths.isEmpty else { return nil }
         self.loop = loop
         loop.timers.set(timer, at: .now + Self.delay) { [weak self] in
-            if let self { BlockingPool.run(.files) { GrantWatcher.shared(on: loop)?.add(self) } }
+            if let self { BlockingPool.run(.files) { GrantWatcher.add(self, loop: loop) } }
         }
     }
 
@@ -30,76 +29,51 @@ final class GrantedFiles: Sendable {
 }
 
 /// Watches for all of this process's helpers, since a user can have few inotify instances.
-private final class GrantWatcher: Sendable {
+private enum GrantWatcher {
     private struct Member {
         weak var files: GrantedFiles?
     }
 
-    private struct State {
-        var members: [Member] = []
-        var watches: Set<Int32> = []
-    }
+    private static let members: Lock<[Member]> = Lock([])
+    /// The inner value is nil if the first attempt to make it failed.
+    private static let watcher: Lock<PathWatcher??> = Lock(.none)
 
-    private static let instance: Lock<GrantWatcher??> = Lock(.none)
-
-    /// Nil if the first attempt to make it failed.
-    static func shared(on loop: any EventDispatcher) -> GrantWatcher? {
-        instance.withLock { instance in
-            if case .none = instance { instance = .some(make(on: loop)) }
-            return instance!
-        }
-    }
-
-    private static func make(on loop: any EventDispatcher) -> GrantWatcher? {
-        do { return try GrantWatcher(loop: loop) } catch {
-            CurrentProcess.warn(
-                "Running helpers won't see a granted file that is replaced (\(error)). See fs.inotify.max_user_instances."
-            )
-            return nil
-        }
-    }
-
-    private let inotify: PathWatcher
-    /// It is held while looking at paths, which can wait, so a poller's callback never takes it.
-    private let state: Lock<State> = Lock(State())
-    private let isReviewPending: Atomic<Bool> = Atomic(false)
-
-    private init(loop: any EventDispatcher) throws(SystemError) {
-        inotify = try PathWatcher()
-        _ = try loop.poller.watch(inotify.descriptor) { [self] _ in
-            guard inotify.discardEvents(), !isReviewPending.exchange(true, ordering: .sequentiallyConsistent) else {
-                return
-            }
-            BlockingPool.run(.files) { self.review() }
-        }
-    }
-
-    func add(_ files: GrantedFiles) {
-        let others = state.withLock { state in
-            let others = state.members.compactMap(\.files)
-            state.members = (others + [files]).map(Member.init)
-            state.watches.formUnion(files.paths.flatMap { inotify.watch($0.path) })
+    static func add(_ files: GrantedFiles, loop: any EventDispatcher) {
+        guard let watcher = sharedWatcher(on: loop) else { return }
+        // One of the others may have lost its last other owner meanwhile, and must not be released under the lock.
+        _ = members.withLock { members in
+            let others = members.compactMap(\.files)
+            members = (others + [files]).map(Member.init)
             return others
         }
-        // One of them may have lost its last other owner meanwhile, and must not be released under the lock.
-        extendLifetime(others)
+        watcher.watch(keepingOthers: true) { Set(files.paths.map(\.path)) }
         check([files])
     }
 
-    /// The watches of helpers that have gone are dropped here, so they cost at most one more wake.
-    private func review() {
-        let members = state.withLock { state in
-            isReviewPending.store(false, ordering: .sequentiallyConsistent)
-            let members = state.members.compactMap(\.files)
-            let needed = Set(Set(members.flatMap { $0.paths.map(\.path) }).flatMap { inotify.watch($0) })
-            for watch in state.watches.subtracting(needed) { inotify.remove(watch) }
-            state.watches = needed
-            return members
+    private static func sharedWatcher(on loop: any EventDispatcher) -> PathWatcher? {
+        watcher.withLock { watcher in
+            if let watcher { return watcher }
+            do { watcher = try PathWatcher(loop: loop, delay: .zero) { review(with: $0) } } catch {
+                watcher = .some(nil)
+                CurrentProcess.warn(
+                    "Running helpers won't see a granted file that is replaced (\(error)). See fs.inotify.max_user_instances."
+                )
+            }
+            return watcher!
         }
-        check(members)
     }
 
-    private func check(_ members: [GrantedFiles]) {
-        for files in members where files.paths.contains(where: \.leadsElsewhere) { files.stale.fulfill(()) }
+    /// The watches of helpers that have gone are dropped here, so they cost at most one more wake.
+    private static func review(with watcher: PathWatcher) {
+        var watched: [GrantedFiles] = []
+        watcher.watch(keepingOthers: false) {
+            watched = members.withLock { $0.compactMap(\.files) }
+            return Set(watched.flatMap(\.paths).map(\.path))
+        }
+        check(watched)
+    }
+
+    private static func check(_ watched: [GrantedFiles]) {
+        for files in watched where files.paths.contains(where: \.leadsElsewhere) { files.stale.fulfill(()) }
     }
 }

@@ -34,10 +34,12 @@ final class PointWatcher: Sendable {
     private struct Watched {
         var points: [String: PointRecord] = [:]
         var entries: [Entry] = []
-        var folders: FolderWatcher?
+        var folders: PathWatcher?
     }
 
     private static let shared: PointWatcher = PointWatcher()
+    /// A copy or an upgrade makes many changes, which are told of together.
+    private static let delay: Duration = .milliseconds(30)
 
     private let watched: Lock<Watched> = Lock(Watched())
     /// Looking and telling take turns, so that no observer hears of an older state after a newer one.
@@ -96,12 +98,12 @@ final class PointWatcher: Sendable {
         }
         do throws(SystemError) {
             if watched.withLock({ $0.folders }) == nil {
-                let watcher = try FolderWatcher(loop: EventLoop.shared()) {
+                let watcher = try PathWatcher(loop: EventLoop.shared(), delay: Self.delay) { _ in
                     Self.shared.queue.async { Self.shared.refreshOrWarn() }
                 }
                 watched.withLock { $0.folders = watcher }
             }
-            if try watched.withLock({ $0.folders })?.watch(folders) == true { queue.async { self.refreshOrWarn() } }
+            if try watched.withLock({ $0.folders })?.watch(folders: folders) == true { queue.async { self.refreshOrWarn() } }
         } catch {
             throw BulkheadError(
                 failedTo: "watch the extensions' folders", cause: error,
