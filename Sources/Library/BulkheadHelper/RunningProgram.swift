@@ -126,7 +126,8 @@ final class RunningProgram: Sendable {
 
 extension HelperProgram {
     fileprivate func path(among variables: [String: String]) throws(BulkheadError) -> String {
-        guard bulkhead_may_run_programs() else {
+        // Only the filter that forbids programs refuses this call.
+        guard getsid(0) >= 0 else {
             throw BulkheadError(
                 code: .permissionDenied,
                 message:

@@ -48,7 +48,7 @@ package struct Descriptor: ~Copyable, Sendable {
 
     /// `flock(2)`. The lock lasts until the descriptor closes. Returns false if another holds it.
     package func tryLock() throws(SystemError) -> Bool {
-        try nonblockingCall("flock") { Int(bulkhead_lock(number, false)) } != nil
+        try nonblockingCall("flock") { Int(flock(number, LOCK_EX | LOCK_NB)) } != nil
     }
 
     package func makeNonblocking() throws(SystemError) {

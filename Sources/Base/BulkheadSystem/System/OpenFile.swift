@@ -58,7 +58,7 @@ package final class OpenFile: Sendable {
     package func status() throws(SystemError) -> FileStatus { try FileStatus(descriptor: number) }
 
     /// `flock(2)`. The lock lasts until the file closes.
-    package func waitForLock() throws(SystemError) { try systemCall("flock") { bulkhead_lock(number, true) } }
+    package func waitForLock() throws(SystemError) { try systemCall("flock") { flock(number, LOCK_EX) } }
 
     package var isSealed: Bool { bulkhead_is_sealed(number) }
 

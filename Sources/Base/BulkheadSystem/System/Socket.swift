@@ -96,15 +96,15 @@ package struct Socket: ~Copyable, Sendable {
 
     /// `recvmsg(2)`. `extras` is set only if there are any.
     package func receive(
-        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, isPeeking: Bool = false
+        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, flags: Int32 = 0
     ) throws(SystemError) -> Received {
         let count: Int?
         do {
             count = try nonblockingCall("recvmsg") {
                 withUnsafeTemporaryAllocation(of: Int32.self, capacity: Self.mostDescriptors) { numbers in
                     var raw = bulkhead_extras()
-                    let count = (isPeeking ? bulkhead_peek : bulkhead_receive)(
-                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw)
+                    let count = bulkhead_receive(
+                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw, flags)
                     let process = PeerProcess(owning: raw.sender_process, id: raw.sender_id)
                     guard raw.descriptor_count > 0 || raw.lost_descriptors || raw.has_sender else { return count }
                     extras = Extras(
@@ -127,7 +127,7 @@ package struct Socket: ~Copyable, Sendable {
     package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?)
         throws(SystemError) -> Received?
     {
-        let received = try receive(into: buffer, extras: &extras, isPeeking: true)
+        let received = try receive(into: buffer, extras: &extras, flags: Int32(MSG_PEEK))
         guard case .bytes(let count) = received else { return received }
         guard extras?.hasLostDescriptors != true else {
             extras = nil

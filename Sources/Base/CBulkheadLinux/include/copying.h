@@ -19,9 +19,6 @@ bool bulkhead_is_pipe(int file);
 /// `tee(2)`, which copies the start of one pipe to another and leaves it there. It doesn't wait, or raise SIGPIPE.
 long bulkhead_pipe_peek(int source, int target);
 
-/// How many bytes a pipe holds.
-long bulkhead_pipe_count(int pipe);
-
 /// Makes a pipe's capacity one page.
 int bulkhead_pipe_shrink(int pipe);
 

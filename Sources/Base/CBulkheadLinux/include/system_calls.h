@@ -46,9 +46,6 @@ int bulkhead_open_folder_path(const char *_Nonnull path);
 /// How many bytes a socket or a pipe has yet to be read.
 long bulkhead_unread_bytes(int socket);
 
-/// Takes an exclusive `flock`.
-int bulkhead_lock(int descriptor, bool waiting);
-
 char *_Nullable *_Nullable bulkhead_environment(void);
 
 /// Whether this process runs under AddressSanitizer or ThreadSanitizer.
@@ -68,9 +65,6 @@ bool bulkhead_has_tight_quota(const char *_Nonnull root);
 
 /// `poll`. Returns whether there is input, or its end.
 bool bulkhead_wait_for_input(int descriptor, int milliseconds);
-
-/// Whether this process's sandbox, if it has one, lets it start programs.
-bool bulkhead_may_run_programs(void);
 
 /// A signal's name without "SIG", or null.
 const char *_Nullable bulkhead_signal_name(int signal);

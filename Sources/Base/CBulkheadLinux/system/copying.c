@@ -7,7 +7,6 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -47,12 +46,6 @@ long bulkhead_pipe_peek(int source, int target) {
 bool bulkhead_is_pipe(int file) {
     struct statfs system;
     return fstatfs(file, &system) == 0 && system.f_type == PIPEFS_MAGIC;
-}
-
-long bulkhead_pipe_count(int pipe) {
-    int count = 0;
-    ioctl(pipe, FIONREAD, &count);
-    return count;
 }
 
 int bulkhead_pipe_shrink(int pipe) { return fcntl(pipe, F_SETPIPE_SZ, 1); }

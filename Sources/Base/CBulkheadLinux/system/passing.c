@@ -36,7 +36,7 @@ long bulkhead_send_both(int socket, const void *bytes, size_t count, const void 
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static long receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras, int flags) {
+long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras, int flags) {
     union control control;
     struct msghdr message = {
         .msg_iov = &(struct iovec){bytes, count},
@@ -69,14 +69,6 @@ static long receive(int socket, void *bytes, size_t count, int *descriptors, str
     return result;
 }
 
-long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
-    return receive(socket, bytes, count, descriptors, extras, 0);
-}
-
-long bulkhead_peek(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras) {
-    return receive(socket, bytes, count, descriptors, extras, MSG_PEEK);
-}
-
 long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int descriptor) {
     return bulkhead_send(socket, bytes, count, &descriptor, descriptor >= 0);
 }
@@ -84,7 +76,7 @@ long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int d
 long bulkhead_receive_descriptor(int socket, void *bytes, size_t count, int *descriptor) {
     int received[bulkhead_most_descriptors];
     struct bulkhead_extras extras;
-    long result = bulkhead_receive(socket, bytes, count, received, &extras);
+    long result = bulkhead_receive(socket, bytes, count, received, &extras, 0);
     *descriptor = extras.descriptor_count ? received[0] : -1;
     for (size_t index = 1; index < extras.descriptor_count; index++) close(received[index]);
     if (extras.sender_process >= 0) close(extras.sender_process);

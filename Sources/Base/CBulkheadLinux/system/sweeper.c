@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -53,7 +54,7 @@ BULKHEAD_END_UNSANITIZED
 static int lock_until_exit(void) {
     int held = bulkhead_off_standard(bulkhead_memfd("bulkhead-sweeper"));
     if (held < 0) return -1;
-    void *page = bulkhead_lock(held, false) < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, held, 0);
+    void *page = flock(held, LOCK_EX | LOCK_NB) < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, held, 0);
     int other = page == MAP_FAILED ? -1 : bulkhead_off_standard(open(bulkhead_path_of(held).text, O_RDONLY | O_CLOEXEC));
     if (page != MAP_FAILED) madvise(page, 1, MADV_DONTFORK);
     close(held);

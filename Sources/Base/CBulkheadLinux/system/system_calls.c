@@ -10,7 +10,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -83,8 +82,6 @@ long bulkhead_unread_bytes(int socket) {
     return ioctl(socket, FIONREAD, &count) < 0 ? -1 : count;
 }
 
-int bulkhead_lock(int descriptor, bool waiting) { return flock(descriptor, LOCK_EX | (waiting ? 0 : LOCK_NB)); }
-
 char **bulkhead_environment(void) { return environ; }
 
 extern void __asan_init(void) __attribute__((weak)), __tsan_init(void) __attribute__((weak));
@@ -109,9 +106,6 @@ int bulkhead_usable_cores(void) {
 bool bulkhead_wait_for_input(int descriptor, int milliseconds) {
     return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, milliseconds) > 0;
 }
-
-// Only a filter refuses this.
-bool bulkhead_may_run_programs(void) { return getsid(0) >= 0; }
 
 const char *bulkhead_signal_name(int signal) { return sigabbrev_np(signal); }
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -97,7 +98,7 @@ static int lock_folder(const char *path) {
     struct stat status;
     int folder = bulkhead_off_standard(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (folder < 0) return -1;
-    int error = bulkhead_lock(folder, false) < 0 || fstat(folder, &status) < 0 ? errno : status.st_nlink == 0 ? ENOENT : 0;
+    int error = flock(folder, LOCK_EX | LOCK_NB) < 0 || fstat(folder, &status) < 0 ? errno : status.st_nlink == 0 ? ENOENT : 0;
     if (!error) return folder;
     close(folder);
     return errno = error, -1;

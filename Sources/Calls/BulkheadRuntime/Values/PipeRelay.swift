@@ -124,7 +124,7 @@ package final class PipeRelay: @unchecked Sendable {
 
     private func isReading(_ pipe: FileStatus) -> Bool { peerReads && pipes.outer.isSameFile(as: pipe) }
 
-    private var totalFromPeer: Int { peerReads ? 0 : written + unwritten.count + bulkhead_pipe_count(inner.number) }
+    private var totalFromPeer: Int { peerReads ? 0 : written + unwritten.count + bulkhead_unread_bytes(inner.number) }
 
     /// A pipe whose other end has gone already is never watched, so that the peer finds its own pipe closed.
     private func start() throws(SystemError) {
@@ -170,7 +170,7 @@ package final class PipeRelay: @unchecked Sendable {
     /// Returns false once the user's pipe has ended, or no peer has the other.
     private func offer() throws(SystemError) -> Bool {
         let isAbandoned = Self.events(of: inner) & POLLERR != 0
-        try discard(allBut: bulkhead_pipe_count(inner.number))
+        try discard(allBut: bulkhead_unread_bytes(inner.number))
         guard !isAbandoned else { return false }
         guard offered == 0 else {
             // A peer that enlarged its pipe would keep it writable, and the poller busy.
