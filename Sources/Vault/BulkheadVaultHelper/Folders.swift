@@ -122,12 +122,4 @@ struct Folders {
     static func remove(_ path: String) throws {
         do { try systemCall("unlink") { unlink(path) } } catch { if error.number != ENOENT { throw error } }
     }
-
-    static func writeAll(_ bytes: [UInt8], to descriptor: Int32) throws {
-        var rest = bytes[...]
-        while !rest.isEmpty {
-            rest = rest.dropFirst(
-                try systemCall("write") { rest.withUnsafeBytes { write(descriptor, $0.baseAddress, $0.count) } })
-        }
-    }
 }

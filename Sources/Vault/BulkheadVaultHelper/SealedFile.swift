@@ -22,7 +22,7 @@ struct SealedFile {
             guard try regularSize(of: output) == 0 else {
                 throw VaultError(.invalid, "The destination must be an empty file.")
             }
-            try Folders.writeAll(magic, to: output)
+            try writeAll(magic, to: output)
             for index in 0... {
                 var (piece, count) = ([UInt8](repeating: 0, count: pieceBytes), 0)
                 while count < pieceBytes {
@@ -34,7 +34,7 @@ struct SealedFile {
                     if more == 0 { break }
                     count += more
                 }
-                try Folders.writeAll(
+                try writeAll(
                     key.seal(Array(piece.prefix(count)), context: framed("piece", "\(index)")), to: output)
                 if count < pieceBytes { break }
             }

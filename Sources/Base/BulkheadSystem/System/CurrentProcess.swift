@@ -53,14 +53,7 @@ package enum CurrentProcess {
     package static func removeEnvironmentValue(_ name: String) { unsetenv(name) }
 
     /// Writes to standard error, and waits if that is full. A failure has nowhere to be reported.
-    package static func writeToStandardError(_ text: String) {
-        var rest = Array(text.utf8)[...]
-        while !rest.isEmpty {
-            let written = try? systemCall("write") { rest.withUnsafeBytes { write(2, $0.baseAddress, $0.count) } }
-            guard let written else { return }
-            rest = rest.dropFirst(written)
-        }
-    }
+    package static func writeToStandardError(_ text: String) { try? writeAll(Array(text.utf8), to: STDERR_FILENO) }
 
     package static func forbidNewCode() throws(SystemError) { try systemCall("seccomp") { bulkhead_forbid_new_code() } }
 

@@ -35,12 +35,21 @@ package func systemCall<Value: FixedWidthInteger & SignedInteger>(
 }
 
 /// The same for a call that must not wait. Returns nil where it would have.
-func nonblockingCall(_ name: StaticString, _ body: () -> Int) throws(SystemError) -> Int? {
+package func nonblockingCall(_ name: StaticString, _ body: () -> Int) throws(SystemError) -> Int? {
     while true {
         let result = body()
         if result != -1 { return result }
         let number = errno
         if number == EAGAIN { return nil }
         if number != EINTR { throw SystemError(call: name.description, number: number) }
+    }
+}
+
+/// `write(2)`, again until all of the bytes have been written.
+package func writeAll(_ bytes: [UInt8], to descriptor: Int32, call: String = "write") throws(SystemError) {
+    var rest = bytes[...]
+    while !rest.isEmpty {
+        let count = try systemCall(call) { rest.withUnsafeBytes { write(descriptor, $0.baseAddress, $0.count) } }
+        rest = rest.dropFirst(count)
     }
 }

@@ -108,13 +108,8 @@ package final class Transaction {
         let file = Descriptor(
             owning: try systemCall("create \(path)") { open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) })
         try systemCall("fchmod \(path)") { fchmod(file.number, mode) }
-        var rest = bytes[...]
-        while !rest.isEmpty {
-            rest = rest.dropFirst(
-                try systemCall("write \(path)") {
-                    rest.withUnsafeBytes { Glibc.write(file.number, $0.baseAddress, $0.count) }
-                })
-        }
+        try writeAll(bytes, to: file.number, call: "write \(path)")
+        extendLifetime(file)
     }
 
     private func undo() {

@@ -177,7 +177,7 @@ package final class PipeRelay: @unchecked Sendable {
             bulkhead_pipe_shrink(inner.number)
             return true
         }
-        offered = try Self.unlessBlocked("tee") { bulkhead_pipe_peek(outer.number, inner.number) } ?? 0
+        offered = try nonblockingCall("tee") { bulkhead_pipe_peek(outer.number, inner.number) } ?? 0
         return offered > 0 || Self.events(of: outer) != POLLHUP
     }
 
@@ -203,7 +203,7 @@ package final class PipeRelay: @unchecked Sendable {
                 guard !piece.isEmpty else { return false }
                 unwritten = piece[...]
             }
-            let count = try Self.unlessBlocked("write") {
+            let count = try nonblockingCall("write") {
                 unwritten.withUnsafeBytes { bulkhead_write_quietly(outer.number, $0.baseAddress!, $0.count) }
             }
             guard let count else { break }
@@ -217,17 +217,9 @@ package final class PipeRelay: @unchecked Sendable {
 
     private static func read(_ count: Int, from pipe: borrowing Descriptor) throws(SystemError) -> [UInt8]? {
         var bytes = [UInt8](repeating: 0, count: count)
-        let number = pipe.number
-        guard let length = try unlessBlocked("read", { Glibc.read(number, &bytes, count) }) else { return nil }
+        guard let length = try nonblockingCall("read", { Glibc.read(pipe.number, &bytes, count) }) else { return nil }
         bytes.removeLast(count - length)
         return bytes
-    }
-
-    private static func unlessBlocked(_ name: String, _ call: () -> Int) throws(SystemError) -> Int? {
-        do { return try systemCall(name, call) } catch {
-            guard error.number == EAGAIN else { throw error }
-            return nil
-        }
     }
 
     private static func events(of pipe: borrowing Descriptor) -> Int32 {
