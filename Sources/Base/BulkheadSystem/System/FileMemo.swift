@@ -3,7 +3,7 @@ internal import Glibc
 /// Remembers what has been worked out from files, for as long as each stays the same file with the same contents.
 package final class FileMemo<Value: Sendable>: Sendable {
     /// A second change within one tick of a file system's clock may leave the time as it was, and ticks can be long.
-    private static var settlingNanoseconds: Int64 { 2_000_000_000 }
+    private static var settlingTime: Duration { .seconds(2) }
     private static var capacity: Int { 4096 }
 
     private let values: Lock<[FileStatus: Value]> = Lock([:])
@@ -26,10 +26,9 @@ package final class FileMemo<Value: Sendable>: Sendable {
     /// `status` must be that of the open file that `read` is about to look at. A failure is not remembered.
     package func value<Failure>(for status: FileStatus, read: () throws(Failure) -> Value) throws(Failure) -> Value {
         if let known = values.withLock({ $0[status] }) { return known }
-        var now = timespec()
-        clock_gettime(CLOCK_REALTIME, &now)
+        let isSettled = status.age > Self.settlingTime
         let value = try read()
-        guard status.changeTime < Int64(now.tv_sec) * 1_000_000_000 - Self.settlingNanoseconds else { return value }
+        guard isSettled else { return value }
         values.withLock { values in
             if values.count >= Self.capacity { values = [:] }
             values[status] = value

@@ -1,5 +1,3 @@
-internal import Glibc
-
 /// How a file and its folder stood at one moment, to tell whether someone has been replacing them.
 package struct FileSnapshot: Sendable {
     private let path: String
@@ -19,10 +17,5 @@ package struct FileSnapshot: Sendable {
     package var hasChanged: Bool { FileSnapshot(of: path).statuses != statuses }
 
     /// Whether the last change before it was taken is less than a second ago.
-    package var isRecent: Bool {
-        var time = timespec()
-        clock_gettime(CLOCK_REALTIME, &time)
-        let now = Int64(time.tv_sec) * 1_000_000_000 + Int64(time.tv_nsec)
-        return statuses.contains { (now - 1_000_000_000...now).contains($0.changeTime) }
-    }
+    package var isRecent: Bool { statuses.contains { (.zero ... .seconds(1)).contains($0.age) } }
 }

@@ -32,6 +32,13 @@ package struct FileStatus: Hashable, Sendable {
         self.init(raw)
     }
 
+    /// How long ago `changeTime` was. It is negative if the clock has been set back since.
+    var age: Duration {
+        var now = timespec()
+        clock_gettime(CLOCK_REALTIME, &now)
+        return Duration(now) - .nanoseconds(changeTime)
+    }
+
     package var permissions: UInt32 { mode & 0o777 }
     package var isRegular: Bool { mode & S_IFMT == S_IFREG }
     package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
@@ -45,8 +52,21 @@ package struct FileStatus: Hashable, Sendable {
 package enum Files {
     /// The names in a directory, sorted, without `.` and `..`. With `skippingFolders`, most folders are left out.
     package static func names(in path: String, skippingFolders: Bool = false) throws(SystemError) -> [String] {
-        let directory = try systemCall("open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
-        return try entries(consuming: Descriptor(owning: directory).release(), skippingFolders).map(text).sorted()
+        let opened = try systemCall("open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
+        let directory = Descriptor(owning: opened).release()
+        guard let stream = fdopendir(directory) else {
+            defer { close(directory) }
+            throw SystemError(call: "fdopendir", number: errno)
+        }
+        defer { closedir(stream) }
+        var names: [String] = []
+        while let entry = readdir(stream) {
+            if skippingFolders, entry.pointee.d_type == DT_DIR { continue }
+            // An entry can be shorter than its C type, so the name is read in place.
+            let start = UnsafeRawPointer(entry) + MemoryLayout<dirent>.offset(of: \.d_name)!
+            names.append(String(cString: start.assumingMemoryBound(to: CChar.self)))
+        }
+        return names.filter { $0 != "." && $0 != ".." }.sorted()
     }
 
     /// The whole of a regular file, or nil if there is nothing at the path.
@@ -74,13 +94,9 @@ package enum Files {
             separator: "\n")
     }
 
-    /// The number that follows a label in the first 16 KiB of a file in /proc.
-    package static func number(after label: String, inProc path: String) -> Int? {
-        guard let bytes = try? Descriptor(reading: path).read(16 << 10, at: 0) else { return nil }
-        return (bytes + [0]).withUnsafeBytes { text in
-            let start = text.baseAddress!.assumingMemoryBound(to: CChar.self)
-            return strstr(start, label).map { strtol($0 + label.utf8.count, nil, 10) }
-        }
+    /// The numbers on the line of a file in /proc that starts with `label`, or nil if there is no such line.
+    static func numbers(after label: String, inProc path: String) -> [Int]? {
+        lines(ofProc: path).first { $0.hasPrefix(label) }?.split(whereSeparator: \.isWhitespace).compactMap { Int($0) }
     }
 
     /// `realpath(3)`.
@@ -113,7 +129,7 @@ package enum Files {
     package static func makeUniqueDirectory(startingWith prefix: String) throws(SystemError) -> String {
         var template = Array((prefix + "XXXXXX").utf8CString)
         guard mkdtemp(&template) != nil else { throw SystemError(call: "mkdtemp \(prefix)XXXXXX", number: errno) }
-        return text(template)
+        return template.dropLast().withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
     }
 
     /// All of `path` before its last component.
@@ -136,28 +152,5 @@ package enum Files {
         defer { globfree(&found) }
         guard glob(pattern, 0, nil, &found) == 0 else { return [] }
         return (0..<Int(found.gl_pathc)).compactMap { found.gl_pathv[$0].map { String(cString: $0) } }
-    }
-
-    private static func text(_ cString: [CChar]) -> String {
-        cString.dropLast().withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
-    }
-
-    /// Names as C strings, since they need not be UTF-8.
-    private static func entries(consuming directory: Int32, _ skipsFolders: Bool) throws(SystemError) -> [[CChar]] {
-        guard let stream = fdopendir(directory) else {
-            defer { close(directory) }
-            throw SystemError(call: "fdopendir", number: errno)
-        }
-        defer { closedir(stream) }
-        var names: [[CChar]] = []
-        while let entry = readdir(stream) {
-            if skipsFolders, entry.pointee.d_type == DT_DIR { continue }
-            // An entry can be shorter than its C type, so the name is read in place.
-            let start = (UnsafeRawPointer(entry) + MemoryLayout<dirent>.offset(of: \.d_name)!)
-                .assumingMemoryBound(to: CChar.self)
-            guard strcmp(start, ".") != 0, strcmp(start, "..") != 0 else { continue }
-            names.append(Array(UnsafeBufferPointer(start: start, count: strlen(start) + 1)))
-        }
-        return names
     }
 }

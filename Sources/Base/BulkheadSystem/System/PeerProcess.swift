@@ -37,10 +37,7 @@ package final class PeerProcess: Sendable {
 
     /// Its supplementary groups, as they are now.
     package var groups: [UInt32]? {
-        fact { folder in
-            Files.lines(ofProc: folder + "/status").first { $0.hasPrefix("Groups:") }?
-                .split(whereSeparator: \.isWhitespace).compactMap { UInt32($0) }
-        }
+        fact { Files.numbers(after: "Groups:", inProc: $0 + "/status")?.compactMap(UInt32.init(exactly:)) }
     }
 
     /// The steps of its path in systemd's hierarchy of control groups.
@@ -71,7 +68,6 @@ package final class PeerProcess: Sendable {
     private var number: Int? {
         guard let pidfd else { return nil }
         defer { extendLifetime(pidfd) }
-        let line = Files.lines(ofProc: "/proc/self/fdinfo/\(pidfd.number)").first { $0.hasPrefix("Pid:") }
-        return line?.split(whereSeparator: \.isWhitespace).last.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
+        return Files.numbers(after: "Pid:", inProc: "/proc/self/fdinfo/\(pidfd.number)")?.first { $0 > 0 }
     }
 }
