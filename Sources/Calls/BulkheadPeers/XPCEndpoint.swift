@@ -43,7 +43,7 @@ public struct XPCEndpoint: Hashable, Codable, Sendable, CustomDebugStringConvert
             var ends = try DescriptorPair.sockets()
             let own = Socket(ends.takeFirst())
             own.reportSender(true)
-            try Socket(received: socket.get()).send("c", attaching: ends.numbers.second)
+            try Socket(received: socket.get()).send("c", attaching: [ends.numbers.second])
             extendLifetime(ends)
             return own
         } catch {

@@ -9,7 +9,7 @@ import Testing
 @Suite(.timeLimit(.minutes(5))) struct StuckServiceTests {
     private func connect(through supervisor: RawPeer) throws -> RawPeer {
         var ends = try DescriptorPair.sockets()
-        try supervisor.socket.send("c", attaching: ends.numbers.second)
+        try supervisor.socket.send("c", attaching: [ends.numbers.second])
         let host = RawPeer(Socket(ends.takeFirst()))
         try host.greet()
         return host

@@ -30,7 +30,7 @@ func start(_ name: String, asService: Bool) throws -> (program: Program, peer: R
         let (service, supervisor) = try start("BulkheadWorkHelper", asService: true)
         func connect() throws -> RawPeer {
             var ends = try DescriptorPair.sockets()
-            try supervisor.socket.send("c", attaching: ends.numbers.second)
+            try supervisor.socket.send("c", attaching: [ends.numbers.second])
             let host = RawPeer(Socket(ends.takeFirst()))
             try host.greet()
             return host

@@ -35,8 +35,6 @@ package enum Handover {
     package static let limitsVariable: String = "BULKHEAD_LIMITS"
     /// Set if the helper should give up mapping files as code, now that its libraries are loaded.
     package static let noNewCodeVariable: String = "BULKHEAD_NO_NEW_CODE"
-    /// Has a helper report its crash on its standard error.
-    package static let crashVariable: String = BULKHEAD_CRASH_VARIABLE
     /// The paths of the sockets that it is granted, a line each, in the order in which its gate has them.
     package static let socketsVariable: String = "BULKHEAD_SOCKETS"
     /// Setting this to 0 in a host turns polling off, there and in its helpers.

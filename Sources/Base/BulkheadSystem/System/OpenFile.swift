@@ -29,12 +29,6 @@ package final class OpenFile: Sendable {
         self.init(owning: try systemCall("open \(path)") { bulkhead_open_folder_path(path) })
     }
 
-    /// Takes over a descriptor that this process inherited, and keeps it from the programs that it runs.
-    package convenience init(inherited number: Int32) throws(SystemError) {
-        try systemCall("fcntl") { fcntl(number, F_SETFD, FD_CLOEXEC) }
-        self.init(owning: number)
-    }
-
     /// A sealed memfd.
     package static func holding(_ text: String) throws(SystemError) -> OpenFile {
         try SealedMemory(count: text.utf8.count) { $0.copyBytes(from: text.utf8) }.file

@@ -48,7 +48,7 @@ package struct Socket: ~Copyable, Sendable {
     /// A copy of a descriptor that a peer sent, if it is the right kind of socket.
     package init(received file: OpenFile) throws(SystemError) {
         guard file.isUnixStream else { throw SystemError(call: "getsockopt", number: EPROTOTYPE) }
-        descriptor = Descriptor(owning: try systemCall("fcntl") { fcntl(file.number, F_DUPFD_CLOEXEC, 3) })
+        descriptor = Descriptor(owning: try file.duplicate())
     }
 
     /// `connect(2)`. It doesn't wait, so it fails if the listener's queue is full.
@@ -72,12 +72,8 @@ package struct Socket: ~Copyable, Sendable {
     /// Has what is read say who sent it. A confined process is refused that.
     package func reportSender(_ isOn: Bool) { bulkhead_report_sender(descriptor.number, isOn) }
 
-    /// Sends a short message, with a copy of a descriptor if one is given.
-    package func send(_ text: String, attaching other: Int32 = -1) throws(SystemError) {
-        try send(text, attaching: other < 0 ? [] : [other])
-    }
-
-    package func send(_ text: String, attaching others: [Int32]) throws(SystemError) {
+    /// Sends a short message, with copies of any descriptors.
+    package func send(_ text: String, attaching others: [Int32] = []) throws(SystemError) {
         try systemCall("sendmsg") { bulkhead_send(descriptor.number, text, text.utf8.count, others, others.count) }
     }
 
