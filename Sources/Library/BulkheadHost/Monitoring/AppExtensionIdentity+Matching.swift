@@ -66,37 +66,25 @@ private func updates<Element: Equatable & Sendable>(
     of points: [PointRecord], _ summary: @escaping @Sendable (AppExtensionPoint.Monitor.State) -> Element
 ) -> AsyncStream<Element> {
     AsyncStream(bufferingPolicy: .bufferingNewest(1)) { continuation in
-        let tally = Tally<Element>()
-        let subscriptions = points.enumerated().compactMap { index, point in
-            try? PointWatcher.subscribe(to: point) { state in
-                tally.update(summary, into: continuation) { $0.states[index] = state }
+        // What each point's subscription has last said. Nothing is yielded until all have been made.
+        let states = Lock([AppExtensionPoint.Monitor.State](repeating: .init(joining: []), count: points.count))
+        let last: Lock<(isComplete: Bool, element: Element?)> = Lock((false, nil))
+        @Sendable func yieldIfChanged() {
+            last.withLock { last in
+                guard last.isComplete else { return }
+                let element = summary(AppExtensionPoint.Monitor.State(joining: states.withLock { $0 }))
+                if exchange(&last.element, with: element) != element { continuation.yield(element) }
             }
         }
-        tally.update(summary, into: continuation) { $0.isComplete = true }
+        let subscriptions = points.enumerated().compactMap { index, point in
+            try? PointWatcher.subscribe(to: point) { state in
+                states.withLock { $0[index] = state }
+                yieldIfChanged()
+            }
+        }
+        last.withLock { $0.isComplete = true }
+        yieldIfChanged()
         continuation.onTermination = { _ in extendLifetime(subscriptions) }
         if !points.contains(where: { $0.scope == .open }) { continuation.finish() }
-    }
-}
-
-/// Joins what each point's subscription has last said.
-private final class Tally<Element: Equatable & Sendable>: Sendable {
-    struct State {
-        var states: [Int: AppExtensionPoint.Monitor.State] = [:]
-        var isComplete: Bool = false
-        var last: Element?
-    }
-
-    private let state: Lock<State> = Lock(State())
-
-    func update(
-        _ summary: (AppExtensionPoint.Monitor.State) -> Element, into continuation: AsyncStream<Element>.Continuation,
-        _ change: (inout State) -> Void
-    ) {
-        state.withLock { state in
-            change(&state)
-            let element = summary(
-                AppExtensionPoint.Monitor.State(joining: state.states.sorted { $0.key < $1.key }.map(\.value)))
-            if state.isComplete, exchange(&state.last, with: element) != element { continuation.yield(element) }
-        }
     }
 }
