@@ -1,4 +1,3 @@
-internal import BulkheadSystem
 internal import Glibc
 
 /// Why something can't be signed, or can't be trusted.

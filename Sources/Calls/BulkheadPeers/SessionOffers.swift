@@ -1,7 +1,6 @@
 package import BulkheadManifest
 package import BulkheadRuntime
 package import BulkheadSystem
-internal import BulkheadTrust
 package import Dispatch
 
 package typealias RequestHandler =

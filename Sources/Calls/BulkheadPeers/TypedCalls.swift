@@ -1,5 +1,4 @@
 public import BulkheadRuntime
-internal import BulkheadSystem
 
 extension XPCListener.IncomingSessionRequest {
     /// Accepts the session, and serves an interface on it with a generated peer handler.

@@ -1,4 +1,3 @@
-internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 public import Dispatch

@@ -1,5 +1,4 @@
 public import BulkheadPeers
-internal import BulkheadRuntime
 internal import Dispatch
 
 /// The `@main` type of a helper that handles XPC sessions itself, as in Apple's API.

@@ -1,7 +1,4 @@
-internal import BulkheadPeers
-internal import BulkheadRuntime
 internal import BulkheadSystem
-internal import Synchronization
 
 /// Writes a helper's log messages, which go to its host or, under systemd, to the journal.
 ///

@@ -1,5 +1,4 @@
 public import BulkheadPeers
-internal import BulkheadRuntime
 public import Dispatch
 
 extension XPCListener {

@@ -1,4 +1,3 @@
-internal import BulkheadManifest
 internal import CBulkheadLinux
 
 /// The descriptors that a helper is started with. They are borrowed.

@@ -1,7 +1,5 @@
 public import BulkheadDiscovery
 package import BulkheadLaunch
-internal import BulkheadManifest
-internal import BulkheadRuntime
 internal import BulkheadSystem
 
 /// When one of these methods returns, this process's monitors show the change. Monitors in other processes show it a

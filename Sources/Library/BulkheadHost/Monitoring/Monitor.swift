@@ -1,5 +1,4 @@
 public import BulkheadDiscovery
-internal import BulkheadManifest
 internal import BulkheadSystem
 internal import Dispatch
 public import Observation
