@@ -94,9 +94,13 @@ package enum Files {
             separator: "\n")
     }
 
-    /// The numbers on the line of a file in /proc that starts with `label`, or nil if there is no such line.
-    static func numbers(after label: String, inProc path: String) -> [Int]? {
-        lines(ofProc: path).first { $0.hasPrefix(label) }?.split(whereSeparator: \.isWhitespace).compactMap { Int($0) }
+    /// The number that follows a label in the first 16 KiB of a file in /proc.
+    package static func number(after label: String, inProc path: String) -> Int? {
+        guard let bytes = try? Descriptor(reading: path).read(16 << 10, at: 0) else { return nil }
+        return (bytes + [0]).withUnsafeBytes { text in
+            let start = text.baseAddress!.assumingMemoryBound(to: CChar.self)
+            return strstr(start, label).map { strtol($0 + label.utf8.count, nil, 10) }
+        }
     }
 
     /// `realpath(3)`.

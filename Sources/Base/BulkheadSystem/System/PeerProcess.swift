@@ -37,7 +37,10 @@ package final class PeerProcess: Sendable {
 
     /// Its supplementary groups, as they are now.
     package var groups: [UInt32]? {
-        fact { Files.numbers(after: "Groups:", inProc: $0 + "/status")?.compactMap(UInt32.init(exactly:)) }
+        fact { folder in
+            Files.lines(ofProc: folder + "/status").first { $0.hasPrefix("Groups:") }?
+                .split(whereSeparator: \.isWhitespace).compactMap { UInt32($0) }
+        }
     }
 
     /// The steps of its path in systemd's hierarchy of control groups.
@@ -68,6 +71,6 @@ package final class PeerProcess: Sendable {
     private var number: Int? {
         guard let pidfd else { return nil }
         defer { extendLifetime(pidfd) }
-        return Files.numbers(after: "Pid:", inProc: "/proc/self/fdinfo/\(pidfd.number)")?.first { $0 > 0 }
+        return Files.number(after: "\nPid:", inProc: "/proc/self/fdinfo/\(pidfd.number)").flatMap { $0 > 0 ? $0 : nil }
     }
 }

@@ -27,6 +27,6 @@ package struct ResourceUsage: Sendable {
 
     /// The most that a running process has had resident.
     package static func peakBytes(of process: Int32) -> Int? {
-        Files.numbers(after: "VmHWM:", inProc: "/proc/\(process)/status")?.first.map { $0 << 10 }
+        Files.number(after: "\nVmHWM:", inProc: "/proc/\(process)/status").map { $0 << 10 }
     }
 }
