@@ -47,7 +47,8 @@ package final class PathWatcher: Sendable {
             for path in paths() {
                 withUnsafeMutablePointer(to: &needed) { needed in
                     bulkhead_watch_path(
-                        inotify.number, path, { $1.assumingMemoryBound(to: Set<Int32>.self).pointee.insert($0) }, needed)
+                        inotify.number, path, { $1.assumingMemoryBound(to: Set<Int32>.self).pointee.insert($0) }, needed
+                    )
                 }
             }
             _ = replace(&watches, with: needed)

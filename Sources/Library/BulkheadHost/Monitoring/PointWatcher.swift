@@ -103,7 +103,9 @@ final class PointWatcher: Sendable {
                 }
                 watched.withLock { $0.folders = watcher }
             }
-            if try watched.withLock({ $0.folders })?.watch(folders: folders) == true { queue.async { self.refreshOrWarn() } }
+            if try watched.withLock({ $0.folders })?.watch(folders: folders) == true {
+                queue.async { self.refreshOrWarn() }
+            }
         } catch {
             throw BulkheadError(
                 failedTo: "watch the extensions' folders", cause: error,
