@@ -10,20 +10,20 @@ struct CodedValue: Codable {
     init(from decoder: any Decoder) throws {
         let container = try decoder.singleValueContainer()
         value =
-            switch decoder.shape {
+            switch decoder.valueKind {
             case .null: .null
             case .boolean: .bool(try container.decode(Bool.self))
             case .integer: .int64(try container.decode(Int64.self))
-            case .largeInteger: .uint64(try container.decode(UInt64.self))
-            case .number: .double(try container.decode(Double.self))
+            case .unsignedInteger, .integer128, .unsignedInteger128: .uint64(try container.decode(UInt64.self))
+            case .float64, .float32: .double(try container.decode(Double.self))
             case .text: .string(try container.decode(String.self))
             case .data: .data(try container.decode(Data.self))
-            case .attachment(.file): .file(try SharedFile(from: decoder))
-            case .attachment(.buffer): .buffer(try SharedBuffer(from: decoder))
-            case .attachment(.endpoint): .endpoint(try XPCEndpoint(from: decoder))
-            case .list: .array(XPCArray(try [CodedValue](from: decoder).map(\.value)))
+            case .file: .file(try SharedFile(from: decoder))
+            case .buffer: .buffer(try SharedBuffer(from: decoder))
+            case .endpoint: .endpoint(try XPCEndpoint(from: decoder))
+            case .list, .integers, .float64s, .float32s: .array(XPCArray(try [CodedValue](from: decoder).map(\.value)))
             case .record: .dictionary(XPCDictionary(try [String: CodedValue](from: decoder).mapValues(\.value)))
-            case .other: throw decoder.corruption("An XPCDictionary can't hold this kind of value.")
+            case .stream, .unknown, nil: throw decoder.corruption("An XPCDictionary can't hold this kind of value.")
             }
     }
 

@@ -28,7 +28,7 @@ package enum DynamicValue: Codable, Hashable, Sendable {
     package init(from decoder: any Decoder) throws {
         let container = try decoder.singleValueContainer()
         // Data would pass for a list, and a list that fails has to say why, so the wire's own kind is asked first.
-        switch (decoder as? ValueDecoder)?.value.kind {
+        switch decoder.valueKind {
         case .data: self = .data(try container.decode(Data.self))
         case .record: self = .record(try container.decode([String: DynamicValue].self))
         case .float32:
@@ -71,29 +71,7 @@ package enum DynamicValue: Codable, Hashable, Sendable {
     }
 }
 
-/// What a value is, for a decoder that takes any.
-package enum ValueShape {
-    case null, boolean, integer, largeInteger, number, text, data, list, record
-    case attachment(Attachments.Role)
-    case other
-}
-
 extension Decoder {
-    package var shape: ValueShape {
-        switch (self as? ValueDecoder)?.value.kind {
-        case .null: .null
-        case .boolean: .boolean
-        case .integer: .integer
-        case .unsignedInteger, .integer128, .unsignedInteger128: .largeInteger
-        case .float64, .float32: .number
-        case .text: .text
-        case .data: .data
-        case .list, .integers, .float64s, .float32s: .list
-        case .record: .record
-        case .file: .attachment(.file)
-        case .buffer: .attachment(.buffer)
-        case .endpoint: .attachment(.endpoint)
-        case .stream, .unknown, nil: .other
-        }
-    }
+    /// What its value is, for a type that takes any. Nil if the decoder is not Bulkhead's.
+    package var valueKind: ValueKind? { (self as? ValueDecoder)?.value.kind }
 }

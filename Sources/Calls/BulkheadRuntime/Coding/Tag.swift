@@ -9,7 +9,7 @@ enum Tag {
 
 /// The field of `Value` that is set, as its tag.
 @usableFromInline
-enum ValueKind: UInt8 {
+package enum ValueKind: UInt8 {
     case null = 0x08
     case boolean = 0x10
     case integer = 0x18
