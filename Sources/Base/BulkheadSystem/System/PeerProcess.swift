@@ -71,7 +71,6 @@ package final class PeerProcess: Sendable {
     private var number: Int? {
         guard let pidfd else { return nil }
         defer { extendLifetime(pidfd) }
-        let line = Files.lines(ofProc: "/proc/self/fdinfo/\(pidfd.number)").first { $0.hasPrefix("Pid:") }
-        return line?.split(whereSeparator: \.isWhitespace).last.flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
+        return Files.number(after: "\nPid:", inProc: "/proc/self/fdinfo/\(pidfd.number)").flatMap { $0 > 0 ? $0 : nil }
     }
 }

@@ -48,7 +48,7 @@ package struct Socket: ~Copyable, Sendable {
     /// A copy of a descriptor that a peer sent, if it is the right kind of socket.
     package init(received file: OpenFile) throws(SystemError) {
         guard file.isUnixStream else { throw SystemError(call: "getsockopt", number: EPROTOTYPE) }
-        descriptor = Descriptor(owning: try systemCall("fcntl") { fcntl(file.number, F_DUPFD_CLOEXEC, 3) })
+        descriptor = Descriptor(owning: try file.duplicate())
     }
 
     /// `connect(2)`. It doesn't wait, so it fails if the listener's queue is full.
@@ -72,12 +72,8 @@ package struct Socket: ~Copyable, Sendable {
     /// Has what is read say who sent it. A confined process is refused that.
     package func reportSender(_ isOn: Bool) { bulkhead_report_sender(descriptor.number, isOn) }
 
-    /// Sends a short message, with a copy of a descriptor if one is given.
-    package func send(_ text: String, attaching other: Int32 = -1) throws(SystemError) {
-        try send(text, attaching: other < 0 ? [] : [other])
-    }
-
-    package func send(_ text: String, attaching others: [Int32]) throws(SystemError) {
+    /// Sends a short message, with copies of any descriptors.
+    package func send(_ text: String, attaching others: [Int32] = []) throws(SystemError) {
         try systemCall("sendmsg") { bulkhead_send(descriptor.number, text, text.utf8.count, others, others.count) }
     }
 
@@ -96,15 +92,15 @@ package struct Socket: ~Copyable, Sendable {
 
     /// `recvmsg(2)`. `extras` is set only if there are any.
     package func receive(
-        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, isPeeking: Bool = false
+        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, flags: Int32 = 0
     ) throws(SystemError) -> Received {
         let count: Int?
         do {
             count = try nonblockingCall("recvmsg") {
                 withUnsafeTemporaryAllocation(of: Int32.self, capacity: Self.mostDescriptors) { numbers in
                     var raw = bulkhead_extras()
-                    let count = (isPeeking ? bulkhead_peek : bulkhead_receive)(
-                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw)
+                    let count = bulkhead_receive(
+                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw, flags)
                     let process = PeerProcess(owning: raw.sender_process, id: raw.sender_id)
                     guard raw.descriptor_count > 0 || raw.lost_descriptors || raw.has_sender else { return count }
                     extras = Extras(
@@ -127,7 +123,7 @@ package struct Socket: ~Copyable, Sendable {
     package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?)
         throws(SystemError) -> Received?
     {
-        let received = try receive(into: buffer, extras: &extras, isPeeking: true)
+        let received = try receive(into: buffer, extras: &extras, flags: Int32(MSG_PEEK))
         guard case .bytes(let count) = received else { return received }
         guard extras?.hasLostDescriptors != true else {
             extras = nil

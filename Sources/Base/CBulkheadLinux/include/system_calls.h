@@ -43,20 +43,8 @@ int bulkhead_exchange(const char *_Nonnull first, const char *_Nonnull second);
 /// Returns a descriptor that stands for a folder without opening it.
 int bulkhead_open_folder_path(const char *_Nonnull path);
 
-/// Returns a nonblocking inotify instance.
-int bulkhead_inotify_create(void);
-
-/// Watches a folder for any change to what it holds or, with `arrivals_only`, for new entries. Either way it reports
-/// that the folder itself has gone. Returns the watch's number.
-int bulkhead_inotify_add(int inotify, const char *_Nonnull path, bool arrivals_only);
-
-int bulkhead_inotify_remove(int inotify, int watch);
-
 /// How many bytes a socket or a pipe has yet to be read.
 long bulkhead_unread_bytes(int socket);
-
-/// Takes an exclusive `flock`.
-int bulkhead_lock(int descriptor, bool waiting);
 
 char *_Nullable *_Nullable bulkhead_environment(void);
 
@@ -77,9 +65,6 @@ bool bulkhead_has_tight_quota(const char *_Nonnull root);
 
 /// `poll`. Returns whether there is input, or its end.
 bool bulkhead_wait_for_input(int descriptor, int milliseconds);
-
-/// Whether this process's sandbox, if it has one, lets it start programs.
-bool bulkhead_may_run_programs(void);
 
 /// A signal's name without "SIG", or null.
 const char *_Nullable bulkhead_signal_name(int signal);
