@@ -29,7 +29,8 @@ import Testing
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
             ["CBulkheadLinux", "CBulkheadLaunch"].map { "\(products)/\($0).build" }
-        let headers = URL(filePath: "../../Sources/Base/CBulkheadLinux/include", relativeTo: URL(filePath: #filePath)).path
+        let headers = URL(filePath: "../../Sources/Base/CBulkheadLinux/include", relativeTo: URL(filePath: #filePath))
+            .path
         let compiler = Process()
         compiler.executableURL = URL(filePath: "/bin/sh")
         compiler.arguments =
@@ -41,7 +42,8 @@ import Testing
                 "-module-name", "User", "-package-name", "user", "-diagnostic-style", "llvm", "-I",
                 "\(products)/Modules",
             ]
-            + maps.flatMap { ["-Xcc", "-fmodule-map-file=\($0)/module.modulemap"] } + ["-Xcc", "-I\(headers)"] + flags + [
+            + maps.flatMap { ["-Xcc", "-fmodule-map-file=\($0)/module.modulemap"] } + ["-Xcc", "-I\(headers)"] + flags
+            + [
                 "\(folder.path)/User.swift", "Generated.swift",
             ]
         try compiler.run()

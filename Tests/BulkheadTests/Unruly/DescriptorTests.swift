@@ -124,7 +124,8 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         #expect(try await peer.ending().contains("mailboxes, which were not wanted"))
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores")) func aCallAndItsReplyPassThroughMailboxesAlone() async throws {
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    func aCallAndItsReplyPassThroughMailboxesAlone() async throws {
         let (peer, file) = (try ServedPeer(), try #require(Mailboxes.makeFile()))
         let boxes = try #require(Mailboxes(mapping: file, isMaker: true))
         try peer.send(Frame(.mailboxes), counting: 1, attaching: [file])
@@ -149,7 +150,8 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         #expect(try peer.socket.receive(byte: &byte, attached: &attached) == .nothingYet)
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores")) func whatIsNotMailboxesIsClosedAndTheSocketServes() async throws {
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    func whatIsNotMailboxesIsClosedAndTheSocketServes() async throws {
         try await expectingNoLeak { peer, pipe in
             try peer.send(Frame(.mailboxes), counting: 1, attaching: [pipe])
             try peer.call("increment(_:)", body("a"))
@@ -157,7 +159,8 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         }
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores")) func nonsenseInAMailboxEndsOnlyItsConnection() async throws {
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    func nonsenseInAMailboxEndsOnlyItsConnection() async throws {
         let (peer, other) = (try ServedPeer(), try ServedPeer())
         let file = try #require(Mailboxes.makeFile())
         try peer.send(Frame(.mailboxes), counting: 1, attaching: [file])

@@ -1,4 +1,3 @@
-internal import BulkheadRuntime
 internal import BulkheadSystem
 
 /// How long to wait before starting a helper again that has died at start. It reads no clock.

@@ -47,12 +47,12 @@ final class HelperSupply: Sendable {
         let request = try enqueue(for: owner, call: call, staysUntilIdle: staysUntilIdle)
         do {
             let helper = try await request.grant.value(for: call, while: "it waited for a free helper")!
-            if let error = try await helper.launched.value(for: call) { throw error }
             if pool?.callsPerHelper == 1, owner === everyone {
                 helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
                     self.update { $0.wantsSpare = true }
                 }
             }
+            if let error = try await helper.launched.value(for: call) { throw error }
             return helper
         } catch {
             if request.grant.fulfill(nil) { update { $0.withdraw(request) } } else { request.grant.wait().map(release) }

@@ -1,5 +1,4 @@
 internal import BulkheadDiscovery
-internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import Glibc
 
