@@ -6,8 +6,8 @@ func at(_ milliseconds: Double) -> Instant { Instant(nanoseconds: Int64(1e9 + mi
 
 extension Scheduler<String> {
     /// Thread 1 leads, and is waiting for input. Each lane has two threads more than `mostBlocked`.
-    fileprivate static func idle(mostBlocked: Int = 8) -> Self {
-        var scheduler = Scheduler(cores: 2, mostBlocked: mostBlocked)
+    fileprivate static func idle(mostBlocked: Int = 8, mostThreads: Int? = nil) -> Self {
+        var scheduler = Scheduler(cores: 2, mostBlocked: mostBlocked, mostThreads: mostThreads)
         _ = scheduler.arrive(1, 0)
         _ = scheduler.step(1, 0)
         return scheduler
@@ -123,7 +123,10 @@ extension Scheduler<String>.Role {
     @Test func pastTheLimitCallsWaitInOrderAndOtherJobsGoOn() {
         var scheduler = Scheduler.idle(mostBlocked: 1)
         scheduler.block(threads: 3)
-        _ = (scheduler.addUrgent("first", from: 99), scheduler.addUrgent("second", from: 99))
+        _ = (
+            scheduler.addUrgent("first", startsCall: true, from: 99),
+            scheduler.addUrgent("second", startsCall: true, from: 99)
+        )
         #expect(scheduler.step(4, 0) == "wait")
         #expect(scheduler.addJob("woken", from: 99) == .newThread)
         #expect([scheduler.arrive(5, 0), scheduler.finish(5, 0)] == ["woken", "park"])
@@ -133,10 +136,39 @@ extension Scheduler<String>.Role {
     @Test func aThreadThatWaitsForOtherJobsCountsTowardsNoLimit() {
         var scheduler = Scheduler.idle(mostBlocked: 0)
         scheduler.block(threads: 2)
-        _ = scheduler.addUrgent("nested", from: 99)
+        _ = scheduler.addUrgent("next", startsCall: true, from: 99)
         #expect(scheduler.step(3, 0) == "wait")
-        #expect(scheduler.beginWaiting(1) == .leader)
-        #expect(scheduler.step(3, 0) == "nested")
+        #expect(scheduler.giveUpPlace(1, waitsForJobs: true) == .leader)
+        #expect(scheduler.step(3, 0) == "next")
+    }
+
+    @Test func aJobBehindTheCallThatReachesTheLimitIsNotStranded() {
+        var scheduler = Scheduler.idle(mostBlocked: 0)
+        scheduler.block(threads: 1)
+        _ = scheduler.addUrgent("last", startsCall: true, from: 99)
+        _ = scheduler.addJob("continuation", from: 2)
+        _ = (scheduler.step(2, 0), scheduler.giveUpPlace(2))
+        #expect(
+            [scheduler.arrive(3, 0), scheduler.step(3, 0), scheduler.arrive(4, 0)] == ["lead", "wait", "continuation"])
+    }
+
+    @Test func aWorkerThatBeginsToWaitMakesRoomInItsLane() {
+        var scheduler = Scheduler.idle(mostBlocked: 0)
+        _ = (scheduler.addUrgent("parent", from: 99), scheduler.step(1, 0))
+        for child in 0..<4 { _ = scheduler.addJob("child \(child)", from: 1) }
+        _ = (scheduler.step(1, 0), scheduler.step(1, 0), scheduler.arrive(2, 0), scheduler.arrive(3, 0))
+        #expect(scheduler.tick(50) == nil)
+        #expect(scheduler.giveUpPlace(2, waitsForJobs: true) == .newThread)
+    }
+
+    @Test func underALimitOnThreadsCallsLeaveOneForNestedCalls() {
+        var scheduler = Scheduler.idle(mostThreads: 4)
+        scheduler.block(threads: 2)
+        _ = (scheduler.giveUpPlace(1, waitsForJobs: true), scheduler.addUrgent("next", startsCall: true, from: 99))
+        #expect(scheduler.step(3, 0) == "wait")
+        #expect(scheduler.addUrgent("nested", from: 3) == .newThread)
+        #expect(scheduler.arrive(4, 0) == "nested")
+        #expect(scheduler.addJob("one more", from: 4).contains(.newThread) == false)
     }
 
     @Test func whileNoThreadCanStartTheWatchdogPollsAndTriesAgain() {

@@ -42,14 +42,26 @@ import Testing
         for call in calls { #expect(try await call.value == 1) }
     }
 
-    @Test func theyCanDoSoUnderALimitOnThreads() async throws {
+    @Test func underALimitOnThreadsTheyTakeTurnsAndLeaveSomeForOtherWork() async throws {
+        let client = Later<WorkClient>()
         let desk = Desk { depth in
-            try await Task.sleep(for: .milliseconds(100))
-            return depth
+            try await Task.sleep(for: .milliseconds(50))
+            return try await client.value.descendBlocking(depth)
         }
-        let work = makeWork(at: .limited, host: desk)
-        let calls = (0..<48).map { _ in Task { try await work.descendBlocking(1) } }
+        client.value = makeWork(at: .limited, host: desk)
+        defer { client.value = nil }
+        let calls = (0..<48).map { _ in Task { try await client.value.descendBlocking(1) } }
         for call in calls { #expect(try await call.value == 1) }
+        #expect(try await client.value.successor(of: 1, afterMilliseconds: 1) == 2)
+    }
+
+    @Test func theyNeverTakeAHelperOverItsProcessLimit() async throws {
+        let work = makeWork(at: .fewProcesses)
+        let helper = try await work.processID()
+        let calls = (0..<100).map { _ in Task { try await work.block(milliseconds: 50) } }
+        for call in calls { #expect(try await call.value > 0) }
+        #expect(try await work.successor(of: 1, afterMilliseconds: 1) == 2)
+        #expect(ownStatus("Threads", of: "\(helper)") < 32)
     }
 
     @Test func aCancellationHandlerThatBlocksHoldsUpNoOther() async throws {

@@ -15,8 +15,15 @@ import Testing
         #expect(lines == ["8000"])
     }
 
+    @Test func aHelperWithFewDescriptorsMakesResultsNoFasterThanTheyAreTaken() async throws {
+        let work = makeWork(at: .limited)
+        let calls = (0..<600).map { _ in Task { try await work.untouchedBuffers(count: 1, mebibytes: 0).count } }
+        for call in calls { #expect(try await call.value == 1) }
+    }
+
     @Test func noResultIsLostWhileItsHostIsSlowToCloseEarlierOnes() async throws {
-        #expect(try await runHost("strain", "kept-files") == ["240"])
+        let lines = try await runHost("strain", "kept-files")
+        #expect(lines == ["240"])
     }
 
     @Test(arguments: ["errors", "handler"])

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "environment.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +81,10 @@ char **bulkhead_environment_make(const struct bulkhead_plan *plan, const char *h
     set(&environment, "BULKHEAD_BRIEF", plan->client_description >= 0 ? "1" : NULL);
     set(&environment, "BULKHEAD_SIGNERS", plan->signers);
     set(&environment, "BULKHEAD_CHOSEN_FOLDER", plan->chosen_folder.path);
+    uint64_t threads = plan->limits.threads, processes = plan->limits.processes;
+    char lower[24];
+    snprintf(lower, sizeof lower, "%" PRIu64, threads && (!processes || threads < processes) ? threads : processes);
+    set(&environment, "BULKHEAD_THREADS", threads || processes ? lower : NULL);
     return environment.entries;
 }
 

@@ -155,6 +155,12 @@ extension AppExtensionPoint {
         IdleTimeout(.seconds(600))
     }
 
+    @Definition public static var fewProcesses: AppExtensionPoint {
+        Name("few-processes")
+        ProcessLimit(count: 32)
+        IdleTimeout(.seconds(600))
+    }
+
     @Definition public static var roomy: AppExtensionPoint {
         Name("roomy")
         EnhancedSecurity()

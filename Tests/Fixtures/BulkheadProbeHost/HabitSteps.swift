@@ -37,8 +37,14 @@ extension Host {
 
     /// Says which of the three were taken meanwhile, and then whether the helper outlasted their reopening.
     private static func callWithoutStandardStreams(_ probe: any Probe) async throws {
-        // libdispatch makes descriptors of its own at first use.
-        try await Task.sleep(for: .milliseconds(1))
+        // libdispatch makes descriptors of its own, the last of them a monotonic timer, a moment after its first use.
+        func isMonotonicTimer(_ number: Int) -> Bool {
+            (try? String(contentsOfFile: "/proc/self/fdinfo/\(number)", encoding: .utf8))?.contains("clockid: 1")
+                == true
+        }
+        repeat {
+            try await Task.sleep(for: .milliseconds(5), clock: .suspending)
+        } while !(3..<1024).contains(where: isMonotonicTimer)
         let standard: [Int32] = [0, 1, 2]
         let saved = standard.map { fcntl($0, F_DUPFD_CLOEXEC, 3) }
         for number in standard { close(number) }

@@ -69,6 +69,8 @@ extension Host {
         _ = try await work.processID()
         var limit = rlimit(rlim_cur: 128, rlim_max: 128)
         setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit)
+        // The numbers that its results get then say nothing of how few are left.
+        for number in 96..<128 as Range<Int32> where fcntl(number, F_GETFD) < 0 { dup2(STDIN_FILENO, number) }
         let release = ContinuousClock.now + .seconds(4)
         let calls = (0..<30).map { _ in
             Task {

@@ -36,6 +36,8 @@ package enum Handover {
     package static let noNewCodeVariable: String = "BULKHEAD_NO_NEW_CODE"
     /// The paths of the sockets that it is granted, a line each, in the order in which its gate has them.
     package static let socketsVariable: String = "BULKHEAD_SOCKETS"
+    /// The lower of its limits on threads and on processes, if it has either.
+    package static let threadsVariable: String = "BULKHEAD_THREADS"
     /// Setting this to 0 in a host turns polling off, there and in its helpers.
     package static let pollVariable: String = "BULKHEAD_POLL"
     /// Set for a shared service, whose socket then brings it hosts' sockets: how long it may be idle, in milliseconds.

@@ -2,27 +2,25 @@ internal import Glibc
 
 /// How near this process is to its limit on open descriptors.
 package struct DescriptorTable {
-    private let limit: Int32
-    /// How many should stay free for the rest of the program.
-    package let reserve: Int
-    /// With this many free, any one message fits too.
-    package let ample: Int
+    package let limit: Int
 
-    package init(largestMessage: Int) {
+    package init() {
         var limits = rlimit()
         getrlimit(Int32(RLIMIT_NOFILE.rawValue), &limits)
-        limit = Int32(clamping: limits.rlim_cur)
-        reserve = min(Int(limit) / 4, 256)
-        ample = max(reserve, largestMessage)
+        limit = Int(Int32(clamping: limits.rlim_cur))
     }
 
-    /// The kernel gives out the lowest number that is free, so a high one means that few are left.
-    package func isNearItsEnd(_ number: Int32) -> Bool { Int(number) >= Int(limit) - ample }
+    /// How many should stay free for the rest of the program.
+    private var reserve: Int { min(limit / 4, 256) }
 
-    /// How many are free, counted no further than `ample`.
-    package var room: Int {
+    /// The kernel gives out the lowest number that is free, so a high one means that few are left.
+    package func isNearItsEnd(_ number: Int32) -> Bool { Int(number) >= limit - reserve }
+
+    package var hasReserve: Bool {
         var free = 0
-        for number in (0..<limit).suffix(4096).reversed() where free < ample && fcntl(number, F_GETFD) < 0 { free += 1 }
-        return free
+        for number in (0..<Int32(limit)).suffix(4096).reversed() where free < reserve && fcntl(number, F_GETFD) < 0 {
+            free += 1
+        }
+        return free == reserve
     }
 }

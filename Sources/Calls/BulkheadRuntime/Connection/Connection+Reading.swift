@@ -1,4 +1,3 @@
-internal import BulkheadManifest
 internal import BulkheadSystem
 internal import Synchronization
 
@@ -128,10 +127,15 @@ extension Connection {
     }
 
     private func readSocket(_ turn: inout Turn) {
-        if inbox.shortage == nil { _ = readSocket(&turn, onlyIfThereIsRoom: false) } else { readDuringShortage(&turn) }
-        if let number = inbox.resultDescriptor.take(), descriptorTable.isNearItsEnd(number), inbox.shortage == nil {
-            inbox.shortage = DescriptorShortage(began: .now)
+        if let pacing = inbox.pacing {
+            readSocket(&turn, paced: pacing)
+        } else {
+            _ = readSocket(&turn, onlyIfThereIsRoom: false)
         }
+        guard let number = inbox.resultDescriptor.take() else { return }
+        var pacing = inbox.pacing ?? DescriptorPacing()
+        if pacing.scarceSince == nil, DescriptorTable().isNearItsEnd(number) { pacing.scarceSince = .now }
+        inbox.pacing = pacing
     }
 
     private func readSocket(_ turn: inout Turn, onlyIfThereIsRoom: Bool) -> Socket.Received? {
@@ -215,20 +219,17 @@ extension Connection {
 
     // MARK: Running out of descriptors
 
-    private var descriptorTable: DescriptorTable { DescriptorTable(largestMessage: limits.descriptors) }
-
-    private func readDuringShortage(_ turn: inout Turn) {
+    private func readSocket(_ turn: inout Turn, paced earlier: DescriptorPacing) {
         let now = Instant.now
-        let step = inbox.shortage?.next(in: descriptorTable, isAwaited: update { $0.isInUse }, now: now)
+        var pacing = earlier
+        let step = pacing.next(now: now) { guarded.withLock { $0.state.isInUse } }
         let isFull = step != .wait && readSocket(&turn, onlyIfThereIsRoom: step == .readIfThereIsRoom) == nil
-        let fullSince = isFull ? inbox.shortage?.fullSince ?? now : nil
-        if step == .end { inbox.shortage = nil } else { inbox.shortage?.fullSince = fullSince }
-        update { state in
-            state.lacksDescriptors = isFull
-            state.reading.isPaused = isFull || step == .wait
-        }
+        pacing.fullSince = isFull ? pacing.fullSince ?? now : nil
+        inbox.pacing = pacing
+        if isFull != (earlier.fullSince != nil) { update { $0.lacksDescriptors = isFull } }
         guard isFull || step == .wait else { return }
         turn.hasEnded = true
+        update { $0.reading.isPaused = true }
         loop.timers.set(at: now + .milliseconds(isFull ? 5 : 1)) { [self] in update { $0.reading.isPaused = false } }
     }
 }

@@ -79,6 +79,7 @@ package final class Connection: @unchecked Sendable {
     package let settings: Settings
     let socket: Socket
     let handlers: HandlerQueue
+    let nestedHandlers: HandlerQueue
     let guarded: Lock<Guarded>
     let mailboxes: AtomicLazyReference<Mailboxes> = AtomicLazyReference()
     let lastWriteBytes: Atomic<Int> = Atomic(0)
@@ -98,7 +99,8 @@ package final class Connection: @unchecked Sendable {
         self.loop = loop
         self.settings = settings
         self.socket = socket
-        handlers = HandlerQueue(loop: loop)
+        handlers = HandlerQueue(loop: loop, isForNestedCalls: false)
+        nestedHandlers = HandlerQueue(loop: loop, isForNestedCalls: true)
         inbox = Inbox(largestBody: settings.limits.messageBytes)
         // Mailboxes pay only for a host that makes one quick call after another.
         writesBeforeMailboxes = side == .host && CurrentProcess.mayPoll ? 10 : nil
@@ -275,6 +277,7 @@ package final class Connection: @unchecked Sendable {
         let backlog: HandlerQueue.Backlog = !isBehind ? .none : guarded.state.output.isPeerStalled ? .stalled : .behind
         guard exchange(&guarded.backlog, with: backlog) != backlog else { return }
         handlers.setBacklog(backlog)
+        nestedHandlers.setBacklog(backlog)
         if backlog == .behind, !settings.isOnlyPeer {
             guarded.state.output.watchForStall(now: .now)
             guarded.state.wake(at: guarded.state.output.nextStallCheck)

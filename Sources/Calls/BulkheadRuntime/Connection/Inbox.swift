@@ -21,7 +21,8 @@ struct Inbox: ~Copyable {
     var sender: Socket.Extras?
     /// The newest descriptor that has come other than in a call.
     var resultDescriptor: Int32?
-    var shortage: DescriptorShortage?
+    /// Nil until there has been such a descriptor.
+    var pacing: DescriptorPacing?
 
     init(largestBody: Int) { decoder = FrameDecoder(largestBody: largestBody) }
 
@@ -41,7 +42,7 @@ struct Inbox: ~Copyable {
     {
         var received: Socket.Received? = .nothingYet
         var extras: Socket.Extras?
-        func receive(into space: UnsafeMutableRawBufferPointer) throws -> Int {
+        func receive(into space: UnsafeMutableRawBufferPointer, onlyIfThereIsRoom: Bool = false) throws -> Int {
             received =
                 try onlyIfThereIsRoom
                 ? socket.receiveIfThereIsRoom(into: space, extras: &extras)
@@ -54,7 +55,9 @@ struct Inbox: ~Copyable {
         if decoder.missingBodyBytes >= Self.readBytes {
             finished = try decoder.fillBody { try receive(into: .init(rebasing: $0.prefix(Self.largestRead))) }
         } else {
-            input = UnsafeRawBufferPointer(start: socketSpace.baseAddress, count: try receive(into: socketSpace))
+            input = UnsafeRawBufferPointer(
+                start: socketSpace.baseAddress,
+                count: try receive(into: socketSpace, onlyIfThereIsRoom: onlyIfThereIsRoom))
             // Whatever is in the mailbox was put there before these bytes were sent.
             if let mailboxes { try take(from: mailboxes) }
         }

@@ -8,6 +8,9 @@ struct OutputProgress {
     /// A peer that is a window behind counts as stalled if it reads less than an eighth of a window in this time.
     private static let stallTime: Duration = .seconds(2)
 
+    /// Unsent answers keep their descriptors open, so no window's worth may be more than this.
+    private let mostDescriptors: Int = max(DescriptorTable().limit / 4, 1)
+
     var queuedBytes: Int = 0
     /// What the writer has taken out of the outbox.
     var takenBytes: Int = 0
@@ -29,7 +32,7 @@ struct OutputProgress {
     @inline(__always)
     func unsentWindows(_ limits: Limits) -> Int {
         guard unsentBytes >= Self.congestedBytes || queuedDescriptors > sentDescriptors, !hasStopped else { return 0 }
-        return Self.windows(bytes: unsentBytes, descriptors: queuedDescriptors - sentDescriptors, limits)
+        return windows(bytes: unsentBytes, descriptors: queuedDescriptors - sentDescriptors, limits)
     }
 
     /// For when the peer has fallen a window behind.
@@ -45,7 +48,7 @@ struct OutputProgress {
 
     mutating func checkForStall(now: Instant, limits: Limits) {
         guard nextStallCheck <= now else { return }
-        let eighths = Self.windows(
+        let eighths = windows(
             bytes: 8 * (sentBytes - sentAtLastCheck.bytes),
             descriptors: 8 * (sentDescriptors - sentAtLastCheck.descriptors), limits)
         guard eighths == 0 else { return watchForStall(now: now) }
@@ -53,9 +56,9 @@ struct OutputProgress {
         nextStallCheck = .never
     }
 
-    private static func windows(bytes: Int, descriptors: Int, _ limits: Limits) -> Int {
+    private func windows(bytes: Int, descriptors: Int, _ limits: Limits) -> Int {
         max(
-            bytes / max(limits.windowBytes, limits.messageBytes, congestedBytes),
-            descriptors / max(limits.windowDescriptors, limits.descriptors))
+            bytes / max(limits.windowBytes, limits.messageBytes, Self.congestedBytes),
+            descriptors / min(max(limits.windowDescriptors, limits.descriptors), mostDescriptors))
     }
 }

@@ -46,17 +46,21 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         poller = try Poller()
         timers = try Timers(poller: poller)
         let cores = CurrentProcess.usableCores
-        state = Lock(State(scheduler: Scheduler(cores: cores, mostBlocked: max(64, 2 * cores))))
+        // Half of a helper's threads are left for Swift's own, and for those of its libraries and programs.
+        let mostThreads = CurrentProcess.environmentValue(Handover.threadsVariable).flatMap { Int($0) }.map { $0 / 2 }
+        state = Lock(
+            State(scheduler: Scheduler(cores: cores, mostBlocked: max(64, 2 * cores), mostThreads: mostThreads)))
     }
 
     package func enqueue(_ job: UnownedJob) { addJob(.job(job)) }
 
-    func enqueue(_ job: UnownedJob, for queue: HandlerQueue, isUrgent: Bool) {
-        if isUrgent { addUrgent(.handlerJob(job, queue)) } else { addJob(.handlerJob(job, queue)) }
+    func enqueue(_ job: UnownedJob, for queue: HandlerQueue, isFirst: Bool) {
+        let work = Work.handlerJob(job, queue)
+        if isFirst { addUrgent(work, startsCall: !queue.isForNestedCalls) } else { addJob(work) }
     }
 
-    private func addUrgent(_ work: Work) {
-        rouse(state.withLock { $0.scheduler.addUrgent(work, from: Thread.current) })
+    private func addUrgent(_ work: Work, startsCall: Bool = false) {
+        rouse(state.withLock { $0.scheduler.addUrgent(work, startsCall: startsCall, from: Thread.current) })
     }
 
     private func addJob(_ work: Work) { rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) }) }
@@ -69,8 +73,8 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
 
     /// For any thread that is about to wait for something that may need the loop's threads.
     package func whileWaiting<Value>(_ wait: () -> Value) -> Value {
-        rouse(state.withLock { $0.scheduler.beginWaiting(Thread.current) })
-        defer { state.withLock { $0.scheduler.endWaiting(Thread.current) } }
+        rouse(state.withLock { $0.scheduler.giveUpPlace(Thread.current, waitsForJobs: true) })
+        defer { rouse(state.withLock { $0.scheduler.endWaiting(Thread.current) }) }
         return wait()
     }
 
@@ -150,8 +154,8 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
                     spinning.record(hit: hit)
                     if hit { continue }
                 }
-                // Ending may deliver something, which is then work to do.
-                if endPolling() { continue }
+                // Ending may deliver a call, and flushing may let paused handlers go on. Neither wakes this thread.
+                if endPolling() || waiting && !state.withLock({ $0.scheduler.mayLeaderWait }) { continue }
                 poller.poll(waiting: waiting, awake: leaderAwoke)
             case .deposed:
                 return

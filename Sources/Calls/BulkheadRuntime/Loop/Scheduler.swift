@@ -43,9 +43,16 @@ package struct Scheduler<Work: Sendable>: Sendable {
         case running(since: Instant)
     }
 
+    private struct Job {
+        let number: UInt64
+        let work: Work
+        /// Whether it starts a call, and so has to wait while the urgent lane has no free thread.
+        let startsCall: Bool
+    }
+
     /// Waiting jobs of one kind. Each kind has a limit of its own on threads, so that neither can starve the other.
     private struct Lane {
-        var jobs: Queue<(number: UInt64, work: Work)> = Queue()
+        var jobs: Queue<Job> = Queue()
         var freeThreads: Int
 
         var canStart: Bool { !jobs.isEmpty && freeThreads > 0 }
@@ -65,6 +72,7 @@ package struct Scheduler<Work: Sendable>: Sendable {
 
     private let linger: Int64 = Self.watchdogLinger.nanoseconds
     private let cores: Int
+    private let mostThreads: Int?
 
     /// New calls, and jobs that follow from what the leader has just done. The leader runs these.
     private var urgent: Lane
@@ -80,29 +88,33 @@ package struct Scheduler<Work: Sendable>: Sendable {
     private var workers: [UInt: Worker] = [:]
     /// The workers that are not taken to be blocked.
     private var onCores: [UInt] = []
+    private var threads: Int = 1
     private var parked: Int = 0
     /// Threads that have been woken and have not yet asked for a role.
     private var waking: Int = 1
-    /// Set from when a thread has failed to start until the watchdog tries again.
+    /// Set from when a thread couldn't be had until the watchdog tries again.
     private var lacksThreads: Bool = false
 
     private var watchdogIsAwake: Bool = false
     private var lastActivity: Instant = Instant(nanoseconds: 0)
     private var isWorkSteady: Bool = false
 
-    /// The caller starts the first thread. Other work has all of the cores beside `mostBlocked` blocked jobs.
-    package init(cores: Int, mostBlocked: Int) {
+    /// The caller starts the first thread. Other work has all of the cores beside `mostBlocked` blocked jobs, unless
+    /// `mostThreads` is too low for that. Calls then leave a leader and one worker, and other jobs leave half.
+    package init(cores: Int, mostBlocked: Int, mostThreads: Int? = nil) {
         self.cores = cores
-        urgent = Lane(freeThreads: mostBlocked + cores)
-        shared = Lane(freeThreads: mostBlocked + cores)
+        self.mostThreads = mostThreads
+        urgent = Lane(freeThreads: min(mostBlocked + cores, max((mostThreads ?? .max) - 2, 1)))
+        shared = Lane(freeThreads: min(mostBlocked + cores, max((mostThreads ?? .max) / 2, 1)))
     }
 
     // MARK: Adding work
 
     /// Adds work that starts at once, however busy the workers are.
-    package mutating func addUrgent(_ work: Work, from thread: UInt) -> Wakeups {
+    package mutating func addUrgent(_ work: Work, startsCall: Bool = false, from thread: UInt) -> Wakeups {
+        guard startsCall || urgent.freeThreads > 0 else { return addShared(work) }
         lastJob &+= 1
-        urgent.jobs.append((lastJob, work))
+        urgent.jobs.append(Job(number: lastJob, work: work, startsCall: startsCall))
         return thread == leader ? wakeLeader().subtracting(.leader) : wakeLeader()
     }
 
@@ -111,11 +123,13 @@ package struct Scheduler<Work: Sendable>: Sendable {
         let isContinuation = thread == leader && !exchange(&leaderHasContinuation, with: true)
         // A task that something outside has woken is not part of the backlog that keeps the workers busy.
         let wouldWait = !shared.jobs.isEmpty || onCores.count + waking >= cores
-        if urgent.freeThreads > 0, isContinuation || wouldWait && !ownThreads.contains(thread) {
-            return addUrgent(work, from: thread)
-        }
+        return isContinuation || wouldWait && !ownThreads.contains(thread)
+            ? addUrgent(work, from: thread) : addShared(work)
+    }
+
+    private mutating func addShared(_ work: Work) -> Wakeups {
         lastJob &+= 1
-        shared.jobs.append((lastJob, work))
+        shared.jobs.append(Job(number: lastJob, work: work, startsCall: false))
         return fillPlaces()
     }
 
@@ -145,20 +159,20 @@ package struct Scheduler<Work: Sendable>: Sendable {
     }
 
     /// For a thread whose job is about to block, so that nothing has to wait for the watchdog to notice.
-    package mutating func giveUpPlace(_ thread: UInt) -> Wakeups {
+    ///
+    /// One that `waitsForJobs` counts towards no lane's limit until `endWaiting`, or those jobs might never start. If the
+    /// threads are few it goes on counting, so that new calls can't take those that the jobs need.
+    package mutating func giveUpPlace(_ thread: UInt, waitsForJobs: Bool = false) -> Wakeups {
         if thread == leader { deposeLeader() }
         onCores.removeAll { $0 == thread }
+        if waitsForJobs, mostThreads == nil { addFreeThreads(1, toLaneOf: thread) }
         return fillPlaces()
     }
 
-    /// A thread that waits for other jobs counts towards no limit meanwhile, or those jobs might never start.
-    package mutating func beginWaiting(_ thread: UInt) -> Wakeups {
-        let wakeups = giveUpPlace(thread)
-        addFreeThreads(1, toLaneOf: thread)
-        return wakeups.union(wakeLeader())
+    package mutating func endWaiting(_ thread: UInt) -> Wakeups {
+        if mostThreads == nil { addFreeThreads(-1, toLaneOf: thread) }
+        return fillPlaces()
     }
-
-    package mutating func endWaiting(_ thread: UInt) { addFreeThreads(-1, toLaneOf: thread) }
 
     /// Whether the job that this thread is running had begun by then.
     package func hasBeenBusy(_ thread: UInt, since instant: Instant) -> Bool {
@@ -168,6 +182,11 @@ package struct Scheduler<Work: Sendable>: Sendable {
 
     package mutating func threadFailedToStart() -> Wakeups {
         waking -= 1
+        threads -= 1
+        return doWithoutThread()
+    }
+
+    private mutating func doWithoutThread() -> Wakeups {
         lacksThreads = true
         return wakeLeader().union(wakeWatchdog())
     }
@@ -199,6 +218,11 @@ package struct Scheduler<Work: Sendable>: Sendable {
     private mutating func addFreeThreads(_ count: Int, toLaneOf thread: UInt) {
         guard let worker = workers[thread] else { return }
         if worker.isUrgent { urgent.freeThreads += count } else { shared.freeThreads += count }
+        guard worker.isUrgent, count < 0, urgent.freeThreads == 0 else { return }
+        // Only new calls may wait for the blocked ones, which could themselves be waiting for any other job.
+        for job in exchange(&urgent.jobs, with: Queue()).elements {
+            if job.startsCall { urgent.jobs.append(job) } else { shared.jobs.append(job) }
+        }
     }
 
     /// Wakes a thread if there is no leader, or a core is free for a job. If none is, the watchdog has to free one.
@@ -209,10 +233,15 @@ package struct Scheduler<Work: Sendable>: Sendable {
     }
 
     private mutating func wakeThread() -> Wakeups {
-        guard parked > 0 || !lacksThreads else { return [] }
+        if parked > 0 {
+            parked -= 1
+            waking += 1
+            return .parkedThread
+        }
+        guard !lacksThreads, threads < mostThreads ?? .max else { return doWithoutThread() }
+        threads += 1
         waking += 1
-        defer { parked = max(parked - 1, 0) }
-        return parked > 0 ? .parkedThread : .newThread
+        return .newThread
     }
 
     // MARK: The leader
@@ -231,8 +260,11 @@ package struct Scheduler<Work: Sendable>: Sendable {
         guard case .running(let since) = activity, let thread = leader.take() else { return }
         activity = .polling
         workers[thread] = Worker(since: since)
-        urgent.freeThreads -= 1
+        addFreeThreads(-1, toLaneOf: thread)
     }
+
+    /// False if work has come since the leader was told to wait.
+    package var mayLeaderWait: Bool { activity == .waiting }
 
     package mutating func leaderAwoke() { activity = .polling }
 

@@ -3,7 +3,8 @@ internal import Synchronization
 
 /// What keeps a helper from being idle, besides its calls.
 ///
-/// A host decides when its helper is idle, so the helper tells it of each change with a call of its own. A host that doesn't know the method refuses it, and nothing else changes.
+/// A host decides when its helper is idle, so the helper tells it of each change with a call of its own. A host that
+/// doesn't know the method refuses it, and nothing else changes.
 package enum Activities {
     private struct State {
         var counts: [String: Int] = [:]

@@ -27,6 +27,9 @@ final class HandlerQueue: TaskExecutor {
         }
     }
 
+    /// The calls that fill the limit on blocked handlers may be waiting for nested ones, so those have a queue of their
+    /// own, which that limit doesn't stop.
+    let isForNestedCalls: Bool
     private let loop: EventLoop
     private let state: Lock<State> = Lock(State())
     /// False while no job is held or is to be, so that a job then needs no lock.
@@ -34,7 +37,10 @@ final class HandlerQueue: TaskExecutor {
     /// The thread that is making a task, whose first job must not wait behind handlers' other jobs.
     private let starter: Atomic<UInt> = Atomic(0)
 
-    init(loop: EventLoop) { self.loop = loop }
+    init(loop: EventLoop, isForNestedCalls: Bool) {
+        self.loop = loop
+        self.isForNestedCalls = isForNestedCalls
+    }
 
     func add(_ call: IncomingCall) {
         let needsTask = state.withLock { state in
@@ -100,7 +106,7 @@ final class HandlerQueue: TaskExecutor {
 
     func enqueue(_ job: consuming ExecutorJob) {
         let isFirst = starter.compareExchange(expected: Thread.current, desired: 0, ordering: .relaxed).exchanged
-        loop.enqueue(UnownedJob(job), for: self, isUrgent: isFirst)
+        loop.enqueue(UnownedJob(job), for: self, isFirst: isFirst)
     }
 
     /// For the loop, when the job's turn has come.
@@ -121,6 +127,6 @@ final class HandlerQueue: TaskExecutor {
     private func releaseNext(_ state: inout State) {
         let job = state.backlog == .behind ? nil : state.held.popFirst()
         isHolding.store(state.backlog == .behind || !state.held.isEmpty, ordering: .relaxed)
-        if let job { loop.enqueue(job, for: self, isUrgent: false) }
+        if let job { loop.enqueue(job, for: self, isFirst: false) }
     }
 }

@@ -32,7 +32,8 @@ package final class InterfaceServer: SessionHandler {
 
     package func receive(_ call: IncomingCall) {
         call.server = self
-        call.session.connection.handlers.add(call)
+        let connection = call.session.connection
+        (call.parent == 0 ? connection.handlers : connection.nestedHandlers).add(call)
     }
 
     package func sessionEnded(_ reason: BulkheadError) {}

@@ -46,7 +46,7 @@ public struct AppExtensionProcess: Sendable {
         let interruption = Interruption(configuration)
         // The error is the report of a failed start.
         interruption.isEnabled = false
-        let helper = try await route.claim(for: nil, staysUntilIdle: false)
+        let helper = try await route.claim(for: nil, purpose: .hold)
         hold = Hold(on: helper, by: route, interruption: interruption)
         if let error = try await helper.ready.value(for: nil) ?? helper.closed.current { throw error }
         interruption.isEnabled = true
@@ -62,7 +62,7 @@ public struct AppExtensionProcess: Sendable {
     @_disfavoredOverload
     public init(configuration: Configuration) throws {
         hold = try Hold(
-            on: configuration.appExtensionIdentity, interruption: Interruption(configuration), staysUntilIdle: false)
+            on: configuration.appExtensionIdentity, interruption: Interruption(configuration), purpose: .hold)
     }
 
     /// Opens an inactive session with the helper.
@@ -97,7 +97,7 @@ extension XPCSession {
         let (hold, session): (Hold, Session)
         do {
             let identity = try Upgrade.waitOutOwn { () throws(BulkheadError) in try HelperSearch.helper(named: name) }
-            hold = try Hold(on: identity, interruption: Interruption({}, on: nil), staysUntilIdle: true)
+            hold = try Hold(on: identity, interruption: Interruption({}, on: nil), purpose: .start)
             session = try hold.openSession()
         } catch {
             throw XPCRichError(error)
@@ -137,11 +137,11 @@ private final class Hold: Sendable {
     }
 
     /// It blocks while a helper is launched.
-    convenience init(on identity: AppExtensionIdentity, interruption: Interruption, staysUntilIdle: Bool)
+    convenience init(on identity: AppExtensionIdentity, interruption: Interruption, purpose: ClaimPurpose)
         throws(BulkheadError)
     {
         let route = try Self.route(to: identity)
-        self.init(on: try route.claimBlocking(staysUntilIdle: staysUntilIdle), by: route, interruption: interruption)
+        self.init(on: try route.claimBlocking(purpose: purpose), by: route, interruption: interruption)
     }
 
     deinit { release() }

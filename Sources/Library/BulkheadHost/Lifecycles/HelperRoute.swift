@@ -73,7 +73,7 @@ final class HelperRoute: CallDestination {
         while true {
             if let loss = call.loss { return loss }
             try await stateHolder?.reportLoss(to: call)
-            let helper = try await calls.waiting { try await claim(for: call) }
+            let helper = try await calls.waiting { try await claim(for: call, purpose: .call) }
             let lease = Lease { helper.supply.release(helper) }
             try await stateHolder?.reportLoss(to: call, beforeUsing: helper)
             let outcome = await helper.send(call)
@@ -91,7 +91,7 @@ final class HelperRoute: CallDestination {
     /// The helper is handed back before it is ready, so that a call which comes meanwhile gets this one.
     nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {
         for attempt in 1...Self.attempts {
-            let helper = try await claim(for: call)
+            let helper = try await claim(for: call, purpose: .start)
             helper.supply.release(helper)
             guard let error = try await helper.ready.value(for: call) else { return }
             guard attempt < Self.attempts, helper.isWorthReplacing else { throw error }
@@ -99,23 +99,23 @@ final class HelperRoute: CallDestination {
     }
 
     /// While the extension has no process it is looked for afresh, as it may have been moved.
-    nonisolated(nonsending) func claim(for call: OutgoingCall?, staysUntilIdle: Bool = true) async throws
+    nonisolated(nonsending) func claim(for call: OutgoingCall?, purpose: ClaimPurpose) async throws
         -> RunningHelper
     {
         let first =
             if let source, source.supply.hasProcess(for: source.owner) { source } else { try await find(for: call) }
         do {
-            return try await first.supply.claim(for: first.owner, call: call, staysUntilIdle: staysUntilIdle)
+            return try await first.supply.claim(for: first.owner, call: call, purpose: purpose)
         } catch  where Upgrade.canCause(error) {
             // It may also have been moved while other processes of it were running.
             guard let second = try? await find(for: call), second.supply !== first.supply else { throw error }
-            return try await second.supply.claim(for: second.owner, call: call, staysUntilIdle: staysUntilIdle)
+            return try await second.supply.claim(for: second.owner, call: call, purpose: purpose)
         }
     }
 
     /// For a route that was given an identity.
-    func claimBlocking(staysUntilIdle: Bool) throws(BulkheadError) -> RunningHelper {
-        try source!.supply.claimBlocking(for: source!.owner, staysUntilIdle: staysUntilIdle)
+    func claimBlocking(purpose: ClaimPurpose) throws(BulkheadError) -> RunningHelper {
+        try source!.supply.claimBlocking(for: source!.owner, purpose: purpose)
     }
 
     private nonisolated(nonsending) func find(for call: CallHeader?) async throws -> Source {

@@ -12,6 +12,14 @@ final class HelperOwner: Sendable {
     init(_ identity: AppExtensionIdentity) { self.identity = identity }
 }
 
+enum ClaimPurpose {
+    case call
+    /// For `startHelper()`, or a session that is made by name. The helper then stays until it is idle.
+    case start
+    /// For an `AppExtensionProcess`, with which the helper ends unless something else has claimed it.
+    case hold
+}
+
 /// The processes of one extension, whatever its lifecycle. It does what `SupplyState` decides.
 ///
 /// In a pool, and under `.perCall`, a process takes one call at a time and the processes are capped. Otherwise each owner
@@ -41,13 +49,13 @@ final class HelperSupply: Sendable {
     func hasProcess(for owner: HelperOwner) -> Bool { state.withLock { $0.hasProcess(for: owner) } }
 
     /// Returns a helper whose process has been launched. `release` must follow. With no call, there is no deadline.
-    nonisolated(nonsending) func claim(for owner: HelperOwner, call: OutgoingCall?, staysUntilIdle: Bool) async throws
+    nonisolated(nonsending) func claim(for owner: HelperOwner, call: OutgoingCall?, purpose: ClaimPurpose) async throws
         -> RunningHelper
     {
-        let request = try enqueue(for: owner, call: call, staysUntilIdle: staysUntilIdle)
+        let request = try enqueue(for: owner, call: call, purpose: purpose)
         do {
             let helper = try await request.grant.value(for: call, while: "it waited for a free helper")!
-            if pool?.callsPerHelper == 1, owner === everyone {
+            if pool?.callsPerHelper == 1, owner === everyone, purpose == .call {
                 helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
                     self.update { $0.wantsSpare = true }
                 }
@@ -61,19 +69,19 @@ final class HelperSupply: Sendable {
     }
 
     /// The same, for a caller who isn't async and a point that has no pool.
-    func claimBlocking(for owner: HelperOwner, staysUntilIdle: Bool) throws(BulkheadError) -> RunningHelper {
-        let helper = try enqueue(for: owner, call: nil, staysUntilIdle: staysUntilIdle).grant.wait()!
+    func claimBlocking(for owner: HelperOwner, purpose: ClaimPurpose) throws(BulkheadError) -> RunningHelper {
+        let helper = try enqueue(for: owner, call: nil, purpose: purpose).grant.wait()!
         guard let error = helper.launched.wait() else { return helper }
         release(helper)
         throw error
     }
 
-    private func enqueue(for owner: HelperOwner, call: OutgoingCall?, staysUntilIdle: Bool) throws(BulkheadError)
+    private func enqueue(for owner: HelperOwner, call: OutgoingCall?, purpose: ClaimPurpose) throws(BulkheadError)
         -> SupplyState.Request
     {
         _ = try EventLoop.forLaunching()
         let request = SupplyState.Request(
-            owner: owner, isNested: call?.parentCall != nil, staysUntilIdle: staysUntilIdle)
+            owner: owner, isNested: call?.parentCall != nil, staysUntilIdle: purpose != .hold)
         guard let capacity = update({ $0.enqueue(request) ? nil : $0.capacity }) else { return request }
         let reason =
             request.isNested

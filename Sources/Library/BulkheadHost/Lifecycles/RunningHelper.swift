@@ -127,6 +127,8 @@ final class RunningHelper: Sendable {
             process.kill()
             connection.close(earlyEnd)
         }
+        // This comes before its end is looked at, so that even a helper that has died at once gets its call, and fails it.
+        launched.fulfill(nil)
         process.stale.observe { [weak self] in self?.replace() }
         process.ending.observe { [self] ending in
             // Whatever the helper started may hold its end of the socket, so the hang-up is forced.
@@ -135,7 +137,6 @@ final class RunningHelper: Sendable {
         }
         decide { _ in .nothing }
         if owner.identity.isSeparate { PointWatcher.follow(supply.point) }
-        launched.fulfill(nil)
     }
 
     // MARK: Using it
