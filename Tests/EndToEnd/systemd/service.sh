@@ -80,8 +80,9 @@ fi
 
 # Starts a host, and suspends it before its result arrives, which is far more than a socket holds. Then begins a restart.
 restart_with_suspended_host() {
+    # In a session of its own, it gets no SIGHUP if this script's process group is orphaned meanwhile.
     # shellcheck disable=SC2016
-    app/BulkheadWorkshopHost communal sh 'touch "$HOME/asked"; until test -e "$HOME/answer"; do sleep 0.1; done
+    setsid app/BulkheadWorkshopHost communal sh 'touch "$HOME/asked"; until test -e "$HOME/answer"; do sleep 0.1; done
         rm "$HOME"/{asked,answer}; yes | head -c 4M' >unread 2>&1 &
     suspended=$!
     eventually exits 0 on communal sh 'test -e asked' && kill -STOP "$suspended" && exits 0 on communal sh 'touch answer' &&
