@@ -22,7 +22,7 @@ static bool read_exactly(struct frame *frame, uint8_t *bytes, size_t count, cons
     while (count > 0) {
         int descriptors[bulkhead_most_descriptors];
         struct bulkhead_extras extras;
-        long length = bulkhead_receive(HOST_SOCKET, bytes, count, descriptors, &extras, 0);
+        long length = bulkhead_receive(HOST_SOCKET, bytes, count, descriptors, &extras, -1);
         if (length < 0 && should_retry(POLLIN)) continue;
         if (length <= 0) return false;
         frame->lost_descriptors |= extras.lost_descriptors;

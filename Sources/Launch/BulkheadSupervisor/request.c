@@ -62,7 +62,7 @@ enum request_state request_read(struct request *request, int control, const stru
     char text[384] = {0}, confinement[64] = {0}, limits[160] = {0}, roles[bulkhead_most_descriptors + 1] = {0};
     int descriptors[bulkhead_most_descriptors];
     struct bulkhead_extras extras;
-    long count = bulkhead_receive(control, text, sizeof text - 1, descriptors, &extras, 0);
+    long count = bulkhead_receive(control, text, sizeof text - 1, descriptors, &extras, -1);
     if (count <= 0) return count < 0 && errno == EAGAIN ? REQUEST_NOT_YET : REQUEST_HUNG_UP;
     int version = bulkhead_unit_version;
     bool is_whole = sscanf(text, "bulkhead %9d %63s %159s %63s %16s", &version, confinement, limits, request->stamp, roles) == 5;

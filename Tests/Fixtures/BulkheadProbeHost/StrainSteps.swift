@@ -67,10 +67,10 @@ extension Host {
     private static func keepFilesForLong() async throws {
         let work = WorkClient()
         _ = try await work.processID()
-        var limit = rlimit(rlim_cur: 128, rlim_max: 128)
+        // It may have inherited any number of descriptors from the test's process.
+        let count = rlim_t((0..<1024).count { fcntl($0, F_GETFD) >= 0 } + 112)
+        var limit = rlimit(rlim_cur: count, rlim_max: count)
         setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit)
-        // The numbers that its results get then say nothing of how few are left.
-        for number in 96..<128 as Range<Int32> where fcntl(number, F_GETFD) < 0 { dup2(STDIN_FILENO, number) }
         let release = ContinuousClock.now + .seconds(4)
         let calls = (0..<30).map { _ in
             Task {

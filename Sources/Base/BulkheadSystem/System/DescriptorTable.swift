@@ -11,16 +11,14 @@ package struct DescriptorTable {
     }
 
     /// How many should stay free for the rest of the program.
-    private var reserve: Int { min(limit / 4, 256) }
+    package var reserve: Int { min(limit / 4, 256) }
 
     /// The kernel gives out the lowest number that is free, so a high one means that few are left.
     package func isNearItsEnd(_ number: Int32) -> Bool { Int(number) >= limit - reserve }
 
-    package var hasReserve: Bool {
-        var free = 0
-        for number in (0..<Int32(limit)).suffix(4096).reversed() where free < reserve && fcntl(number, F_GETFD) < 0 {
-            free += 1
-        }
-        return free == reserve
-    }
+    /// Whether all of those high numbers are free.
+    package var isEndFree: Bool { (limit - reserve..<limit).allSatisfy { fcntl(Int32($0), F_GETFD) < 0 } }
+
+    /// How many of the last 4,096 numbers are free.
+    package var room: Int { (0..<Int32(limit)).suffix(4096).count { fcntl($0, F_GETFD) < 0 } }
 }

@@ -92,7 +92,7 @@ package struct Socket: ~Copyable, Sendable {
 
     /// `recvmsg(2)`. `extras` is set only if there are any.
     package func receive(
-        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, flags: Int32 = 0
+        into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, peekingAtMost peek: Int = -1
     ) throws(SystemError) -> Received {
         let count: Int?
         do {
@@ -100,7 +100,7 @@ package struct Socket: ~Copyable, Sendable {
                 withUnsafeTemporaryAllocation(of: Int32.self, capacity: Self.mostDescriptors) { numbers in
                     var raw = bulkhead_extras()
                     let count = bulkhead_receive(
-                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw, flags)
+                        descriptor.number, buffer.baseAddress, buffer.count, numbers.baseAddress!, &raw, Int32(peek))
                     let process = PeerProcess(owning: raw.sender_process, id: raw.sender_id)
                     guard raw.descriptor_count > 0 || raw.lost_descriptors || raw.has_sender else { return count }
                     extras = Extras(
@@ -119,11 +119,12 @@ package struct Socket: ~Copyable, Sendable {
         return count.map { $0 == 0 ? .end : .bytes($0) } ?? .nothingYet
     }
 
-    /// The same, but it returns nil, and leaves the message in the socket, if this process has no room for all of its descriptors.
-    package func receiveIfThereIsRoom(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?)
+    /// The same, but it returns nil, and leaves the message in the socket, unless all of its descriptors fit in
+    /// `room` and in this process's table.
+    package func receive(into buffer: UnsafeMutableRawBufferPointer, extras: inout Extras?, ifWithin room: Int)
         throws(SystemError) -> Received?
     {
-        let received = try receive(into: buffer, extras: &extras, flags: Int32(MSG_PEEK))
+        let received = try receive(into: buffer, extras: &extras, peekingAtMost: min(room, Self.mostDescriptors))
         guard case .bytes(let count) = received else { return received }
         guard extras?.hasLostDescriptors != true else {
             extras = nil

@@ -33,10 +33,10 @@ long bulkhead_send(int socket, const void *_Nullable bytes, size_t count, const 
 long bulkhead_send_both(int socket, const void *_Nullable bytes, size_t count, const void *_Nullable more,
                         size_t more_count, const int *_Nullable descriptors, size_t descriptor_count);
 
-/// `recvmsg`. `descriptors` must have room for the most. With MSG_PEEK in `flags`, the bytes and the descriptors stay in
-/// the socket, and the caller gets copies of them.
+/// `recvmsg`. `descriptors` must have room for the most. Unless `peek` is -1, the message stays in the socket, and
+/// the caller gets copies of at most that many of its descriptors.
 long bulkhead_receive(int socket, void *_Nullable bytes, size_t count, int *_Nonnull descriptors,
-                      struct bulkhead_extras *_Nonnull extras, int flags);
+                      struct bulkhead_extras *_Nonnull extras, int peek);
 
 /// Sends with one descriptor, unless it is -1.
 long bulkhead_send_descriptor(int socket, const void *_Nonnull bytes, size_t count, int descriptor);

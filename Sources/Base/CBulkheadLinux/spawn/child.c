@@ -144,8 +144,14 @@ int bulkhead_become_program(void *context) {
     if (request->confinement || launch->filter_steps) {
         check(launch, "prctl(PR_SET_NO_NEW_PRIVS)", prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     }
+    // The soft limit also caps the descriptors that the user has in flight, and another process's backlog of those must not
+    // keep this one from sending its listener.
+    struct rlimit usual;
+    check(launch, "getrlimit", getrlimit(RLIMIT_NOFILE, &usual));
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){usual.rlim_max, usual.rlim_max});
     if (request->confinement) confine(launch, ruleset);
     if (launch->filter_steps) bulkhead_install_filter(launch, pid, courier);
+    setrlimit(RLIMIT_NOFILE, &usual);
     launch->result.lacks_sandbox = false;
     // Until the exec it has all of the launcher's descriptors, so there would have been no room for the listener.
     const uint64_t open_files = request->limits.open_files;

@@ -36,16 +36,17 @@ long bulkhead_send_both(int socket, const void *bytes, size_t count, const void 
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras, int flags) {
+long bulkhead_receive(int socket, void *bytes, size_t count, int *descriptors, struct bulkhead_extras *extras, int peek) {
     union control control;
     struct msghdr message = {
         .msg_iov = &(struct iovec){bytes, count},
         .msg_iovlen = 1,
         .msg_control = &control,
-        .msg_controllen = sizeof control,
+        // The kernel gives as many descriptors as there is room for here.
+        .msg_controllen = peek < 0 || peek >= bulkhead_most_descriptors ? sizeof control : CMSG_LEN((size_t)peek * sizeof(int)),
     };
     *extras = (struct bulkhead_extras){.sender_process = -1};
-    long result = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | flags);
+    long result = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | (peek < 0 ? 0 : MSG_PEEK));
     if (result < 0) return result;
     extras->lost_descriptors = message.msg_flags & MSG_CTRUNC;
     for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
@@ -76,7 +77,7 @@ long bulkhead_send_descriptor(int socket, const void *bytes, size_t count, int d
 long bulkhead_receive_descriptor(int socket, void *bytes, size_t count, int *descriptor) {
     int received[bulkhead_most_descriptors];
     struct bulkhead_extras extras;
-    long result = bulkhead_receive(socket, bytes, count, received, &extras, 0);
+    long result = bulkhead_receive(socket, bytes, count, received, &extras, -1);
     *descriptor = extras.descriptor_count ? received[0] : -1;
     for (size_t index = 1; index < extras.descriptor_count; index++) close(received[index]);
     if (extras.sender_process >= 0) close(extras.sender_process);

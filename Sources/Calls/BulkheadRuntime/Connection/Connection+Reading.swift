@@ -130,7 +130,7 @@ extension Connection {
         if let pacing = inbox.pacing {
             readSocket(&turn, paced: pacing)
         } else {
-            _ = readSocket(&turn, onlyIfThereIsRoom: false)
+            _ = readSocket(&turn, room: nil)
         }
         guard let number = inbox.resultDescriptor.take() else { return }
         var pacing = inbox.pacing ?? DescriptorPacing()
@@ -138,10 +138,10 @@ extension Connection {
         inbox.pacing = pacing
     }
 
-    private func readSocket(_ turn: inout Turn, onlyIfThereIsRoom: Bool) -> Socket.Received? {
+    private func readSocket(_ turn: inout Turn, room: Int?) -> Socket.Received? {
         var received: Socket.Received? = .nothingYet
         receive(&turn) {
-            received = try inbox.read(from: socket, mailboxes.load(), onlyIfThereIsRoom: onlyIfThereIsRoom)
+            received = try inbox.read(from: socket, mailboxes.load(), room: room)
         }
         if received == .end { end(&turn, with: .hungUp(inbox.reasonForHangUp())) }
         return received
@@ -223,7 +223,8 @@ extension Connection {
         let now = Instant.now
         var pacing = earlier
         let step = pacing.next(now: now) { guarded.withLock { $0.state.isInUse } }
-        let isFull = step != .wait && readSocket(&turn, onlyIfThereIsRoom: step == .readIfThereIsRoom) == nil
+        var isFull = false
+        if case .read(let room) = step { isFull = readSocket(&turn, room: room) == nil }
         pacing.fullSince = isFull ? pacing.fullSince ?? now : nil
         inbox.pacing = pacing
         if isFull != (earlier.fullSince != nil) { update { $0.lacksDescriptors = isFull } }

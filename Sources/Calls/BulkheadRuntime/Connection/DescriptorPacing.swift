@@ -3,14 +3,14 @@ internal import BulkheadSystem
 /// Decides how a connection reads once its results have brought descriptors. The call window limits the descriptors in
 /// calls, but results can bring theirs faster than their callers close them.
 struct DescriptorPacing {
-    enum Step {
+    enum Step: Equatable {
         case wait
-        /// Leave a message in the socket if its descriptors don't fit.
-        case readIfThereIsRoom
-        /// Take it all the same, which fails its call.
-        case read
+        /// A message with more descriptors than `room` stays in the socket. With nil it is taken, and may fail its call.
+        case read(room: Int?)
     }
 
+    /// libdispatch traps if it can't open a file, so results never take the last few descriptors.
+    private static let neverTaken: Int = 4
     /// How long reading waits when few descriptors are free, so that the rest of the program has some too.
     private static let courtesy: Duration = .seconds(1)
     /// How long a message may wait for room. The program may be keeping its descriptors until it has that very message.
@@ -23,9 +23,11 @@ struct DescriptorPacing {
 
     /// `isAwaited` says whether a caller or a stream's reader could still use a message.
     mutating func next(now: Instant, isAwaited: () -> Bool) -> Step {
-        if let fullSince { return now < fullSince + Self.patience && isAwaited() ? .readIfThereIsRoom : .read }
-        if scarceSince != nil, DescriptorTable().hasReserve { scarceSince = nil }
-        guard let scarceSince, now < scarceSince + Self.courtesy, isAwaited() else { return .readIfThereIsRoom }
-        return .wait
+        if scarceSince != nil, DescriptorTable().isEndFree { scarceSince = nil }
+        guard let since = scarceSince ?? fullSince else { return .read(room: .max) }
+        guard now < (fullSince ?? now) + Self.patience, isAwaited() else { return .read(room: nil) }
+        let table = DescriptorTable()
+        let room = table.room
+        return room < table.reserve && now < since + Self.courtesy ? .wait : .read(room: max(room - Self.neverTaken, 0))
     }
 }

@@ -36,17 +36,16 @@ struct Inbox: ~Copyable {
         decoder.isEmpty ? nil : (frameCount, decoder.missingBodyBytes)
     }
 
-    /// Reads the socket once. Returns nil if it has left a message there, for want of room for its descriptors.
-    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?, onlyIfThereIsRoom: Bool) throws -> Socket
-        .Received?
-    {
+    /// Reads the socket once. With `room`, it leaves a message there whose descriptors don't fit, and returns nil.
+    mutating func read(from socket: borrowing Socket, _ mailboxes: Mailboxes?, room: Int?) throws -> Socket.Received? {
         var received: Socket.Received? = .nothingYet
         var extras: Socket.Extras?
-        func receive(into space: UnsafeMutableRawBufferPointer, onlyIfThereIsRoom: Bool = false) throws -> Int {
-            received =
-                try onlyIfThereIsRoom
-                ? socket.receiveIfThereIsRoom(into: space, extras: &extras)
-                : socket.receive(into: space, extras: &extras)
+        func receive(into space: UnsafeMutableRawBufferPointer, room: Int? = nil) throws -> Int {
+            if let room {
+                received = try socket.receive(into: space, extras: &extras, ifWithin: room)
+            } else {
+                received = try socket.receive(into: space, extras: &extras)
+            }
             if case .bytes(let count) = received { return count } else { return 0 }
         }
 
@@ -56,8 +55,7 @@ struct Inbox: ~Copyable {
             finished = try decoder.fillBody { try receive(into: .init(rebasing: $0.prefix(Self.largestRead))) }
         } else {
             input = UnsafeRawBufferPointer(
-                start: socketSpace.baseAddress,
-                count: try receive(into: socketSpace, onlyIfThereIsRoom: onlyIfThereIsRoom))
+                start: socketSpace.baseAddress, count: try receive(into: socketSpace, room: room))
             // Whatever is in the mailbox was put there before these bytes were sent.
             if let mailboxes { try take(from: mailboxes) }
         }
