@@ -66,6 +66,17 @@ private struct FileLease {
         #expect(host.lines == ["1", "done"])
     }
 
+    @Test func aLaunchWaitsForAWriterThatHasStalled() async throws {
+        let scratch = try Scratch()
+        let path = try await scratch.install("BulkheadWorkHelper", as: "helper")
+        // The writer is a process, since a task of a busy test run can wake many seconds late.
+        let writer = try Program("sh", "-c", #"exec 3>>"$0" && echo open && exec sleep 2.5"#, path)
+        try await eventually { writer.lines == ["open"] }
+        #expect(try await WorkClient(privateHelper(for: .work, executable: path)).processID() > 0)
+        #expect(try await writer.finish() == 0)
+        extendLifetime(scratch)
+    }
+
     @Test func aHostWhoseFolderWasReplacedBeforeItsFirstCallFindsTheNewHelper() async throws {
         let scratch = try Scratch()
         let path = try await scratch.install("BulkheadProbeHost", as: "app/host")

@@ -6,7 +6,7 @@ internal import Glibc
 enum Upgrade {
     /// Files that never stop changing must not hold back a real error for long.
     private static let patience: Duration = .seconds(2)
-    /// An installer also has to wait for systemd.
+    /// For when an installer, or a writer that has the executable open, is known to be still at work.
     private static let installerPatience: Duration = .seconds(10)
 
     static func canCause(_ error: any Error) -> Bool {
@@ -22,7 +22,8 @@ enum Upgrade {
             let files = FileSnapshot(of: executable)
             do { return try attempt(files) } catch {
                 guard canCause(error) else { throw error }
-                let isInstalling = isSeparate && ExtensionInstaller.isAtWork(on: executable)
+                let isBeingWritten = ((error as? BulkheadError)?.cause as? SystemError)?.number == ETXTBSY
+                let isInstalling = isBeingWritten || isSeparate && ExtensionInstaller.isAtWork(on: executable)
                 guard isInstalling || files.hasChanged || files.isRecent,
                     .now < began + (isInstalling ? installerPatience : patience)
                 else { throw error }
