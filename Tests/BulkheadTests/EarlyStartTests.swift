@@ -7,6 +7,7 @@ import Testing
 
 @testable import BulkheadDiscovery
 @testable import BulkheadHost
+@testable import BulkheadLaunch
 
 @Suite(.timeLimit(.minutes(5))) struct EarlyStartTests {
     @Test(arguments: [AppExtensionPoint.work, .eachClient, .eachCall, .pooled, .common])
@@ -74,6 +75,18 @@ import Testing
             return
         }
         #expect(reason.message.contains("took too long to start"))
+    }
+
+    @Test(arguments: [(ExitStatus.exited(1), BulkheadError.Code.helperExited), (.signalled(SIGKILL), .sessionClosed)])
+    func anExitThatIsReportedLateStillExplainsAHangUp(status: ExitStatus, code: BulkheadError.Code) {
+        var lifetime = HelperLifetime(name: "Slow", policy: Policy(), now: .now)
+        _ = lifetime.connectionHungUp(BulkheadError(code: .sessionClosed, message: ""), now: .now)
+        _ = lifetime.timePassed(now: lifetime.alarm) { _ in nil }
+        guard case .closeAndKill(let reason) = lifetime.processExited(ProcessEnding(status: status)) else {
+            Issue.record("its callers had been told already")
+            return
+        }
+        #expect(reason.code == code)
     }
 
     @Test func aHelperThatGetsNoCallStopsWhenIdle() async throws {

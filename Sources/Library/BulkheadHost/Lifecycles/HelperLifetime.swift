@@ -2,6 +2,7 @@ internal import BulkheadLaunch
 internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
+internal import Glibc
 
 /// Decides when a helper stops taking calls, when it is ended, and what its callers are told. It reads no clock and
 /// does nothing itself.
@@ -39,6 +40,8 @@ struct HelperLifetime {
 
     /// How long a helper has to exit once its connection has ended.
     static let exitGrace: Duration = .seconds(1)
+    /// How long its launcher has to report the end of a helper that has been killed.
+    private static let reportTime: Duration = .seconds(10)
     /// A helper has this long to start, or the point's call timeout if that is longer.
     static let leastStartTime: Duration = .seconds(10)
 
@@ -55,6 +58,7 @@ struct HelperLifetime {
     private(set) var wasStopped: Bool = false
     private(set) var hasBeenReady: Bool = false
     private var startDeadline: Instant
+    private var wasKilledForHangingUp: Bool = false
 
     init(name: String, policy: Policy, now: Instant) {
         self.name = name.printable
@@ -192,8 +196,10 @@ struct HelperLifetime {
         case .starting, .serving, .retiring:
             phase = .exited(ending)
             return .drain
-        case .hungUp:
-            return end(explain(ending))
+        case .hungUp(_, let error):
+            let isKill =
+                ending.status == .signalled(SIGKILL) && ending.usage?.excess == nil || ending.status == .unknown
+            return wasKilledForHangingUp && isKill ? connectionFailed(error) : end(explain(ending))
         case .stopping, .exited, .abandoned, .ended:
             phase = .ended
             return .nothing
@@ -219,7 +225,10 @@ struct HelperLifetime {
             }
             return end(reason)
         case .hungUp(_, let error):
-            return connectionFailed(error)
+            // It may have ended already, and on a busy machine the news can take long. That still explains the hang-up.
+            guard !exchange(&wasKilledForHangingUp, with: true) else { return connectionFailed(error) }
+            phase = .hungUp(until: now + Self.reportTime, error)
+            return .kill
         case .stopping:
             phase = .ended
             return .kill

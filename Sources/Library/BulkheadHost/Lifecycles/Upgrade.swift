@@ -18,15 +18,15 @@ enum Upgrade {
         of executable: String, isSeparate: Bool = false, _ attempt: (FileSnapshot) throws(Failure) -> Value
     ) throws(Failure) -> Value {
         let began = Instant.now
+        var limit = began + patience
         while true {
             let files = FileSnapshot(of: executable)
             do { return try attempt(files) } catch {
                 guard canCause(error) else { throw error }
                 let isBeingWritten = ((error as? BulkheadError)?.cause as? SystemError)?.number == ETXTBSY
                 let isInstalling = isBeingWritten || isSeparate && ExtensionInstaller.isAtWork(on: executable)
-                guard isInstalling || files.hasChanged || files.isRecent,
-                    .now < began + (isInstalling ? installerPatience : patience)
-                else { throw error }
+                if isInstalling { limit = began + installerPatience }
+                guard isInstalling || files.hasChanged || files.isRecent, .now < limit else { throw error }
                 usleep(20_000)
             }
         }
