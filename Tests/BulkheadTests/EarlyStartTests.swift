@@ -77,8 +77,10 @@ import Testing
         #expect(reason.message.contains("took too long to start"))
     }
 
-    @Test(arguments: [(ExitStatus.exited(1), BulkheadError.Code.helperExited), (.signalled(SIGKILL), .sessionClosed)])
-    func anExitThatIsReportedLateStillExplainsAHangUp(status: ExitStatus, code: BulkheadError.Code) {
+    @Test(arguments: [
+        (BulkheadSystem.ExitStatus.exited(1), BulkheadError.Code.helperExited), (.signalled(SIGKILL), .sessionClosed),
+    ])
+    func anExitThatIsReportedLateStillExplainsAHangUp(status: BulkheadSystem.ExitStatus, code: BulkheadError.Code) {
         var lifetime = HelperLifetime(name: "Slow", policy: Policy(), now: .now)
         _ = lifetime.connectionHungUp(BulkheadError(code: .sessionClosed, message: ""), now: .now)
         _ = lifetime.timePassed(now: lifetime.alarm) { _ in nil }
