@@ -202,6 +202,17 @@ extension Scheduler<String>.Role {
         #expect(spins(hit: true) > 1400)
     }
 
+    @Test func pollingThatMostlySucceedsRecoversFromARunOfMisses() {
+        var policy = SpinPolicy(isEnabled: true)
+        for _ in 0..<20 { policy.record(hit: false) }
+        var polls = 0
+        for _ in 0..<10_000 where policy.shouldSpin() {
+            polls += 1
+            policy.record(hit: polls % 100 != 0)
+        }
+        #expect(polls > 9000)
+    }
+
     @Test func aQueueKeepsItsOrderAsItGrows() {
         var queue = Queue<Int>()
         var taken: [Int] = []

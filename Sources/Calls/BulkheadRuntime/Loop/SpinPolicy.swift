@@ -6,7 +6,8 @@ internal import Synchronization
 ///
 /// Waking a sleeping core is most of a round trip, so polling pays when the other side answers quickly on another
 /// core. After a poll finds nothing, the caller skips polling for twice as many calls as last time.
-/// Each poll that succeeds takes only one off that number, since a miss costs as much as many hits save.
+/// Each poll that succeeds takes a sixteenth off that number. So polling goes on wherever a dozen polls succeed for each
+/// that fails, which is about what a failure costs, however badly it did before.
 package struct SpinPolicy: Sendable {
     /// A peer takes longer over a larger message, so polling lasts from the first of these to the second.
     private static let leastNanoseconds: Int = 100_000
@@ -30,7 +31,7 @@ package struct SpinPolicy: Sendable {
 
     package mutating func record(hit: Bool) {
         skipsLeft = hit ? 0 : pause
-        pause = hit ? max(pause - 1, 0) : min(2 * pause + 1, Self.longestPause)
+        pause = hit ? pause * 15 / 16 : min(2 * pause + 1, Self.longestPause)
     }
 
     /// Like `spin`, but the thread sleeps until there is input.
