@@ -28,6 +28,8 @@ package struct Limits: Codable, Hashable, Sendable {
     package static let mostStreams: Int = 64
     /// The streams that the other side may have open in each direction, over a whole connection.
     package static let mostOpenStreams: Int = 1024
+    /// The objects and closures of one side that the other may hold, over a whole connection.
+    package static let mostObjects: Int = 1 << 18
     /// The most that one write to a socket can carry.
     package static let mostDescriptors: Int = 253
     /// Protocol Buffers libraries stop at 2 GiB.

@@ -60,6 +60,8 @@ package struct InterfaceRecord: Record, Equatable {
         /// The `#if` condition that the method depends on.
         package var condition: String?
         package var documentation: String?
+        /// The first object or closure type among its parameters and result, as in `any Document`.
+        package var passedObject: String?
 
         package init(name: String, signature: String, parameters: [Field], result: String?, condition: String?) {
             self.name = name
@@ -83,6 +85,8 @@ package struct InterfaceRecord: Record, Equatable {
     /// Whether it is the protocol that the host implements, for its helpers to call.
     package var isHosts: Bool
     package var documentation: String?
+    /// The `RemoteObject` protocols that its methods pass, at any remove. Their errors are among this one's.
+    package var objects: [InterfaceRecord]?
 
     package init(point: String, name: String, methods: [Method], errors: [String], isHosts: Bool) {
         self.isHosts = isHosts

@@ -6,7 +6,7 @@ extension XPCListener.IncomingSessionRequest {
     /// `inactiveSessionHandler` gets the new session, and returns the peer handler. The session's calls run
     /// concurrently, unlike XPC messages.
     public func accept<Handler: InterfaceHandler>(_ inactiveSessionHandler: (XPCSession) -> Handler) -> Decision {
-        acceptTypedCalls { InterfaceServer(handler: inactiveSessionHandler($0)) }
+        acceptTypedCalls { InterfaceServer.serving(inactiveSessionHandler($0)) }
     }
 }
 
@@ -21,7 +21,10 @@ extension BulkheadStub.Caller {
 private final class SessionDestination: CallDestination {
     private let session: XPCSession
 
-    init(_ session: XPCSession) { self.session = session }
+    init(_ session: XPCSession) {
+        self.session = session
+        session.session.leaseToObjects(session)
+    }
 
     var liveSession: Session? { Serving.call == nil && (try? session.requireActive()) != nil ? session.session : nil }
 

@@ -48,6 +48,11 @@ extension FailureHeader {
         self.init(error.code == .messageTooLarge ? .replyTooLarge : .badReply, text: error.message)
     }
 
+    /// For an error of `objectError`.
+    init(refusingReply error: BulkheadError) {
+        self.init(error.code == .overloaded ? .replyOverloaded : .badReply, text: error.message)
+    }
+
     package init(decodingArguments subject: String, cause: any Error) {
         self.init(.badArguments, text: BulkheadError(decoding: subject, cause: cause).message)
     }
@@ -65,6 +70,8 @@ private func explain(_ error: any Error) -> String {
         return sentence(context.debugDescription, at: context.codingPath)
     case EncodingError.invalidValue(_, let context):
         return sentence(context.debugDescription, at: context.codingPath)
+    case let gone as ObjectHandle.Gone:
+        return "An object in it has gone. \(gone.reason.message)"
     default:
         let text = error.words
         return text.hasSuffix(".") ? text : text + "."

@@ -12,8 +12,8 @@ public protocol HelperExtension: Sendable {
     /// Creates the helper's one instance, at launch.
     ///
     /// Calls wait until the initializer returns. If it throws, the calls fail, and their error's message quotes what it
-    /// threw.
-    @MainActor init() async throws
+    /// threw. The initializer is called on the main actor. Mark yours `@MainActor` if it needs that actor's state.
+    nonisolated(nonsending) init() async throws
 
     /// The interceptors that each incoming call passes through, outermost first.
     ///

@@ -189,7 +189,8 @@ final class SharedService: Sendable {
             // The handlers of a host that has gone may finish too, unless one of them is why it is stopping.
             let orphans = state.isStuck ? 0 : connections.map(\.activity).count { $0.isClosed && $0.hasRunningHandlers }
             switch rule.next(
-                calls: work.calls + orphans, streams: work.streams, hasUnsentAnswers: work.hasUnsentAnswers,
+                calls: work.calls + orphans, streams: work.streams + work.objects,
+                hasUnsentAnswers: work.hasUnsentAnswers,
                 hasStalledHost: workloads.contains(where: \.isStalled), now: now)
             {
             case .wait:

@@ -45,7 +45,7 @@ struct StopRule {
     }
 
     /// Call it until it returns `wait` or `close`. It closes only while calls are held, so that none starts meanwhile.
-    /// The counts leave out stalled hosts.
+    /// The counts leave out stalled hosts. Objects count as streams, and have the same grace.
     mutating func next(calls: Int, streams: Int, hasUnsentAnswers: Bool, hasStalledHost: Bool, now: Instant) -> Step {
         let isLate = limit <= now
         if streams > 0, streamsEnd <= now, !hasEndedStreams || calls == 0 && isHolding {

@@ -25,6 +25,7 @@ func intercepting(_ handler: some InterfaceHandler, with interceptor: some CallI
 
 private struct Intercepted<Base: InterfaceHandler>: InterfaceHandler {
     static var errorTypes: BulkheadStub.ErrorTypes { Base.errorTypes }
+    static var _pointOfObjects: String? { Base._pointOfObjects }
 
     let base: Base
     let interceptors: [any CallInterceptor]

@@ -5,8 +5,8 @@ internal import BulkheadSystem
 
 /// Serves a client's calls inside the test's own process, in place of a real helper.
 ///
-/// Calls cross a real socket and use the real coder, with the point's limits and timeout. Streams, files and callbacks
-/// therefore all work. There is no sandbox, and one implementation serves every call, whatever the point's lifecycle.
+/// Calls cross a real socket and use the real coder, with the point's limits and timeout. Streams, files, objects and
+/// callbacks therefore all work. There is no sandbox, and one implementation serves every call, whatever the point's lifecycle.
 /// A `.perClient` client is told of a crash between its calls, as it would be with a real helper.
 ///
 /// ```swift
@@ -60,15 +60,16 @@ public final class TestHelper: Sendable {
 
     /// Returns a copy of a client whose calls go to this test helper.
     ///
-    /// The copy has the same callback host, timeout and interceptors as `client`. It keeps the test helper alive.
+    /// The copy has the same callback host, timeout and interceptors as `client`. It keeps the test helper alive, and
+    /// so do the objects that it receives.
     public func connect<Client: InterfaceClient>(_ client: Client) -> Client {
-        client.changing { settings in
-            let keepsState = settings.destination.keepsState
-            settings.destination = Destination(helper: self, limits: settings.limits, keepsState: keepsState)
-        }
+        let caller = client._caller
+        let destination = Destination(
+            helper: self, limits: caller.coding.options.limits, keepsState: caller.destination.keepsState)
+        return Client(_caller: caller.sending(to: destination))
     }
 
-    /// The method name of each call that has arrived, in order, such as `wordCount(in:)`.
+    /// The method name of each call that has arrived, in order, such as `wordCount(in:)`. Calls on objects count too.
     public var calls: [String] { state.withLock { $0.calls } }
     /// The number of times that the test helper has started.
     public var launchCount: Int { state.withLock { $0.launches } }
@@ -105,6 +106,7 @@ public final class TestHelper: Sendable {
             if let process = state.withLock({ $0.process }), !process.session.hasEnded { return process.session }
             let handler = intercepting(try makeHandler(), with: Saboteur(helper: self))
             let process = try PretendProcess(limits: limits, serving: handler)
+            process.session.leaseToObjects(self)
             state.withLock { ($0.process, $0.launches) = (process, $0.launches + 1) }
             return process.session
         }

@@ -1,5 +1,4 @@
 package import BulkheadSystem
-internal import Synchronization
 
 /// Where a client's calls go.
 package protocol CallDestination: AnyObject, Sendable {
@@ -32,30 +31,6 @@ extension BulkheadError {
     package var allowsResending: Bool { !mayHaveRun && ![.timedOut, .messageTooLarge, .overloaded].contains(code) }
 }
 
-/// The client that made a call, for its handler to call back.
-final class CallbackDestination: CallDestination {
-    private let origin: IncomingCall
-
-    init(_ origin: IncomingCall) {
-        self.origin = origin
-        origin.session.callbackClients.add(1, ordering: .sequentiallyConsistent)
-    }
-
-    deinit {
-        let session: Session = origin.session
-        guard session.callbackClients.subtract(1, ordering: .sequentiallyConsistent).newValue == 0,
-            session.hasAnnouncedClient.load(ordering: .sequentiallyConsistent)
-        else { return }
-        session.connection.loop.execute { session.announceActivities() }
-    }
-
-    nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome {
-        call.callee = origin.caller
-        call.parentCall = origin.isRunning ? origin : call.parentCall ?? Serving.runningCall(on: origin.session)
-        return await origin.session.call(call)
-    }
-}
-
 /// For a client that was made in a way that can't work. Its initializer can't throw, so its calls do.
 package final class NoDestination: CallDestination {
     private let error: BulkheadError
@@ -75,5 +50,5 @@ extension Serving {
     }
 
     /// The callback that the current task is handling. Whatever made it may be holding up any call that this makes.
-    static var runningCallback: IncomingCall? { call.flatMap { $0.callee != 0 && $0.isRunning ? $0 : nil } }
+    static var runningCallback: IncomingCall? { call.flatMap { $0.isCallback && $0.isRunning ? $0 : nil } }
 }

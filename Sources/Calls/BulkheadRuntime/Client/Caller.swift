@@ -4,23 +4,17 @@ internal import BulkheadSystem
 extension BulkheadStub {
     /// The part of a generated client that encodes, sends and decodes calls.
     public struct Caller: Sendable {
-        package struct Settings: Sendable {
-            package var destination: any CallDestination
-            package let limits: Limits
-            var coding: Coding
-            /// In nanoseconds, which `Duration` is slow to give.
-            var timeout: Int64?
-            var interceptors: [any CallInterceptor] = []
-            var metadata: [String: String] = [:]
-            var callee: Callee?
-            var tally: CallTally?
-        }
-
         /// So that a client is cheap to copy.
         private final class Box: Sendable {
-            let settings: Settings
+            let destination: any CallDestination
+            let coding: Coding
+            let host: CallbackHost?
 
-            init(_ settings: Settings) { self.settings = settings }
+            init(_ destination: any CallDestination, _ coding: Coding, host: CallbackHost?) {
+                self.destination = destination
+                self.coding = coding
+                self.host = host
+            }
         }
 
         private var box: Box
@@ -32,7 +26,7 @@ extension BulkheadStub {
         public init(callingBackFor point: String, errorTypes: ErrorTypes) {
             let destination: any CallDestination =
                 switch Serving.call {
-                case let call? where call.caller != 0: CallbackDestination(call)
+                case let call? where call.host != nil: ObjectHandle(call.host!)
                 case let call?:
                     NoDestination(
                         misuse:
@@ -48,38 +42,56 @@ extension BulkheadStub {
         }
 
         package init(_ point: String, _ destination: any CallDestination, _ errorTypes: ErrorTypes) {
-            // A missing definition is reported by the first call, which can throw.
-            let policy = (try? OwnManifest.point(point).policy) ?? Policy()
-            let coding = Coding(
-                errorTypes: errorTypes, timeAfterStreams: Debugging.isEnabled ? nil : policy.callTimeout)
-            box = Box(
-                Settings(
-                    destination: destination, limits: policy.limits, coding: coding,
-                    timeout: policy.callTimeout.nanoseconds, tally: destination.tally))
+            var options = Coding.Options(point: point, errorTypes: errorTypes)
+            options.tally = destination.tally
+            box = Box(destination, Coding(options), host: nil)
+        }
+
+        /// For a proxy of an object that has arrived in a message with this coding.
+        init(object: ImportedObject, coding: Coding) {
+            box = Box(ObjectHandle(object), coding, host: coding.options.host)
         }
 
         /// Returns a copy that lets the helper's handlers call `host` back.
-        public func serving(_ host: some InterfaceHandler) -> Caller {
-            changing { $0.callee = Callee(InterfaceServer(handler: host)) }
+        public func serving<Handler: InterfaceHandler>(_ handler: Handler) -> Caller {
+            let host = CallbackHost(InterfaceServer.serving(handler))
+            var copy = self
+            copy.box = Box(destination, coding, host: host)
+            return copy.changing { options in
+                options.host = host
+                options.servingInterceptors = handler.interceptors
+            }
         }
 
-        var takesCallbacks: Bool { box.settings.callee != nil }
+        package var destination: any CallDestination { box.destination }
+        package var coding: Coding { box.coding }
+        var takesCallbacks: Bool { box.host != nil }
+        var objectHandle: ObjectHandle? { box.destination as? ObjectHandle }
 
-        func changing(_ change: (inout Settings) -> Void) -> Caller {
-            var settings = box.settings
-            change(&settings)
+        package func sending(to destination: any CallDestination) -> Caller {
             var copy = self
-            copy.box = Box(settings)
+            copy.box = Box(destination, coding, host: box.host)
+            return copy
+        }
+
+        func changing(_ change: (inout Coding.Options) -> Void) -> Caller {
+            var options = coding.options
+            change(&options)
+            var copy = self
+            copy.box = Box(destination, Coding(options), host: box.host)
             return copy
         }
 
         /// Encodes a call's arguments.
         ///
-        /// - Throws: ``BulkheadError`` with the code `encodingFailed` or `messageTooLarge`.
+        /// - Throws: ``BulkheadError`` with the code `encodingFailed` or `messageTooLarge`, or the reason why an object
+        ///   among the arguments has gone.
         public func encode(for method: String, _ write: (_WireWriter) throws -> Void) throws -> Message {
             do {
                 return Message(
-                    body: try _WireWriter.body(limits: box.settings.limits, context: box.settings.coding, write))
+                    body: try _WireWriter.body(limits: box.coding.options.limits, context: box.coding, write))
+            } catch let gone as ObjectHandle.Gone {
+                throw gone.reason
             } catch {
                 throw BulkheadError(encoding: "the arguments of '\(method)'", cause: error)
             }
@@ -94,8 +106,8 @@ extension BulkheadStub {
             do {
                 // An interceptor may keep a result, and return it again.
                 let reader = _WireReader.reading(
-                    reply.body, limits: box.settings.limits, context: box.settings.coding,
-                    isLastReader: box.settings.interceptors.isEmpty)
+                    reply.body, limits: box.coding.options.limits, context: box.coding,
+                    isLastReader: box.coding.options.interceptors.isEmpty)
                 let value = try read(reader)
                 try reader.finish()
                 return value
@@ -116,18 +128,18 @@ extension BulkheadStub {
         @_documentation(visibility: internal)
         public nonisolated(nonsending) func _call(_ method: _Method, _ arguments: Message) async throws -> Message {
             let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
-            if !box.settings.metadata.isEmpty { call.metadata = box.settings.metadata }
-            box.settings.tally?.callBegan()
-            defer { box.settings.tally?.callEnded() }
+            if !box.coding.options.metadata.isEmpty { call.metadata = box.coding.options.metadata }
+            box.coding.options.tally?.callBegan()
+            defer { box.coding.options.tally?.callEnded() }
             do {
                 if let files = arguments.body.attachments?.descriptors, case let pipes = PipeRelay.pipes(among: files),
                     !pipes.isEmpty
                 {
                     return Message(body: try await send(call, settling: pipes))
                 }
-                return Message(body: try await box.settings.interceptors.isEmpty ? send(call) : intercept(call))
+                return Message(body: try await box.coding.options.interceptors.isEmpty ? send(call) : intercept(call))
             } catch {
-                box.settings.tally?.callFailed(error)
+                box.coding.options.tally?.callFailed(error)
                 throw error
             }
         }
@@ -137,13 +149,13 @@ extension BulkheadStub {
             let call = OutgoingCall(
                 _Method("startHelper()", signature: ""), body: .empty, deadline: deadline.nanoseconds)
             call.parentCall = Serving.runningCallback
-            try await box.settings.destination.startHelper(for: call)
+            try await box.destination.startHelper(for: call)
         }
 
         /// For a call that begins now.
         @inline(__always)
         private var deadline: Instant {
-            let timeout = Debugging.isEnabled ? nil : box.settings.timeout
+            let timeout = Debugging.isEnabled ? nil : box.coding.options.timeout
             return timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
         }
 
@@ -152,7 +164,7 @@ extension BulkheadStub {
             -> Bytes
         {
             let reply: Bytes
-            do { reply = try await box.settings.interceptors.isEmpty ? send(call) : intercept(call) } catch {
+            do { reply = try await box.coding.options.interceptors.isEmpty ? send(call) : intercept(call) } catch {
                 await PipeRelay.settle(pipes, by: Instant(nanoseconds: call.deadline))
                 throw error
             }
@@ -166,7 +178,7 @@ extension BulkheadStub {
         }
 
         private nonisolated(nonsending) func intercept(_ call: OutgoingCall) async throws -> Bytes {
-            let chain = CallChain(interceptors: box.settings.interceptors[...]) { context in
+            let chain = CallChain(interceptors: box.coding.options.interceptors[...]) { context in
                 let attempt = OutgoingCall(call, body: call.body)
                 attempt.metadata = context.metadata
                 return CallResult(body: try await send(attempt))
@@ -177,7 +189,7 @@ extension BulkheadStub {
         @inline(__always)
         private nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> Bytes {
             try prepare(call)
-            guard let session = box.settings.destination.liveSession else { return try await sendByDestination(call) }
+            guard let session = box.destination.liveSession else { return try await sendByDestination(call) }
             let outcome = await session.call(call, unlessRetired: true)
             if case .reply(let body) = outcome, body.attachments == nil, call.body.attachments == nil { return body }
             if case .error(let error) = outcome, error.allowsResending { return try await sendByDestination(call) }
@@ -186,11 +198,11 @@ extension BulkheadStub {
 
         private nonisolated(nonsending) func sendByDestination(_ call: OutgoingCall) async throws -> Bytes {
             try Task.checkCancellation()
-            return try reply(to: call, in: await box.settings.destination.send(call))
+            return try reply(to: call, in: await box.destination.send(call))
         }
 
         private func prepare(_ call: OutgoingCall) throws {
-            if let timeout = box.settings.timeout, timeout <= 0 {
+            if let timeout = box.coding.options.timeout, timeout <= 0 {
                 throw BulkheadError(code: .timedOut, message: "'\(call.method)' timed out before it could be sent.")
             }
             guard call.metadata.isEmpty || call.metadataBytes <= CallHeader.largestMetadata else {
@@ -199,7 +211,7 @@ extension BulkheadStub {
                     message:
                         "The metadata of '\(call.method)' is over the limit of \(CallHeader.largestMetadata) bytes.")
             }
-            if let callee = box.settings.callee { call.callbacks = callee }
+            if let host = box.host { call.host = host }
             if let callback = Serving.runningCallback { call.parentCall = callback }
             guard !call.hasSpentStream else {
                 throw BulkheadError(
@@ -216,7 +228,7 @@ extension BulkheadStub {
                 outcome.leaseStreams(lease)
             }
             call.releaseContents()
-            return try box.settings.coding.reply(in: outcome, limits: box.settings.limits)
+            return try box.coding.reply(in: outcome, limits: box.coding.options.limits)
         }
     }
 
@@ -226,7 +238,7 @@ extension BulkheadStub {
     }
 }
 
-/// Runs an action, which must never wait, when the last stream that keeps it has ended.
+/// Runs an action, which must never wait, when the last stream or object that keeps it has gone.
 package final class Lease: Sendable {
     private let action: @Sendable () -> Void
 

@@ -15,12 +15,14 @@ extension ConnectionState {
     mutating func start(_ call: OutgoingCall, in session: Session) throws(BulkheadError) {
         if let error = call.sizeError(sendLimits) { throw error }
         if session.reason != nil { throw session.reason! }
-        if let callee = call.callbacks, let swept = session.callees.add(callee) { release(swept) }
+        if call.origin != 0, !call.isNested, session.running[call.origin] != nil { call.parent = call.origin }
         let isOpen = phase == .open && !session.isCheckingPeer
         if isOpen, call.isNested || session.unsentCount == 0, fits(call, in: session) {
+            if let error = objectError(for: call, in: session) { throw error }
             send(call, in: session)
-        } else if isOpen, call.isNested {
-            // The calls that fill the window may be waiting for this one, so it can't wait for them.
+        } else if isOpen, call.isNested, session.running[call.parent]?.parent != 0 {
+            // The calls that fill the window may be waiting for this one, so it can't wait for them. None of them is
+            // waiting for a call whose parent is not itself nested.
             throw BulkheadError(
                 code: .overloaded,
                 message: "'\(call.method)' is a nested call, and the call window and its reserve are full.")
@@ -41,7 +43,11 @@ extension ConnectionState {
             if call.place == .unsent {
                 guard fits(call, in: session) else { return }
                 session.unsentCount -= 1
-                send(call, in: session)
+                if let error = objectError(for: call, in: session) {
+                    complete(call, .error(error))
+                } else {
+                    send(call, in: session)
+                }
             }
             _ = session.unsent.popFirst()
             session.unsentBytes -= call.footprint
@@ -51,6 +57,14 @@ extension ConnectionState {
     @inline(__always)
     private func fits(_ call: OutgoingCall, in session: Session) -> Bool {
         session.outgoingLoad.allows(call.load, in: sendLimits, isNested: call.isNested)
+            && (!session.takesTurns || call.isNested || session.sent.isEmpty)
+    }
+
+    @inline(__always)
+    private func objectError(for call: OutgoingCall, in session: Session) -> BulkheadError? {
+        objectError(for: call.body, withHost: call.host != nil, in: session).map {
+            BulkheadError(code: $0.code, message: "'\(call.method)' was not sent. \($0.message)")
+        }
     }
 
     @inline(__always)
@@ -59,11 +73,10 @@ extension ConnectionState {
         session.lastSent = id
         session.outgoingLoad += call.load
         session.sent.add(call, forKey: id)
-        let streams = call.body.streamCount
-        send(body: call.body) {
-            $0.put(call: id, in: session.id, call, descriptors: call.load.descriptors, streams: streams)
-        }
-        if streams > 0 {
+        if let host = call.host { call.caller = export(host, in: session) }
+        let counts = FrameCounts(of: call.body, objects: exportObjects(of: call.body, in: session))
+        send(body: call.body) { $0.put(call: id, in: session.id, call, counts: counts) }
+        if counts.streams > 0 {
             openOutgoingStreams(of: call.body, first: StreamID(session: session.id, call: id, isOfReply: false))
         }
         writing.callWasQueued()

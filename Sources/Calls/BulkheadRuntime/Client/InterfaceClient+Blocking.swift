@@ -18,12 +18,17 @@ extension InterfaceClient {
     ///   callbacks would block the main thread or a task.
     @available(*, noasync, message: "call the client's methods with await")
     public func blocking<Value: Sendable>(_ body: @escaping @Sendable (Self) async throws -> Value) throws -> Value {
-        guard !_caller.takesCallbacks || !Thread.isMain && withUnsafeCurrentTask(body: { $0 == nil }) else {
-            throw BulkheadError(
-                code: .misuse,
-                message: "A client that was made with init(host:) can't block the main thread or a task, since its "
-                    + "callbacks could be waiting for that. Use await, or block a thread of your own.")
-        }
+        try _caller.checkThatItMayBlock()
         return try CallingThreadExecutor.run { try await body(self) }
+    }
+}
+
+extension BulkheadStub.Caller {
+    func checkThatItMayBlock() throws(BulkheadError) {
+        guard takesCallbacks, Thread.isMain || withUnsafeCurrentTask(body: { $0 != nil }) else { return }
+        throw BulkheadError(
+            code: .misuse,
+            message: "A client that was made with init(host:) can't block the main thread or a task, since its "
+                + "callbacks could be waiting for that. Use await, or block a thread of your own.")
     }
 }

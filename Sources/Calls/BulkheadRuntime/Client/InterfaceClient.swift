@@ -34,9 +34,9 @@ extension InterfaceClient {
     /// The timeout counts from when a call is made, so it includes any launch. A call that takes longer throws
     /// ``BulkheadError`` with the code `timedOut`. Pass nil for no timeout.
     public func with(timeout: Duration?) -> Self {
-        changing { settings in
-            settings.timeout = timeout?.nanoseconds
-            settings.coding = Coding(errorTypes: settings.coding.errorTypes)
+        changing { options in
+            options.timeout = timeout?.nanoseconds
+            options.timeAfterStreams = nil
         }
     }
 
@@ -50,7 +50,7 @@ extension InterfaceClient {
     /// The new client keeps this client's metadata too. Where both have the same key, the new value is used.
     public func with(metadata: [String: String]) -> Self { changing { $0.metadata.merge(metadata) { $1 } } }
 
-    package func changing(_ change: (inout BulkheadStub.Caller.Settings) -> Void) -> Self {
+    private func changing(_ change: (inout Coding.Options) -> Void) -> Self {
         Self(_caller: _caller.changing(change))
     }
 }

@@ -22,9 +22,10 @@ package final class LossReport: Sendable {
 
 extension Session {
     /// For a call that is about to fail because the peer has gone, with the connection's lock held. If the peer had its
-    /// client's state, this failure is the report of that, and the call must not go to another process.
+    /// client's state, this failure is the report of that, and the call must not go to another process. An object's failure
+    /// is not such a report, since its client may never hear of it.
     func noteLoss(_ error: BulkheadError, failing call: OutgoingCall) {
-        guard let lossReport, lastSent > 0, call.place != .ended else { return }
+        guard let lossReport, lastSent > 0, call.place != .ended, call.callee == 0 else { return }
         lossReport.markAsMade()
         call.loss = .error(error)
     }

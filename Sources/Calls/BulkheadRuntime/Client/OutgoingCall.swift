@@ -39,9 +39,14 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
 
     @exclusivity(unchecked) package private(set) var body: Bytes
     /// Who takes the calls that its handler makes back.
-    @exclusivity(unchecked) package var callbacks: Callee?
+    @exclusivity(unchecked) package var host: CallbackHost?
     /// The call that is waiting for this one, if that could be what keeps this one from being served.
     @exclusivity(unchecked) package var parentCall: IncomingCall?
+
+    /// For a call on an object, the peer's call that had the object as an argument.
+    @exclusivity(unchecked) var origin: CallID = 0
+    @exclusivity(unchecked) var oneWayCalls: OneWayProgress = OneWayProgress()
+    let hasOneWayCalls: Atomic<Bool> = Atomic(false)
 
     let load: Load
     var place: Place = .ended
@@ -103,7 +108,6 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
 
     func begin(in session: Session) {
         if let parentCall { parent = parentCall.session === session ? parentCall.id : CallHeader.parentElsewhere }
-        if let callbacks { caller = callbacks.id }
         id = 0
         expiry = Instant(nanoseconds: deadline)
         graceEnd = nil
@@ -134,7 +138,7 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     /// For a caller that has given up. The connection keeps the record until the final frame, and must not keep these.
     func releaseContents() {
         body = .empty
-        callbacks = nil
+        host = nil
         parentCall = nil
     }
 }

@@ -38,7 +38,8 @@ extension Session {
             connection.gatherCallers()
             await Task.yield()
         }
-        return call.takeOutcome()
+        guard call.hasOneWayCalls.load(ordering: .relaxed) else { return call.takeOutcome() }
+        return await afterOneWayCalls(of: call, call.takeOutcome())
     }
 
     private func begin(_ call: OutgoingCall, unlessRetired: Bool) throws(BulkheadError) {

@@ -14,6 +14,12 @@ extension Encoder {
         encoder.tree.set(encoder.node, .stream, attaching: .stream(makeStream(encoder.tree.writer?.context)))
     }
 
+    func attachObject(_ makeReference: (Coding) -> ObjectReference) throws {
+        let encoder = try own(for: (), called: "remote object")
+        let reference = makeReference(encoder.tree.writer?.context as? Coding ?? .dynamic)
+        encoder.tree.set(encoder.node, .object, attaching: .object(reference))
+    }
+
     private func own(for value: Any, called name: String) throws -> ValueEncoder {
         if let encoder = self as? ValueEncoder { return encoder }
         let text = "A \(name) can only be sent in a Bulkhead message. It can't be encoded by \(type(of: self))."
@@ -22,7 +28,7 @@ extension Encoder {
 }
 
 extension _WireWriter {
-    /// Returns its index among the message's descriptors, or among its streams.
+    /// Returns its index among the message's descriptors, streams or objects.
     func add(_ attachment: ValueTree.Attachment) throws(WireError) -> Int {
         let all = attachments ?? Attachments()
         attachments = all
@@ -40,6 +46,12 @@ extension _WireWriter {
             }
             all.streams.append(stream)
             return all.streams.count - 1
+        case .object(let reference):
+            guard all.objects.count < Limits.mostObjects else {
+                throw WireError(kind: .tooLarge, description: "a message has more than \(Limits.mostObjects) objects")
+            }
+            all.objects.append(reference)
+            return all.objects.count - 1
         }
     }
 }
@@ -62,6 +74,11 @@ extension Decoder {
     package func attachedStream() throws -> (stream: any Sendable, limits: Limits, context: AnyObject?) {
         let decoder = try own(.stream, called: "stream")
         return (decoder.body.attachments!.streams[Int(decoder.value.bits)], decoder.body.limits, decoder.body.context)
+    }
+
+    func attachedObject() throws -> (ObjectReference, Coding) {
+        let decoder = try own(.object, called: "remote object")
+        return (decoder.body.attachments!.objects[Int(decoder.value.bits)], decoder.body.context as? Coding ?? .dynamic)
     }
 
     package func corruption(_ description: String) -> DecodingError {

@@ -1,7 +1,7 @@
 internal import BulkheadManifest
 package import BulkheadSystem
 
-/// The descriptors and streams that go with a body. Unchecked for the same reason as `Bytes`.
+/// The descriptors, streams and objects that go with a body. Unchecked for the same reason as `Bytes`.
 package final class Attachments: @unchecked Sendable {
     /// What a descriptor stands for.
     package enum Role: String {
@@ -23,6 +23,7 @@ package final class Attachments: @unchecked Sendable {
     package var lostDescriptors: Int = 0
     /// The session's own objects, which the coder only carries.
     package var streams: [any Sendable] = []
+    var objects: [ObjectReference] = []
 
     package init() {}
 

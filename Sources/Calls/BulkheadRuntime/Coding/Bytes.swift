@@ -78,6 +78,7 @@ package struct Bytes: @unchecked Sendable {
 
     package var descriptorCount: Int { attachments?.descriptorCount ?? 0 }
     package var streamCount: Int { attachments?.streams.count ?? 0 }
+    var objectCount: Int { attachments?.objects.count ?? 0 }
 
     /// All but the insertions.
     package func withOwnBytes<Result, Failure>(

@@ -38,6 +38,7 @@ package enum DynamicValue: Codable, Hashable, Sendable {
         case .file: self = .attached(Attachment(try SharedFile(from: decoder)))
         case .buffer: self = .attached(Attachment(try SharedBuffer(from: decoder)))
         case .stream: self = .attached(Attachment(try BulkheadStub.Stream<DynamicValue>(from: decoder)))
+        case .object: throw decoder.corruption("This is an object or a closure, which only a Swift client can take.")
         case .list: self = .list(try container.decode([DynamicValue].self))
         default: self = try Self.probing(container)
         }

@@ -29,6 +29,7 @@ package enum ValueKind: UInt8 {
     case buffer = 0x88
     case endpoint = 0x90
     case stream = 0x98
+    case object = 0xA0
     /// A kind from a later version. It is an error only if something tries to decode it.
     case unknown = 0
 
@@ -46,6 +47,7 @@ package enum ValueKind: UInt8 {
         case .buffer: "a SharedBuffer"
         case .endpoint: "an XPCEndpoint"
         case .stream: "a stream"
+        case .object: "an object or a closure"
         case .unknown: "a kind of value that this version doesn't know"
         }
     }

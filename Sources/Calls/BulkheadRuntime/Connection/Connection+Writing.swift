@@ -93,7 +93,7 @@ extension Connection {
     private func offerMailboxes() {
         guard let file = Mailboxes.makeFile(), let new = Mailboxes(mapping: file, isMaker: true) else { return }
         var frame = ByteBuffer()
-        Envelope.mailboxes.appendHead(to: &frame, bodyBytes: 0, descriptors: 1, streams: 0)
+        Envelope.mailboxes.appendHead(to: &frame, bodyBytes: 0, counts: FrameCounts(descriptors: 1))
         // A Unix socket doesn't split so few bytes.
         guard let count = try? socket.send(frame.bytes, attaching: [file]), count > 0 else { return }
         socketBytes += count

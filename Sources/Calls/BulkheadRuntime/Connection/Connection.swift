@@ -20,7 +20,7 @@ package final class Connection: @unchecked Sendable {
         case sessionOpened(Session)
         /// A call is still unanswered well past its deadline or its cancellation.
         case overdue(method: String)
-        /// No caller is waiting and no stream is being read. It comes only when asked for.
+        /// No caller is waiting, no stream is being read and no object is held. It comes only when asked for.
         case unused
         /// The peer has gone. Calls stay pending, so that the owner can find out why before it calls `close`.
         case hungUp(BulkheadError)
@@ -47,7 +47,7 @@ package final class Connection: @unchecked Sendable {
     /// What an owner needs to know to decide whether to end the connection.
     package struct Activity {
         package let isClosed: Bool
-        /// Whether a call is unanswered, a stream open or an answer unsent.
+        /// Whether a call is unanswered, a stream open, an answer unsent or an object held.
         package let isBusy: Bool
         package let hasRunningHandlers: Bool
         /// When the first of those to be cancelled was, or `.never`.
@@ -76,6 +76,7 @@ package final class Connection: @unchecked Sendable {
     }
 
     package let loop: EventLoop
+    let side: Side
     package let settings: Settings
     let socket: Socket
     let handlers: HandlerQueue
@@ -97,6 +98,7 @@ package final class Connection: @unchecked Sendable {
 
     package init(_ side: Side, socket: consuming Socket, settings: Settings, loop: EventLoop) {
         self.loop = loop
+        self.side = side
         self.settings = settings
         self.socket = socket
         handlers = HandlerQueue(loop: loop, isForNestedCalls: false)
@@ -238,7 +240,7 @@ package final class Connection: @unchecked Sendable {
         let interest = (guarded.state.reading.isLoopWatching, guarded.state.writing.writer == .waitingForRoom)
         if interest != guarded.interest || guarded.state.phase != .open { changeInterest(to: interest, &guarded) }
         if guarded.state.alarm < guarded.armedFor { setTimer(&guarded) }
-        if guarded.reportsUnused, !guarded.state.isInUse {
+        if guarded.reportsUnused, !guarded.state.isInUse, guarded.state.objects.imported == 0 {
             guarded.reportsUnused = false
             guarded.state.effects.append(.tell(.unused))
         }
@@ -307,8 +309,8 @@ package final class Connection: @unchecked Sendable {
                 call.cancel()
             case .tell(let event):
                 guarded.withLock { $0.owner }?(event)
-            case .releaseOnLoop(let object):
-                loop.execute { extendLifetime(object) }
+            case .releaseOnLoop(let objects):
+                loop.execute { objects.drop() }
             case .releaseLeases(let stream):
                 stream.releaseLeases(on: self)
             case .run(let action):

@@ -3,14 +3,14 @@ internal import BulkheadSystem
 
 /// The peer's events.
 extension ConnectionState {
-    /// More than streams can have queued, since they pause while a mebibyte is unsent.
+    /// More than streams and one-way calls can have queued, since they pause while a mebibyte is unsent.
     private static let mostStreamFrames: Int = 1 << 17
 
     /// Throws if the peer has broken the protocol.
     @inline(__always)
     mutating func received(_ frame: consuming Frame, on connection: Connection, now: Instant) throws(BulkheadError) {
-        let (body, streams) = (frame.body, frame.streamCount)
-        if frame.descriptorCount > 0 || streams > 0 { release(body) }
+        let (body, streams, objects) = (frame.body, frame.streamCount, frame.objects)
+        if frame.descriptorCount > 0 || streams > 0 || objects.count > 0 { release(body) }
         guard frame.descriptorCount <= limits.descriptors else {
             throw .violation(
                 "a message has \(frame.descriptorCount) descriptors, and the limit is \(limits.descriptors)")
@@ -24,19 +24,28 @@ extension ConnectionState {
         case .call(let session, let id, let header):
             guard let session = try self.session(session) else { return }
             let call = header as! IncomingCall
+            if objects.count > 0 { try importObjects(objects, into: body, origin: id, in: session) }
             call.arrive(as: id, in: session, body: body, streams: streams)
             try accept(call, body: body, streams: streams, now: now)
         case .reply(let session, let id):
             guard let session = try self.session(session) else { return }
             let call = try answeredCall(id, in: session)
+            if objects.count > 0 { try importObjects(objects, into: body, in: session) }
             let outcome = streams == 0 ? .reply(body) : openResultStreams(streams, of: body, call: id, in: session)
             finalFrameArrived(for: call, in: session, outcome, now: now)
         case .item(let id):
+            if objects.count > 0, let session = try session(id.session) {
+                try importObjects(objects, into: body, in: session)
+            }
             if latestStream?.id != id { latestStream = incomingStreams[id] }
             if let latestStream { return try itemArrived(body, in: latestStream) }
             guard try session(id.session) == nil else {
                 throw .violation("it sent an item of a stream that is not open")
             }
+        case .oneWay(let call):
+            guard let session = try session(call.session) else { return }
+            if objects.count > 0 { try importObjects(objects, into: body, in: session) }
+            try oneWayCallArrived(call, body: body, failure: nil, in: session)
         case let other:
             try receivedControl(other, body: body, on: connection, now: now)
         }
@@ -44,11 +53,12 @@ extension ConnectionState {
 
     private mutating func receivedWhileNotOpen(_ envelope: Envelope) throws(BulkheadError) {
         guard phase == .awaitingHello else { return }
-        guard case .hello(let granted, let takesMailboxes) = envelope else {
+        guard case .hello(let granted, let takesMailboxes, let mostObjects) = envelope else {
             throw .violation("its first frame was not a hello")
         }
         phase = .open
         peerTakesMailboxes = takesMailboxes
+        objects.peerLimit = min(mostObjects, Limits.mostObjects)
         sendLimits = limits.intersection(granted)
         // A hello says nothing of buffers.
         sendLimits.bufferBytes = limits.bufferBytes
@@ -69,7 +79,7 @@ extension ConnectionState {
         throws(BulkheadError)
     {
         switch envelope {
-        case .call, .reply, .item:
+        case .call, .reply, .item, .oneWay:
             preconditionFailure("`received` takes these itself")
         case .hello:
             throw .violation("it sent a second hello")
@@ -96,6 +106,15 @@ extension ConnectionState {
             if let stream = outgoingStreams[id] { creditArrived(credit, for: stream, on: connection) }
         case .stop(let id):
             if let stream = outgoingStreams[id] { stop(stream, now: now) }
+        case .release(let session, let ids):
+            if let session = try self.session(session) { try releasesArrived(ids, in: session, now: now) }
+        case .returning(let session, let ids):
+            if let session = try self.session(session) { try returningArrived(ids, in: session) }
+        case .oneWayFailure(let call, let failure):
+            guard let session = try session(call.session) else { return }
+            try oneWayCallArrived(call, body: .empty, failure: failure, in: session)
+        case .oneWayCallsRan(let session, let id, let cost):
+            if let session = try self.session(session) { try oneWayCallsRan(on: id, cost: cost, in: session) }
         case .goodbye(let id, let lastAccepted, let text, let isClosing):
             let reason = BulkheadError(
                 code: .sessionClosed, message: "The other side ended the session: \(text.printable)")
@@ -115,7 +134,8 @@ extension ConnectionState {
 
     private mutating func openArrived(_ id: SessionID, on connection: Connection) throws(BulkheadError) {
         guard !isOwn(id), id > lastPeerSession else { throw .violation("it may not open session \(id)") }
-        guard !isOverdueToRead(outbox.frames - (hasStreams ? Self.mostStreamFrames : 0)) else {
+        let mayRunAhead = hasStreams || objects.imported + objects.exported > 0
+        guard !isOverdueToRead(outbox.frames - (mayRunAhead ? Self.mostStreamFrames : 0)) else {
             throw .violation("it opens sessions and does not read")
         }
         lastPeerSession = id

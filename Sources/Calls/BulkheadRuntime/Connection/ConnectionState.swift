@@ -12,8 +12,8 @@ struct ConnectionState: ~Copyable {
         case complete(OutgoingCall, CallOutcome)
         case cancel(IncomingCall)
         case tell(Connection.Event)
-        /// For an object whose `deinit` may take its time.
-        case releaseOnLoop(any AnyObject & Sendable)
+        /// For objects whose `deinit` may take its time.
+        case releaseOnLoop(Released)
         case releaseLeases(IncomingStream)
         case run(@Sendable () -> Void)
     }
@@ -52,6 +52,8 @@ struct ConnectionState: ~Copyable {
     var streamsWithWindows: Int = 0
     var outgoingStreams: [StreamID: OutgoingStream] = [:]
     var hasCongestedProducer: Bool = false
+    var objects: ObjectCounts = ObjectCounts()
+    var oneWay: OneWayBacklog = OneWayBacklog()
     /// The peer's calls that are running, in all sessions.
     var incomingLoad: Load = Load()
     /// This side's calls whose callers are waiting, in all sessions.
@@ -66,6 +68,8 @@ struct ConnectionState: ~Copyable {
     var peerHasLeft: Bool = false
     /// While this is set, new calls wait unserved. A goodbye tells the peer to send them elsewhere.
     var isHoldingCalls: Bool = false
+    /// Whether a service that is stopping has stopped waiting for its objects to be released.
+    var isObjectGraceOver: Bool = false
     /// Whether a message is waiting in the socket because this process has no room for its descriptors.
     var lacksDescriptors: Bool = false
     var callsDelivered: Int = 0
@@ -83,17 +87,17 @@ struct ConnectionState: ~Copyable {
         nextOwnSession = side == .host ? 1 : 2
         // A helper's own tasks run on the event loop, so a follow-up would not be queued behind them.
         reading = ReadRule(allowsFollowUps: side == .host && !CurrentProcess.isHelper, mayPoll: mayPoll)
-        send(.hello(limits, takesMailboxes: takesMailboxes))
+        send(.hello(limits, takesMailboxes: takesMailboxes, mostObjects: objects.ownLimit))
     }
 
     var isClosed: Bool { phase == .closing || phase == .closed }
     var hasStreams: Bool { !incomingStreams.isEmpty || !outgoingStreams.isEmpty }
     /// Whether the peer is still at work on one of this side's calls, or a stream is open.
     var awaitsPeer: Bool { hasStreams || waitingCalls > 0 || sessions.values.contains { !$0.sent.isEmpty } }
-    /// Whether closing would cut short no call, stream, answer or activity.
+    /// Whether closing would cut short no call, stream, answer, activity or object.
     var isIdle: Bool {
         !awaitsPeer && output.unsentBytes == 0
-            && sessions.values.allSatisfy { $0.running.isEmpty && $0.activities.isEmpty }
+            && sessions.values.allSatisfy { $0.running.isEmpty && $0.activities.isEmpty && !holdsObjects(in: $0) }
     }
     /// Whether a caller is waiting or a stream is being read. Calls that have been given up don't count.
     var isInUse: Bool { waitingCalls > 0 || incomingStreams.values.contains { $0.overdue == .never } }
@@ -109,7 +113,7 @@ struct ConnectionState: ~Copyable {
     }
 
     mutating func send(_ envelope: Envelope, body: Bytes = .empty) {
-        send(body: body) { envelope.put(into: &$0, descriptors: body.descriptorCount, streams: 0) }
+        send(body: body) { envelope.put(into: &$0, counts: FrameCounts(descriptors: body.descriptorCount)) }
     }
 
     /// Queues a frame whose fields `envelope` appends. Its end is then at `output.queuedBytes`.
@@ -210,6 +214,7 @@ struct ConnectionState: ~Copyable {
         if !session.running.isEmpty { draining[session.id] = session }
         for call in session.running.values { cancel(call, now: now) }
         endStreams(in: session.id, reason: reason, now: now)
+        endObjects(in: session, reason: reason)
         for call in exchange(&session.sent, with: NumberedTable()).values.sorted(by: { $0.id < $1.id }) {
             let error = reason.marked(mayHaveRun: call.id <= lastRun && call.frameEnd <= sent)
             if isClosed { session.noteLoss(error, failing: call) }

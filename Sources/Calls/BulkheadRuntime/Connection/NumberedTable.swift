@@ -1,4 +1,4 @@
-/// A table of records by number, for sessions and calls. `Dictionary` would spend longer hashing than a lookup takes here.
+/// A table of records by number, for sessions, calls and objects. `Dictionary` would spend longer hashing than a lookup takes here.
 struct NumberedTable<Number: FixedWidthInteger & UnsignedInteger & Sendable, Value>: ~Copyable {
     private struct Slot {
         /// Zero marks a free slot, and is never a key.
@@ -24,6 +24,8 @@ struct NumberedTable<Number: FixedWidthInteger & UnsignedInteger & Sendable, Val
     var values: [Value] { slots.compactMap(\.value) }
 
     subscript(key: Number) -> Value? { count == 0 ? nil : slots[place(for: key)].value }
+
+    func contains(where matches: (Value) -> Bool) -> Bool { count > 0 && slots.contains { $0.value.map(matches) == true } }
 
     /// The key must be new, and not zero.
     mutating func add(_ value: consuming Value, forKey key: Number) {

@@ -1,6 +1,5 @@
 internal import BulkheadManifest
 package import BulkheadSystem
-internal import Synchronization
 
 /// Serves a session. Its methods are called in the order of the frames, often on the event loop, so they must hand on
 /// any work that takes time. Each call must be answered.
@@ -28,7 +27,8 @@ package final class Session: @unchecked Sendable {
     var lastSent: CallID = 0
     var outgoingLoad: Load = Load()
     var lastAcceptedByPeer: CallID?
-    var callees: Callees = Callees()
+    /// Whether a call waits until the others have been answered, unless it is nested.
+    var takesTurns: Bool = false
     /// Set if the peer keeps the state of one client.
     var lossReport: LossReport?
 
@@ -47,9 +47,12 @@ package final class Session: @unchecked Sendable {
     /// Calls that came while the connection was holding them. They count as running, so the window bounds them too.
     var held: [IncomingCall] = []
 
-    /// How many clients there are that can call this session's peer back.
-    let callbackClients: Atomic<Int> = Atomic(0)
-    let hasAnnouncedClient: Atomic<Bool> = Atomic(false)
+    @exclusivity(unchecked) var objects: SessionObjects = SessionObjects()
+    /// For each of the peer's one-way closures, the cost of this side's calls that have yet to run.
+    @exclusivity(unchecked) var oneWayCosts: [ObjectID: Int] = [:]
+    @exclusivity(unchecked) var oneWayQueues: NumberedTable<ObjectID, OneWayQueue> = NumberedTable()
+    var hasLostOneWayCall: Bool = false
+
     /// Why the helper is not idle, as it last said. Both sides keep this.
     var activities: [String] = []
     var lastNotice: OutgoingCall?

@@ -10,6 +10,8 @@ private struct RawEnvelope {
     private(set) var call: CallID = 0
     private var deadline: UInt64 = 0
     private var isOfReply: Bool = false
+    private var parent: CallID = 0
+    private(set) var callee: ObjectID = 0
     private var method: ProtobufReader = ProtobufReader()
     private var signature: ProtobufReader = ProtobufReader()
 
@@ -26,6 +28,8 @@ private struct RawEnvelope {
             case EnvelopeField.signature.tag: signature = try rest.take(rest.varint())
             case EnvelopeField.deadline.tag: deadline = try rest.fixed(UInt64.self)
             case EnvelopeField.ofReply.tag: isOfReply = try rest.varint() != 0
+            case EnvelopeField.parent.tag: parent = try rest.varint()
+            case EnvelopeField.callee.tag: callee = try rest.varint()
             case let tag:
                 _ = try rest.field(withTag: tag)
                 guard let field = EnvelopeField(rawValue: tag >> 3) else { continue }
@@ -56,6 +60,15 @@ private struct RawEnvelope {
         StreamID(session: session, call: call, isOfReply: isOfReply, index: UInt32(count(.stream)))
     }
 
+    var oneWayCall: OneWayCall { OneWayCall(session: session, closure: callee, parent: parent) }
+
+    func objectNumbers() throws(WireError) -> [ObjectID] {
+        var rest = text(.objectNumbers)
+        var numbers: [ObjectID] = []
+        while !rest.isEmpty { numbers.append(try rest.varint()) }
+        return numbers
+    }
+
     func failure() throws(WireError) -> FailureHeader {
         // A reason from a later version is still a failure, and its text says why.
         let reason = FailureHeader.Reason(rawValue: UInt32(count(.failure))) ?? .thrown
@@ -68,8 +81,7 @@ private struct RawEnvelope {
             try methods.method(named: method, signature: signature),
             deadline: deadline == 0 ? .max : Int64(clamping: deadline), isOneWay: self[.oneWay] != 0,
             isBlocking: self[.blocking] != 0)
-        guard present != 0 else { return header }
-        (header.parent, header.caller, header.callee) = (self[.parent], self[.caller], self[.callee])
+        (header.parent, header.caller, header.callee) = (parent, self[.caller], callee)
         guard has(.metadata) else { return header }
         let tag = UInt8(EnvelopeField.metadata.tag)
         var rest = ProtobufReader(bytes)
@@ -120,7 +132,8 @@ extension Frame {
         do { raw = try RawEnvelope(bytes) } catch { throw .malformed("an envelope is not a valid protocol buffer") }
         let envelope: Envelope =
             switch EnvelopeKind(rawValue: raw.kind) {
-            case .hello: .hello(try raw.limits(), takesMailboxes: raw[.takesMailboxes] != 0)
+            case .hello:
+                .hello(try raw.limits(), takesMailboxes: raw[.takesMailboxes] != 0, mostObjects: raw.count(.maxObjects))
             case .mailboxes: .mailboxes
             case .open: .open(raw.session)
             case .call: .call(raw.session, raw.call, try raw.callHeader(methods: &methods))
@@ -136,11 +149,23 @@ extension Frame {
                 .credit(raw.stream, Credit(items: raw.count(.creditItems), bytes: Int(min(raw[.creditBytes], 1 << 60))))
             case .end: .end(raw.stream, raw[.failed] == 0 ? nil : try raw.failure())
             case .stop: .stop(raw.stream)
+            case .release: .release(raw.session, try raw.objectNumbers())
+            case .returning: .returning(raw.session, try raw.objectNumbers())
+            case .oneWay: raw[.failed] == 0 ? .oneWay(raw.oneWayCall) : .oneWayFailure(raw.oneWayCall, try raw.failure())
+            case .oneWayRan: .oneWayCallsRan(raw.session, raw.callee, cost: Int(min(raw[.creditBytes], 1 << 60)))
             case nil: throw .malformed("an envelope has the unknown kind \(raw.kind)")
             }
         let (descriptors, streams) = (raw.count(.descriptors), raw.count(.streams))
         guard streams == 0 || (streams <= Limits.mostStreams && envelope.firstStream != nil) else {
             throw .malformed("a frame opens \(streams) streams, which it may not")
+        }
+        let objects = ObjectRange(first: raw[.firstObject], count: raw.count(.objects))
+        // Each takes five bytes of the body, so a small frame can't ask for much memory.
+        guard objects.count == 0 || (objects.count <= bodyBytes / 5 && envelope.mayHaveObjects) else {
+            throw .malformed("a frame counts \(objects.count) objects, which it can't have")
+        }
+        guard objects.count == 0 || (1...1 << 62).contains(objects.first) else {
+            throw .malformed("a frame's objects have no valid number")
         }
         let isMailboxes = raw.kind == EnvelopeKind.mailboxes.rawValue
         guard hasBody || descriptors + streams == (isMailboxes ? 1 : 0) else {
@@ -149,5 +174,6 @@ extension Frame {
         guard !hasBody || envelope.mayHaveBody else { throw .malformed("a control frame has a body") }
         self.init(envelope, body: hasBody || isMailboxes ? try .receiving(bodyBytes) : .empty)
         (descriptorCount, streamCount) = (descriptors, streams)
+        if objects.count > 0 { self.objects = objects }
     }
 }

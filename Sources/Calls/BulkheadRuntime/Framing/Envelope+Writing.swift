@@ -6,12 +6,12 @@ enum EnvelopeField: UInt64 {
     case session, call, method, signature, deadline, parent, oneWay, blocking, failure, errorType, text
     case descriptors, stream, creditItems, creditBytes, version, maxMessageBytes, maxNesting, maxSessions, windowCalls
     case windowBytes, windowDescriptors, closing, maxDescriptors, streams, ofReply, failed, metadata, caller, callee
-    case takesMailboxes, oldestVersion
+    case takesMailboxes, oldestVersion, maxObjects, objects, firstObject, objectNumbers
 
     /// Its number and its wire type.
     @_transparent var tag: UInt64 {
         switch self {
-        case .method, .signature, .errorType, .text, .metadata: rawValue << 3 | 2
+        case .method, .signature, .errorType, .text, .metadata, .objectNumbers: rawValue << 3 | 2
         case .deadline: rawValue << 3 | 1
         default: rawValue << 3
         }
@@ -22,29 +22,29 @@ enum EnvelopeField: UInt64 {
 enum EnvelopeKind: UInt64 {
     case hello = 1
     case open, call, reply, failure, cancel, goodbye, item, credit, end, stop, mailboxes
+    case release, returning, oneWay, oneWayRan
 }
 
 extension Frame {
     package func appendHead(to output: inout ByteBuffer) {
-        envelope.appendHead(to: &output, bodyBytes: body.count, descriptors: descriptorCount, streams: streamCount)
+        let counts = FrameCounts(descriptors: descriptorCount, streams: streamCount, objects: objects)
+        envelope.appendHead(to: &output, bodyBytes: body.count, counts: counts)
     }
 }
 
 extension Envelope {
     /// Appends all of the frame that comes before its body. Fields go in the order of their numbers, and those that are
     /// zero are left out, just as a Protocol Buffers library has it.
-    func appendHead(
-        to output: inout ByteBuffer, bodyBytes: Int, descriptors descriptorCount: Int, streams streamCount: Int
-    ) {
-        output.appendHead(bodyBytes: bodyBytes) { put(into: &$0, descriptors: descriptorCount, streams: streamCount) }
+    func appendHead(to output: inout ByteBuffer, bodyBytes: Int, counts: FrameCounts) {
+        output.appendHead(bodyBytes: bodyBytes) { put(into: &$0, counts: counts) }
     }
 
-    func put(into output: inout ByteBuffer, descriptors descriptorCount: Int, streams streamCount: Int) {
+    func put(into output: inout ByteBuffer, counts: FrameCounts) {
         switch self {
         case .mailboxes:
             output.begin(.mailboxes, 0, 0)
-            output.put(.descriptors, descriptorCount)
-        case .hello(let limits, let takesMailboxes):
+            output.put(.descriptors, counts.descriptors)
+        case .hello(let limits, let takesMailboxes, let mostObjects):
             output.begin(.hello, 0, 0)
             output.put(.version, Envelope.protocolVersion)
             output.put(.maxMessageBytes, UInt32(clamping: limits.messageBytes))
@@ -55,16 +55,17 @@ extension Envelope {
             output.put(.windowDescriptors, UInt32(clamping: limits.windowDescriptors))
             output.put(.maxDescriptors, UInt32(clamping: limits.descriptors))
             output.put(.takesMailboxes, flag: takesMailboxes)
+            output.put(.maxObjects, mostObjects)
         case .open(let session):
             output.begin(.open, session, 0)
         case .call(let session, let call, let header):
-            output.put(call: call, in: session, header, descriptors: descriptorCount, streams: streamCount)
+            output.put(call: call, in: session, header, counts: counts)
         case .reply(let session, let call):
-            output.put(replyTo: call, in: session, descriptors: descriptorCount, streams: streamCount)
+            output.put(replyTo: call, in: session, counts: counts)
         case .failure(let session, let call, let failure):
             output.begin(.failure, session, call)
             output.put(failure)
-            output.put(.descriptors, descriptorCount)
+            output.put(.descriptors, counts.descriptors)
         case .cancel(let session, let call):
             output.begin(.cancel, session, call)
         case .goodbye(let session, let call, let reason, let isClosing):
@@ -72,13 +73,32 @@ extension Envelope {
             output.put(.text, text: reason)
             output.put(.closing, flag: isClosing)
         case .item(let stream):
-            output.put(.item, of: stream, descriptors: descriptorCount)
+            output.put(.item, of: stream, descriptors: counts.descriptors)
+            output.put(counts.objects)
         case .credit(let stream, let credit):
             output.put(.credit, of: stream, credit: credit)
         case .end(let stream, let failure):
-            output.put(.end, of: stream, failure: failure, descriptors: descriptorCount)
+            output.put(.end, of: stream, failure: failure, descriptors: counts.descriptors)
         case .stop(let stream):
             output.put(.stop, of: stream)
+        case .release(let session, let objects):
+            output.begin(.release, session, 0)
+            output.put(numbers: objects)
+        case .returning(let session, let objects):
+            output.begin(.returning, session, 0)
+            output.put(numbers: objects)
+        case .oneWay(let call):
+            output.put(call, counts: counts)
+        case .oneWayFailure(let call, let failure):
+            output.begin(.oneWay, call.session, 0)
+            output.put(.parent, call.parent)
+            output.put(failure)
+            output.put(.failed, flag: true)
+            output.put(.callee, call.closure)
+        case .oneWayCallsRan(let session, let closure, let cost):
+            output.begin(.oneWayRan, session, 0)
+            output.put(.creditBytes, cost)
+            output.put(.callee, closure)
         }
     }
 }
@@ -134,13 +154,35 @@ extension ByteBuffer {
         UnsafeMutableRawPointer(resize(4, at: start, to: 4)).storeBytes(of: length.littleEndian, as: UInt32.self)
     }
 
-    mutating func put(replyTo call: CallID, in session: SessionID, descriptors: Int, streams: Int) {
+    mutating func put(replyTo call: CallID, in session: SessionID, counts: FrameCounts) {
         begin(.reply, session, call)
-        put(.descriptors, descriptors)
-        put(.streams, streams)
+        put(.descriptors, counts.descriptors)
+        put(.streams, counts.streams)
+        put(counts.objects)
     }
 
-    mutating func put(call: CallID, in session: SessionID, _ header: CallHeader, descriptors: Int, streams: Int) {
+    mutating func put(_ call: OneWayCall, counts: FrameCounts) {
+        begin(.oneWay, call.session, 0)
+        put(.parent, call.parent)
+        put(.descriptors, counts.descriptors)
+        put(.callee, call.closure)
+        put(counts.objects)
+    }
+
+    @inline(__always)
+    fileprivate mutating func put(_ objects: ObjectRange) {
+        put(.objects, objects.count)
+        put(.firstObject, objects.first)
+    }
+
+    fileprivate mutating func put(numbers: [ObjectID]) {
+        guard !numbers.isEmpty else { return }
+        append(varint: EnvelopeField.objectNumbers.tag)
+        append(varint: UInt64(numbers.reduce(0) { $0 + varintSize($1) }))
+        for number in numbers { append(varint: number) }
+    }
+
+    mutating func put(call: CallID, in session: SessionID, _ header: CallHeader, counts: FrameCounts) {
         begin(.call, session, call)
         append(header.selector.encoded)
         if header.deadline != .max {
@@ -150,8 +192,8 @@ extension ByteBuffer {
         put(.parent, header.parent)
         put(.oneWay, flag: header.isOneWay)
         put(.blocking, flag: header.isBlocking)
-        put(.descriptors, descriptors)
-        put(.streams, streams)
+        put(.descriptors, counts.descriptors)
+        put(.streams, counts.streams)
         if !header.metadata.isEmpty {
             for (key, value) in header.metadata.sorted(by: { $0.key < $1.key }) {
                 put(.metadata, text: key)
@@ -160,6 +202,7 @@ extension ByteBuffer {
         }
         put(.caller, header.caller)
         put(.callee, header.callee)
+        put(counts.objects)
     }
 
     fileprivate mutating func put(_ failure: FailureHeader) {

@@ -2,6 +2,7 @@ package import BulkheadManifest
 
 package typealias SessionID = UInt32
 package typealias CallID = UInt64
+package typealias ObjectID = UInt64
 
 package struct Frame: Sendable {
     /// The two lengths that start a frame.
@@ -13,6 +14,7 @@ package struct Frame: Sendable {
     /// What the envelope counts. In a frame that has just been read, these have yet to be attached to the body.
     package var descriptorCount: Int
     package var streamCount: Int
+    package var objects: ObjectRange = ObjectRange()
 
     @inline(__always)
     package init(_ envelope: consuming Envelope, body: consuming Bytes = .empty) {
@@ -22,9 +24,43 @@ package struct Frame: Sendable {
     }
 }
 
+/// The objects that a frame's body refers to. Those that are the sender's own have consecutive numbers from `first`.
+package struct ObjectRange: Equatable, Sendable {
+    package var first: ObjectID
+    package var count: Int
+
+    package init(first: ObjectID = 0, count: Int = 0) { (self.first, self.count) = (first, count) }
+}
+
+/// What an envelope says of the attachments of its frame.
+struct FrameCounts {
+    var descriptors: Int
+    var streams: Int = 0
+    var objects: ObjectRange = ObjectRange()
+}
+
+extension FrameCounts {
+    @inline(__always)
+    init(of body: Bytes, objects: ObjectRange) {
+        self.init(descriptors: body.descriptorCount, streams: body.streamCount, objects: objects)
+    }
+}
+
+/// Names a call of one of the receiver's one-way closures.
+package struct OneWayCall: Equatable, Sendable {
+    package var session: SessionID
+    package var closure: ObjectID
+    /// The receiver's call whose handler made it, or 0.
+    package var parent: CallID
+
+    package init(session: SessionID, closure: ObjectID, parent: CallID) {
+        (self.session, self.closure, self.parent) = (session, closure, parent)
+    }
+}
+
 /// `Envelope` of wire.proto, with only the fields that each kind uses.
 package enum Envelope: Equatable, Sendable {
-    indirect case hello(Limits, takesMailboxes: Bool = false)
+    indirect case hello(Limits, takesMailboxes: Bool = false, mostObjects: Int = 0)
     case mailboxes
     case open(SessionID)
     case call(SessionID, CallID, CallHeader)
@@ -37,13 +73,28 @@ package enum Envelope: Equatable, Sendable {
     indirect case credit(StreamID, Credit)
     indirect case end(StreamID, FailureHeader?)
     case stop(StreamID)
+    case release(SessionID, [ObjectID])
+    /// For each object of the sender's next message, the receiver's number for it, or 0 if it is the sender's own.
+    case returning(SessionID, [ObjectID])
+    case oneWay(OneWayCall)
+    /// Stands for a one-way call whose arguments could not be sent.
+    indirect case oneWayFailure(OneWayCall, FailureHeader)
+    case oneWayCallsRan(SessionID, ObjectID, cost: Int)
 
     package static let protocolVersion: UInt32 = 1
 
     var mayHaveBody: Bool {
         switch self {
-        case .call, .reply, .failure, .item, .end: true
+        case .call, .reply, .failure, .item, .end, .oneWay: true
         case .hello, .mailboxes, .open, .cancel, .goodbye, .credit, .stop: false
+        case .release, .returning, .oneWayFailure, .oneWayCallsRan: false
+        }
+    }
+
+    var mayHaveObjects: Bool {
+        switch self {
+        case .call, .reply, .item, .oneWay: true
+        default: false
         }
     }
 
@@ -117,9 +168,10 @@ package class CallHeader: Equatable, @unchecked Sendable {
     package final let isBlocking: Bool
     /// The receiver's call that this one is nested in, or 0.
     @exclusivity(unchecked) package final var parent: CallID = 0
-    /// What callbacks to this caller give as their `callee`, or 0 if it takes none.
-    @exclusivity(unchecked) package final var caller: UInt64 = 0
-    @exclusivity(unchecked) package final var callee: UInt64 = 0
+    /// The sender's object that takes callbacks, or 0 if it has none.
+    @exclusivity(unchecked) package final var caller: ObjectID = 0
+    /// The receiver's object that is called, or 0 for the session's interface.
+    @exclusivity(unchecked) package final var callee: ObjectID = 0
     @exclusivity(unchecked) package final var metadata: [String: String] = [:]
 
     /// The `parent` of a call that is nested in one of another session's.

@@ -1,5 +1,4 @@
 package import BulkheadSystem
-internal import Synchronization
 
 /// What keeps a helper from being idle, besides its calls.
 ///
@@ -14,7 +13,6 @@ package enum Activities {
     }
 
     package static let method: String = "bulkhead.stay"
-    static let keptClient: String = "a kept callback client"
     private static let mostReasons: Int = 16
     private static let state: Lock<State> = Lock(State())
 
@@ -49,11 +47,7 @@ extension Session {
     /// Tells the peer what the activities are now, if that has changed.
     func announceActivities() {
         connection.update { state in
-            // A client that is released after the count has been read then sees that it has to announce that.
-            hasAnnouncedClient.store(true, ordering: .sequentiallyConsistent)
-            let hasClient = callbackClients.load(ordering: .sequentiallyConsistent) > 0
-            hasAnnouncedClient.store(hasClient, ordering: .sequentiallyConsistent)
-            let reasons = Activities.reasons(for: self) + (hasClient ? [Activities.keptClient] : [])
+            let reasons = Activities.reasons(for: self)
             guard exchange(&activities, with: reasons) != reasons else { return }
             let metadata = Dictionary(reasons.map { ($0, "") }) { first, _ in first }
             if let lastNotice, lastNotice.place == .unsent {
@@ -72,8 +66,17 @@ extension Session {
         }
     }
 
-    /// Why the helper at either end is not idle, as it last said.
-    package var helpersActivities: [String] { connection.guarded.withLock { _ in activities } }
+    /// For a host: why its helper is not idle, apart from calls.
+    package var helpersActivities: [String] {
+        connection.guarded.withLock { guarded in
+            guard guarded.state.objects.peerLimit > 0 else { return activities }
+            let exports = objects.exports.values
+            let hosts = exports.count { if case .host = $0 { $0.handler != nil } else { false } }
+            let hasObjects = objects.importCount > 0 || exports.contains { if case .object = $0 { true } else { false } }
+            return activities + (hosts > sent.values.count { $0.caller != 0 } ? ["a kept callback client"] : [])
+                + (hasObjects ? ["held objects"] : [])
+        }
+    }
 }
 
 /// Serves a host's side of its typed calls. The only call that it takes is a helper's notice of its activities.

@@ -69,9 +69,9 @@ extension BulkheadStub {
         }
 
         /// The reply goes now, and not after the handler's values have been freed. It waits only if an interceptor is to
-        /// see it, or if the notice of a kept callback client may have to go first.
+        /// see it.
         private func sending(_ body: Bytes) -> CallResult {
-            if !incoming.server!.isIntercepted, incoming.caller == 0 { incoming.reply(body) }
+            if !incoming.server!.isIntercepted { incoming.reply(body) }
             return CallResult(body: body)
         }
 

@@ -7,6 +7,7 @@ extension ConnectionState {
     mutating func accept(_ call: IncomingCall, body: Bytes, streams: Int, now: Instant) throws(BulkheadError) {
         let session: Session = call.session
         try checkWindow(for: call, in: session)
+        if call.caller != 0 { try importHost(of: call) }
         call.acceptedAt = now
         session.running.add(call, forKey: call.id)
         session.incomingLoad += call.load
@@ -24,20 +25,20 @@ extension ConnectionState {
                 return answer(call, failure: .tooManyStreams(.overloaded), body: .empty, now: now)
             }
         }
-        if call.callee != 0 {
-            callBack(call, now: now)
-        } else if isHoldingCalls, call.parent == 0 {
+        if isHoldingCalls, call.parent == 0, call.callee == 0 || isObjectGraceOver {
             session.held.append(call)
         } else {
-            deliver(call)
+            deliver(call, now: now)
         }
     }
 
     @inline(__always)
-    mutating func deliver(_ call: IncomingCall) {
+    mutating func deliver(_ call: IncomingCall, now: Instant) {
         let session: Session = call.session
         callsDelivered &+= 1
-        if session.holds == 0, let handler = session.handler {
+        if call.callee != 0 {
+            deliverToObject(call, now: now)
+        } else if session.holds == 0, let handler = session.handler {
             effects.append(.serve(call, handler))
         } else {
             session.early.append(call)
@@ -62,13 +63,16 @@ extension ConnectionState {
         }
     }
 
-    private mutating func callBack(_ call: IncomingCall, now: Instant) {
+    private mutating func deliverToObject(_ call: IncomingCall, now: Instant) {
         let isAllowed = call.session.holds == 0 || call.session.peerCheck == nil
-        guard isAllowed, let callee = call.session.callees[call.callee] else {
-            let text = "The client that '\(call.method)' calls back has been released."
-            return answer(call, failure: FailureHeader(.thrown, text: text), body: .empty, now: now)
-        }
-        effects.append(.serve(call, callee.handler))
+        let export = isAllowed ? call.session.objects.exports[call.callee] : nil
+        if let handler = export?.handler { return effects.append(.serve(call, handler)) }
+        let failure =
+            export != nil || objects.peerLimit == 0
+            ? FailureHeader(.thrown, text: "The client that '\(call.method)' calls back has been released.")
+            : FailureHeader(
+                .unknownMethod, text: "'\(call.method)' is for object \(call.callee), which its caller doesn't hold.")
+        answer(call, failure: failure, body: .empty, now: now)
     }
 
     mutating func cancel(_ call: IncomingCall, now: Instant) {
@@ -89,14 +93,14 @@ extension ConnectionState {
             if session.running.isEmpty { draining[session.id] = nil }
             return
         }
-        if let refusal = refusal(toSend: body) {
+        if let refusal = refusal(toSend: body, in: session) {
             sendFailure(refusal, body: .empty, to: call)
         } else if let failure {
             sendFailure(failure, body: body, to: call)
         } else {
-            let (descriptors, streams) = (body.descriptorCount, body.streamCount)
-            send(body: body) { $0.put(replyTo: call.id, in: session.id, descriptors: descriptors, streams: streams) }
-            if streams > 0 {
+            let counts = FrameCounts(of: body, objects: exportObjects(of: body, in: session))
+            send(body: body) { $0.put(replyTo: call.id, in: session.id, counts: counts) }
+            if counts.streams > 0 {
                 openOutgoingStreams(of: body, first: StreamID(session: session.id, call: call.id, isOfReply: true))
             }
         }
@@ -108,7 +112,8 @@ extension ConnectionState {
     }
 
     @inline(__always)
-    private func refusal(toSend body: Bytes) -> FailureHeader? {
+    private func refusal(toSend body: Bytes, in session: Session) -> FailureHeader? {
+        if let error = objectError(for: body, in: session) { return FailureHeader(refusingReply: error) }
         if body.streamCount > 0, outgoingStreams.count + body.streamCount > Limits.mostOpenStreams {
             return .tooManyStreams(.replyOverloaded)
         }

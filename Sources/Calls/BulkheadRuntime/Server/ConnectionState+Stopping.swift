@@ -9,16 +9,20 @@ extension ConnectionState {
     /// How many of the peer's calls are being served.
     var callsAtWork: Int { sessions.values.reduce(0) { $0 + $1.running.count - $1.held.count } }
 
-    mutating func releaseHeldCalls() {
+    mutating func releaseHeldCalls(now: Instant) {
         isHoldingCalls = false
         for session in sessions.values {
-            for call in exchange(&session.held, with: []) { deliver(call) }
+            let held = exchange(&session.held, with: [])
+            for call in held { deliver(call, now: now) }
+            release(held)
         }
     }
 
     /// Ends every stream, and fails each call that is still being sent one. With `andCalls`, it fails all that are running.
+    /// From now on, calls on objects are held like any others.
     mutating func cutShort(andCalls: Bool, because text: String, now: Instant) {
         let failure = FailureHeader(.stopped, text: text)
+        isObjectGraceOver = true
         for stream in outgoingStreams.values { cut(stream, with: failure, now: now) }
         for session in sessions.values {
             for call in session.running.values where !session.held.contains(where: { $0 === call }) {
@@ -59,6 +63,8 @@ extension Connection {
     package struct Workload: Sendable {
         package var calls: Int = 0
         package var streams: Int = 0
+        /// The service's objects that the host holds, until their grace is over.
+        package var objects: Int = 0
         /// How many calls it has taken in all.
         package var served: Int = 0
         package var hasUnsentAnswers: Bool = false
@@ -71,6 +77,7 @@ extension Connection {
             var sum = one
             sum.calls += other.calls
             sum.streams += other.streams
+            sum.objects += other.objects
             sum.served += other.served
             sum.hasUnsentAnswers = one.hasUnsentAnswers || other.hasUnsentAnswers
             return sum
@@ -85,6 +92,7 @@ extension Connection {
             workload.calls = guarded.state.callsAtWork
             workload.streams =
                 guarded.state.outgoingStreams.count + guarded.state.streamsAtWork.count { $0.overdue == .never }
+            workload.objects = guarded.state.isObjectGraceOver ? 0 : guarded.state.objects.exported
             workload.hasUnsentAnswers = guarded.state.output.unsentBytes > 0
             workload.isStalled = workload.hasUnsentAnswers && guarded.state.output.blockedSince + .seconds(1) <= .now
             return workload
@@ -93,7 +101,7 @@ extension Connection {
 
     /// While this holds, the peer's new calls wait unserved, unless they are nested in a callback.
     package func setHoldingCalls(_ isOn: Bool) {
-        update { if isOn { $0.isHoldingCalls = true } else { $0.releaseHeldCalls() } }
+        update { if isOn { $0.isHoldingCalls = true } else { $0.releaseHeldCalls(now: .now) } }
     }
 
     package func cutShort(andCalls: Bool, because text: String) {

@@ -23,6 +23,8 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     @exclusivity(unchecked) var acceptedAt: Instant = .never
     var cancelledAt: Instant = .never
     @exclusivity(unchecked) var server: InterfaceServer?
+    /// The caller's object that takes callbacks. Whatever may still call back keeps this record, and so keeps that.
+    @exclusivity(unchecked) var host: ImportedObject?
     @exclusivity(unchecked) private var task: HandlerTask?
     private let request: Lock<Bytes?> = Lock(nil)
     private var trace: Trace?
@@ -45,6 +47,8 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     /// What the answer must keep within.
     package var sendLimits: Limits { session.sendLimits }
     package var isRunning: Bool { progress.load(ordering: .relaxed) & Progress.isAnswered == 0 }
+    /// Whether it is a call on an object that a helper has made, or that is nested in another call.
+    var isCallback: Bool { callee != 0 && (parent != 0 || session.connection.side == .host) }
     var isCancelled: Bool { progress.load(ordering: .relaxed) & Progress.isCancelled != 0 }
     /// Whether it has a task, and nothing else has happened to it.
     var isWaitingToBegin: Bool { progress.load(ordering: .relaxed) == Progress.hasTask }

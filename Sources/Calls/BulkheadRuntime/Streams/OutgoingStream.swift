@@ -74,7 +74,7 @@ extension ConnectionState {
         if let task = stream.task { effects.append(.run { BlockingPool.run(.cancel) { task.cancel() } }) }
         guard let source = stream.source.take() else { return }
         end(stream, failure: nil, body: .empty, now: now)
-        effects.append(.releaseOnLoop(source))
+        effects.append(.releaseOnLoop(Released([source])))
     }
 
     /// Ends it now, without waiting for its producer.
@@ -116,6 +116,7 @@ extension ConnectionState {
     mutating func wakeCongestedProducers() {
         guard hasCongestedProducer, output.unsentBytes < OutputProgress.congestedBytes / 2 else { return }
         hasCongestedProducer = false
+        wakeOneWayCallers()
         for stream in outgoingStreams.values { wakeIfThereIsRoom(stream) }
     }
 
@@ -160,12 +161,19 @@ package struct StreamWriter: Sendable {
         return connection.update { _ in !stream.isStopped }
     }
 
-    /// Returns whether another may be sent at once.
-    package func send(_ item: Bytes) -> Bool {
-        connection.update(expectingMore: true) { state in
+    /// Returns whether another may be sent at once. It throws if the reader can't take the item's objects.
+    package func send(_ item: Bytes) throws -> Bool {
+        try connection.update(expectingMore: true) { state in
             guard !stream.isStopped else { return false }
+            var counts = FrameCounts(descriptors: item.descriptorCount)
+            if item.objectCount > 0, let session = state.sessions[stream.id.session] {
+                if let error = state.objectError(for: item, in: session) {
+                    throw BulkheadStub.Refusal(failure: FailureHeader(refusingReply: error))
+                }
+                counts.objects = state.exportObjects(of: item, in: session)
+            }
             stream.credit -= Credit(for: item)
-            state.send(.item(stream.id), body: item)
+            state.send(body: item) { Envelope.item(stream.id).put(into: &$0, counts: counts) }
             return state.hasRoom(in: stream)
         }
     }

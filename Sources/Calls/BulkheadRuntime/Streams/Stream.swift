@@ -7,7 +7,7 @@ extension BulkheadStub {
     /// `Item` is the type that each element is encoded as.
     public struct Stream<Item: Codable & Sendable>: Codable, Sendable {
         private enum Content {
-            case outgoing(@Sendable (StreamWriter) async throws -> Void)
+            case outgoing(@Sendable (StreamWriter, Coding) async throws -> Void)
             case incoming(StreamReader, Coding, Limits)
         }
 
@@ -18,7 +18,7 @@ extension BulkheadStub {
             _ stream: AsyncThrowingStream<Element, any Error>,
             writing write: @escaping @Sendable (_WireWriter, Element) throws -> Void
         ) {
-            content = .outgoing { writer in
+            content = .outgoing { writer, coding in
                 var elements = stream.makeAsyncIterator()
                 let limits = writer.limits
                 var hasRoom = false
@@ -26,10 +26,12 @@ extension BulkheadStub {
                     if !hasRoom, await !writer.waitForRoom() { break }
                     guard let element = try await elements.next(isolation: nil) else { return }
                     do {
-                        hasRoom = writer.send(try _WireWriter.body(limits: limits) { try write($0, element) })
+                        let item = try _WireWriter.body(limits: limits, context: coding) { try write($0, element) }
+                        hasRoom = try writer.send(item)
                     } catch {
                         await Self.cancel(&elements)
-                        throw Refusal(failure: FailureHeader(encodingReply: "an item of a stream", cause: error))
+                        throw error as? Refusal
+                            ?? Refusal(failure: FailureHeader(encodingReply: "an item of a stream", cause: error))
                     }
                 }
                 await Self.cancel(&elements)
@@ -54,7 +56,7 @@ extension BulkheadStub {
                 switch next {
                 case .item(let body):
                     do {
-                        let values = _WireReader.reading(body, limits: limits, isLastReader: true)
+                        let values = _WireReader.reading(body, limits: limits, context: coding, isLastReader: true)
                         let element = try read(values)
                         try values.finish()
                         return element
@@ -89,14 +91,14 @@ extension BulkheadStub {
             // The producer can call back, as the handler that made it could.
             let (call, intercepted) = (Serving.call, Serving.intercepted)
             try encoder.attachStream { context in
-                let coding = context as? Coding ?? Coding(errorTypes: [:])
-                return StreamSource(callTime: coding.timeAfterStreams) { writer in
+                let coding = context as? Coding ?? .dynamic
+                return StreamSource(callTime: coding.options.timeAfterStreams) { writer in
                     let production = Production()
                     var ending: (failure: FailureHeader, body: Bytes)?
                     do {
                         try await Serving.$call.withValue(call) {
                             try await Serving.$intercepted.withValue(intercepted) {
-                                try await Production.$current.withValue(production) { try await send(writer) }
+                                try await Production.$current.withValue(production) { try await send(writer, coding) }
                             }
                         }
                     } catch {

@@ -1,18 +1,44 @@
-internal import BulkheadManifest
+package import BulkheadManifest
 internal import BulkheadSystem
 
-/// What an interface's messages are coded with: it turns errors into failures and back, for calls and for streams.
-final class Coding: Sendable {
-    let errorTypes: BulkheadStub.ErrorTypes
-    /// For a call whose deadline is lifted while its streams are being read, how long it has afterwards.
-    let timeAfterStreams: Duration?
+/// What an interface's messages are coded with, and its calls are made with. The objects and streams in a message share
+/// the message's. It holds nothing that keeps a helper running, because the objects that this side hands out keep it.
+package final class Coding: Sendable {
+    package struct Options: Sendable {
+        var errorTypes: BulkheadStub.ErrorTypes
+        package var limits: Limits = Limits()
+        /// In nanoseconds, which `Duration` is slow to give.
+        var timeout: Int64?
+        /// For a call whose deadline is lifted while its streams are being read, how long it has afterwards.
+        var timeAfterStreams: Duration?
+        /// For the calls that this side makes.
+        var interceptors: [any CallInterceptor] = []
+        /// For the calls that this side serves.
+        var servingInterceptors: [any CallInterceptor] = []
+        var metadata: [String: String] = [:]
+        var tally: CallTally?
+        /// For the proxies that a client receives. The client keeps it.
+        weak var host: CallbackHost?
+
+        /// A missing definition is reported by a client's first call, which can throw.
+        init(point: String?, errorTypes: BulkheadStub.ErrorTypes) {
+            self.errorTypes = errorTypes
+            guard let point else { return }
+            let policy = (try? OwnManifest.point(point).policy) ?? Policy()
+            limits = policy.limits
+            timeout = policy.callTimeout.nanoseconds
+            timeAfterStreams = Debugging.isEnabled ? nil : policy.callTimeout
+        }
+    }
+
+    package let options: Options
 
     /// For a tool, which gets each typed error as a `DynamicError`.
-    static let dynamic: Coding = Coding(errorTypes: [:])
+    static let dynamic: Coding = Coding(Options(point: nil, errorTypes: [:]))
 
-    init(errorTypes: BulkheadStub.ErrorTypes, timeAfterStreams: Duration? = nil) {
-        (self.errorTypes, self.timeAfterStreams) = (errorTypes, timeAfterStreams)
-    }
+    init(_ options: Options) { self.options = options }
+
+    private var errorTypes: BulkheadStub.ErrorTypes { options.errorTypes }
 
     func failure(for error: any Error, of subject: String, isCancelled: Bool, limits: Limits) -> (FailureHeader, Bytes)
     {

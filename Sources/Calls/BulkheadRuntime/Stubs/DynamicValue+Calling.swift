@@ -35,7 +35,9 @@ extension DynamicValue {
 
     /// `timeout` is how long the call has once its streams have been read.
     package static func body(of arguments: [DynamicValue], limits: Limits, timeout: Duration) throws -> Bytes {
-        try _WireWriter.body(limits: limits, context: Coding(errorTypes: [:], timeAfterStreams: timeout)) {
+        var options = Coding.dynamic.options
+        options.timeAfterStreams = timeout
+        return try _WireWriter.body(limits: limits, context: Coding(options)) {
             for argument in arguments { try $0.append(argument) }
         }
     }

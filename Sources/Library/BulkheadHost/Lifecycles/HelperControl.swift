@@ -115,7 +115,7 @@ public struct HelperInstance: Identifiable, Sendable {
     /// The reasons, apart from calls, why the helper is not idle.
     ///
     /// The list has the reason that the helper gave for each ``HelperActivity``, and reports any callback client that
-    /// the helper has kept. A shared service reports only its kept callback clients.
+    /// the helper has kept, and any objects that either side holds. A shared service doesn't report its activities.
     public var activities: [String] { helper.activities }
 
     /// The sandbox layers that confine the helper, as its launcher reports them.

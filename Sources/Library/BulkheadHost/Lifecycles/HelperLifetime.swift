@@ -10,7 +10,7 @@ struct HelperLifetime {
     indirect enum Action {
         case nothing
         /// New calls must go elsewhere and, if it is stuck, so must those that have not been sent. Call
-        /// `connectionBecameUnused` when no caller is waiting and no stream is being read.
+        /// `connectionBecameUnused` when no caller is waiting, no stream is being read and no object is held.
         case retire(BulkheadError, isStuck: Bool)
         /// Ask the helper to exit, and tell no caller.
         case stopSending

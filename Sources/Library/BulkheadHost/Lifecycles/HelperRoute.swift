@@ -76,7 +76,8 @@ final class HelperRoute: CallDestination {
             let helper = try await calls.waiting { try await claim(for: call, purpose: .call) }
             let lease = Lease { helper.supply.release(helper) }
             try await stateHolder?.reportLoss(to: call, beforeUsing: helper)
-            let outcome = await helper.send(call)
+            // An object keeps its place in a pool. Elsewhere it keeps its client, whose process may end with it.
+            let outcome = await helper.send(call, leasingToObjects: point.policy.pool == nil ? self : lease)
             outcome.leaseStreams(lease)
             extendLifetime(lease)
             guard case .error(let error) = outcome else { return outcome }

@@ -158,9 +158,12 @@ final class RunningHelper: Sendable {
     }
 
     /// Makes a claimant's typed call. Unless the helper is in a pool, later calls then go straight to its session.
-    nonisolated(nonsending) func send(_ call: OutgoingCall) async -> CallOutcome {
+    nonisolated(nonsending) func send(_ call: OutgoingCall, leasingToObjects lease: any AnyObject & Sendable) async
+        -> CallOutcome
+    {
         let session: Session
         do { session = try beginCall() } catch { return .error(error) }
+        session.leaseToObjects(lease)
         let outcome = await session.call(call)
         state.withLock { state in
             guard supply.point.policy.pool == nil, state.lifetime.acceptsCalls, state.lifetime.hasBeenReady else {
@@ -177,6 +180,7 @@ final class RunningHelper: Sendable {
             if let session = state.clientSession, !session.hasEnded { return session }
             let session = try Self.openSession(state)
             if lifecycle == .perClient { session.reportLoss(in: lossReport) }
+            if lifecycle == .pool { session.makeCallsTakeTurns() }
             session.serve(with: ActivityListener())
             state.clientSession = session
             return session

@@ -27,7 +27,7 @@ package struct DynamicCaller: Sendable {
     static let isGateway: Atomic<Bool> = Atomic(false)
 
     fileprivate let route: HelperRoute
-    fileprivate let callee: Callee
+    fileprivate let callbacks: CallbackHost
 
     package static func speakForOthers() { isGateway.store(true, ordering: .relaxed) }
 
@@ -41,7 +41,7 @@ package struct DynamicCaller: Sendable {
         let header = CallHeader(
             method: method.name, signature: method.signature, deadline: (Instant.now + timeout).nanoseconds)
         let call = OutgoingCall(header, body: body)
-        call.callbacks = callee
+        call.host = callbacks
         return try await DynamicValue(outcome: route.send(call), limits: limits)
     }
 }
@@ -49,7 +49,7 @@ package struct DynamicCaller: Sendable {
 extension AppExtensionIdentity {
     package func caller(at point: PointRecord, for host: StandInHost, callbacks: any SessionHandler) -> DynamicCaller {
         StandInHost.current.withLock { $0 = host }
-        return DynamicCaller(route: HelperRoute(to: self, point: point), callee: Callee(callbacks))
+        return DynamicCaller(route: HelperRoute(to: self, point: point), callbacks: CallbackHost(callbacks))
     }
 
     /// Starts other points' helpers for a process of this one that a unit runs, until that closes the channel.

@@ -13,6 +13,7 @@ struct BodyChecker {
     /// The indices of the attachments that no value has referred to yet.
     private var unusedDescriptors: Set<UInt64> = []
     private var unusedStreams: Set<UInt64> = []
+    private var unusedObjects: Set<UInt64> = []
 
     /// Returns the body's names.
     static func check(_ body: ProtobufReader, of bytes: Bytes, limits: Limits, budget: inout DecodingBudget)
@@ -22,12 +23,13 @@ struct BodyChecker {
         if bytes.attachments != nil {
             checker.unusedDescriptors = Set(0..<UInt64(bytes.descriptorCount))
             checker.unusedStreams = Set(0..<UInt64(bytes.streamCount))
+            checker.unusedObjects = Set(0..<UInt64(bytes.objectCount))
         }
         let names = try checker.names(in: body, budget: &budget)
         _ = try checker.checkValues(in: body, depth: 0)
         try checkNameBytes(checker.nameBytesUsed, limits: limits)
-        guard checker.unusedDescriptors.isEmpty, checker.unusedStreams.isEmpty else {
-            throw .malformed("a message came with descriptors or streams that none of its values refers to")
+        guard checker.unusedDescriptors.isEmpty, checker.unusedStreams.isEmpty, checker.unusedObjects.isEmpty else {
+            throw .malformed("a message came with descriptors, streams or objects that none of its values refers to")
         }
         return names
     }
@@ -83,7 +85,12 @@ struct BodyChecker {
     }
 
     private mutating func use(_ value: RawValue) throws(WireError) {
-        let index = value.kind == .stream ? unusedStreams.remove(value.bits) : unusedDescriptors.remove(value.bits)
+        let index =
+            switch value.kind {
+            case .stream: unusedStreams.remove(value.bits)
+            case .object: unusedObjects.remove(value.bits)
+            default: unusedDescriptors.remove(value.bits)
+            }
         if index == nil { throw .malformed("\(value.kind.name) refers to nothing, or to what another value has taken") }
     }
 

@@ -118,7 +118,7 @@ extension RawValue {
         self.init(kind: message.isEmpty ? .null : .unknown)
         while !message.isEmpty {
             let field = try message.field()
-            guard field.tag < 20 << 3 else { continue }
+            guard field.tag < 21 << 3 else { continue }
             guard let found = ValueKind(rawValue: UInt8(field.tag)) else {
                 throw .malformed("a value's field has the wrong wire type")
             }

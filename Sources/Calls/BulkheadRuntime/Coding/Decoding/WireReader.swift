@@ -59,7 +59,7 @@ public final class _WireReader {
 
     // MARK: A body
 
-    /// `context` is for the streams among the values. With `isLastReader`, large data may keep the body's memory.
+    /// `context` is for the streams and objects among the values. With `isLastReader`, large data may keep the body's memory.
     package static func reading(
         _ bytes: Bytes, limits: Limits, context: AnyObject? = nil, isLastReader: Bool = false
     ) -> _WireReader {

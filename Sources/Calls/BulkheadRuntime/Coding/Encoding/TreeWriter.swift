@@ -40,7 +40,7 @@ struct TreeWriter {
             }
             tree[index].bits = UInt64(keys)
             tree[index].count = try (keys > 0 ? fieldSize(keys) : 0) + measureValues(of: index)
-        case .file, .buffer, .endpoint, .stream:
+        case .file, .buffer, .endpoint, .stream, .object:
             tree[index].bits = UInt64(try writer.add(tree.attachments[Int(tree[index].bits)]))
         default:
             break
@@ -88,7 +88,7 @@ struct TreeWriter {
         switch node.kind {
         case .null: node.bits == 0 ? 0 : 1 + varintSize(node.bits)
         case .boolean, .integer, .unsignedInteger: 1 + varintSize(node.bits)
-        case .file, .buffer, .endpoint, .stream: 2 + varintSize(node.bits)
+        case .file, .buffer, .endpoint, .stream, .object: 2 + varintSize(node.bits)
         case .float64: 9
         case .float32: 5
         case .text, .data, .integer128, .unsignedInteger128, .list, .record: fieldSize(node.count)
@@ -114,7 +114,7 @@ struct TreeWriter {
         case .null, .boolean, .integer, .unsignedInteger, .float64, .float32:
             writer.output.append(node.kind.rawValue)
             writeScalar(node)
-        case .file, .buffer, .endpoint, .stream:
+        case .file, .buffer, .endpoint, .stream, .object:
             writer.output.append(varint: UInt64(node.kind.rawValue))
             writeScalar(node)
         case .data where node.count >= ValueTree.largeDataBytes:

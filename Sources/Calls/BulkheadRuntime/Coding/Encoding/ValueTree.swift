@@ -35,6 +35,7 @@ final class ValueTree {
     enum Attachment {
         case descriptor(OpenFile, bufferBytes: Int)
         case stream(any Sendable)
+        case object(ObjectReference)
     }
 
     /// A record's children by their names, as far as one of them.

@@ -45,7 +45,7 @@ public final class _WireWriter {
 
     // MARK: A body
 
-    /// The body of the values that `write` appends. `context` is for the streams among them.
+    /// The body of the values that `write` appends. `context` is for the streams and objects among them.
     package static func body(
         limits: Limits, context: AnyObject? = nil, _ write: (_WireWriter) throws -> Void
     ) throws -> Bytes {
