@@ -21,8 +21,14 @@ let package = Package(
         .executableTarget(
             name: "EchoHost",
             dependencies: [
-                "EchoAPI", "EchoHelper", "FreshHelper", "OwnHelper", "LimitedHelper", "CEchoHelper", "Empty", bulkhead,
+                "EchoAPI", "EchoHelper", "FreshHelper", "OwnHelper", "LimitedHelper", "CEchoHelper", "Empty",
+                "Measuring", bulkhead,
             ]),
+        .target(name: "Measuring"),
+        // These are apart from the rest, which `Scripts/bench --against` builds with a Bulkhead that may have no objects.
+        .target(name: "ObjectAPI", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "ObjectHelper", dependencies: ["ObjectAPI", bulkhead], plugins: [plugin]),
+        .executableTarget(name: "ObjectHost", dependencies: ["ObjectAPI", "ObjectHelper", "Measuring", bulkhead]),
         .executableTarget(name: "Report"),
     ]
 )

@@ -14,7 +14,11 @@ import Testing
             func count() async throws -> Count
             func move(_ x: Double, _ y: Double) async throws -> (width: Int, height: Int)
             func plan(_ trip: Trip) async throws
+            func open(_ log: @escaping @Sendable (Bool) -> Void) async throws -> (any Book, [(any Sheet)?])
         }
+        protocol Book: RemoteObject { func sheet(at place: Place) async throws -> any Sheet }
+        protocol Sheet: RemoteObject { func each(_ body: (@Sendable (any Book, UUID) async throws -> Float?)?) async throws }
+        struct Place: Codable { var row: UInt8 }
         typealias Count = Int
         struct Query: Codable { var text: String; var tags: [String: Set<Int>]?; var inner: [Query] }
         struct Hit: Codable { struct Span: Codable { var start: Int }; var span: Span; var kind: Kind; var note: Note }
@@ -62,6 +66,7 @@ import Testing
         ["func reset", "func added() async throws; func reset"],
         ["_ x: Double", "_ left: TimeInterval"], ["made = Date()", "made: Date"], ["Date()", "Date.now"],
         ["Item", "Element"], ["Table<Date>", "[String: Date]"], ["final class Log", "struct Log"],
+        ["Sheet", "Leaf"], ["(Bool) -> Void", "(_ isDone: Swift.Bool) -> ()"], ["any Book", "Book"],
     ])
     func aHarmlessChangeBreaksNothing(edits: [String]) throws {
         let comparison = try compare(edits)
@@ -106,6 +111,14 @@ import Testing
         (["_ x: Double, _ y", "_ y: Double, _ x"], "the parameter 'x' of P.move(_:_:) has moved"),
         (["width: Int, height", "height: Int, width"], "the result of P.move(_:_:) was (width: Int, height: Int)"),
         (["low = 1, high", "low = 1, high = 3"], "the case Level.high (2) now has the raw value 3"),
+        (["func sheet", "func leaf"], "Book.sheet(at:) has been removed"),
+        (["row: UInt8", "row: Int8"], "Place.row was UInt8 and is Int8"),
+        (["-> any Sheet", "-> any Book"], "the result of Book.sheet(at:) was any Sheet and is any Book"),
+        (["-> any Sheet", "-> Place"], "the result of Book.sheet(at:) was any Sheet and is Place"),
+        (["(Bool) -> Void", "(Int) -> Void"], "the parameter 'log' of P.open(_:) was (Bool) -> Void and is (Int) -> Void"),
+        (["(Bool) -> Void", "(Bool) async throws -> Void"], "the parameter 'log' of P.open(_:) was"),
+        (["-> Float?", "-> Float"], "the parameter 'body' of Sheet.each(_:) was"),
+        (["-> Float?", "-> Void"], "the parameter 'body' of Sheet.each(_:) was"),
         (["Problem", "Trouble"], "the error Problem has been removed or renamed"),
     ])
     func aBreakingChangeIsNamed(edits: [String], expected: String) throws {

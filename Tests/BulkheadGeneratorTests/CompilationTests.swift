@@ -59,7 +59,22 @@ import Testing
     func everyShapeCompilesWithoutAWarning(flags: [String]) async throws {
         let helper = "\n@main struct Helper: ClassBoundExtension { func ping() {} }".replacing(
             "struct", with: "final class")
-        #expect(try await compile(contents("Tests/Fixtures/BulkheadShapes/Shapes.swift") + helper, flags: flags) == "")
+        let shapes = try ["Shapes", "ObjectShapes"].map { try contents("Tests/Fixtures/BulkheadShapes/\($0).swift") }
+        #expect(try await compile(shapes.joined() + helper, flags: flags) == "")
+    }
+
+    @Test func anActorsInitializerReadsAHandleThatIsNotSendable() async throws {
+        let source = """
+            import Bulkhead
+            protocol P: Sendable { func f() async throws }
+            @main actor Helper: PExtension {
+                let handle = OpaquePointer(bitPattern: 1)
+                init() throws { if handle == nil { throw CancellationError() } }
+                func f() {}
+            }
+            \(definition())
+            """
+        #expect(try await compile(source, flags: ["-swift-version", "6"]) == "")
     }
 
     static let variations: [(String, [String])] = [

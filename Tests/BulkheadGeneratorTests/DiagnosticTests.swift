@@ -14,13 +14,28 @@ import Testing
         ("func f(_ t: Array<Any>) async throws", "use a Codable type"),
         ("func f(_ t: Swift.Optional<AsyncStream<Int>>) async throws", "use AsyncThrowingStream<Element, any Error>"),
         ("func f(_ t: Dictionary<(Int, Int), Int>) async throws", "use a Codable struct"),
-        ("func f(_ t: Maker<Int>) async throws", "is a closure"),
+        ("func f(_ t: Maker<Int>) async throws", "write '@Sendable () -> T'"),
         ("func f(_ t: Void) async throws", "needs a value of Void"),
         ("func f() async throws -> [()]", "needs a value of Void"),
         ("func f(_ t: P) async throws", "is a protocol"),
-        ("func f(_ done: @escaping () -> Void) async throws", "is a closure"),
-        ("func f() async throws -> [(() -> Void)?]", "is a closure"),
-        ("func f(_ done: Callback) async throws", "is a closure"),
+        ("func f(_ t: any P) async throws", "one protocol that refines RemoteObject"),
+        ("func f(_ t: any Thing & Sendable) async throws", "one protocol that refines RemoteObject"),
+        ("func f(_ t: any Secret) async throws", "use an internal or public type"),
+        ("func f(_ t: some Thing) async throws", "generic"),
+        ("func f(_ t: Set<any Thing>) async throws", "has an object or a closure where only"),
+        ("func f(_ done: @escaping () -> Void) async throws", "write '@Sendable () -> Void'"),
+        ("func f() async throws -> [(() -> Void)?]", "write '@Sendable () -> Void'"),
+        ("func f(_ done: Callback) async throws", "write '@Sendable (Int) -> Void'"),
+        ("func f(_ done: @Sendable () -> Void) async throws", "use '@escaping @Sendable () -> Void'"),
+        ("func f(_ done: @escaping @MainActor () -> Void) async throws", "is @MainActor"),
+        ("func f(_ done: @escaping @Sendable () -> Int) async throws", "must be 'async throws'"),
+        ("func f(_ done: @escaping @Sendable () async -> Void) async throws", "must be 'async throws'"),
+        ("func f(_ done: @escaping @Sendable () throws -> Void) async throws", "must be 'async throws'"),
+        ("func f(_ done: @escaping @Sendable () async throws(E) -> Void) async throws", "must be 'async throws'"),
+        ("func f(_ done: @escaping @Sendable (inout Int) -> Void) async throws", "only plain values"),
+        ("func f(_ done: @escaping @Sendable (Any) -> Void) async throws", "use a Codable type"),
+        ("func f(_ a: (@Sendable (AsyncThrowingStream<Int, Error>) -> Void)?) async throws", "can't take a stream"),
+        ("func f(_ a: any Q) async throws }; protocol Q: RemoteObject { func g()", "'g' must be 'async throws'"),
         ("func f(_ a: inout Int) async throws", "take the value and return the changed one"),
         ("func f(_ a: Int.Type) async throws", "use a Codable type"),
         ("func f(_ a: Character) async throws", "use String"),
@@ -49,9 +64,15 @@ import Testing
             protocol P {
                 \(requirement)
             }
+            protocol Thing: RemoteObject {}; private protocol Secret: RemoteObject {}
             \(definition())
             """
         expectOne(generate(["API": source]), at: "/API.swift:3", saying: advice)
+    }
+
+    @Test func anInterfaceIsNoObject() {
+        let source = "protocol P: RemoteObject {}\n" + definition()
+        expectOne(generate(["API": source]), at: "/API.swift:1", saying: "can't also refine RemoteObject")
     }
 
     static let attributes: [(String, String)] = [
@@ -73,6 +94,7 @@ import Testing
         (#"Name("p"); Lifecycle(.pool)"#, ".pool(size: 4)"),
         (#"Name("p"); Lifecycle(.pool(size: 0))"#, "from 1 to 1000"),
         (#"Name("p"); Lifecycle(.pool(queue: 1, size: 1))"#, "write .pool(size: 4, queue"),
+        (#"Name("p"); Lifecycle(.perClient(size: 2))"#, "write .perClient(processes: 4, queue"),
         (#"Name("p"); ThreadLimit(count: 1)"#, "from 8"),
         (#"Name("p"); CPULimit(10)"#, "write CPULimit(seconds: 10)"),
         (#"Name("p"); HostInterface(S.self); Interface(S.self)"#, "is not a protocol"),

@@ -40,7 +40,7 @@ private struct Handler: InterfaceHandler {
             StreamSource(callTime: nil) { writer in
                 for number in 0..<1500 {
                     guard await writer.waitForRoom() else { break }
-                    _ = writer.send(encode(number))
+                    _ = try? writer.send(encode(number))
                 }
                 return nil
             }
@@ -65,7 +65,7 @@ private struct Pair {
             try connection.start { event in
                 switch event {
                 case .sessionOpened(let session):
-                    loop.execute { session.serve(with: InterfaceServer(handler: Handler())) }
+                    loop.execute { session.serve(with: InterfaceServer.serving(Handler())) }
                 case .hungUp(let reason), .failed(let reason): connection.close(reason)
                 case .ready, .overdue, .unused: break
                 }
@@ -77,7 +77,7 @@ private struct Pair {
 
     func session() throws -> Session {
         let session = try host.openSession()
-        session.serve(with: InterfaceServer(handler: Handler()))
+        session.serve(with: InterfaceServer.serving(Handler()))
         return session
     }
 }

@@ -213,7 +213,7 @@ private final class Side {
         try helper.receive(.call(1, 1, CallHeader()))
         try helper.receive(.call(1, 2, nested))
         let held = helper.driver.state.callsAtWork
-        helper.driver.state.releaseHeldCalls()
+        helper.driver.state.releaseHeldCalls(now: helper.driver.now)
         let released = helper.driver.state.callsAtWork
         #expect(held == 1 && released == 2)
     }
@@ -287,7 +287,7 @@ private final class Side {
             var head = ByteBuffer()
             frame.appendHead(to: &head)
             expected += Array(head.bytes) + frame.body.withOwnBytes { Array($0) }
-            _ = outbox.append(body: frame.body) { frame.envelope.put(into: &$0, descriptors: 0, streams: 0) }
+            _ = outbox.append(body: frame.body) { frame.envelope.put(into: &$0, counts: FrameCounts(descriptors: 0)) }
             write()
         }
         while !outbox.isEmpty { write() }

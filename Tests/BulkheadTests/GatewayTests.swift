@@ -12,6 +12,29 @@ import Testing
         #expect(tool.lines.contains("interface bulkhead.work"))
     }
 
+    @Test func theToolShowsObjectsAndRefusesToCallWithThem() async throws {
+        let (tool, scratch) = (products.appending(path: "bulkhead").path, try Scratch())
+        let inspect = try Program(tool, "inspect", "BulkheadWorkHelper")
+        #expect(try await inspect.finish() == 0)
+        #expect(inspect.lines.contains { $0.wholeMatch(of: /\s*Object\s+Ledger/) != nil })
+        #expect(inspect.lines.contains { $0.hasSuffix("by: (Int) async throws -> Int) -> [Int]") })
+
+        let refusal = "'ledger(named:)' passes 'any Ledger'"
+        let call = try Program(tool, "call", "BulkheadWorkHelper", "ledger", #"["a"]"#)
+        #expect(try await call.finish() == 2 && call.errors.contains(refusal), "\(call.errors)")
+
+        let path = scratch.path + "/socket"
+        let gateway = try Program(tool, "varlink", "BulkheadWorkHelper", "--point", "bulkhead.work", "--listen", path)
+        try await eventually { (try? Socket(connectingTo: path)) != nil }
+        let socket = try Socket(connectingTo: path)
+        try socket.send(#"{"method":"bulkhead.work.Ledger","parameters":{"named":"a"}}\#0"#)
+        var answer = [UInt8](repeating: 0, count: 512)
+        try await eventually("an answer") { recv(socket.descriptor.number, &answer, 512, Int32(MSG_DONTWAIT)) > 0 }
+        #expect(String(decoding: answer, as: UTF8.self).contains(refusal))
+        kill(gateway.id, SIGTERM)
+        #expect(try await gateway.finish() == 128 + SIGTERM)
+    }
+
     @Test func clientsThatDoNotReadHoldUpNoOther() async throws {
         let scratch = try Scratch()
         let path = scratch.path + "/socket"

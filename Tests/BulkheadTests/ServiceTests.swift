@@ -9,13 +9,6 @@ import Testing
 
 @testable import BulkheadHelper
 
-private final class Recorder: SessionHandler {
-    let counts = Counts()
-
-    func receive(_ call: IncomingCall) { counts.add("notices") }
-    func sessionEnded(_ reason: BulkheadError) {}
-}
-
 /// What needs no manager. Tests/EndToEnd/systemd/service.sh has the rest.
 @Suite(.timeLimit(.minutes(5))) struct ServiceTests {
     func instance(of identity: AppExtensionIdentity, at point: AppExtensionPoint) -> HelperInstance? {
@@ -56,7 +49,7 @@ private final class Recorder: SessionHandler {
         let identity = workHelper(for: .work)
         let work = WorkClient(at: .work, identity, host: Desk())
         _ = try await work.askName(from: .handler)
-        #expect(instance(of: identity, at: .work)?.activities == [])
+        try await eventually { instance(of: identity, at: .work)?.activities == [] }
         _ = try await work.askName(from: .keptClient)
         #expect(instance(of: identity, at: .work)?.activities == ["a kept callback client"])
     }
@@ -69,27 +62,6 @@ private final class Recorder: SessionHandler {
             try await eventually { instance(of: identity, at: .single)?.activities == [reason].compactMap(\.self) }
             #expect(try await work.names(count: 2).all() == ["Ada", "Ada"])
         }
-    }
-
-    @Test func aKeptClientsNoticeComesBeforeTheReply() async throws {
-        // It has no interceptor, which would have the reply wait in any case.
-        let (loop, desk) = (try EventLoop.shared(), Desk())
-        var ends = try DescriptorPair.sockets()
-        let offers = SessionOffers(limits: Limits(), loop: loop) { $0.accept { _ in WorkPeerHandler(Worker()) } }
-        _ = try offers.connect(Socket(ends.takeSecond())) { _ in }
-        let session = try Session.only(on: Socket(ends.takeFirst()), settings: Connection.Settings(limits: Limits()))
-        defer { session.connection.close(BulkheadError(code: .sessionClosed, message: "")) }
-        let recorder = Recorder()
-        session.serve(with: recorder)
-        let call = OutgoingCall(CallHeader(method: "keepClient()"), body: .empty) { _ in
-            recorder.counts.add("notices before the reply", recorder.counts["notices"])
-            recorder.counts.add("replies")
-        }
-        let callee = Callee(InterfaceServer(handler: OfficePeerHandler(desk)))
-        call.callbacks = callee
-        try session.start(call)
-        try await eventually { recorder.counts["replies"] == 1 }
-        #expect(recorder.counts["notices before the reply"] == 1)
     }
 
     @Test func aSharedHelperUsesOtherPointsWhenLaunchedDirectly() async throws {

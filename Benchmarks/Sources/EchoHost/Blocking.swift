@@ -1,5 +1,6 @@
 import Bulkhead
 import EchoAPI
+import Measuring
 
 /// What other work costs beside handlers that block.
 extension EchoHost {

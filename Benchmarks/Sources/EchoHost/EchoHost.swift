@@ -2,6 +2,7 @@ import Bulkhead
 import EchoAPI
 import FoundationEssentials
 import Glibc
+import Measuring
 
 /// Runs the peers' cases through generated stubs, from an ordinary task, and prints a line of JSON for each.
 @main

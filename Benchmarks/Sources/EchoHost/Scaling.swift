@@ -1,5 +1,6 @@
 import Bulkhead
 import EchoAPI
+import Measuring
 
 /// What each kind of work costs at 1, 10 and 100 times its amount.
 extension EchoHost {

@@ -2,6 +2,7 @@ import Bulkhead
 import EchoAPI
 import FoundationEssentials
 import Glibc
+import Measuring
 
 /// What a helper costs to start and to keep.
 extension EchoHost {
@@ -142,27 +143,6 @@ extension EchoHost {
         report("idle.wakeups", Double(try wakeUps() - before), unit: "wake-ups")
         report("idle.memory", privateMebibytes(of: helper), unit: "MiB")
     }
-}
-
-/// What the process has written to. Pages of its executable that only it happens to map are the page cache's.
-func privateMebibytes(of process: pid_t) -> Double {
-    Double(number("Anonymous", in: "/proc/\(process)/smaps_rollup")) / 1024
-}
-
-private func text(of path: String) -> String {
-    let file = open(path, O_RDONLY)
-    defer { close(file) }
-    return text(from: file)
-}
-
-private func text(from descriptor: Int32) -> String {
-    var bytes = [UInt8](repeating: 0, count: 4096)
-    let count = read(descriptor, &bytes, 4096)
-    return String(decoding: bytes.prefix(max(count, 0)), as: UTF8.self)
-}
-
-private func number(_ name: String, in path: String) -> Int {
-    text(of: path).split(separator: "\n").first { $0.hasPrefix(name + ":") }.flatMap { Int($0.filter(\.isNumber)) } ?? 0
 }
 
 /// Runs a program to its end, and returns what it wrote to one stream.

@@ -18,6 +18,7 @@ struct Target {
         }
         func sdbus(_ name: String) -> (name: String, value: Double)? { peer("sdbus", name) }
         let empty = readings["empty"].map { ("empty program", $0) }
+        let plain = readings["object.plain"].map { ("plain call", $0) }
         let relative: [(String, String, (name: String, value: Double)?, Bound)] = [
             ("small call, median, µs", "small.p50", peer("floor", "small.p50"), .atMost(0.75)),
             ("small call, median, µs", "small.p50", peer("earlier", "small.p50"), .atMost(1)),
@@ -33,6 +34,11 @@ struct Target {
             ("16 MiB as Data, µs", "bulk", peer("capnp", "bulk"), .atMost(1.25)),
             ("16 MiB as SharedBuffer, µs", "buffer", peer("floor-memfd", "bulk"), .atMost(1.2)),
             ("stream, items/s", "stream", sdbus("pipelined"), .atLeast(8)),
+            ("call on an object, µs", "object.call", plain, .atMost(1.3)),
+            ("make, call and release an object, µs", "object.life", peer("capnp", "object.life"), .atMost(0.5)),
+            ("call that calls its host back, µs", "object.callback", plain, .atMost(4)),
+            ("call that calls a closure back, µs", "object.closure", plain, .atMost(4)),
+            ("one-way closure, calls/s", "object.one-way", sdbus("pipelined"), .atLeast(8)),
             ("first call of a new host, µs", "cold", empty, .atMost(2)),
             ("first call of a new host, µs", "cold", peer("grpc", "cold"), .atMost(0.6)),
             ("first call to a new helper, µs", "restart", empty, .atMost(1.5)),
@@ -42,6 +48,8 @@ struct Target {
         let absolute: [(String, String, Bound)] = [
             ("idle, wake-ups/s", "idle.wakeups", .atMost(0)), ("idle, helper's MiB", "idle.memory", .atMost(5)),
             ("descriptors for each helper", "descriptors", .atMost(4)),
+            ("each of 100,000 objects, bytes", "object.bytes", .atMost(512)),
+            ("descriptors for those objects", "object.descriptors", .atMost(0)),
             ("a call among 64, instructions", "instructions", .atMost(15_000)),
         ]
         return relative.compactMap { title, name, reference, bound in

@@ -6,6 +6,8 @@ package struct Policy: Codable, Hashable, Sendable {
     package var lifecycle: Lifecycle = .perHost
     /// For the lifecycles that give each call a process to itself.
     package var pool: Pool?
+    /// For `.perClient`, if its definition sets the cap on its processes or the calls that may wait for one.
+    package var clientCap: Pool?
     /// In a definition, the most that a helper may have. Once `granting` has been applied, what one does have.
     package var permissions: [Permission] = []
     /// If there are any, a helper must be signed with one of them.
@@ -71,7 +73,7 @@ package enum Lifecycle: String, Codable, Sendable {
 }
 
 package struct Pool: Codable, Hashable, Sendable {
-    /// The most processes at once. Nil for one on each core, and at least two.
+    /// The most processes at once. Nil for the lifecycle's default.
     package var size: Int?
     /// How many calls may wait for one.
     package var queue: Int = 1024

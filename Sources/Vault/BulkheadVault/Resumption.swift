@@ -3,7 +3,7 @@ import Bulkhead
 /// The vault's helper keeps everything in files, so a call that finds its process gone goes on to the next process.
 /// A protected file that was open there says so itself when it is read.
 struct Resumption: CallInterceptor {
-    private static let losses: Set<BulkheadError.Code> = [
+    static let losses: Set<BulkheadError.Code> = [
         .helperExited, .helperStopped, .helperRetired, .sessionClosed,
     ]
 

@@ -349,11 +349,8 @@ public struct Vault: Sendable {
     /// - Throws: ``VaultError``. For example, the code is `damaged` if the file has been cut short or was registered
     ///   under another name, and `invalid` if 256 files are already open.
     public func open(file: SharedFile, with name: String) async throws -> ProtectedFile {
-        let handle = UUID()
-        return ProtectedFile(
-            vault: self, handle: handle,
-            byteCount: try await service.openFile(claim, name: name, file: file, handle: handle)
-        )
+        let (file, byteCount) = try await service.openFile(claim, name: name, file: file)
+        return ProtectedFile(file, byteCount: byteCount)
     }
 }
 
@@ -361,16 +358,14 @@ public struct Vault: Sendable {
 ///
 /// The file closes when you release this object.
 public final class ProtectedFile: Sendable {
-    private let vault: Vault
-    private let handle: UUID
+    private let file: any RemoteFile
     /// The size of the decrypted contents, in bytes.
     public let byteCount: Int
 
-    fileprivate init(vault: Vault, handle: UUID, byteCount: Int) {
-        (self.vault, self.handle, self.byteCount) = (vault, handle, byteCount)
+    fileprivate init(_ file: any RemoteFile, byteCount: Int) {
+        self.file = file
+        self.byteCount = byteCount
     }
-
-    deinit { Task { [vault, handle] in try? await vault.service.closeFile(handle: handle) } }
 
     /// Reads and decrypts `count` bytes, starting at `offset` in the decrypted contents.
     ///
@@ -380,6 +375,10 @@ public final class ProtectedFile: Sendable {
     ///   protection class doesn't allow reading it now. If the vault's helper has restarted, the code is `notFound`,
     ///   and you must open the file again.
     public func read(count: Int, at offset: Int = 0) async throws -> Data {
-        try await vault.service.readFile(vault.claim, handle: handle, count: count, offset: offset)
+        do { return try await file.read(count: count, offset: offset) } catch let error as BulkheadError
+            where Resumption.losses.contains(error.code)
+        {
+            throw VaultError(.notFound, "The file is no longer open. Open it again. \(error.message)")
+        }
     }
 }

@@ -69,9 +69,12 @@ package protocol VaultService: Sendable {
     func sessionState(_ claim: Claim, name: String) async throws -> Data?
     func setSessionState(_ claim: Claim, name: String, state: Data?) async throws
     func deleteLockedOut(_ claim: Claim, name: String) async throws
-    func openFile(_ claim: Claim, name: String, file: SharedFile, handle: UUID) async throws -> Int
-    func readFile(_ claim: Claim, handle: UUID, count: Int, offset: Int) async throws -> Data
-    func closeFile(handle: UUID) async throws
+    func openFile(_ claim: Claim, name: String, file: SharedFile) async throws -> (file: any RemoteFile, byteCount: Int)
+}
+
+/// A protected file that is open in the vault's helper.
+package protocol RemoteFile: RemoteObject {
+    func read(count: Int, offset: Int) async throws -> Data
 }
 
 /// The error that the vault throws when it refuses an operation or fails.

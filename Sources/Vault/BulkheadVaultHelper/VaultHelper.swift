@@ -8,18 +8,9 @@ import Glibc
 /// The only program that opens a store. Each method begins by saying what it needs of its caller.
 @main
 actor VaultHelper: VaultServiceExtension {
-    private struct OpenEntry {
-        let file: SealedFile
-        let item: VaultItem
-        /// Kept only for a file that stays usable once it is open.
-        let key: SymmetricKey?
-    }
-
     private static let largestSecret: Int = 1 << 20
     private static let largestState: Int = 64 << 10
     private static let mostOpenFiles: Int = 256
-
-    private var files: [UUID: OpenEntry] = [:]
 
     init() { umask(0o077) }
 
@@ -240,23 +231,15 @@ actor VaultHelper: VaultServiceExtension {
         }
     }
 
-    func openFile(_ claim: Claim, name: String, file: SharedFile, handle: UUID) throws -> Int {
-        try require(files.count < Self.mostOpenFiles, "At most \(Self.mostOpenFiles) files can be open.")
+    func openFile(_ claim: Claim, name: String, file: SharedFile) throws -> (file: any RemoteFile, byteCount: Int) {
+        try require(FileReader.count < Self.mostOpenFiles, "At most \(Self.mostOpenFiles) files can be open.")
         let (item, key) = try fileKey(claim, name)
         let sealed = try SealedFile(file, key: key)
-        files[handle] = OpenEntry(file: sealed, item: item, key: item.options.protection == .unlessOpen ? key : nil)
-        return sealed.size
+        // The key is kept only for a file that stays usable once it is open.
+        guard item.options.protection != .unlessOpen else { return (FileReader(sealed) { key }, sealed.size) }
+        let itemsClaim = Claim(app: claim.app, group: item.group)
+        return (FileReader(sealed) { try await self.fileKey(itemsClaim, name).key }, sealed.size)
     }
-
-    func readFile(_ claim: Claim, handle: UUID, count: Int, offset: Int) throws -> Data {
-        guard let entry = files[handle] else {
-            throw VaultError(.notFound, "The file is no longer open. Open it again.")
-        }
-        let key = try entry.key ?? fileKey(Claim(app: claim.app, group: entry.item.group), entry.item.name).key
-        return try entry.file.read(count, at: offset, key: key)
-    }
-
-    func closeFile(handle: UUID) { files[handle] = nil }
 
     private func fileKey(_ claim: Claim, _ name: String) throws -> (item: VaultItem, key: SymmetricKey) {
         try withItem(claim, name, .file) { store, item in

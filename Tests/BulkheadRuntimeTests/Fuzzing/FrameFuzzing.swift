@@ -8,8 +8,13 @@ enum FrameFuzzing: FuzzTarget {
         let header = CallHeader(method: "f(_:)", signature: "(Int)->Void", deadline: 5, isOneWay: true)
         (header.parent, header.caller, header.metadata) = (1, 2, ["k": "é"])
         let (body, failure) = (Bytes.of([0x12, 2, 0x18, 6]), FailureHeader(.badReply, text: "no", errorType: "E"))
+        let oneWay = OneWayCall(session: 1, closure: 2, parent: 3)
+        var withObjects = Frame(.oneWay(oneWay), body: body)
+        withObjects.objects = ObjectRange(first: 4, count: 5)
         let frames = [
-            Frame(.hello(Limits(), takesMailboxes: true)), Frame(.open(1)), Frame(.call(1, 2, header), body: body),
+            withObjects, Frame(.oneWayFailure(oneWay, failure)), Frame(.oneWayCallsRan(1, 2, cost: 512)),
+            Frame(.release(1, [2, 300])), Frame(.returning(1, [0, 2])),
+            Frame(.hello(Limits(), takesMailboxes: true, mostObjects: 9)), Frame(.open(1)), Frame(.call(1, 2, header), body: body),
             Frame(.reply(1, 2), body: body), Frame(.failure(1, 2, failure), body: body), Frame(.cancel(1, 2)),
             Frame(.item(stream), body: body), Frame(.credit(stream, Credit(items: 4, bytes: 5))),
             Frame(.end(stream, failure)), Frame(.stop(stream)),
@@ -33,8 +38,8 @@ enum FrameFuzzing: FuzzTarget {
     }
 
     private static func isSame(_ one: Frame, _ other: Frame) -> Bool {
-        (one.envelope, one.descriptorCount, one.streamCount, one.body.array)
-            == (other.envelope, other.descriptorCount, other.streamCount, other.body.array)
+        (one.envelope, one.descriptorCount, one.streamCount, one.objects, one.body.array)
+            == (other.envelope, other.descriptorCount, other.streamCount, other.objects, other.body.array)
     }
 
     private static func read(_ input: [UInt8], inPiecesOf size: Int) -> (frames: [Frame], error: WireError?) {

@@ -38,7 +38,7 @@ final class StateDriver {
         if case .call(let session, let id, let header) = frame.envelope {
             // As the decoder would have it.
             let call = IncomingCall(header.selector, deadline: header.deadline)
-            call.parent = header.parent
+            (call.parent, call.caller, call.callee) = (header.parent, header.caller, header.callee)
             frame.envelope = .call(session, id, call)
         }
         try state.received(frame, on: Self.bystander, now: now)

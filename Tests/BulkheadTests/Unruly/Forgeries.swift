@@ -98,6 +98,11 @@ enum ForgedFrame: CaseIterable {
     case answerToNothing
     case secondHello
     case descriptorFlood
+    case objectFlood
+    case forgedRelease
+    case forgedReturn
+    case forgedOneWayCall
+    case forgedOneWayReport
 
     func send(on peer: RawPeer) async throws {
         func head(_ envelope: UInt32, _ body: UInt32) -> [UInt8] { [envelope, body].withUnsafeBytes(Array.init) }
@@ -112,6 +117,14 @@ enum ForgedFrame: CaseIterable {
         case .descriptorFlood:
             let files = Array(repeating: OpenFile(try Descriptor(reading: "/dev/null")), count: 253)
             try await peer.write(RawPeer.bytes(of: Frame(.cancel(1, 1))), attaching: files)
+        case .objectFlood:
+            var frame = Frame(.call(1, 1, CallHeader(method: "processID()")))
+            frame.objects = ObjectRange(first: 1, count: Int(UInt32.max))
+            try await peer.write(RawPeer.bytes(of: frame))
+        case .forgedRelease: try await peer.write(.release(1, [7]))
+        case .forgedReturn: try await peer.write(.returning(1, [7]))
+        case .forgedOneWayCall: try await peer.write(.oneWay(OneWayCall(session: 1, closure: 7, parent: 0)))
+        case .forgedOneWayReport: try await peer.write(.oneWayCallsRan(1, 7, cost: 512))
         }
     }
 
@@ -124,6 +137,9 @@ enum ForgedFrame: CaseIterable {
         case .answerToNothing: "not in flight"
         case .secondHello: "hello"
         case .descriptorFlood: "descriptors"
+        case .objectFlood: "more than 262144 objects"
+        case .forgedRelease, .forgedReturn, .forgedOneWayCall: "7, which it doesn't hold"
+        case .forgedOneWayReport: "more calls of closure 7 than were made"
         }
     }
 }

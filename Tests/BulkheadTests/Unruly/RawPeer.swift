@@ -8,17 +8,19 @@ import Testing
 
 /// One end of a connection, on which a test writes what it likes. It reads only when it is asked to.
 class RawPeer: @unchecked Sendable {
+    static let mostObjects = 1000
+
     let socket: Socket
     private var decoder = FrameDecoder(largestBody: 1 << 24)
     private var unread: [Frame] = []
-    private var lastCall: CallID = 1
+    var lastCall: CallID = 1
     private var lastBody: Bytes = .empty
     private(set) var bytesRead = 0
 
     init(_ socket: consuming Socket) { self.socket = socket }
 
     func greet(session: SessionID = 1) throws {
-        try send(Frame(.hello(Limits())))
+        try send(Frame(.hello(Limits(), mostObjects: Self.mostObjects)))
         try send(Frame(.open(session)))
     }
 
@@ -131,13 +133,15 @@ class RawPeer: @unchecked Sendable {
         return nil
     }
 
+    func count(of name: String) async throws -> Int {
+        lastCall += 1
+        try call("count(of:)", body(name), id: lastCall)
+        try #require(await answer() == "ok")
+        return try BodyDecoder.decode(Int.self, from: lastBody, limits: Limits())
+    }
+
     func waitForCount(of name: String, toReach goal: Int) async throws {
-        try await eventually {
-            lastCall += 1
-            try call("count(of:)", body(name), id: lastCall)
-            try #require(await answer() == "ok")
-            return try BodyDecoder.decode(Int.self, from: lastBody, limits: Limits()) >= goal
-        }
+        try await eventually { try await count(of: name) >= goal }
     }
 
     /// Reads to the end, and returns the reason in the goodbye, if one came.

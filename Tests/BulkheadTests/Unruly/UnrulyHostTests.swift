@@ -5,47 +5,8 @@ import BulkheadSystem
 import Foundation
 import Testing
 
-/// A real helper whose socket a test holds. Its limits are 1 MiB a message, and 256 calls or 2 MiB a window.
-func start(_ name: String, asService: Bool) throws -> (program: Program, peer: RawPeer) {
-    let program = try Program(
-        ["/bin/sh", "-c", #"exec "$0" 3<&0 </dev/null"#, products.appending(path: name).path],
-        environment: ["BULKHEAD_LIMITS": "1048576,128,256,2097152"].merging(
-            asService ? ["BULKHEAD_SERVICE_IDLE_MS": "600000", "BULKHEAD_SERVICE_STUCK_MS": "600000"] : [:]
-        ) { $1 })
-    return (program, RawPeer(try program.inputSocket()))
-}
-
 /// The tests act for hosts of a shared service.
 @Suite(.timeLimit(.minutes(5))) struct UnrulyHostTests {
-    /// The service's other host must carry on, and it must stay small.
-    private func withService(
-        sourceLocation: SourceLocation = #_sourceLocation, _ misbehave: (RawPeer) async throws -> Void
-    ) async throws {
-        try await withServiceAndBystander(sourceLocation: sourceLocation) { host, _ in try await misbehave(host) }
-    }
-
-    private func withServiceAndBystander(
-        sourceLocation: SourceLocation = #_sourceLocation, _ misbehave: (RawPeer, RawPeer) async throws -> Void
-    ) async throws {
-        let (service, supervisor) = try start("BulkheadWorkHelper", asService: true)
-        func connect() throws -> RawPeer {
-            var ends = try DescriptorPair.sockets()
-            try supervisor.socket.send("c", attaching: [ends.numbers.second])
-            let host = RawPeer(Socket(ends.takeFirst()))
-            try host.greet()
-            return host
-        }
-        defer { supervisor.socket.shutDown() }
-        let (bystander, host) = (try connect(), try connect())
-        try bystander.call("processID()", .empty)
-        #expect(try await bystander.answer() == "ok", sourceLocation: sourceLocation)
-        let before = ownStatus("VmHWM", of: "\(service.id)")
-        try await misbehave(host, bystander)
-        try bystander.call("processID()", .empty, id: 1_000_000)
-        #expect(try await bystander.answer() == "ok", "\(service.errors)", sourceLocation: sourceLocation)
-        #expect((ownStatus("VmHWM", of: "\(service.id)") - before) >> 10 < 64, sourceLocation: sourceLocation)
-    }
-
     private let count = CallHeader(method: "count(_:holding:)")
 
     @Test(arguments: ForgedRows.allCases) func badArgumentsFailOnlyTheirCall(rows: ForgedRows) async throws {

@@ -4,7 +4,7 @@ import Foundation
 public typealias Flow<Element> = AsyncThrowingStream<Element, any Error>
 
 /// What the tests of streams, files, callbacks and lifecycles ask of a helper.
-public protocol Work: Sendable {
+public protocol Work: ObjectWork {
     func processID() async throws -> Int32
     func count(of name: String) async throws -> Int
     func increment(_ name: String) async throws
@@ -179,6 +179,12 @@ extension AppExtensionPoint {
         EnhancedSecurity()
         Lifecycle(.perClient)
         IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var fewClients: AppExtensionPoint {
+        Name("few-clients")
+        EnhancedSecurity()
+        Lifecycle(.perClient(processes: 2, queue: 2))
     }
 
     @Definition public static var briefClient: AppExtensionPoint {

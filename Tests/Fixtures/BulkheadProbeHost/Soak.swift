@@ -17,10 +17,28 @@ private struct Dice: RandomNumberGenerator {
     mutating func roll(_ sides: Int) -> Int { Int.random(in: 0..<sides, using: &self) }
 }
 
+/// An object of the host's. None may be left when no helper is.
+private final class CountedLabel: Named {
+    static let living = Atomic(0)
+
+    let token: Int
+    let lastReport = Atomic(0)
+
+    init(_ token: Int) {
+        self.token = token
+        Self.living.add(1, ordering: .relaxed)
+    }
+
+    deinit { Self.living.subtract(1, ordering: .relaxed) }
+
+    func name() -> String { "\(token)" }
+}
+
 /// What one call does. It returns whether its answer was right.
 private enum Errand: CaseIterable {
     case plain, callback, wholeStream, streamLeftEarly, streamNeverRead, streamOfCallbacks, argumentLeftEarly
     case blocked, blockedOnCallback
+    case object, objectsLeftEarly, hostsObject, closure, reports
 
     func run(_ client: WorkClient, token: Int, delay: Int) async throws -> Bool {
         switch self {
@@ -43,6 +61,22 @@ private enum Errand: CaseIterable {
             return try await client.block(milliseconds: 1 + token % 10) > 0
         case .blockedOnCallback:
             return try await client.descendBlocking(3) == 3
+        case .object:
+            let ledger = try await client.ledger(named: "\(token)")
+            return try await (ledger.child(named: "child").add(token), ledger.name()) == (token, "\(token)")
+        case .objectsLeftEarly:
+            let children = try await client.ledger(named: "").children(count: 2000)
+            for try await child in children { return try await child.name() == "0" }
+        case .hostsObject:
+            return try await client.names(of: ["a": CountedLabel(token)]) == ["a": "\(token)"]
+        case .closure:
+            return try await client.map([1, 2]) { [label = CountedLabel(token)] in $0 + label.token } == [token + 1, token + 2]
+        case .reports:
+            let label = CountedLabel(token)
+            try await client.count(to: 100, then: .returning) { number, _ in
+                _ = label.lastReport.compareExchange(expected: number - 1, desired: number, ordering: .relaxed)
+            }
+            return label.lastReport.load(ordering: .relaxed) == 100
         }
         return false
     }
@@ -186,6 +220,7 @@ extension Host {
             "no helper was killed or stopped": mishaps.isEmpty,
             "memory grew": last.kibibytes > warm.kibibytes + 4096,
             "threads grew": last.threads > warm.threads + 8,
+            "objects were left": CountedLabel.living.load(ordering: .relaxed) != 0,
             "descriptors were left": samples.contains { $0.descriptors > 0 },
         ].filter(\.value).keys.sorted()
         say(

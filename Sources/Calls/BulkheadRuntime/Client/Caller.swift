@@ -1,4 +1,4 @@
-package import BulkheadManifest
+internal import BulkheadManifest
 internal import BulkheadSystem
 
 extension BulkheadStub {

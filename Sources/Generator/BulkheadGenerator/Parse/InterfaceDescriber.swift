@@ -17,12 +17,14 @@ struct InterfaceDescriber {
                 },
                 result: method.result?.plainSpelling, condition: method.condition.text)
             record.documentation = Self.text(of: method.documentation)
+            record.passedObject = method.references.first?.plainSpelling
             return record
         }
         var record = InterfaceRecord(
             point: point, name: interface.declaration.qualifiedName, methods: methods,
             errors: interface.errors.map(\.name), isHosts: isHosts)
         record.documentation = Self.text(of: interface.declaration.syntax.documentation)
+        if !interface.objects.isEmpty { record.objects = interface.objects.map { self.record(of: $0, isHosts: false) } }
         return record
     }
 
@@ -36,7 +38,9 @@ struct InterfaceDescriber {
 
     /// Those that the signatures name, and those that they hold in turn.
     func types(of interfaces: [Interface]) -> [TypeDeclaration] {
-        var pending = interfaces.flatMap { $0.uses.declared + $0.errors.map(\.declaration) }
+        var pending = interfaces.flatMap {
+            $0.uses.declared + $0.objects.flatMap(\.uses.declared) + $0.errors.map(\.declaration)
+        }
         var seen: Set<SyntaxIdentifier> = []
         var found: [TypeDeclaration] = []
         while let type = pending.popLast() {

@@ -9,8 +9,7 @@ struct InterfaceReader {
 
     /// `suffixes` are those of the types that will be generated for it.
     func read(_ declaration: TypeDeclaration, generating suffixes: [String]) -> Interface {
-        let access = workspace.effectiveAccess(of: declaration)
-        if access == .private {
+        if workspace.effectiveAccess(of: declaration) == .private {
             problems.error(
                 "'\(declaration.name)' is private, so generated code can't conform to it; make it internal or public",
                 at: declaration.location)
@@ -23,11 +22,23 @@ struct InterfaceReader {
                     at: rival.location)
             }
         }
+        var interface = readMethods(of: declaration, access: workspace.effectiveAccess(of: declaration))
+        if interface.isRemoteObject {
+            problems.error(
+                "'\(declaration.name)' is an interface, so it can't also refine RemoteObject; move its methods to a protocol "
+                    + "that both an interface and a RemoteObject protocol inherit", at: declaration.location)
+        }
+        // A proxy is private to the generated file.
+        interface.proxies = Proxy.all(passedBy: interface.methods) { readMethods(of: $0, access: .internal) }
+        interface.errors = errors(beside: interface.protocols + interface.objects.flatMap(\.protocols))
+        return interface
+    }
+
+    private func readMethods(of declaration: TypeDeclaration, access: Access) -> Interface {
         let speller = TypeReader(owner: declaration, target: target, workspace: workspace, uses: TypeUses())
         var interface = Interface(declaration: declaration, access: access, spelling: speller.spelling(of: declaration))
         add(declaration, under: .always, to: &interface)
         interface.methods = withoutRepeats(interface.methods)
-        interface.errors = errors(beside: interface.protocols, speller: speller)
         return interface
     }
 
@@ -55,6 +66,7 @@ struct InterfaceReader {
             switch inherited.namePath?.last {
             case "Sendable", "SendableMetatype", "Copyable", "Escapable": break
             case "AnyObject": interface.isClassBound = true
+            case "RemoteObject": interface.isRemoteObject = true
             default:
                 problems.add(
                     type.file.problem(
@@ -85,7 +97,7 @@ struct InterfaceReader {
     }
 
     /// The Codable errors of the protocols' modules, and of the modules of their packages that their files import.
-    private func errors(beside protocols: [TypeDeclaration], speller: TypeReader) -> [Interface.TypedError] {
+    private func errors(beside protocols: [TypeDeclaration]) -> [Interface.TypedError] {
         let homes = protocols.flatMap { type in
             let home = workspace.module(of: type)
             let imported = type.file.declarations.imports.filter { $0.condition == .always }.map(\.module)

@@ -19,8 +19,10 @@ extension Method {
             parameters.append(
                 Parameter(
                     label: parameter.firstName.text == "_" ? nil : parameter.firstName.plainName,
-                    name: isUnusable ? "argument\(index + 1)" : name, specifiers: specifiers.map { $0 + " " }.joined(),
-                    type: try types.readParameter(parameter.type), isVariadic: parameter.ellipsis != nil))
+                    name: isUnusable ? "argument\(index + 1)" : name,
+                    specifiers: specifiers.filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }.joined(),
+                    type: try types.readParameter(parameter.type, isVariadic: parameter.ellipsis != nil),
+                    isVariadic: parameter.ellipsis != nil))
         }
         let returned = function.signature.returnClause?.type
         let result = try returned.flatMap(types.readResult)
@@ -28,13 +30,53 @@ extension Method {
         let attributes = function.attributes.attributes.map(\.singleLine)
         self.init(
             name: function.name.plainName, parameters: parameters, result: result,
-            resultSpecifiers: (returned?.specifiers ?? []).map { $0 + " " }.joined(),
+            resultSpecifiers: (returned?.specifiers ?? []).filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }.joined(),
             documentation: function.documentation,
             attributes: attributes,
             // A syntax collection's own `filter` copies the whole tree around it.
             modifiers: Array(function.modifiers).filter { $0.name.text == "nonisolated" }.map(\.singleLine),
             isDeprecated: attributes.contains { $0.hasPrefix("@available") && $0.contains("deprecated") },
             condition: condition, location: file.location(of: function.funcKeyword))
+    }
+
+    /// `attributed` is the whole type, if it has attributes.
+    init(closure: FunctionTypeSyntax, attributed: AttributedTypeSyntax?, in file: SourceFile, types: TypeReader)
+        throws(Problem)
+    {
+        func refusal(_ why: String) -> Problem { file.problem("'\(closure.singleLine)' \(why)", at: closure) }
+        let attributes = attributed?.attributes.attributes.map(\.singleLine) ?? []
+        if let other = attributes.first(where: { !["@Sendable", "@escaping", "@concurrent"].contains($0) }) {
+            throw refusal("is \(other), which a closure that another process calls can't be; make it only @Sendable")
+        }
+        guard attributes.contains("@Sendable") else {
+            throw refusal("is called from another process, on any thread; write '@Sendable \(closure.singleLine)'")
+        }
+        var parameters: [Parameter] = []
+        for (index, parameter) in closure.parameters.enumerated() {
+            guard parameter.ellipsis == nil, parameter.inoutKeyword == nil, parameter.type.specifiers.isEmpty else {
+                throw refusal("has the parameter '\(parameter.singleLine)'; a closure takes only plain values and arrays")
+            }
+            parameters.append(
+                Parameter(
+                    name: "argument\(index + 1)", specifiers: "", type: try types.readParameter(parameter.type),
+                    isVariadic: false))
+        }
+        let result = try types.readResult(closure.returnClause.type)
+        let effects = closure.effectSpecifiers
+        let isOneWay = effects == nil && result == nil
+        guard isOneWay || effects?.asyncSpecifier != nil && effects?.throwsClause?.isUntyped == true else {
+            throw refusal(
+                "must be 'async throws', since a call to another process takes time and can fail; only a closure that "
+                    + "returns nothing can be neither async nor throwing, and its calls are then one-way")
+        }
+        guard !isOneWay || !parameters.contains(where: \.type.hasStream) else {
+            throw refusal("is one-way, so it can't take a stream; make it 'async throws'")
+        }
+        let isolation = attributes.filter { $0 == "@concurrent" }
+            + (attributed.map(TypeSyntax.init)?.specifiers ?? []).filter { $0.hasPrefix("nonisolated") }
+        self.init(
+            kind: isOneWay ? .oneWayClosure : .closure, name: "closure", parameters: parameters, result: result,
+            attributes: isolation, location: file.location(of: closure))
     }
 
     private static func function(_ member: DeclSyntax, in file: SourceFile) throws(Problem) -> FunctionDeclSyntax? {
@@ -88,11 +130,17 @@ extension Method {
                     + "'func \(function.name.text)\(function.signature.parameterClause.singleLine) async throws\(result)'",
                 at: function.name)
         }
-        if let type = clause.type, !["any Error", "any Swift.Error", "Swift.Error"].contains(type.singleLine) {
+        guard clause.isUntyped else {
             throw file.problem(
                 "'\(name)' has typed throws, but a call can also fail with BulkheadError; write plain 'throws', and a Codable "
                     + "error still keeps its type", at: clause)
         }
+    }
+}
+
+extension ThrowsClauseSyntax {
+    fileprivate var isUntyped: Bool {
+        type.map { ["any Error", "any Swift.Error", "Swift.Error"].contains($0.singleLine) } ?? true
     }
 }
 

@@ -52,9 +52,9 @@ extension Policy {
             lifecycle = .pool
             pool.size = try kind.integer("size", in: Pool.sizes)
             pool.callsPerHelper = try kind.integerIfGiven("callsPerHelper", in: 1...1 << 40)
-        case let kind? where kind.name == "perCall":
-            try kind.allowLabels("processes", "queue", example: ".perCall(processes: 4, queue: 1024)")
-            lifecycle = .perCall
+        case let kind? where kind.name == "perCall" || kind.name == "perClient":
+            try kind.allowLabels("processes", "queue", example: ".\(kind.name)(processes: 4, queue: 1024)")
+            lifecycle = Lifecycle(rawValue: kind.name)!
             pool.size = try kind.integerIfGiven("processes", in: Pool.sizes)
         default:
             let name = try call.choice("_", among: ["perHost", "shared", "perClient", "perCall", "pool(size: 4)"])
@@ -63,5 +63,6 @@ extension Policy {
         if let queue = try call.nestedCall()?.integerIfGiven("queue", in: 0...100_000) { pool.queue = queue }
         if lifecycle == .perCall { pool.callsPerHelper = 1 }
         if lifecycle == .perCall || lifecycle == .pool { self.pool = pool }
+        if lifecycle == .perClient, pool != Pool() { clientCap = pool }
     }
 }

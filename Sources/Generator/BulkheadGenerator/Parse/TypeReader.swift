@@ -23,6 +23,9 @@ final class TypeReader {
         "AsyncStream": "AsyncThrowingStream<Element, any Error>, since a stream from another process can fail",
     ]
 
+    private static let existentialSubstitute: String =
+        "a Codable type or, to pass an object by reference, one protocol that refines RemoteObject"
+
     private let target: Module
     private let workspace: Workspace
     private var scope: Scope
@@ -35,7 +38,12 @@ final class TypeReader {
         (scope, self.uses) = (Scope(owner: owner), uses)
     }
 
-    func readParameter(_ type: TypeSyntax) throws(Problem) -> CrossingType { try requireValue(read(type), from: type) }
+    func readParameter(_ type: TypeSyntax, isVariadic: Bool = false) throws(Problem) -> CrossingType {
+        let result = try requireValue(read(type), from: type)
+        guard case .closure = result, !isVariadic, type.as(AttributedTypeSyntax.self)?.attributes.has("escaping") != true
+        else { return result }
+        throw refusal(type, "may be kept by the other process", "'@escaping \(type.singleLine)'")
+    }
 
     /// Nil for `Void`, however it is written.
     func readResult(_ type: TypeSyntax) throws(Problem) -> CrossingType? {
@@ -65,19 +73,22 @@ final class TypeReader {
             for element in tuple.elements { parts.append((element.firstName?.text, try read(element.type))) }
             return .tuple(parts)
         case .attributedType(let attributed):
-            return try read(attributed.baseType)
+            guard let function = attributed.baseType.as(FunctionTypeSyntax.self) else {
+                return try read(attributed.baseType)
+            }
+            return .closure(try Method(closure: function, attributed: attributed, in: owner.file, types: self))
         case .identifierType, .memberType:
             return try readNamed(type)
-        case .functionType:
-            throw refusal(
-                type, "is a closure, which can't be sent to another process", "the values that it would need or produce"
-            )
+        case .functionType(let function):
+            return .closure(try Method(closure: function, attributed: nil, in: owner.file, types: self))
         case .someOrAnyType(let opaque) where opaque.constraint.namePath?.last == "AsyncSequence":
             throw refusal(type, "doesn't say which type to make", "AsyncThrowingStream<Element, any Error>")
         case .someOrAnyType(let opaque) where opaque.someOrAnySpecifier.text == "some":
             throw refusal(type, "makes the method generic", "a concrete Codable type")
+        case .someOrAnyType(let existential) where !resolve(existential.constraint.namePath ?? []).isEmpty:
+            return try read(existential.constraint)
         case .someOrAnyType, .compositionType:
-            throw refusal(type, "doesn't say which type to decode", Self.substitutes["Any"]!)
+            throw refusal(type, "doesn't say which type to decode", Self.existentialSubstitute)
         default:
             throw refusal(type, "can't be sent to another process", "a Codable type")
         }
@@ -97,6 +108,11 @@ final class TypeReader {
     private func readWithoutTuples(_ type: TypeSyntax) throws(Problem) -> String {
         let result = try read(type)
         guard !result.needsCarrier else {
+            guard result.references.isEmpty else {
+                throw refusal(
+                    type, "has an object or a closure where only a Codable type can be",
+                    "an array, a tuple, an optional or a dictionary's values")
+            }
             throw refusal(
                 type, "has a \(result.hasStream ? "stream" : "tuple") where only a Codable type can be",
                 "a Codable struct")
@@ -113,11 +129,15 @@ final class TypeReader {
         }
         let candidates = resolve(path)
         guard let found = candidates.first else { return try readUndeclared(type, path: path) }
-        guard !found.isProtocol else {
-            throw refusal(type, "is a protocol, which doesn't say which type to decode", Self.substitutes["Any"]!)
+        guard !found.isProtocol || candidates.allSatisfy(workspace.refinesRemoteObject) else {
+            throw refusal(type, "is a protocol, which doesn't say which type to decode", Self.existentialSubstitute)
         }
         guard workspace.effectiveAccess(of: found) > .private else {
             throw refusal(type, "is private, so generated code can't name it", "an internal or public type")
+        }
+        if found.isProtocol {
+            uses.declared += candidates
+            return .object(name: spelling(of: found), declarations: candidates)
         }
         guard let aliased = found.aliasedType, let inside = scope(of: found, usedAs: type) else {
             return .plain(try spell(type))
@@ -184,8 +204,8 @@ final class TypeReader {
 
     // MARK: Other names for a type
 
-    /// Checks what an alias or a long form stands for. Returns that if it holds a tuple or a stream, which has to be
-    /// carried as one, and otherwise the type as it is written.
+    /// Checks what an alias or a long form stands for. Returns that if it holds something that isn't Codable, which has
+    /// to be carried, and otherwise the type as it is written.
     private func expand(_ type: TypeSyntax, isCertain: Bool = true, to read: () throws(Problem) -> CrossingType)
         throws(Problem) -> CrossingType
     {

@@ -31,11 +31,7 @@ extension CodeWriter {
                 : interface.documentation(adding: "Calls a helper's host. Get one from `current`."))
         let kind = interface.isClassBound ? "final class" : "struct"
         block("\(interface.typePrefix)\(kind) \(name): \(interface.spelling), Swift.Sendable") { code in
-            code.line("/// For Bulkhead's own use.")
-            code.line("\(access)nonisolated let _caller: \(stub).Caller")
-            code.gap()
-            code.line("/// For Bulkhead's own use.")
-            code.block("\(access)nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
+            code.caller(access: access)
             let ways: [(String, [String], String)] = [
                 ("A client of the point's only helper.", [], "identity: nil"),
                 ("A client of the chosen helper.", ["_ identity: Bulkhead.AppExtensionIdentity"], "identity: identity"),
@@ -60,13 +56,37 @@ extension CodeWriter {
                     ],
                     caller: "\(caller).serving(\(host.handlerName)(host, interceptors: hostInterceptors))")
             }
-            for (index, method) in interface.methods.enumerated() {
-                code.gap()
-                code.conditional(method.condition) { $0.clientMethod(method, number: index + 1, access: access) }
-            }
+            code.clientMethods(interface.methods, access: access)
         }
         gap()
         line("nonisolated extension \(name): Bulkhead.InterfaceClient {}")
+    }
+
+    mutating func caller(access: String) {
+        line("/// For Bulkhead's own use.")
+        line("\(access)nonisolated let _caller: \(stub).Caller")
+        gap()
+        line("/// For Bulkhead's own use.")
+        block("\(access)nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
+    }
+
+    mutating func clientMethods(_ methods: [Method], access: String) {
+        for (index, method) in methods.enumerated() {
+            gap()
+            conditional(method.condition) { $0.clientMethod(method, number: index + 1, access: access) }
+        }
+    }
+
+    /// Ends `header` with a closure that writes the method's arguments.
+    mutating func writeArguments(of method: Method, after header: String) {
+        let writes = method.parameters.map { parameter in
+            let isBorrowed = parameter.specifiers.contains("borrowing")
+            return
+                "try _writer.append(\(parameter.valueType.packing(isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)))"
+        }
+        line("\(header) { \(writes.isEmpty ? "_" : "_writer") in")
+        indented { $0.lines(writes) }
+        line("}")
     }
 
     mutating func currentClient(for interface: Interface, point: String) {
@@ -94,13 +114,7 @@ extension CodeWriter {
         let parameters = method.parameters.map { parameter in
             let label = parameter.label?.asDeclaredLabel ?? "_"
             let names = parameter.label == parameter.name ? label : "\(label) \(parameter.name.asDeclaredLabel)"
-            return
-                "\(names): \(parameter.specifiers)\(parameter.type.declaredSpelling)\(parameter.isVariadic ? "..." : "")"
-        }
-        let writes = method.parameters.map { parameter in
-            let isBorrowed = parameter.specifiers.contains("borrowing")
-            return
-                "try _writer.append(\(parameter.valueType.packing(isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)))"
+            return "\(names): \(parameter.declaredType)"
         }
         let selector = method.selector.asLiteral
         let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.declaredSpelling)" } ?? ""
@@ -112,10 +126,7 @@ extension CodeWriter {
         lines(method.documentation + method.attributes)
         block("\(modifiers)func \(method.name.asName)(\(parameters.joined(separator: ", "))) async throws\(returns)") {
             code in
-            code.line(
-                "let _arguments = try self._caller.encode(for: \(selector)) { \(writes.isEmpty ? "_" : "_writer") in")
-            code.indented { $0.lines(writes) }
-            code.line("}")
+            code.writeArguments(of: method, after: "let _arguments = try self._caller.encode(for: \(selector))")
             code.line("let _reply = try await self._caller._call(Self._method\(number), _arguments)")
             guard let result = method.result, !method.neverReturns else {
                 code.line("try self._caller.discard(_reply, of: \(selector))")

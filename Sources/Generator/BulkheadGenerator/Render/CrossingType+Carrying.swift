@@ -1,4 +1,5 @@
-/// Tuples and streams are not Codable, so they cross inside `BulkheadStub.Tuple` and `.Stream`. Other types carry themselves.
+/// Tuples, streams, objects and closures are not Codable, so they cross inside `BulkheadStub.Tuple`, `.Stream` and `.Object`.
+/// Other types carry themselves.
 extension CrossingType {
     /// The type that is encoded.
     var carrier: String {
@@ -9,6 +10,7 @@ extension CrossingType {
         case .array(let element): "[\(element.carrier)]"
         case .dictionary(let key, let value): "[\(key): \(value.carrier)]"
         case .stream(let element): "\(stub).Stream<\(element.carrier)>"
+        case .object, .closure: "\(stub).Object<\(proxyName!)>"
         }
     }
 
@@ -18,6 +20,7 @@ extension CrossingType {
             return
                 "\(carrier)(\(value), writing: { _writer, _item in try _writer.append(\(element.packing("_item"))) })"
         }
+        if proxyName != nil { return "\(carrier)(\(value))" }
         return converting(value, inner: Self.packing) { parts in
             "\(stub).Tuple(\(parts.enumerated().map { $1.type.packing("\(value).\($0)") }.joined(separator: ", ")))"
         }
@@ -29,6 +32,7 @@ extension CrossingType {
             return
                 "\(value).elements(reading: { _reader in let _item = try \(element.reading(from: "_reader")); return \(element.unpacking("_item")) })"
         }
+        if proxyName != nil { return "\(value).value" }
         return converting(value, inner: Self.unpacking) { parts in
             let elements = parts.enumerated().map {
                 ($1.label.map { "\($0): " } ?? "") + $1.type.unpacking("\(value).elements.\($0)")
@@ -46,7 +50,7 @@ extension CrossingType {
     ) -> String {
         guard needsCarrier else { return value }
         switch self {
-        case .plain, .stream: return value
+        case .plain, .stream, .object, .closure: return value
         case .tuple(let parts): return tuple(parts)
         case .optional(let element, _), .array(let element): return "\(value).map({ \(inner(element)("$0")) })"
         case .dictionary(_, let element): return "\(value).mapValues({ \(inner(element)("$0")) })"

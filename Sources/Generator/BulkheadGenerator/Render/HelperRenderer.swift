@@ -3,7 +3,7 @@ internal import BulkheadSyntax
 let interceptors: String = "[any Bulkhead.CallInterceptor]"
 
 extension CodeWriter {
-    mutating func peerHandler(for interface: Interface, hasDefaultIsolation: Bool) {
+    mutating func peerHandler(for interface: Interface, point: String, hasDefaultIsolation: Bool) {
         let (access, name) = (interface.access.prefix, interface.handlerName)
         let implementation = "any \(interface.spelling) & Swift.Sendable"
         lines(
@@ -30,42 +30,57 @@ extension CodeWriter {
             code.gap()
             code.errorTypes(of: interface)
             code.gap()
+            if !interface.proxies.isEmpty {
+                code.line("/// For Bulkhead's own use.")
+                code.line("\(access)nonisolated static var _pointOfObjects: Swift.String? { \(point.asLiteral) }")
+                code.gap()
+            }
             code.line("/// Decodes a call, passes it to the implementation and encodes the result.")
-            if interface.methods.contains(where: \.isDeprecated) {
-                // Only a deprecated function can call one without a warning.
-                code.line("@available(*, deprecated, message: \"it serves deprecated methods\")")
-            }
-            // Its arguments and results may then be types that can't leave the main actor.
-            if interface.isOnMainActor { code.line("@_Concurrency.MainActor") }
-            // Where it is sure to have no isolation, it stays on its caller's executor, which saves a hop.
-            let isNonisolated = !interface.isOnMainActor && (interface.isNonisolated || !hasDefaultIsolation)
-            let modifiers = access + (isNonisolated ? "nonisolated(nonsending) " : "")
-            code.block("\(modifiers)func handle(_ call: \(stub).Call) async throws -> Bulkhead.CallResult") { code in
-                // One function with every method's suspension points would take minutes to compile. These closures
-                // capture nothing, so choosing one allocates nothing.
-                code.line(
-                    "let body: nonisolated(nonsending) (\(implementation), \(stub).Call) async throws -> Bulkhead.CallResult"
-                )
-                code.line("switch call._method {")
-                let namesakes = Dictionary(grouping: interface.methods, by: \.selector).mapValues { methods in
-                    methods.map { (signature: $0.signature, condition: $0.condition) }
-                }
-                for method in interface.methods {
-                    code.conditional(method.condition) { $0.dispatch(method, among: namesakes[method.selector] ?? []) }
-                }
-                code.line("default:")
-                code.indented {
-                    $0.line("body = { _, call in throw call.unknownMethod(in: \(interface.name.asLiteral)) }")
-                }
-                code.line("}")
-                code.lines([
-                    "if let isolation { return try await call.run({ [body] in try await body(implementation, call) }, on: isolation) }",
-                    "try call.begin()", "return try await body(implementation, call)",
-                ])
-            }
+            code.serving(
+                interface, access: access, function: "func handle(_ call: \(stub).Call)",
+                hasDefaultIsolation: hasDefaultIsolation
+            ) { $0.dispatch(interface, to: implementation) }
         }
         gap()
         line("nonisolated extension \(name): Bulkhead.InterfaceHandler {}")
+    }
+
+    /// Declares the function that serves an interface's calls, with the isolation that its types need.
+    mutating func serving(
+        _ interface: Interface, access: String, function: String, hasDefaultIsolation: Bool,
+        body: (inout CodeWriter) -> Void
+    ) {
+        if interface.methods.contains(where: \.isDeprecated) {
+            // Only a deprecated function can call one without a warning.
+            line("@available(*, deprecated, message: \"it serves deprecated methods\")")
+        }
+        // Its arguments and results may then be types that can't leave the main actor.
+        if interface.isOnMainActor { line("@_Concurrency.MainActor") }
+        // Where it is sure to have no isolation, it stays on its caller's executor, which saves a hop.
+        let isNonisolated = !interface.isOnMainActor && (interface.isNonisolated || !hasDefaultIsolation)
+        let modifiers = access + (isNonisolated ? "nonisolated(nonsending) " : "")
+        block("\(modifiers)\(function) async throws -> Bulkhead.CallResult", body)
+    }
+
+    /// Serves `call` with `implementation`, whose actor is `isolation`.
+    mutating func dispatch(_ interface: Interface, to implementation: String) {
+        // One function with every method's suspension points would take minutes to compile. These closures capture
+        // nothing, so choosing one allocates nothing.
+        line("let body: nonisolated(nonsending) (\(implementation), \(stub).Call) async throws -> Bulkhead.CallResult")
+        line("switch call._method {")
+        let namesakes = Dictionary(grouping: interface.methods, by: \.selector).mapValues { methods in
+            methods.map { (signature: $0.signature, condition: $0.condition) }
+        }
+        for method in interface.methods {
+            conditional(method.condition) { $0.dispatch(method, among: namesakes[method.selector] ?? []) }
+        }
+        line("default:")
+        indented { $0.line("body = { _, call in throw call.unknownMethod(in: \(interface.name.asLiteral)) }") }
+        line("}")
+        lines([
+            "if let isolation { return try await call.run({ [body] in try await body(implementation, call) }, on: isolation) }",
+            "try call.begin()", "return try await body(implementation, call)",
+        ])
     }
 
     mutating func extensionProtocol(for interface: Interface, point: String) {
@@ -87,10 +102,10 @@ extension CodeWriter {
     }
 
     /// `isOwn` says whether a file is one of the target's. Pointing at another's could clash with a file of the same name.
-    mutating func codableChecks(for interface: Interface, isOwn: (_ path: String) -> Bool) {
+    mutating func codableChecks(for methods: [Method], named name: String, isOwn: (_ path: String) -> Bool) {
         var seen: Set<[String?]> = []
         var checks: [(Method, String)] = []
-        for method in interface.methods where isOwn(method.location.path) {
+        for method in methods where isOwn(method.location.path) {
             var types: [String] = method.parameters.map(\.type.carrier)
             if let result = method.result { types.append(result.carrier) }
             for type in types where !KnownTypes.swift.contains(type) {
@@ -100,8 +115,8 @@ extension CodeWriter {
         guard !checks.isEmpty else { return }
         defer { gap() }
         line("// Has the compiler report a type that is not Codable at the line that uses it.")
-        if interface.methods.contains(where: \.isDeprecated) { line("@available(*, deprecated)") }
-        block("private func \(("_check" + interface.name + "Types").asName)()") { code in
+        if methods.contains(where: \.isDeprecated) { line("@available(*, deprecated)") }
+        block("private func \(("_check" + name + "Types").asName)()") { code in
             for (method, type) in checks {
                 code.conditional(method.condition) { code in
                     code.attributed(to: method.location) { $0.line("\(stub).mustBeCodable((\(type)).self)") }
@@ -131,46 +146,47 @@ extension CodeWriter {
         line(
             "case \(method.selector.asLiteral)\(isOverloaded ? " where call.signature == \(method.signature.asLiteral)" : ""):"
         )
-        indented { $0.body(of: method, isOverloaded: isOverloaded) }
-    }
-
-    private mutating func body(of method: Method, isOverloaded: Bool) {
-        line("body = { implementation, call in")
-        defer { line("}") }
         indented { code in
-            if !method.parameters.isEmpty { code.line("var arguments = call.arguments()") }
-            for (index, parameter) in method.parameters.enumerated() {
-                code.line(
-                    "let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next { try \(parameter.valueType.reading(from: "$0")) }"
-                )
-            }
-            if !method.parameters.isEmpty { code.line("try arguments.finish()") }
-            let invocation = "try await " + code.invocation(of: method)
-            guard let result = method.result else {
-                code.line(isOverloaded ? "let _: Swift.Void = \(invocation)" : invocation)
-                return code.line("return call.reply()")
-            }
-            if method.neverReturns { return code.line(invocation) }
-            code.line("let result: \(result.spelling) = \(invocation)")
-            code.line("return try call.reply { _writer in try _writer.append(\(result.packing("result"))) }")
+            code.line("body = { implementation, call in")
+            code.indented { $0.answer(method, isOverloaded: isOverloaded) }
+            code.line("}")
         }
     }
 
+    /// Decodes the arguments of `call`, passes them to `implementation` and returns the reply.
+    mutating func answer(_ method: Method, isOverloaded: Bool) {
+        if !method.parameters.isEmpty { line("var arguments = call.arguments()") }
+        for (index, parameter) in method.parameters.enumerated() {
+            line(
+                "let argument\(index + 1): \(parameter.valueType.carrier) = try arguments.next { try \(parameter.valueType.reading(from: "$0")) }"
+            )
+        }
+        if !method.parameters.isEmpty { line("try arguments.finish()") }
+        let invocation = "try await " + invocation(of: method)
+        guard let result = method.result else {
+            line(isOverloaded ? "let _: Swift.Void = \(invocation)" : invocation)
+            return line("return call.reply()")
+        }
+        if method.neverReturns { return line(invocation) }
+        line("let result: \(result.spelling) = \(invocation)")
+        line("return try call.reply { _writer in try _writer.append(\(result.packing("result"))) }")
+    }
+
     /// Writes any lines that the call needs first, and returns the call.
-    private mutating func invocation(of method: Method) -> String {
+    mutating func invocation(of method: Method) -> String {
         let values = method.parameters.enumerated().map { $1.valueType.unpacking("argument\($0 + 1)") }
-        let callee = "implementation.\(method.name.asMemberName)"
+        let callee = method.kind == .method ? "implementation.\(method.name.asMemberName)" : "implementation"
         guard method.parameters.contains(where: \.isVariadic) else {
             let arguments = zip(method.parameters, values).map { ($0.label.map { "\($0.asLabel): " } ?? "") + $1 }
             return "\(callee)(\(arguments.joined(separator: ", ")))"
         }
         // Swift can't spread an array over a variadic parameter, but that is how it passes one.
         func type(_ spell: (Method.Parameter) -> String) -> String {
-            "(\(method.parameters.map { $0.specifiers + spell($0) }.joined(separator: ", "))) async throws -> \(method.result?.spelling ?? "Swift.Void")"
+            "(\(method.parameters.map(spell).joined(separator: ", "))) async throws -> \(method.result?.spelling ?? "Swift.Void")"
         }
         let labels = method.parameters.map { "\($0.label?.asLabel ?? "_"):" }.joined()
-        line("let variadic: \(type { $0.type.spelling + ($0.isVariadic ? "..." : "") }) = \(callee)(\(labels))")
-        line("let method = Swift.unsafeBitCast(variadic, to: (\(type { $0.valueType.spelling })).self)")
+        line("let variadic: \(type { $0.declaring($0.type.spelling) }) = \(callee)(\(labels))")
+        line("let method = Swift.unsafeBitCast(variadic, to: (\(type { $0.isVariadic ? $0.specifiers + $0.valueType.spelling : $0.declaring($0.type.spelling) })).self)")
         return "method(\(values.joined(separator: ", ")))"
     }
 }

@@ -24,6 +24,12 @@ struct Condition: Hashable {
         Condition(terms: left.terms + right.terms.filter { !left.terms.contains($0) })
     }
 
+    /// The condition that at least one of these holds.
+    static func any(of conditions: [Condition]) -> Condition {
+        guard conditions.count > 1 else { return conditions[0] }
+        return Condition(terms: [Term(text: conditions.map { "(\($0.text ?? "true"))" }.joined(separator: " || "))])
+    }
+
     /// What remains to be checked where `outer` is known to hold.
     func given(_ outer: Condition) -> Condition { Condition(terms: terms.filter { !outer.terms.contains($0) }) }
 

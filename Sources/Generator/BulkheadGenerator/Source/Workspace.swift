@@ -111,6 +111,12 @@ final class Workspace {
         return found
     }
 
+    /// Whether it is a protocol that inherits Bulkhead's `RemoteObject`, and not another of that name.
+    func refinesRemoteObject(_ type: TypeDeclaration) -> Bool {
+        type.isProtocol && conformances(of: type).contains { $0.name == "RemoteObject" }
+            && resolve(["RemoteObject"], in: type.scope, file: type.file, of: module(of: type)).isEmpty
+    }
+
     /// The type and those around it, outermost first.
     func nesting(of type: TypeDeclaration) -> [TypeDeclaration] {
         guard !type.scope.isEmpty, let outer = resolve(type.scope, in: [], file: type.file, of: module(of: type)).first

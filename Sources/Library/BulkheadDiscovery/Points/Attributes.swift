@@ -131,11 +131,20 @@ extension AppExtensionPoint {
             /// helper.
             public static let shared: Kind = Kind()
             /// Each client has a separate helper, which ends when the client and all of its copies have been released.
+            ///
+            /// The processes are capped at as many as the host's limit on open files leaves room for.
             public static let perClient: Kind = Kind()
             /// Each call runs in a fresh process.
             ///
             /// At most one process runs for each CPU core, or two on a machine with a single core.
             public static let perCall: Kind = Kind()
+
+            /// Each client has a separate helper, and at most `processes` of them run at once.
+            ///
+            /// At the cap, a call that needs a new helper waits for another to end. Up to `queue` calls wait, and further
+            /// calls fail with the code `overloaded`. If `processes` is nil, the cap is a fifth of what the host's limit
+            /// on open files has beyond 64.
+            public static func perClient(processes: Int? = nil, queue: Int = 1024) -> Kind { Kind() }
 
             /// Each call runs in a fresh process, and at most `processes` of them run at once.
             ///

@@ -23,18 +23,23 @@ enum ClaimPurpose {
 /// The processes of one extension, whatever its lifecycle. It does what `SupplyState` decides.
 ///
 /// In a pool, and under `.perCall`, a process takes one call at a time and the processes are capped. Otherwise each owner
-/// has one process, which takes any number of calls and is replaced by the first call after it has gone.
+/// has one process, which takes any number of calls and is replaced by the first call after it has gone. Under
+/// `.perClient` those are capped too.
 final class HelperSupply: Sendable {
     /// How long a pool's helper has to finish a call or a stream that its caller has given up.
     private static let settlingTime: Duration = .seconds(1)
     /// A spare is started when a call ends, or this long after it began, so that a quick call has the cores to itself.
     private static let spareDelay: Duration = .milliseconds(2)
+    /// What a helper takes of its host's descriptors, and what the default cap of `.perClient` leaves for other uses.
+    private static let descriptorsPerHelper: Int = 5
+    private static let spareDescriptors: Int = 64
 
     let point: PointRecord
     let registry: HelperRegistry
     let everyone: HelperOwner
     private let pool: Pool?
     private let usualCapacity: Int
+    private let queueLimit: Int
     private let state: Lock<SupplyState>
 
     init(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
@@ -42,8 +47,16 @@ final class HelperSupply: Sendable {
         self.registry = registry
         everyone = HelperOwner(identity)
         pool = point.policy.pool
-        usualCapacity = pool.map { $0.size ?? max(CurrentProcess.usableCores, 2) } ?? .max
-        state = Lock(SupplyState(queueLimit: pool?.queue))
+        let cap = pool ?? point.policy.clientCap ?? Pool()
+        usualCapacity =
+            switch point.policy.lifecycle {
+            case .perHost, .shared: .max
+            case .perCall, .pool: cap.size ?? max(CurrentProcess.usableCores, 2)
+            case .perClient:
+                cap.size ?? max((DescriptorTable().limit - Self.spareDescriptors) / Self.descriptorsPerHelper, 8)
+            }
+        queueLimit = cap.queue
+        state = Lock(SupplyState(isPool: pool != nil, queueLimit: cap.queue))
     }
 
     func hasProcess(for owner: HelperOwner) -> Bool { state.withLock { $0.hasProcess(for: owner) } }
@@ -81,15 +94,20 @@ final class HelperSupply: Sendable {
     {
         _ = try EventLoop.forLaunching()
         let request = SupplyState.Request(
-            owner: owner, isNested: call?.parentCall != nil, staysUntilIdle: purpose != .hold)
+            owner: owner, isNested: call?.parentCall != nil, hasDeadline: call != nil,
+            staysUntilIdle: purpose != .hold)
         guard let capacity = update({ $0.enqueue(request) ? nil : $0.capacity }) else { return request }
+        guard let call else {
+            throw BulkheadError(
+                code: .overloaded, message: "All \(capacity) helpers that there may be belong to other clients.")
+        }
         let reason =
             request.isNested
             ? "It was made from a callback, so waiting could deadlock."
-            : "The queue of \(pool?.queue ?? 0) calls is full."
+            : "The queue of \(queueLimit) calls is full."
         throw BulkheadError(
             code: .overloaded,
-            message: "No helper is free for '\(call?.method ?? "")', of the \(capacity) that there may be. \(reason)")
+            message: "No helper is free for '\(call.method)', of the \(capacity) that there may be. \(reason)")
     }
 
     /// Ends a claim, once its call and the streams of its result have ended.

@@ -5,6 +5,8 @@ struct SupplyState {
     struct Request {
         let owner: HelperOwner
         let isNested: Bool
+        /// False if nothing would end its wait for a place.
+        let hasDeadline: Bool
         let staysUntilIdle: Bool
         /// It gets nil if its caller gives up first.
         let grant: Promise<RunningHelper?> = Promise()
@@ -23,8 +25,9 @@ struct SupplyState {
     var wantsSpare: Bool = false
     /// False from when the host stops its helpers until its next call.
     var allowsSpares: Bool = true
-    /// Nil unless each process takes one call at a time, as in a pool.
-    private let queueLimit: Int?
+    /// Whether each process takes one call at a time. Otherwise each owner has one process, for all its calls.
+    private let isPool: Bool
+    private let queueLimit: Int
     private var processes: Int = 0
     private var claims: Int = 0
     /// The helpers that can take a call, whether or not they have started yet.
@@ -33,9 +36,13 @@ struct SupplyState {
     /// An idle helper that is being ended, to make room for another owner's.
     private var evicted: ObjectIdentifier?
 
-    init(queueLimit: Int?) { self.queueLimit = queueLimit }
+    init(isPool: Bool, queueLimit: Int) {
+        self.isPool = isPool
+        self.queueLimit = queueLimit
+    }
 
-    private var isPool: Bool { queueLimit != nil }
+    /// The places that won't come free until a call ends or a client goes.
+    private var placesTaken: Int { isPool ? claims : available.count }
 
     func hasProcess(for owner: HelperOwner) -> Bool {
         isPool ? processes > 0 : available.contains { $0.owner === owner && $0.acceptsCalls }
@@ -44,8 +51,10 @@ struct SupplyState {
     /// Returns false if the call must fail. A nested one may be what the others are waiting for, so it goes first, and
     /// only if a place is bound to come free without any of them finishing.
     mutating func enqueue(_ request: Request) -> Bool {
-        let ahead = request.isNested ? queue.prefix(while: \.isNested).count : queue.count
-        guard claims + ahead - (request.isNested ? 0 : queueLimit ?? 0) < capacity else { return false }
+        let needsPlace = isPool || !available.contains { $0.owner === request.owner }
+        let ahead = !needsPlace ? 0 : request.isNested ? queue.prefix(while: \.isNested).count : queue.count
+        let mayWait = request.hasDeadline && !request.isNested
+        guard !needsPlace || placesTaken + ahead - (mayWait ? queueLimit : 0) < capacity else { return false }
         queue.insert(request, at: ahead)
         allowsSpares = true
         return true
@@ -79,10 +88,10 @@ struct SupplyState {
             available.append(helper)
             effects.append(.launch(helper))
         }
-        while !available.isEmpty, claims + available.count > capacity {
+        while isPool, !available.isEmpty, claims + available.count > capacity {
             effects.append(.dismiss(available.removeFirst(), "was not needed in a smaller pool"))
         }
-        while let next = queue.first, claims < capacity {
+        while let next = queue.first, !isPool || claims < capacity {
             // The last to be used goes first, so that those which aren't needed become idle and stop.
             if let index = available.lastIndex(where: { $0.owner === next.owner }) {
                 let isClaimed = available[index].claim(staysUntilIdle: next.staysUntilIdle)
@@ -93,8 +102,10 @@ struct SupplyState {
                 if isPool || !isClaimed { available.remove(at: index) }
             } else if processes < capacity {
                 addProcess(for: next.owner)
+                // The owner's other calls need no place now, so they don't wait behind calls that do.
+                if !isPool { queue = queue.filter { $0.owner === next.owner } + queue.filter { $0.owner !== next.owner } }
             } else {
-                guard evicted == nil, let idle = available.first else { break }
+                guard isPool, evicted == nil, let idle = available.first else { break }
                 evicted = ObjectIdentifier(idle)
                 effects.append(.dismiss(available.removeFirst(), "made way for another client's"))
             }

@@ -73,6 +73,8 @@ struct ArgumentConverter {
             return DynamicValue(streaming: items)
         case (.stream, _):
             throw UsageError("'\(place)' must be a JSON array of the stream's items")
+        case (.object, _), (.closure, _):
+            throw UsageError("'\(place)' is an object or a closure, which JSON can't stand for")
         case (.named, _):
             if let name = type.attachmentName {
                 return try AttachedValue.converting(value, to: name, among: files, at: place)

@@ -25,6 +25,11 @@ struct Request {
 
         var (fits, mistakes): ([Request], [String]) = ([], [])
         for (point, method) in named {
+            if let refusal = method.objectRefusal {
+                guard named.count > 1 else { throw UsageError(refusal) }
+                mistakes.append(refusal)
+                continue
+            }
             do {
                 var converter = ArgumentConverter(types: types.filter { $0.point == point })
                 let values = try converter.convert(arguments, for: method)
@@ -54,6 +59,11 @@ struct Request {
 
 extension InterfaceRecord.Method {
     var baseName: String { String(name.prefix { $0 != "(" }) }
+
+    /// Why only a Swift program can call it, if it passes an object or a closure.
+    var objectRefusal: String? {
+        passedObject.map { "'\(name)' passes '\($0)', and JSON can't stand for an object or a closure." }
+    }
 
     /// Much as the source has it.
     var declaration: String {

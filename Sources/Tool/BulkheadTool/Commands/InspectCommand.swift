@@ -98,15 +98,21 @@ enum InspectCommand: Command {
         return switch policy.lifecycle {
         case .perHost: "one helper for each host"
         case .shared: "shared"
-        case .perClient: "one helper for each client"
+        case .perClient:
+            "one helper for each client"
+                + (policy.clientCap.map { "\($0.size.map { ", \($0) at once" } ?? ""), \($0.queue) calls waiting" } ?? "")
         case .perCall: "one helper for each call, \(size)"
         case .pool: "a pool, \(size)" + (policy.pool?.callsPerHelper.map { ", replaced after \($0) calls" } ?? "")
         }
     }
 
     private static func rows(for interface: InterfaceRecord) -> [[String]] {
-        [[interface.isHosts ? "Host interface" : "Interface", interface.name]]
-            + interface.methods.map { ["", $0.declaration + ($0.condition.map { "  #if \($0)" } ?? "")] }
+        func rows(_ title: String, _ interface: InterfaceRecord) -> [[String]] {
+            [[title, interface.name]]
+                + interface.methods.map { ["", $0.declaration + ($0.condition.map { "  #if \($0)" } ?? "")] }
+        }
+        return rows(interface.isHosts ? "Host interface" : "Interface", interface)
+            + (interface.objects ?? []).flatMap { rows("Object", $0) }
             + (interface.errors.isEmpty ? [] : [["Errors", interface.errors.joined(separator: ", ")]])
     }
 }

@@ -15,7 +15,7 @@ struct InterfaceComparison {
     /// time would tell one from another.
     private static let fixed: Set<String> = Set(
         ["", "8", "16", "32", "128"].flatMap { ["Int" + $0, "UInt" + $0] } + [
-            "Bool", "String", "Double", "Float", "Float16", "Data", "Date", "URL", "UUID", "Decimal", "Duration",
+            "Void", "Bool", "String", "Double", "Float", "Float16", "Data", "Date", "URL", "UUID", "Decimal", "Duration",
             "DateInterval", "DateComponents", "URLComponents", "PersonNameComponents", "TimeZone", "Locale", "Calendar",
             "Range", "ClosedRange", "PartialRangeFrom", "PartialRangeUpTo", "PartialRangeThrough", "Measurement",
             "CGPoint", "CGSize", "CGRect", "IndexPath", "SharedFile", "SharedBuffer", "XPCEndpoint",
@@ -27,21 +27,31 @@ struct InterfaceComparison {
     private(set) var unseen: Set<String> = []
     private var compared: Set<[String]> = []
     private var depth: Int = 0
+    private let oldTypes: [String: [MessageTypeRecord]]
+    private let newTypes: [String: [MessageTypeRecord]]
+    private let oldObjects: [InterfaceRecord]
+    private let newObjects: [InterfaceRecord]
 
     init(point: String, old: Build, new: Build) {
+        oldTypes = Dictionary(grouping: old.messageTypes.filter { $0.point == point }, by: \.name)
+        newTypes = Dictionary(grouping: new.messageTypes.filter { $0.point == point }, by: \.name)
+        oldObjects = old.interfaces.filter { $0.point == point }.flatMap { $0.objects ?? [] }
+        newObjects = new.interfaces.filter { $0.point == point }.flatMap { $0.objects ?? [] }
         for before in old.interfaces where before.point == point {
             guard let after = new.interfaces.first(where: { $0.point == point && $0.isHosts == before.isHosts }) else {
                 breaks.append("\(before.name) has been removed")
                 continue
             }
-            func scope(of interface: InterfaceRecord, in build: Build) -> (String?) -> ScopedType {
-                let records = Dictionary(grouping: build.messageTypes.filter { $0.point == point }, by: \.name)
-                return { ScopedType($0 ?? "", among: records, inside: interface.name) }
-            }
-            let sides = Sides(old: scope(of: before, in: old), new: scope(of: after, in: new))
+            let sides = sides(inside: before, after)
             compareMethods(before, after, sides)
             compareErrors(before, after, sides)
         }
+    }
+
+    private func sides(inside before: InterfaceRecord, _ after: InterfaceRecord) -> Sides {
+        Sides(
+            old: { [oldTypes] in ScopedType($0 ?? "", among: oldTypes, inside: before.name) },
+            new: { [newTypes] in ScopedType($0 ?? "", among: newTypes, inside: after.name) })
     }
 
     private mutating func compareMethods(_ before: InterfaceRecord, _ after: InterfaceRecord, _ sides: Sides) {
@@ -125,6 +135,11 @@ struct InterfaceComparison {
         case (.tuple(let first, let oldLabels), .tuple(let second, let newLabels)):
             return Self.moved(from: oldLabels, to: newLabels) == nil
                 && agree(first.map(old.beside), second.map(new.beside))
+        case (.object(let first), .object(let second)):
+            return agreeAsObjects(first, second)
+        case (.closure(let first, let oldResult, let wasOneWay), .closure(let second, let newResult, let isOneWay)):
+            return wasOneWay == isOneWay
+                && agree((first + [oldResult]).map(old.beside), (second + [newResult]).map(new.beside))
         case (.named, .named):
             return agreeByName(old, new)
         default:
@@ -134,6 +149,20 @@ struct InterfaceComparison {
 
     private mutating func agree(_ first: [ScopedType], _ second: [ScopedType]) -> Bool {
         first.count == second.count && !zip(first, second).map { agree($0, $1) }.contains(false)
+    }
+
+    /// A protocol's name doesn't travel, so it may change, unless the new name was another protocol's.
+    private mutating func agreeAsObjects(_ first: String, _ second: String) -> Bool {
+        func record(_ name: String, in objects: [InterfaceRecord]) -> InterfaceRecord? {
+            objects.first { $0.name == name } ?? objects.first { name.hasSuffix("." + $0.name) }
+        }
+        guard let before = record(first, in: oldObjects), let after = record(second, in: newObjects),
+            before.name == after.name || record(after.name, in: oldObjects) == nil
+        else { return false }
+        if compared.insert([before.name, after.name]).inserted {
+            compareMethods(before, after, sides(inside: before, after))
+        }
+        return true
     }
 
     private mutating func agreeByName(_ old: ScopedType, _ new: ScopedType) -> Bool {

@@ -6,6 +6,10 @@ indirect enum SpelledType: Equatable {
     case dictionary(SpelledType, SpelledType)
     case tuple([SpelledType], labels: [String?])
     case stream(SpelledType)
+    /// `any` of the protocol with this name.
+    case object(String)
+    /// The result of one that returns nothing is named `Void`.
+    case closure([SpelledType], result: SpelledType, isOneWay: Bool)
     case named(String)
 
     private static let modules: [String] = [
@@ -19,7 +23,10 @@ indirect enum SpelledType: Equatable {
 
     /// With `keepingModules`, `Foundation.Data` stays apart from a `Data` of the user's.
     init(_ spelling: some StringProtocol, keepingModules: Bool = false) {
-        self.init(Substring(spelling.filter { $0 != " " && $0 != "`" }), keepingModules: keepingModules, depth: 0)
+        // What depends on a space, or has a bracket that isn't one, becomes a single character first.
+        let marked = String(spelling).replacing(" async throws ->", with: "⇒").replacing(" ->", with: "→")
+            .replacing(#/(^|[ (\[<])any /#) { "\($0.1)∃" }
+        self.init(Substring(marked.filter { $0 != " " && $0 != "`" }), keepingModules: keepingModules, depth: 0)
     }
 
     private init(_ whole: Substring, keepingModules: Bool, depth: Int) {
@@ -27,8 +34,14 @@ indirect enum SpelledType: Equatable {
         func part(_ text: Substring) -> SpelledType { .init(text, keepingModules: keepingModules, depth: depth + 1) }
         let (name, inside) = (text.prefix { $0 != "<" }, text.drop { !"<[(".contains($0) }.dropFirst().dropLast())
         let (parts, sides) = (Self.split(inside, at: ","), Self.split(inside, at: ":"))
+        let arrowSides = Self.split(text, at: "⇒", "→")
         switch (text.first, text.last) {
         case _ where depth > 64: self = .named(String(text))
+        case ("(", _) where arrowSides.count > 1:
+            let rest = text[arrowSides[0].endIndex...]
+            let parameters = Self.split(arrowSides[0].dropFirst().dropLast(), at: ",").map(part)
+            self = .closure(parameters, result: part(rest.dropFirst()), isOneWay: rest.first == "→")
+        case ("∃", _): self = .object(String(text.dropFirst()))
         case (_, "?"), (_, "!"): self = .optional(part(text.dropLast()))
         case ("[", "]"): self = sides.count == 2 ? .dictionary(part(sides[0]), part(sides[1])) : .list(part(inside))
         case ("(", ")"):
@@ -47,11 +60,11 @@ indirect enum SpelledType: Equatable {
     }
 
     /// At each separator that is inside no brackets.
-    private static func split(_ text: Substring, at separator: Character) -> [Substring] {
+    private static func split(_ text: Substring, at separators: Character...) -> [Substring] {
         var depth = 0
         return text.split { character in
             depth += "<[(".contains(character) ? 1 : ">])".contains(character) ? -1 : 0
-            return depth == 0 && character == separator
+            return depth == 0 && separators.contains(character)
         }
     }
 

@@ -33,7 +33,7 @@ enum VarlinkForm {
             self =
                 ["String", "Int"].contains(type.beside(key).resolved.standardName)
                 ? .map(type.beside(element)) : .foreign
-        case .tuple: self = .foreign
+        case .tuple, .object, .closure: self = .foreign
         case .named: self = Self.named(type)
         }
     }

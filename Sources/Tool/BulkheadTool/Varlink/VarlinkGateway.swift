@@ -139,6 +139,7 @@ struct VarlinkGateway: Sendable {
         guard !call.flags.contains("upgrade"), !method.record.hasEndpoint else {
             throw Refusal.standard("MethodNotImplemented", ["method": call.method])
         }
+        if let refusal = method.record.objectRefusal { throw BulkheadError(code: .encodingFailed, message: refusal) }
         let type = interface.type(method.record.result).resolved
         if case .stream = type.form, !call.flags.contains("more") || call.flags.contains("oneway") {
             throw Refusal.standard("ExpectedMore")

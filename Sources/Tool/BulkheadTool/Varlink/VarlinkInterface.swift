@@ -96,6 +96,7 @@ struct VarlinkInterface: Sendable {
         } else if method.record.result != nil {
             output = "result: " + spell(result)
         }
+        if let refusal = method.record.objectRefusal { note = Self.comment("It can't be called here. " + refusal) }
         return Self.comment(method.record.documentation) + note
             + "method \(method.name)(\(inputs.joined(separator: ", "))) -> (\(output))"
     }

@@ -1,24 +1,24 @@
 import Glibc
 
 /// The same lengths of time as the peers' harness.
-let warmUpMicroseconds: Double = 100e3
-let measureMicroseconds: Double = 500e3
+public let warmUpMicroseconds: Double = 100e3
+public let measureMicroseconds: Double = 500e3
 
-func microseconds(on clock: clockid_t = CLOCK_MONOTONIC) -> Double {
+public func microseconds(on clock: clockid_t = CLOCK_MONOTONIC) -> Double {
     var time = timespec()
     precondition(clock_gettime(clock, &time) == 0)
     return Double(time.tv_sec) * 1e6 + Double(time.tv_nsec) / 1e3
 }
 
 /// User and system time of this process and of the helper.
-func processorMicroseconds(withHelper helper: pid_t) -> Double {
+public func processorMicroseconds(withHelper helper: pid_t) -> Double {
     var clock = clockid_t()
     precondition(clock_getcpuclockid(helper, &clock) == 0)
     return microseconds(on: CLOCK_PROCESS_CPUTIME_ID) + microseconds(on: clock)
 }
 
 /// Times `call` again and again, running `after` untimed, and returns the times.
-func sample(
+public func sample(
     for duration: Double, after: (() async throws -> Void)? = nil, _ call: () async throws -> Void
 ) async throws -> [Double] {
     var samples: [Double] = []
@@ -37,15 +37,15 @@ func sample(
     return samples
 }
 
-func percentile(_ percent: Int, of samples: [Double]) -> Double {
+public func percentile(_ percent: Int, of samples: [Double]) -> Double {
     samples.sorted()[(samples.count * percent + 99) / 100 - 1]
 }
 
-func median(after: (() async throws -> Void)? = nil, _ call: () async throws -> Void) async throws -> Double {
+public func median(after: (() async throws -> Void)? = nil, _ call: () async throws -> Void) async throws -> Double {
     _ = try await sample(for: warmUpMicroseconds, after: after, call)
     return percentile(50, of: try await sample(for: measureMicroseconds, after: after, call))
 }
 
-func report(_ name: String, _ value: Double, unit: String = "us", peer: String = "bulkhead") {
+public func report(_ name: String, _ value: Double, unit: String = "us", peer: String = "bulkhead") {
     print(#"{"peer":"\#(peer)","case":"\#(name)","value":\#((value * 100).rounded() / 100),"unit":"\#(unit)"}"#)
 }
