@@ -22,7 +22,8 @@ bulkhead_packages=(libseccomp-dev libsystemd-dev pkg-config)
 # What building and running the tests needs.
 # shellcheck disable=SC2034
 test_packages=(
-    "${bulkhead_packages[@]}" libpng-dev libarchive-{dev,tools} libprotobuf-c-dev protobuf-compiler binutils util-linux
+    "${bulkhead_packages[@]}" libpng-dev libarchive-{dev,tools} libpoppler-glib-dev libprotobuf-c-dev protobuf-compiler
+    binutils util-linux
     libcurl4-openssl-dev libsodium23 libssl-dev libsqlite3-dev zlib1g-dev openssl ca-certificates socat systemd man-db zsh fish
 )
 
@@ -50,6 +51,7 @@ has_package() {
         zlib1g-dev) pkg-config --exists zlib ;;
         libpng-dev) pkg-config --exists libpng ;;
         libarchive-dev) pkg-config --exists libarchive ;;
+        libpoppler-glib-dev) pkg-config --exists poppler-glib ;;
         libcmark-dev) pkg-config --exists libcmark ;;
         libvips-dev) pkg-config --exists vips ;;
         libreoffice-writer) command -v lowriter ;;

@@ -15,7 +15,7 @@ class Body(_message.Message):
     def __init__(self, names: _Optional[_Iterable[bytes]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class Envelope(_message.Message):
-    __slots__ = ["blocking", "call", "callee", "caller", "closing", "credit_bytes", "credit_items", "deadline", "descriptors", "error_type", "failed", "failure", "kind", "max_descriptors", "max_message_bytes", "max_nesting", "max_sessions", "metadata", "method", "of_reply", "oldest_version", "one_way", "parent", "session", "signature", "stream", "streams", "takes_mailboxes", "text", "version", "window_bytes", "window_calls", "window_descriptors"]
+    __slots__ = ["blocking", "call", "callee", "caller", "closing", "credit_bytes", "credit_items", "deadline", "descriptors", "error_type", "failed", "failure", "first_object", "kind", "max_descriptors", "max_message_bytes", "max_nesting", "max_objects", "max_sessions", "metadata", "method", "object_numbers", "objects", "of_reply", "oldest_version", "one_way", "parent", "session", "signature", "stream", "streams", "takes_mailboxes", "text", "version", "window_bytes", "window_calls", "window_descriptors"]
     class Failure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -41,6 +41,7 @@ class Envelope(_message.Message):
     FAILED_FIELD_NUMBER: _ClassVar[int]
     FAILURE: Envelope.Kind
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    FIRST_OBJECT_FIELD_NUMBER: _ClassVar[int]
     GOODBYE: Envelope.Kind
     HELLO: Envelope.Kind
     ITEM: Envelope.Kind
@@ -49,18 +50,25 @@ class Envelope(_message.Message):
     MAX_DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_NESTING_FIELD_NUMBER: _ClassVar[int]
+    MAX_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     MAX_SESSIONS_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
+    OBJECTS_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     OF_REPLY_FIELD_NUMBER: _ClassVar[int]
     OLDEST_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ONE_WAY: Envelope.Kind
     ONE_WAY_FIELD_NUMBER: _ClassVar[int]
+    ONE_WAY_RAN: Envelope.Kind
     OPEN: Envelope.Kind
     OVERLOADED: Envelope.Failure
     PARENT_FIELD_NUMBER: _ClassVar[int]
+    RELEASE: Envelope.Kind
     REPLY: Envelope.Kind
     REPLY_OVERLOADED: Envelope.Failure
     REPLY_TOO_LARGE: Envelope.Failure
+    RETURNING: Envelope.Kind
     SESSION_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     STOP: Envelope.Kind
@@ -89,13 +97,17 @@ class Envelope(_message.Message):
     error_type: bytes
     failed: bool
     failure: Envelope.Failure
+    first_object: int
     kind: Envelope.Kind
     max_descriptors: int
     max_message_bytes: int
     max_nesting: int
+    max_objects: int
     max_sessions: int
     metadata: _containers.RepeatedScalarFieldContainer[bytes]
     method: bytes
+    object_numbers: _containers.RepeatedScalarFieldContainer[int]
+    objects: int
     of_reply: bool
     oldest_version: int
     one_way: bool
@@ -110,7 +122,7 @@ class Envelope(_message.Message):
     window_bytes: int
     window_calls: int
     window_descriptors: int
-    def __init__(self, kind: _Optional[_Union[Envelope.Kind, str]] = ..., session: _Optional[int] = ..., call: _Optional[int] = ..., method: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., deadline: _Optional[int] = ..., parent: _Optional[int] = ..., one_way: bool = ..., blocking: bool = ..., failure: _Optional[_Union[Envelope.Failure, str]] = ..., error_type: _Optional[bytes] = ..., text: _Optional[bytes] = ..., descriptors: _Optional[int] = ..., stream: _Optional[int] = ..., credit_items: _Optional[int] = ..., credit_bytes: _Optional[int] = ..., version: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_nesting: _Optional[int] = ..., max_sessions: _Optional[int] = ..., window_calls: _Optional[int] = ..., window_bytes: _Optional[int] = ..., window_descriptors: _Optional[int] = ..., closing: bool = ..., max_descriptors: _Optional[int] = ..., streams: _Optional[int] = ..., of_reply: bool = ..., failed: bool = ..., metadata: _Optional[_Iterable[bytes]] = ..., caller: _Optional[int] = ..., callee: _Optional[int] = ..., takes_mailboxes: bool = ..., oldest_version: _Optional[int] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Envelope.Kind, str]] = ..., session: _Optional[int] = ..., call: _Optional[int] = ..., method: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., deadline: _Optional[int] = ..., parent: _Optional[int] = ..., one_way: bool = ..., blocking: bool = ..., failure: _Optional[_Union[Envelope.Failure, str]] = ..., error_type: _Optional[bytes] = ..., text: _Optional[bytes] = ..., descriptors: _Optional[int] = ..., stream: _Optional[int] = ..., credit_items: _Optional[int] = ..., credit_bytes: _Optional[int] = ..., version: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_nesting: _Optional[int] = ..., max_sessions: _Optional[int] = ..., window_calls: _Optional[int] = ..., window_bytes: _Optional[int] = ..., window_descriptors: _Optional[int] = ..., closing: bool = ..., max_descriptors: _Optional[int] = ..., streams: _Optional[int] = ..., of_reply: bool = ..., failed: bool = ..., metadata: _Optional[_Iterable[bytes]] = ..., caller: _Optional[int] = ..., callee: _Optional[int] = ..., takes_mailboxes: bool = ..., oldest_version: _Optional[int] = ..., max_objects: _Optional[int] = ..., objects: _Optional[int] = ..., first_object: _Optional[int] = ..., object_numbers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Float32s(_message.Message):
     __slots__ = ["values"]
@@ -145,7 +157,7 @@ class Record(_message.Message):
     def __init__(self, keys: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class Value(_message.Message):
-    __slots__ = ["boolean", "buffer", "data", "endpoint", "file", "float32", "float32s", "float64", "float64s", "integer", "integer128", "integers", "list", "record", "stream", "text", "unsigned_integer", "unsigned_integer128", "wrapped_nil"]
+    __slots__ = ["boolean", "buffer", "data", "endpoint", "file", "float32", "float32s", "float64", "float64s", "integer", "integer128", "integers", "list", "object", "record", "stream", "text", "unsigned_integer", "unsigned_integer128", "wrapped_nil"]
     BOOLEAN_FIELD_NUMBER: _ClassVar[int]
     BUFFER_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -159,6 +171,7 @@ class Value(_message.Message):
     INTEGERS_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     LIST_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_FIELD_NUMBER: _ClassVar[int]
     RECORD_FIELD_NUMBER: _ClassVar[int]
     STREAM_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -178,10 +191,11 @@ class Value(_message.Message):
     integer128: bytes
     integers: Integers
     list: List
+    object: int
     record: Record
     stream: int
     text: bytes
     unsigned_integer: int
     unsigned_integer128: bytes
     wrapped_nil: int
-    def __init__(self, wrapped_nil: _Optional[int] = ..., boolean: bool = ..., integer: _Optional[int] = ..., unsigned_integer: _Optional[int] = ..., float64: _Optional[float] = ..., float32: _Optional[float] = ..., text: _Optional[bytes] = ..., data: _Optional[bytes] = ..., list: _Optional[_Union[List, _Mapping]] = ..., record: _Optional[_Union[Record, _Mapping]] = ..., integers: _Optional[_Union[Integers, _Mapping]] = ..., float64s: _Optional[_Union[Float64s, _Mapping]] = ..., float32s: _Optional[_Union[Float32s, _Mapping]] = ..., integer128: _Optional[bytes] = ..., unsigned_integer128: _Optional[bytes] = ..., file: _Optional[int] = ..., buffer: _Optional[int] = ..., endpoint: _Optional[int] = ..., stream: _Optional[int] = ...) -> None: ...
+    def __init__(self, wrapped_nil: _Optional[int] = ..., boolean: bool = ..., integer: _Optional[int] = ..., unsigned_integer: _Optional[int] = ..., float64: _Optional[float] = ..., float32: _Optional[float] = ..., text: _Optional[bytes] = ..., data: _Optional[bytes] = ..., list: _Optional[_Union[List, _Mapping]] = ..., record: _Optional[_Union[Record, _Mapping]] = ..., integers: _Optional[_Union[Integers, _Mapping]] = ..., float64s: _Optional[_Union[Float64s, _Mapping]] = ..., float32s: _Optional[_Union[Float32s, _Mapping]] = ..., integer128: _Optional[bytes] = ..., unsigned_integer128: _Optional[bytes] = ..., file: _Optional[int] = ..., buffer: _Optional[int] = ..., endpoint: _Optional[int] = ..., stream: _Optional[int] = ..., object: _Optional[int] = ...) -> None: ...

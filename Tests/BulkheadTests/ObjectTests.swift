@@ -162,11 +162,11 @@ private struct Recorder: CallInterceptor {
         #expect(try await fresh.add(0) == 0)
     }
 
-    @Test func tooManyObjectsFailTheCallAndNothingElse() async throws {
+    @Test func tooManyObjectsInAMessageFailOnlyItsCall() async throws {
         let kept = try await work.ledger(named: "kept")
         let labels = Dictionary(uniqueKeysWithValues: (0...Limits.mostObjects).map { ("\($0)", Label("") as any Named) })
         let error = try await failure { try await work.names(of: labels) }
-        #expect(error.code == .overloaded && error.message.contains("\(Limits.mostObjects) objects") && !error.mayHaveRun)
+        #expect(error.code == .messageTooLarge && error.message.contains("\(Limits.mostObjects) objects"))
         #expect(try await kept.name() == "kept")
     }
 

@@ -101,7 +101,7 @@ private func nestedLists(_ levels: Int) -> [UInt8] { (0..<levels).reduce([]) { i
 
     @Test func laterVersionsFieldsAreSkipped() throws {
         #expect(try decode(field(9, [1]) + field(2, [0x18, 2] + field(30, [1]))) == 1)
-        #expect(throws: DecodingError.self) { try decode(field(2, field(20, [1])), as: Int?.self) }
+        #expect(throws: DecodingError.self) { try decode(field(2, field(21, [1])), as: Int?.self) }
     }
 
     @Test(arguments: [(0, 1, true), (1000, 1, false), (0, 9, false), (0, 300, false)])

@@ -367,7 +367,7 @@ void   bulkhead__wire__float32s__free_unpacked
   assert(message->base.descriptor == &bulkhead__wire__float32s__descriptor);
   protobuf_c_message_free_unpacked ((ProtobufCMessage*)message, allocator);
 }
-static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[13] =
+static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_number[17] =
 {
   { "UNSPECIFIED", "BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED", 0 },
   { "HELLO", "BULKHEAD__WIRE__ENVELOPE__KIND__HELLO", 1 },
@@ -382,11 +382,15 @@ static const ProtobufCEnumValue bulkhead__wire__envelope__kind__enum_values_by_n
   { "END", "BULKHEAD__WIRE__ENVELOPE__KIND__END", 10 },
   { "STOP", "BULKHEAD__WIRE__ENVELOPE__KIND__STOP", 11 },
   { "MAILBOXES", "BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES", 12 },
+  { "RELEASE", "BULKHEAD__WIRE__ENVELOPE__KIND__RELEASE", 13 },
+  { "RETURNING", "BULKHEAD__WIRE__ENVELOPE__KIND__RETURNING", 14 },
+  { "ONE_WAY", "BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY", 15 },
+  { "ONE_WAY_RAN", "BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY_RAN", 16 },
 };
 static const ProtobufCIntRange bulkhead__wire__envelope__kind__value_ranges[] = {
-{0, 0},{0, 13}
+{0, 0},{0, 17}
 };
-static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[13] =
+static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values_by_name[17] =
 {
   { "CALL", 3 },
   { "CANCEL", 6 },
@@ -397,8 +401,12 @@ static const ProtobufCEnumValueIndex bulkhead__wire__envelope__kind__enum_values
   { "HELLO", 1 },
   { "ITEM", 8 },
   { "MAILBOXES", 12 },
+  { "ONE_WAY", 15 },
+  { "ONE_WAY_RAN", 16 },
   { "OPEN", 2 },
+  { "RELEASE", 13 },
   { "REPLY", 4 },
+  { "RETURNING", 14 },
   { "STOP", 11 },
   { "UNSPECIFIED", 0 },
 };
@@ -409,9 +417,9 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__kind__descriptor =
   "Kind",
   "Bulkhead__Wire__Envelope__Kind",
   "bulkhead.wire",
-  13,
+  17,
   bulkhead__wire__envelope__kind__enum_values_by_number,
-  13,
+  17,
   bulkhead__wire__envelope__kind__enum_values_by_name,
   1,
   bulkhead__wire__envelope__kind__value_ranges,
@@ -463,7 +471,7 @@ const ProtobufCEnumDescriptor bulkhead__wire__envelope__failure__descriptor =
   bulkhead__wire__envelope__failure__value_ranges,
   NULL,NULL,NULL,NULL   /* reserved[1234] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[33] =
+static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptors[37] =
 {
   {
     "kind",
@@ -861,6 +869,54 @@ static const ProtobufCFieldDescriptor bulkhead__wire__envelope__field_descriptor
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "max_objects",
+    34,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, max_objects),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "objects",
+    35,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, objects),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "first_object",
+    36,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT64,
+    0,   /* quantifier_offset */
+    offsetof(Bulkhead__Wire__Envelope, first_object),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "object_numbers",
+    37,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_UINT64,
+    offsetof(Bulkhead__Wire__Envelope, n_object_numbers),
+    offsetof(Bulkhead__Wire__Envelope, object_numbers),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_PACKED,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   8,   /* field[8] = blocking */
@@ -875,13 +931,17 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
   10,   /* field[10] = error_type */
   27,   /* field[27] = failed */
   9,   /* field[9] = failure */
+  35,   /* field[35] = first_object */
   0,   /* field[0] = kind */
   24,   /* field[24] = max_descriptors */
   17,   /* field[17] = max_message_bytes */
   18,   /* field[18] = max_nesting */
+  33,   /* field[33] = max_objects */
   19,   /* field[19] = max_sessions */
   28,   /* field[28] = metadata */
   3,   /* field[3] = method */
+  36,   /* field[36] = object_numbers */
+  34,   /* field[34] = objects */
   26,   /* field[26] = of_reply */
   32,   /* field[32] = oldest_version */
   7,   /* field[7] = one_way */
@@ -900,7 +960,7 @@ static const unsigned bulkhead__wire__envelope__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__envelope__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 33 }
+  { 0, 37 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
 {
@@ -910,7 +970,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__envelope__descriptor =
   "Bulkhead__Wire__Envelope",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Envelope),
-  33,
+  37,
   bulkhead__wire__envelope__field_descriptors,
   bulkhead__wire__envelope__field_indices_by_name,
   1,  bulkhead__wire__envelope__number_ranges,
@@ -968,7 +1028,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__body__descriptor =
   (ProtobufCMessageInit) bulkhead__wire__body__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[19] =
+static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[20] =
 {
   {
     "wrapped_nil",
@@ -1198,6 +1258,18 @@ static const ProtobufCFieldDescriptor bulkhead__wire__value__field_descriptors[1
     0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "object",
+    20,
+    PROTOBUF_C_LABEL_NONE,
+    PROTOBUF_C_TYPE_UINT32,
+    offsetof(Bulkhead__Wire__Value, kind_case),
+    offsetof(Bulkhead__Wire__Value, object),
+    NULL,
+    NULL,
+    0 | PROTOBUF_C_FIELD_FLAG_ONEOF,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
   1,   /* field[1] = boolean */
@@ -1213,6 +1285,7 @@ static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
   13,   /* field[13] = integer128 */
   10,   /* field[10] = integers */
   8,   /* field[8] = list */
+  19,   /* field[19] = object */
   9,   /* field[9] = record */
   18,   /* field[18] = stream */
   6,   /* field[6] = text */
@@ -1223,7 +1296,7 @@ static const unsigned bulkhead__wire__value__field_indices_by_name[] = {
 static const ProtobufCIntRange bulkhead__wire__value__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 19 }
+  { 0, 20 }
 };
 const ProtobufCMessageDescriptor bulkhead__wire__value__descriptor =
 {
@@ -1233,7 +1306,7 @@ const ProtobufCMessageDescriptor bulkhead__wire__value__descriptor =
   "Bulkhead__Wire__Value",
   "bulkhead.wire",
   sizeof(Bulkhead__Wire__Value),
-  19,
+  20,
   bulkhead__wire__value__field_descriptors,
   bulkhead__wire__value__field_indices_by_name,
   1,  bulkhead__wire__value__number_ranges,

@@ -9,8 +9,8 @@ enum FrameFuzzing: FuzzTarget {
         (header.parent, header.caller, header.metadata) = (1, 2, ["k": "é"])
         let (body, failure) = (Bytes.of([0x12, 2, 0x18, 6]), FailureHeader(.badReply, text: "no", errorType: "E"))
         let oneWay = OneWayCall(session: 1, closure: 2, parent: 3)
-        var withObjects = Frame(.oneWay(oneWay), body: body)
-        withObjects.objects = ObjectRange(first: 4, count: 5)
+        var withObjects = Frame(.oneWay(oneWay), body: Bytes.of([0x12, 3, 0xA0, 1, 0]))
+        withObjects.objects = ObjectRange(first: 4, count: 1)
         let frames = [
             withObjects, Frame(.oneWayFailure(oneWay, failure)), Frame(.oneWayCallsRan(1, 2, cost: 512)),
             Frame(.release(1, [2, 300])), Frame(.returning(1, [0, 2])),

@@ -91,7 +91,7 @@ private final class Side {
             readers += frame.body.attachments?.streams.compactMap { $0 as? ArrivedStream } ?? []
         }
         func withStreams() -> Bytes {
-            let body = body.count > 0 ? body : Bytes.of([0])
+            let body = Bytes.of(Array(repeating: 0, count: max(body.count, 1, 5 * next.objects)))
             body.attachments = Attachments()
             body.attachments?.streams = (0..<streams).map { _ in
                 StreamSource(callTime: flag ? nil : .seconds(1)) { _ in nil }

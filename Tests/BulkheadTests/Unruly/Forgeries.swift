@@ -104,6 +104,11 @@ enum ForgedFrame: CaseIterable {
     case forgedOneWayCall
     case forgedOneWayReport
 
+    /// A helper in C takes no objects, and passes over these.
+    var isAboutObjects: Bool {
+        [.objectFlood, .forgedRelease, .forgedReturn, .forgedOneWayCall, .forgedOneWayReport].contains(self)
+    }
+
     func send(on peer: RawPeer) async throws {
         func head(_ envelope: UInt32, _ body: UInt32) -> [UInt8] { [envelope, body].withUnsafeBytes(Array.init) }
         switch self {
@@ -137,7 +142,7 @@ enum ForgedFrame: CaseIterable {
         case .answerToNothing: "not in flight"
         case .secondHello: "hello"
         case .descriptorFlood: "descriptors"
-        case .objectFlood: "more than 262144 objects"
+        case .objectFlood: "objects, which it can't have"
         case .forgedRelease, .forgedReturn, .forgedOneWayCall: "7, which it doesn't hold"
         case .forgedOneWayReport: "more calls of closure 7 than were made"
         }

@@ -191,7 +191,7 @@ import Testing
         #expect(try await host.answer().contains("too much memory"), "\(helper.errors)")
     }
 
-    @Test(arguments: ForgedFrame.allCases.filter { $0 != .badMethodName })
+    @Test(arguments: ForgedFrame.allCases.filter { $0 != .badMethodName && !$0.isAboutObjects })
     func aBadFrameEndsTheHelper(frame: ForgedFrame) async throws {
         let (helper, host) = try start("BulkheadPuppet", asService: false)
         try host.greet()

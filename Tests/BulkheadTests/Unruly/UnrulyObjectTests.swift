@@ -91,13 +91,18 @@ private func object(_ index: UInt8 = 0) -> Bytes { forged([0x12, 3, 0xA0, 1, ind
         }
     }
 
-    /// The service lets each go at once, and its releases are never read.
-    @Test func sendingObjectsAndNeverReadingTheirReleases() async throws {
+    /// The service lets each go at once. Until its release has been read, an object still counts.
+    @Test(arguments: [true, false]) func aFloodOfObjects(isReadingReleases: Bool) async throws {
         try await withService { host in
-            for first in stride(from: 1, to: 1 << 22, by: 1 << 15) as StrideTo<ObjectID> {
-                try await host.begin("processID()", .empty, objects: 1 << 15, first: first)
+            let (batch, padding) = (1 << 14, forged(Array(repeating: 0, count: 5 << 14)))
+            var released = 0
+            for sent in stride(from: 0, to: 2 * Limits.mostObjects, by: batch) {
+                try await host.begin("processID()", padding, objects: batch, first: ObjectID(sent + 1))
+                while isReadingReleases, released < sent + batch {
+                    released += try #require(await host.next { if case .release(_, let ids) = $0 { ids.count } else { nil } })
+                }
             }
-            try await host.wait(for: POLLHUP)
+            if !isReadingReleases { try await host.wait(for: POLLHUP) }
         }
     }
 

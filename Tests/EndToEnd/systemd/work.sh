@@ -15,6 +15,7 @@ if is_thorough; then
     check "in under 100 MiB" last_is_below 100
 fi
 check "a helper calls back" says '^Ada$' work callback
+check "objects and closures cross, and pass between helpers" says '^4$' work objects
 check "buffers cross both ways" says '^240$' work buffer
 check "a pipe's ends work, and can't be reopened with more access" says '^0 0 13$' work pipe
 check "each call can have its own process" says '^0$' work each-call
@@ -35,6 +36,15 @@ if is_thorough; then
     check "and the others" exits 0 work tighten exhaust-freely={descriptors,threads}
     check "which then hold" test "$(xargs <log | grep -cE '^[12][0-9] (1[0-5]|[0-9])$')" == 1
 fi
+work hold-object >holder 2>&1 &
+holder=$!
+common=bulkhead.common.BulkheadWorkHelper.service
+check "a host keeps calling a shared service's object" eventually says '^holding$' cat holder
+check "which doesn't hold up a restart" exits 0 timeout 50 systemctl "$scope" restart $common
+wait $holder || true
+check "the object's calls then fail unrun" says '^sessionClosed, may have run: false$' cat holder
+check "and never reach the next process" logged '^the old one is dead: true$'
+manager stop $common
 check "no helper outlives its host" eventually no_helper_runs
 check "and no unit has failed" nothing_has_failed
 

@@ -14,6 +14,18 @@ extension Host {
             say("\(try await pairs.reduce(0) { $0 + $1.0 })")
         case "callback":
             say(try await work.askName(from: .handler))
+        case "objects":
+            let ledger = try await WorkClient(at: .eachCall).ledger(named: "a")
+            say("\(try await ledger.add(1) + work.total(of: ledger) + work.map([1]) { $0 + 1 }[0])")
+        case "hold-object":
+            let client = WorkClient(at: .common)
+            let ledger = try await client.ledger(named: "a")
+            say("holding")
+            do { while true { _ = try await ledger.add(1) } } catch let error as BulkheadError {
+                say("\(error.code), may have run: \(error.mayHaveRun)")
+            }
+            _ = try await client.ledger(named: "b")
+            say("the old one is dead: \(await (try? ledger.name()) == nil)")
         case "buffer":
             say("\(try await work.inverted(SharedBuffer(copying: [0x0F] as [UInt8]))[0])")
         case "pipe":

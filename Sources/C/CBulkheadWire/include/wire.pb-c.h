@@ -79,7 +79,23 @@ typedef enum _Bulkhead__Wire__Envelope__Kind {
   /*
    * From the host, once: its one descriptor is memory that later frames may pass through.
    */
-  BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES = 12
+  BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES = 12,
+  /*
+   * The sender no longer holds the receiver's objects in `object_numbers`.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__RELEASE = 13,
+  /*
+   * Says in `object_numbers` which objects of the sender's next message are the receiver's own.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__RETURNING = 14,
+  /*
+   * A call of the one-way closure `callee`. With `failed`, it has the fields of a FAILURE, and no body.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY = 15,
+  /*
+   * Calls of the sender's closure `callee` that cost `credit_bytes` have run.
+   */
+  BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY_RAN = 16
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__KIND)
 } Bulkhead__Wire__Envelope__Kind;
 typedef enum _Bulkhead__Wire__Envelope__Failure {
@@ -215,11 +231,11 @@ struct  Bulkhead__Wire__Envelope
   size_t n_metadata;
   ProtobufCBinaryData *metadata;
   /*
-   * What callbacks to this caller must give as `callee`, or 0 if it takes none.
+   * The sender's object that takes callbacks, or 0 if it has none.
    */
   uint64_t caller;
   /*
-   * In a callback, whom it is for.
+   * The receiver's object that is called, or 0 for the session's interface.
    */
   uint64_t callee;
   /*
@@ -230,10 +246,24 @@ struct  Bulkhead__Wire__Envelope
    * HELLO: the oldest version that its sender speaks, if that is not `version`.
    */
   uint32_t oldest_version;
+  /*
+   * HELLO: how many of the receiver's objects its sender will hold.
+   */
+  uint32_t max_objects;
+  /*
+   * CALL, REPLY, ITEM and ONE_WAY: how many objects the body refers to, and the number of the first that is new.
+   */
+  uint32_t objects;
+  uint64_t first_object;
+  /*
+   * RELEASE and RETURNING
+   */
+  size_t n_object_numbers;
+  uint64_t *object_numbers;
 };
 #define BULKHEAD__WIRE__ENVELOPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&bulkhead__wire__envelope__descriptor) \
-    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0, 0, 0 }
+    , BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED, 0, 0, {0,NULL}, {0,NULL}, 0, 0, 0, 0, BULKHEAD__WIRE__ENVELOPE__FAILURE__THROWN, {0,NULL}, {0,NULL}, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,NULL, 0, 0, 0, 0, 0, 0, 0, 0,NULL }
 
 
 /*
@@ -275,7 +305,8 @@ typedef enum {
   BULKHEAD__WIRE__VALUE__KIND_FILE = 16,
   BULKHEAD__WIRE__VALUE__KIND_BUFFER = 17,
   BULKHEAD__WIRE__VALUE__KIND_ENDPOINT = 18,
-  BULKHEAD__WIRE__VALUE__KIND_STREAM = 19
+  BULKHEAD__WIRE__VALUE__KIND_STREAM = 19,
+  BULKHEAD__WIRE__VALUE__KIND_OBJECT = 20
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__VALUE__KIND__CASE)
 } Bulkhead__Wire__Value__KindCase;
 
@@ -330,6 +361,10 @@ struct  Bulkhead__Wire__Value
      * An index among the streams that the frame opens.
      */
     uint32_t stream;
+    /*
+     * An object or a closure, as an index among the frame's objects.
+     */
+    uint32_t object;
   };
 };
 #define BULKHEAD__WIRE__VALUE__INIT \

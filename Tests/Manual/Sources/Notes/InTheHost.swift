@@ -15,6 +15,12 @@ func startEarly() async throws {
     print(try await client.wordCount(in: text))
 }
 
+func read(_ file: SharedFile) async throws {
+    let document = try await ReaderClient().open(file) { print("\($0 * 100)%") }
+    let text = try await document.text(ofPage: 1)
+    print(text)
+}
+
 func useApplesAPI() async throws {
     let monitor = try await AppExtensionPoint.Monitor(appExtensionPoint: .shouter)
     let process = try await AppExtensionProcess(configuration: .init(appExtensionIdentity: monitor.identities[0]))

@@ -26,7 +26,21 @@ public protocol Player: Sendable {
     func frames(of video: SharedFile) async throws -> AsyncThrowingStream<Frame, any Error>
 }
 
+public protocol Document: RemoteObject {
+    func text(ofPage number: Int) async throws -> String
+}
+
+public protocol Reader: Sendable {
+    func open(_ file: SharedFile, progress: @escaping @Sendable (Double) -> Void) async throws -> any Document
+}
+
 extension AppExtensionPoint {
+    @Definition public static var reader: AppExtensionPoint {
+        Name("reader")
+        Interface(Reader.self)
+        Lifecycle(.perClient(processes: 20, queue: 100))
+    }
+
     @Definition public static var work: AppExtensionPoint {
         Name("work")
         Interface(Work.self)
