@@ -34,6 +34,8 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     private enum Phase: UInt8, AtomicRepresentable {
         case pending
         case suspended
+        /// Its caller has lent its thread to a callback.
+        case inCallback
         case ended
     }
 
@@ -66,6 +68,7 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     private let action: (@Sendable (CallOutcome) -> Void)?
     @exclusivity(unchecked) private var outcome: CallOutcome = .cancelled
     private var task: UnsafeContinuation<Void, Never>?
+    private var suspendedJob: UnownedJob?
     private var trace: Trace?
 
     init(_ method: _Method, body: Bytes, deadline: Int64) {
@@ -119,7 +122,22 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
         trace?.end(outcome)
         if let action { return action(outcome) }
         self.outcome = outcome
-        if phase.exchange(.ended, ordering: .acquiringAndReleasing) == .suspended { task?.resume() }
+        switch phase.exchange(.ended, ordering: .acquiringAndReleasing) {
+        case .suspended: task?.resume()
+        case .inCallback: CallersThread.resumeElsewhere(suspendedJob!)
+        case .pending, .ended: break
+        }
+    }
+
+    /// For when its caller's thread is to run a callback. Returns false if the call has ended.
+    func beginCallback(suspending job: UnownedJob) -> Bool {
+        suspendedJob = job
+        return phase.compareExchange(expected: .pending, desired: .inCallback, ordering: .acquiringAndReleasing).exchanged
+    }
+
+    /// Returns false if the call has ended meanwhile, and its caller has been resumed on another thread.
+    func endCallback() -> Bool {
+        phase.compareExchange(expected: .inCallback, desired: .pending, ordering: .acquiringAndReleasing).exchanged
     }
 
     func suspend(_ task: UnsafeContinuation<Void, Never>) {

@@ -25,10 +25,15 @@ extension Session {
     @inline(__always)
     package nonisolated(nonsending) func call(_ call: OutgoingCall, unlessRetired: Bool = false) async -> CallOutcome {
         if Task.isCancelled { return .cancelled }
-        do { try begin(call, unlessRetired: unlessRetired) } catch { return .error(error) }
-        if !call.hasEnded {
+        let isolation: (any Actor)? = #isolation
+        let hasCallback: Bool
+        do { hasCallback = try begin(call, unlessRetired: unlessRetired, mayLendThread: isolation == nil) } catch {
+            return .error(error)
+        }
+        if hasCallback || !call.hasEnded {
             await withTaskCancellationHandler {
-                await withUnsafeContinuation { call.suspend($0) }
+                if hasCallback { await CallersThread.lend(during: call, on: connection) }
+                if !call.hasEnded { await withUnsafeContinuation { call.suspend($0) } }
             } onCancel: {
                 connection.update { $0.cancel(call, in: self, now: .now) }
             }
@@ -42,7 +47,8 @@ extension Session {
         return await afterOneWayCalls(of: call, call.takeOutcome())
     }
 
-    private func begin(_ call: OutgoingCall, unlessRetired: Bool) throws(BulkheadError) {
+    /// Returns whether a callback has arrived for this thread to run.
+    private func begin(_ call: OutgoingCall, unlessRetired: Bool, mayLendThread: Bool) throws(BulkheadError) -> Bool {
         call.begin(in: self)
         let connection = connection
         let turn = try connection.update { state throws(BulkheadError) -> (ReadRule.Patience, isWriter: Bool)? in
@@ -57,6 +63,7 @@ extension Session {
             connection.beginBorrowing(patience, &state)
             return (patience, connection.beginFlush(&state))
         }
-        if let (patience, isWriter) = turn { connection.borrowedTurn(patience, isWriter: isWriter, until: call) }
+        guard let (patience, isWriter) = turn else { return false }
+        return connection.borrowedTurn(patience, isWriter: isWriter, until: call, mayLendThread: mayLendThread)
     }
 }

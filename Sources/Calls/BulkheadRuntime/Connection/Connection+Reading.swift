@@ -8,6 +8,9 @@ extension Connection {
         var answered: Int = 0
         var luck: ReadRule.Luck = ReadRule.Luck()
         var owesFollowUp: Bool = false
+        var mayLendThread: Bool = false
+        /// Whether this thread is to run a callback as the loop's guest, and then the follow-up.
+        var isGuest: Bool = false
         var hasEnded: Bool = false
         /// Whether it may only empty the mailbox.
         var isPaused: Bool = false
@@ -57,8 +60,12 @@ extension Connection {
     // MARK: A borrower's turn
 
     /// For the reader. It sends what is queued if it `isWriter`, and waits a moment for `call` or else for any answer.
-    func borrowedTurn(_ patience: ReadRule.Patience, isWriter: Bool, until call: OutgoingCall?) {
-        var turn = Turn()
+    /// Returns whether the thread is now the loop's guest, which `CallersThread` must see through.
+    @discardableResult
+    func borrowedTurn(_ patience: ReadRule.Patience, isWriter: Bool, until call: OutgoingCall?, mayLendThread: Bool = false)
+        -> Bool
+    {
+        var turn = Turn(mayLendThread: mayLendThread && patience.polls)
         func isDone(_ turn: Turn) -> Bool {
             turn.hasEnded || turn.owesFollowUp || call?.hasEnded ?? (turn.answered > 0)
         }
@@ -83,6 +90,7 @@ extension Connection {
             turn.luck.sleeping = hit
         }
         finish(turn)
+        return turn.isGuest
     }
 
     /// For a thread that has just become the reader, under the lock.
@@ -104,15 +112,18 @@ extension Connection {
         return true
     }
 
-    private func queueFollowUp() {
-        Task.detached { [self] in
-            let (patience, isWriter) = update { state in
-                let patience = state.reading.followUpBegan(awaitsReplies: state.waitingCalls > 0)
-                if let patience { beginBorrowing(patience, &state) }
-                return (patience, beginFlush(&state))
-            }
-            if let patience { borrowedTurn(patience, isWriter: isWriter, until: nil) } else if isWriter { write() }
+    func queueFollowUp() { Task.detached { [self] in _ = followUp(until: nil, mayLendThread: false) } }
+
+    /// Returns what `borrowedTurn` does.
+    func followUp(until call: OutgoingCall?, mayLendThread: Bool) -> Bool {
+        let (patience, isWriter) = update { state in
+            let patience = state.reading.followUpBegan(awaitsReplies: state.waitingCalls > 0)
+            if let patience { beginBorrowing(patience, &state) }
+            return (patience, beginFlush(&state))
         }
+        if let patience { return borrowedTurn(patience, isWriter: isWriter, until: call, mayLendThread: mayLendThread) }
+        if isWriter { write() }
+        return false
     }
 
     // MARK: Any reader's steps
@@ -162,7 +173,7 @@ extension Connection {
         if sender != nil { socket.reportSender(false) }
         let isWriter = guarded.withLock { guarded in
             if let sender, guarded.sender == nil { guarded.sender = sender }
-            let waitingCalls = guarded.state.waitingCalls
+            let (waitingCalls, callsDelivered) = (guarded.state.waitingCalls, guarded.state.callsDelivered)
             swap(&batchEffects, &guarded.state.effects)
             do throws(BulkheadError) {
                 for _ in 0..<min(inbox.frames.count, Self.framesPerBatch) {
@@ -175,6 +186,8 @@ extension Connection {
             turn.answered &+= waitingCalls &- guarded.state.waitingCalls
             if waitingCalls > max(guarded.state.waitingCalls, 1), promiseFollowUp(&guarded.state, now: now) {
                 turn.owesFollowUp = true
+            } else if guarded.state.callsDelivered != callsDelivered, turn.mayLendThread {
+                becomeGuest(&turn, &guarded.state, now: now)
             }
             defer { swap(&batchEffects, &guarded.state.effects) }
             return settle(&guarded)
@@ -182,6 +195,13 @@ extension Connection {
         if isWriter { write() }
         perform(batchEffects)
         batchEffects.removeAll(keepingCapacity: true)
+    }
+
+    /// A callback has arrived. Its answer waits for the follow-up, which opens the mailbox for what comes next.
+    private func becomeGuest(_ turn: inout Turn, _ state: inout ConnectionState, now: Instant) {
+        guard state.reading.mayRequestFollowUp, CallersThread.canBeLent, loop.admitGuest() else { return }
+        turn.owesFollowUp = promiseFollowUp(&state, now: now)
+        turn.isGuest = true
     }
 
     private func end(_ turn: inout Turn, with event: Event) {
@@ -197,7 +217,7 @@ extension Connection {
             state.reading.finish(luck: turn.luck, isQuiet: isQuiet, now: now)
             state.limitLoan(now: now)
         }
-        if turn.owesFollowUp { queueFollowUp() }
+        if turn.owesFollowUp, !turn.isGuest { queueFollowUp() }
     }
 
     private static func explain(_ error: any Error) -> BulkheadError {

@@ -108,6 +108,7 @@ struct ReadRule {
     }
 
     var isLoopWatching: Bool { !isPaused && !isLoopMuted }
+    var mayRequestFollowUp: Bool { allowsFollowUps && followUp == .none }
     /// While this is true, `checkLoan` must be called once in each `loanTime`.
     var needsLoanCheck: Bool { followUp == .queued || isKeptForCaller }
 
@@ -151,7 +152,7 @@ struct ReadRule {
 
     /// Returns whether a follow-up is now to be queued.
     mutating func requestFollowUp() -> Bool {
-        guard allowsFollowUps, followUp == .none else { return false }
+        guard mayRequestFollowUp else { return false }
         followUp = .queued
         isLoanInUse = true
         return true

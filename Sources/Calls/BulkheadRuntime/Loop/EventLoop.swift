@@ -78,6 +78,16 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         return wait()
     }
 
+    /// Returns whether this thread, which is not the loop's, is now its guest. `workAsGuest` or `dismissGuest` must follow.
+    func admitGuest() -> Bool { state.withLock { $0.scheduler.admitGuest(Thread.current, now: .now) } }
+
+    func workAsGuest() {
+        while let work = state.withLock({ $0.scheduler.guestStep(now: .now) }) { run(work) }
+        dismissGuest()
+    }
+
+    func dismissGuest() { rouse(state.withLock { $0.scheduler.dismissGuest() }) }
+
     /// Whether this thread has been running one job from `start` until `end`, and that is long enough to count as blocked.
     func hasBlocked(from start: Instant, to end: Instant) -> Bool {
         end.nanoseconds - start.nanoseconds >= blockedNanoseconds

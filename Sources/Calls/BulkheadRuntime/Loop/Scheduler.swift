@@ -70,6 +70,8 @@ package struct Scheduler<Work: Sendable>: Sendable {
     /// How much work the leader runs between polls.
     private static var turnLength: Int { 256 }
 
+    private static var guestNanoseconds: Int64 { 200_000 }
+
     private let linger: Int64 = Self.watchdogLinger.nanoseconds
     private let cores: Int
     private let mostThreads: Int?
@@ -83,6 +85,9 @@ package struct Scheduler<Work: Sendable>: Sendable {
     private var activity: LeaderActivity = .polling
     private var turnRemaining: Int = Self.turnLength
     private var leaderHasContinuation: Bool = false
+
+    private var guest: (thread: UInt, end: Instant)?
+    private var guests: SpinPolicy = SpinPolicy(isEnabled: true)
 
     private var ownThreads: Set<UInt> = []
     private var workers: [UInt: Worker] = [:]
@@ -115,6 +120,7 @@ package struct Scheduler<Work: Sendable>: Sendable {
         guard startsCall || urgent.freeThreads > 0 else { return addShared(work) }
         lastJob &+= 1
         urgent.jobs.append(Job(number: lastJob, work: work, startsCall: startsCall))
+        if thread == guest?.thread { return wakeWatchdog() }
         return thread == leader ? wakeLeader().subtracting(.leader) : wakeLeader()
     }
 
@@ -278,11 +284,39 @@ package struct Scheduler<Work: Sendable>: Sendable {
         }
         turnRemaining -= 1
         if activity == .polling || activity == .waiting {
-            let previous = exchange(&lastActivity, with: now())
-            isWorkSteady = lastActivity < previous.adding(nanoseconds: linger)
+            noteActivity(now: now())
             activity = .running(since: lastActivity)
         }
         return .run(lacksThreads ? takeOldestJob()!.work : urgent.jobs.popFirst()!.work, wakeWatchdog())
+    }
+
+    private mutating func noteActivity(now: Instant) {
+        isWorkSteady = now < exchange(&lastActivity, with: now).adding(nanoseconds: linger)
+    }
+
+    // MARK: A guest
+
+    /// A guest is another's thread that runs the urgent work which it adds, so that the leader needn't be woken. If the
+    /// guest blocks, the watchdog wakes the leader for the rest. There is one at a time, and after each that has stayed
+    /// too long, twice as many are turned away. So blocking work can take only one of those threads, and seldom does.
+    package mutating func admitGuest(_ thread: UInt, now: Instant) -> Bool {
+        guard guest == nil, guests.shouldSpin() else { return false }
+        guest = (thread, now.adding(nanoseconds: Self.guestNanoseconds))
+        noteActivity(now: now)
+        return true
+    }
+
+    /// Nil when the guest is to leave.
+    package mutating func guestStep(now: Instant) -> Work? {
+        let isInTime = now < guest!.end
+        if isInTime, urgent.canStart { return urgent.jobs.popFirst()!.work }
+        guests.record(hit: isInTime)
+        return nil
+    }
+
+    package mutating func dismissGuest() -> Wakeups {
+        guest = nil
+        return wakeLeader()
     }
 
     // MARK: The watchdog
@@ -294,7 +328,7 @@ package struct Scheduler<Work: Sendable>: Sendable {
             if since + Self.blockedTime <= now { deposeLeader() } else { next = since + Self.blockedTime }
         }
         onCores.removeAll { [workers] in workers[$0]!.since + Self.blockedTime <= now }
-        if owesFlush || leader == nil || shared.canStart { lastActivity = now }
+        if owesFlush || leader == nil || shared.canStart || guest != nil && urgent.canStart { lastActivity = now }
         lacksThreads = false
         guard now == lastActivity || isWorkSteady && now < lastActivity + Self.watchdogLinger else {
             watchdogIsAwake = false
