@@ -115,7 +115,10 @@ import Testing
         (["row: UInt8", "row: Int8"], "Place.row was UInt8 and is Int8"),
         (["-> any Sheet", "-> any Book"], "the result of Book.sheet(at:) was any Sheet and is any Book"),
         (["-> any Sheet", "-> Place"], "the result of Book.sheet(at:) was any Sheet and is Place"),
-        (["(Bool) -> Void", "(Int) -> Void"], "the parameter 'log' of P.open(_:) was (Bool) -> Void and is (Int) -> Void"),
+        (
+            ["(Bool) -> Void", "(Int) -> Void"],
+            "the parameter 'log' of P.open(_:) was (Bool) -> Void and is (Int) -> Void"
+        ),
         (["(Bool) -> Void", "(Bool) async throws -> Void"], "the parameter 'log' of P.open(_:) was"),
         (["-> Float?", "-> Float"], "the parameter 'body' of Sheet.each(_:) was"),
         (["-> Float?", "-> Void"], "the parameter 'body' of Sheet.each(_:) was"),

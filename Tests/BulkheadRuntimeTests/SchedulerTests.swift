@@ -59,6 +59,28 @@ extension Scheduler<String>.Role {
         #expect([scheduler.step(1, 0.9), scheduler.step(1, 0.95)] == ["continuation", "wait"])
     }
 
+    @Test func aGuestRunsItsOwnWorkWithoutWakingTheLeader() {
+        var scheduler = Scheduler.idle()
+        #expect([scheduler.admitGuest(50, now: at(0)), scheduler.admitGuest(51, now: at(0))] == [true, false])
+        #expect(scheduler.addUrgent("callback", from: 50) == .watchdog)
+        #expect([scheduler.guestStep(now: at(0)), scheduler.guestStep(now: at(0.1))] == ["callback", nil])
+        #expect(scheduler.dismissGuest() == [])
+        #expect([scheduler.admitGuest(51, now: at(0.1))] == [true])
+    }
+
+    @Test func theLeaderTakesWhatABlockedGuestLeavesAndTheNextGuestIsTurnedAway() {
+        var scheduler = Scheduler.idle()
+        _ = (scheduler.admitGuest(50, now: at(0)), scheduler.addUrgent("blocks", from: 50))
+        _ = (scheduler.addUrgent("quick", from: 50), scheduler.guestStep(now: at(0)))
+        #expect(scheduler.tick(1) == .leader)
+        #expect(scheduler.step(1, 1) == "quick")
+        _ = scheduler.addUrgent("later", from: 50)
+        #expect(scheduler.guestStep(now: at(5)) == nil)
+        _ = scheduler.dismissGuest()
+        #expect(scheduler.step(1, 5) == "later")
+        #expect([scheduler.admitGuest(50, now: at(5))] == [false])
+    }
+
     @Test func anotherThreadTakesOverAfterAMillisecond() {
         var scheduler = Scheduler.idle()
         _ = (scheduler.addUrgent("busy", from: 99), scheduler.addUrgent("quick", from: 99), scheduler.step(1, 0))

@@ -13,6 +13,8 @@ private final class Reports: Sendable {
     @Sendable func add(_ number: Int, _: Data) { stored.withLock { $0.append(number) } }
 }
 
+private func block(on gate: DispatchSemaphore) { gate.wait() }
+
 @Suite(.timeLimit(.minutes(5))) struct ClosureTests {
     let work = makeWork()
     private let reports = Reports()
@@ -42,6 +44,37 @@ private final class Reports: Sendable {
         try await eventually { seen["began"] == 1 }
         call.cancel()
         try await eventually { seen["ended"] == 1 }
+    }
+
+    /// The quick calls before each make it likely that the closure runs on the caller's own thread.
+    @Test(arguments: [BulkheadError.Code.timedOut, nil]) func aCallEndsWhileItsClosureBlocks(code: BulkheadError.Code?)
+        async throws
+    {
+        for _ in 1...5 {
+            let (gate, seen) = (DispatchSemaphore(value: 0), Counts())
+            defer { gate.signal() }
+            let call = Task {
+                for _ in 1...50 { _ = try await work.map([1]) { $0 } }
+                return try await work.with(timeout: code == nil ? .seconds(600) : .milliseconds(200)).map([1]) {
+                    seen.add("began")
+                    block(on: gate)
+                    return $0
+                }
+            }
+            if let code {
+                #expect(try await failure { try await call.value }.code == code)
+            } else {
+                try await eventually { seen["began"] == 1 }
+                call.cancel()
+                await #expect(throws: CancellationError.self) { try await call.value }
+            }
+        }
+    }
+
+    @Test func longRunsOfCallbacksFitTheStack() async throws {
+        let numbers = Array(1...3000)
+        #expect(try await work.map(numbers) { $0 } == numbers)
+        for number in numbers { #expect(try await work.map([number]) { -$0 } == [-number]) }
     }
 
     @Test func closuresAreResultsToo() async throws {

@@ -67,13 +67,16 @@ import Testing
         let first = client()
         let process = try await first.processID()
         var second: (any Ledger)? = try await client().ledger(named: "b")
-        #expect(try await failure { try await client().with(timeout: .milliseconds(200)).processID() }.code == .timedOut)
+        #expect(
+            try await failure { try await client().with(timeout: .milliseconds(200)).processID() }.code == .timedOut)
 
         let third = client()
         let waiting = (1...2).map { _ in Task.immediate { try await third.processID() } }
         try await eventually { AppExtensionPoint.fewClients.helpers.statistics.callsQueued == 2 }
         #expect(try await failure { try await client().processID() }.code == .overloaded)
-        #expect(try await failure { try await AppExtensionProcess(configuration: .init(appExtensionIdentity: identity)) }.code == .overloaded)
+        #expect(
+            try await failure { try await AppExtensionProcess(configuration: .init(appExtensionIdentity: identity)) }
+                .code == .overloaded)
         #expect(try await first.processID() == process)
         #expect(try await second?.name() == "b")
         second = nil

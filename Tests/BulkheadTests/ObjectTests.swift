@@ -85,7 +85,8 @@ private struct Recorder: CallInterceptor {
         let seen = Counts()
         var client: WorkClient? = makeWork(host: Desk()).with(interceptors: [Recorder(counts: seen)])
         let ledger = try await client!.with(metadata: ["key": "right"]).ledger(named: "a")
-        #expect(try await ledger.with(metadata: ["b": "c"]).metadata() == ["key": "right", "admitted": "yes", "b": "c"])
+        #expect(
+            try await ledger.with(metadata: ["b": "c"]).metadata() == ["key": "right", "admitted": "yes", "b": "c"])
         await #expect(throws: ProbeError.refused(reason: "wrong key for name()")) {
             try await ledger.with(metadata: ["key": "wrong"]).name()
         }
@@ -164,7 +165,8 @@ private struct Recorder: CallInterceptor {
 
     @Test func tooManyObjectsInAMessageFailOnlyItsCall() async throws {
         let kept = try await work.ledger(named: "kept")
-        let labels = Dictionary(uniqueKeysWithValues: (0...Limits.mostObjects).map { ("\($0)", Label("") as any Named) })
+        let labels = Dictionary(
+            uniqueKeysWithValues: (0...Limits.mostObjects).map { ("\($0)", Label("") as any Named) })
         let error = try await failure { try await work.names(of: labels) }
         #expect(error.code == .messageTooLarge && error.message.contains("\(Limits.mostObjects) objects"))
         #expect(try await kept.name() == "kept")
@@ -187,7 +189,8 @@ private struct Recorder: CallInterceptor {
         let puppet = WorkClient(at: .work, privateHelper(for: .work, executable: "BulkheadPuppet"))
         let process = try await puppet.processID()
         let error = try await failure { try await puppet.total(of: Book("a", of: local)) }
-        #expect(error.code == .encodingFailed && error.message.contains("'total(of:)'") && error.message.contains("in C"))
+        #expect(
+            error.code == .encodingFailed && error.message.contains("'total(of:)'") && error.message.contains("in C"))
         #expect(try await puppet.processID() == process && local.counts["ledgers"] == 0)
     }
 }

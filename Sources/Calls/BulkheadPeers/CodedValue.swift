@@ -23,7 +23,8 @@ struct CodedValue: Codable {
             case .endpoint: .endpoint(try XPCEndpoint(from: decoder))
             case .list, .integers, .float64s, .float32s: .array(XPCArray(try [CodedValue](from: decoder).map(\.value)))
             case .record: .dictionary(XPCDictionary(try [String: CodedValue](from: decoder).mapValues(\.value)))
-            case .stream, .object, .unknown, nil: throw decoder.corruption("An XPCDictionary can't hold this kind of value.")
+            case .stream, .object, .unknown, nil:
+                throw decoder.corruption("An XPCDictionary can't hold this kind of value.")
             }
     }
 

@@ -79,7 +79,9 @@ package struct Generator {
         return Output(source: code.text, problems: problems.all)
     }
 
-    private func renderImports(for stubs: [Stubs], proxies: [Proxy], points: Points, plain: [PlainType], into code: inout CodeWriter) {
+    private func renderImports(
+        for stubs: [Stubs], proxies: [Proxy], points: Points, plain: [PlainType], into code: inout CodeWriter
+    ) {
         var imports = ImportPlan(target: module, workspace: workspace)
         for entry in stubs { imports.require(for: entry.interface, when: entry.condition) }
         for proxy in proxies {
@@ -123,10 +125,12 @@ package struct Generator {
         code.conditional(stubs.condition) { code in
             if stubs.needsTypes {
                 // First, so that the compiler's first error is the one at the user's line.
-                code.codableChecks(for: stubs.interface.methods, named: stubs.interface.name, isOwn: module.target.sources.contains)
+                code.codableChecks(
+                    for: stubs.interface.methods, named: stubs.interface.name, isOwn: module.target.sources.contains)
                 code.client(for: stubs.interface, point: stubs.point, isHelpers: stubs.isHelpers, host: stubs.host)
                 code.gap()
-                code.peerHandler(for: stubs.interface, point: stubs.point, hasDefaultIsolation: module.mayHaveDefaultIsolation)
+                code.peerHandler(
+                    for: stubs.interface, point: stubs.point, hasDefaultIsolation: module.mayHaveDefaultIsolation)
                 code.gap()
             }
             if stubs.isHelpers { code.extensionProtocol(for: stubs.interface, point: stubs.point) }

@@ -14,7 +14,8 @@ enum FrameFuzzing: FuzzTarget {
         let frames = [
             withObjects, Frame(.oneWayFailure(oneWay, failure)), Frame(.oneWayCallsRan(1, 2, cost: 512)),
             Frame(.release(1, [2, 300])), Frame(.returning(1, [0, 2])),
-            Frame(.hello(Limits(), takesMailboxes: true, mostObjects: 9)), Frame(.open(1)), Frame(.call(1, 2, header), body: body),
+            Frame(.hello(Limits(), takesMailboxes: true, mostObjects: 9)), Frame(.open(1)),
+            Frame(.call(1, 2, header), body: body),
             Frame(.reply(1, 2), body: body), Frame(.failure(1, 2, failure), body: body), Frame(.cancel(1, 2)),
             Frame(.item(stream), body: body), Frame(.credit(stream, Credit(items: 4, bytes: 5))),
             Frame(.end(stream, failure)), Frame(.stop(stream)),

@@ -85,7 +85,9 @@ private final class Side {
         func receive(_ envelope: Envelope, _ body: Bytes = .empty) throws(BulkheadError) {
             var frame = Frame(envelope, body: body)
             if envelope.firstStream != nil { frame.streamCount = streams }
-            if envelope.mayHaveObjects { frame.objects = ObjectRange(first: call, count: exchange(&next.objects, with: 0)) }
+            if envelope.mayHaveObjects {
+                frame.objects = ObjectRange(first: call, count: exchange(&next.objects, with: 0))
+            }
             try driver.receive(frame)
             held += frame.body.attachments?.objects.compactMap(\.imported) ?? []
             readers += frame.body.attachments?.streams.compactMap { $0 as? ArrivedStream } ?? []
@@ -151,14 +153,16 @@ private final class Side {
         case 23: next = (Int(first >> 4), ObjectID(last & 15), second & 1 == 1)
         case 24: try receive(.release(session, (0...ObjectID(streams)).map { call &+ $0 }))
         case 25: try receive(.returning(session, [call] + Array(repeating: 0, count: streams)))
-        case 26: try receive(flag ? .oneWayFailure(oneWay, FailureHeader(.badReply)) : .oneWay(oneWay), flag ? .empty : body)
+        case 26:
+            try receive(flag ? .oneWayFailure(oneWay, FailureHeader(.badReply)) : .oneWay(oneWay), flag ? .empty : body)
         case 27:
             for queue in driver.sessions[session]?.oneWayQueues.values ?? [] {
                 driver.state.finish(driver.state.takeCalls(from: queue)[...], of: queue)
             }
         case 28:
             guard let session = driver.sessions[session] else { return }
-            _ = driver.state.sendOneWayCall(oneWay, body: streams == 0 ? withStreams() : body, failure: nil, in: session)
+            _ = driver.state.sendOneWayCall(
+                oneWay, body: streams == 0 ? withStreams() : body, failure: nil, in: session)
         case 29: try receive(.oneWayCallsRan(session, call, cost: 512 * (streams + 1)))
         case 30:
             held.removeFirst(min(held.count, Int(second) + 1))

@@ -70,7 +70,9 @@ private enum Errand: CaseIterable {
         case .hostsObject:
             return try await client.names(of: ["a": CountedLabel(token)]) == ["a": "\(token)"]
         case .closure:
-            return try await client.map([1, 2]) { [label = CountedLabel(token)] in $0 + label.token } == [token + 1, token + 2]
+            return try await client.map([1, 2]) { [label = CountedLabel(token)] in $0 + label.token } == [
+                token + 1, token + 2,
+            ]
         case .reports:
             let label = CountedLabel(token)
             try await client.count(to: 100, then: .returning) { number, _ in

@@ -47,7 +47,9 @@ public actor Book: Ledger {
         try await worker.hold(heedingCancellation: heedingCancellation)
     }
 
-    public func occupy(milliseconds: Int) async throws -> Int { try await worker.occupy(milliseconds: milliseconds).most }
+    public func occupy(milliseconds: Int) async throws -> Int {
+        try await worker.occupy(milliseconds: milliseconds).most
+    }
 }
 
 extension WorkImplementation {
@@ -84,7 +86,8 @@ extension WorkImplementation {
         Thread.detachNewThread { (1...last).forEach(progress) }
     }
 
-    public func map(_ numbers: [Int], by transform: @escaping @Sendable (Int) async throws -> Int) async throws -> [Int] {
+    public func map(_ numbers: [Int], by transform: @escaping @Sendable (Int) async throws -> Int) async throws -> [Int]
+    {
         var results: [Int] = []
         for number in numbers { results.append(try await transform(number)) }
         return results
@@ -94,7 +97,9 @@ extension WorkImplementation {
         for name in names { try await visitor?(Book(name, of: self)) }
     }
 
-    public func closures(adding amount: Int) -> (add: @Sendable (Int) async throws -> Int, sink: @Sendable (Int) -> Void) {
+    public func closures(adding amount: Int) -> (
+        add: @Sendable (Int) async throws -> Int, sink: @Sendable (Int) -> Void
+    ) {
         ({ $0 + amount }, { [counts] in counts.add("sunk", $0) })
     }
 }

@@ -6,6 +6,8 @@ internal import CBulkheadLinux
 package final class Mailboxes: @unchecked Sendable {
     package enum News {
         case nothing
+        /// It has nothing, and can get nothing until it is opened.
+        case closed
         case full
         case seeSocket
     }
@@ -60,6 +62,7 @@ package final class Mailboxes: @unchecked Sendable {
     /// Any thread may ask.
     package func look() -> News {
         switch bulkhead_mailbox_look(incoming) {
+        case bulkhead_mailbox_closed: .closed
         case bulkhead_mailbox_full: .full
         case bulkhead_mailbox_see_socket: .seeSocket
         default: .nothing

@@ -36,7 +36,7 @@ bool bulkhead_mailbox_close(struct bulkhead_mailbox *_Nonnull box);
 size_t bulkhead_mailbox_take(struct bulkhead_mailbox *_Nonnull box, void *_Nonnull bytes, bool stays_open);
 void bulkhead_mailbox_note_read(struct bulkhead_mailbox *_Nonnull box, uint64_t socket_bytes);
 
-enum bulkhead_mailbox_news { bulkhead_mailbox_nothing, bulkhead_mailbox_full, bulkhead_mailbox_see_socket };
+enum bulkhead_mailbox_news { bulkhead_mailbox_nothing, bulkhead_mailbox_closed, bulkhead_mailbox_full, bulkhead_mailbox_see_socket };
 
 /// If there is nothing, it also tells the processor that this is a wait.
 enum bulkhead_mailbox_news bulkhead_mailbox_look(struct bulkhead_mailbox *_Nonnull box);

@@ -82,8 +82,10 @@ void bulkhead_mailbox_note_read(struct bulkhead_mailbox *box, uint64_t socket_by
 }
 
 enum bulkhead_mailbox_news bulkhead_mailbox_look(struct bulkhead_mailbox *box) {
-    if (box->state == FULL) return bulkhead_mailbox_full;
+    uint32_t state = box->state;
+    if (state == FULL) return bulkhead_mailbox_full;
     if (box->socket_bytes_sent > box->socket_bytes_read) return bulkhead_mailbox_see_socket;
+    if (state == CLOSED) return bulkhead_mailbox_closed;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -57,7 +57,9 @@ final class CallersThread: SerialExecutor {
     }
 
     /// Returns false if another thread has resumed the task, which may have freed this executor. Hence the parameters.
-    private static func serveCallbacks(during call: consuming OutgoingCall, of task: UnownedJob, on connection: consuming Connection)
+    private static func serveCallbacks(
+        during call: consuming OutgoingCall, of task: UnownedJob, on connection: consuming Connection
+    )
         -> Bool
     {
         for turn in 1...mostTurns {

@@ -132,7 +132,8 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
     /// For when its caller's thread is to run a callback. Returns false if the call has ended.
     func beginCallback(suspending job: UnownedJob) -> Bool {
         suspendedJob = job
-        return phase.compareExchange(expected: .pending, desired: .inCallback, ordering: .acquiringAndReleasing).exchanged
+        return phase.compareExchange(expected: .pending, desired: .inCallback, ordering: .acquiringAndReleasing)
+            .exchanged
     }
 
     /// Returns false if the call has ended meanwhile, and its caller has been resumed on another thread.

@@ -31,7 +31,7 @@ extension Connection {
     }
 
     /// For the loop's leader, which looks in the mailbox from `beginPolling` until `endPolling`. A borrower that is
-    /// reading meanwhile does that for it, and leaves the mailbox closed.
+    /// reading meanwhile does that for it, and leaves the mailbox closed until the next `poll`.
     func beginPolling() { withMailboxes { mailboxes, _ in inbox.open(mailboxes) } }
 
     /// Returns whether there may have been anything.
@@ -62,7 +62,9 @@ extension Connection {
     /// For the reader. It sends what is queued if it `isWriter`, and waits a moment for `call` or else for any answer.
     /// Returns whether the thread is now the loop's guest, which `CallersThread` must see through.
     @discardableResult
-    func borrowedTurn(_ patience: ReadRule.Patience, isWriter: Bool, until call: OutgoingCall?, mayLendThread: Bool = false)
+    func borrowedTurn(
+        _ patience: ReadRule.Patience, isWriter: Bool, until call: OutgoingCall?, mayLendThread: Bool = false
+    )
         -> Bool
     {
         var turn = Turn(mayLendThread: mayLendThread && patience.polls)
@@ -131,7 +133,7 @@ extension Connection {
     @inline(__always)
     private func read(_ news: Mailboxes.News, in mailboxes: Mailboxes, _ turn: inout Turn) {
         switch news {
-        case .nothing: break
+        case .nothing, .closed: break
         case .seeSocket: if !turn.isPaused { readSocket(&turn) }
         case .full: receive(&turn) { try inbox.take(from: mailboxes) }
         }

@@ -25,7 +25,9 @@ struct NumberedTable<Number: FixedWidthInteger & UnsignedInteger & Sendable, Val
 
     subscript(key: Number) -> Value? { count == 0 ? nil : slots[place(for: key)].value }
 
-    func contains(where matches: (Value) -> Bool) -> Bool { count > 0 && slots.contains { $0.value.map(matches) == true } }
+    func contains(where matches: (Value) -> Bool) -> Bool {
+        count > 0 && slots.contains { $0.value.map(matches) == true }
+    }
 
     /// The key must be new, and not zero.
     mutating func add(_ value: consuming Value, forKey key: Number) {

@@ -151,7 +151,8 @@ extension Frame {
             case .stop: .stop(raw.stream)
             case .release: .release(raw.session, try raw.objectNumbers())
             case .returning: .returning(raw.session, try raw.objectNumbers())
-            case .oneWay: raw[.failed] == 0 ? .oneWay(raw.oneWayCall) : .oneWayFailure(raw.oneWayCall, try raw.failure())
+            case .oneWay:
+                raw[.failed] == 0 ? .oneWay(raw.oneWayCall) : .oneWayFailure(raw.oneWayCall, try raw.failure())
             case .oneWayRan: .oneWayCallsRan(raw.session, raw.callee, cost: Int(min(raw[.creditBytes], 1 << 60)))
             case nil: throw .malformed("an envelope has the unknown kind \(raw.kind)")
             }

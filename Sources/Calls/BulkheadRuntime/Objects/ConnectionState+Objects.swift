@@ -145,7 +145,9 @@ extension ConnectionState {
         for id in ids {
             var server: ObjectServer?
             if case .object(let found) = session.objects.exports[id] { server = found }
-            guard id == 0 || server != nil else { throw .violation("it passed back object \(id), which it doesn't hold") }
+            guard id == 0 || server != nil else {
+                throw .violation("it passed back object \(id), which it doesn't hold")
+            }
             session.objects.returning.append(server)
             objects.returning += 1
         }

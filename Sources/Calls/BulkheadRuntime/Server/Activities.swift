@@ -72,7 +72,8 @@ extension Session {
             guard guarded.state.objects.peerLimit > 0 else { return activities }
             let exports = objects.exports.values
             let hosts = exports.count { if case .host = $0 { $0.handler != nil } else { false } }
-            let hasObjects = objects.importCount > 0 || exports.contains { if case .object = $0 { true } else { false } }
+            let hasObjects =
+                objects.importCount > 0 || exports.contains { if case .object = $0 { true } else { false } }
             return activities + (hosts > sent.values.count { $0.caller != 0 } ? ["a kept callback client"] : [])
                 + (hasObjects ? ["held objects"] : [])
         }

@@ -30,7 +30,8 @@ extension Method {
         let attributes = function.attributes.attributes.map(\.singleLine)
         self.init(
             name: function.name.plainName, parameters: parameters, result: result,
-            resultSpecifiers: (returned?.specifiers ?? []).filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }.joined(),
+            resultSpecifiers: (returned?.specifiers ?? []).filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }
+                .joined(),
             documentation: function.documentation,
             attributes: attributes,
             // A syntax collection's own `filter` copies the whole tree around it.
@@ -54,7 +55,8 @@ extension Method {
         var parameters: [Parameter] = []
         for (index, parameter) in closure.parameters.enumerated() {
             guard parameter.ellipsis == nil, parameter.inoutKeyword == nil, parameter.type.specifiers.isEmpty else {
-                throw refusal("has the parameter '\(parameter.singleLine)'; a closure takes only plain values and arrays")
+                throw refusal(
+                    "has the parameter '\(parameter.singleLine)'; a closure takes only plain values and arrays")
             }
             parameters.append(
                 Parameter(
@@ -72,7 +74,8 @@ extension Method {
         guard !isOneWay || !parameters.contains(where: \.type.hasStream) else {
             throw refusal("is one-way, so it can't take a stream; make it 'async throws'")
         }
-        let isolation = attributes.filter { $0 == "@concurrent" }
+        let isolation =
+            attributes.filter { $0 == "@concurrent" }
             + (attributed.map(TypeSyntax.init)?.specifiers ?? []).filter { $0.hasPrefix("nonisolated") }
         self.init(
             kind: isOneWay ? .oneWayClosure : .closure, name: "closure", parameters: parameters, result: result,

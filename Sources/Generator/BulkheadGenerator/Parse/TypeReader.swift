@@ -40,7 +40,8 @@ final class TypeReader {
 
     func readParameter(_ type: TypeSyntax, isVariadic: Bool = false) throws(Problem) -> CrossingType {
         let result = try requireValue(read(type), from: type)
-        guard case .closure = result, !isVariadic, type.as(AttributedTypeSyntax.self)?.attributes.has("escaping") != true
+        guard case .closure = result, !isVariadic,
+            type.as(AttributedTypeSyntax.self)?.attributes.has("escaping") != true
         else { return result }
         throw refusal(type, "may be kept by the other process", "'@escaping \(type.singleLine)'")
     }

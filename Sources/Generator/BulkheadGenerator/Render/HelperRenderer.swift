@@ -186,7 +186,9 @@ extension CodeWriter {
         }
         let labels = method.parameters.map { "\($0.label?.asLabel ?? "_"):" }.joined()
         line("let variadic: \(type { $0.declaring($0.type.spelling) }) = \(callee)(\(labels))")
-        line("let method = Swift.unsafeBitCast(variadic, to: (\(type { $0.isVariadic ? $0.specifiers + $0.valueType.spelling : $0.declaring($0.type.spelling) })).self)")
+        line(
+            "let method = Swift.unsafeBitCast(variadic, to: (\(type { $0.isVariadic ? $0.specifiers + $0.valueType.spelling : $0.declaring($0.type.spelling) })).self)"
+        )
         return "method(\(values.joined(separator: ", ")))"
     }
 }

@@ -103,7 +103,9 @@ struct SupplyState {
             } else if processes < capacity {
                 addProcess(for: next.owner)
                 // The owner's other calls need no place now, so they don't wait behind calls that do.
-                if !isPool { queue = queue.filter { $0.owner === next.owner } + queue.filter { $0.owner !== next.owner } }
+                if !isPool {
+                    queue = queue.filter { $0.owner === next.owner } + queue.filter { $0.owner !== next.owner }
+                }
             } else {
                 guard isPool, evicted == nil, let idle = available.first else { break }
                 evicted = ObjectIdentifier(idle)

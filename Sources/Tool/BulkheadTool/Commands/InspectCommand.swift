@@ -100,7 +100,8 @@ enum InspectCommand: Command {
         case .shared: "shared"
         case .perClient:
             "one helper for each client"
-                + (policy.clientCap.map { "\($0.size.map { ", \($0) at once" } ?? ""), \($0.queue) calls waiting" } ?? "")
+                + (policy.clientCap.map { "\($0.size.map { ", \($0) at once" } ?? ""), \($0.queue) calls waiting" }
+                    ?? "")
         case .perCall: "one helper for each call, \(size)"
         case .pool: "a pool, \(size)" + (policy.pool?.callsPerHelper.map { ", replaced after \($0) calls" } ?? "")
         }

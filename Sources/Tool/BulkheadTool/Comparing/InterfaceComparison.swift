@@ -15,7 +15,8 @@ struct InterfaceComparison {
     /// time would tell one from another.
     private static let fixed: Set<String> = Set(
         ["", "8", "16", "32", "128"].flatMap { ["Int" + $0, "UInt" + $0] } + [
-            "Void", "Bool", "String", "Double", "Float", "Float16", "Data", "Date", "URL", "UUID", "Decimal", "Duration",
+            "Void", "Bool", "String", "Double", "Float", "Float16", "Data", "Date", "URL", "UUID", "Decimal",
+            "Duration",
             "DateInterval", "DateComponents", "URLComponents", "PersonNameComponents", "TimeZone", "Locale", "Calendar",
             "Range", "ClosedRange", "PartialRangeFrom", "PartialRangeUpTo", "PartialRangeThrough", "Measurement",
             "CGPoint", "CGSize", "CGRect", "IndexPath", "SharedFile", "SharedBuffer", "XPCEndpoint",
