@@ -68,7 +68,7 @@ extension Scheduler<String>.Role {
         #expect([scheduler.admitGuest(51, now: at(0.1))] == [true])
     }
 
-    @Test func theLeaderTakesWhatABlockedGuestLeavesAndTheNextGuestIsTurnedAway() {
+    @Test func theLeaderTakesWhatABlockedGuestLeaves() {
         var scheduler = Scheduler.idle()
         _ = (scheduler.admitGuest(50, now: at(0)), scheduler.addUrgent("blocks", from: 50))
         _ = (scheduler.addUrgent("quick", from: 50), scheduler.guestStep(now: at(0)))
@@ -78,7 +78,15 @@ extension Scheduler<String>.Role {
         #expect(scheduler.guestStep(now: at(5)) == nil)
         _ = scheduler.dismissGuest()
         #expect(scheduler.step(1, 5) == "later")
-        #expect([scheduler.admitGuest(50, now: at(5))] == [false])
+    }
+
+    @Test func guestsAreTurnedAwayAfterTwoHaveStayedTooLong() {
+        var scheduler = Scheduler.idle()
+        for _ in 1...2 {
+            #expect([scheduler.admitGuest(50, now: at(0))] == [true])
+            _ = (scheduler.guestStep(now: at(1)), scheduler.dismissGuest())
+        }
+        #expect([scheduler.admitGuest(50, now: at(1)), scheduler.admitGuest(50, now: at(1))] == [false, true])
     }
 
     @Test func anotherThreadTakesOverAfterAMillisecond() {

@@ -30,7 +30,7 @@ import Testing
         #expect(!put(Array(repeating: 1, count: Mailboxes.capacity + 1), in: host))
         #expect(put([2, 3], in: host))
         #expect(!put([4], in: host))
-        #expect(helper.look() == .full && host.look() == .nothing && !helper.close())
+        #expect(helper.look() == .full && host.look() == .closed && !helper.close())
         #expect(take(from: helper) == [2, 3])
         #expect(!put([5], in: host) && take(from: helper) == [])
     }
