@@ -71,5 +71,6 @@ final class StateDriver {
         sessions[session.id] = session
         session.handler = CallRefuser()
         session.holds = 0
+        session.objects.imports = Imports(of: session, usesTimer: false)
     }
 }

@@ -36,11 +36,14 @@ final class Imports: Sendable {
     private static let releaseDelay: Duration = .milliseconds(1)
 
     private let loop: EventLoop
+    private let usesTimer: Bool
     private let state: Lock<State>
     private let hasReleased: Atomic<Bool> = Atomic(false)
 
-    init(of session: Session) {
+    /// Without `usesTimer`, which is for tests that control time, releases wait for the session's next frame.
+    init(of session: Session, usesTimer: Bool = true) {
         loop = session.connection.loop
+        self.usesTimer = usesTimer
         state = Lock(State(session: session.reason.map { .failure($0.marked(mayHaveRun: false)) } ?? .success(session)))
     }
 
@@ -83,7 +86,7 @@ final class Imports: Sendable {
             hasReleased.store(true, ordering: .relaxed)
             return (!exchange(&state.isAlarmSet, with: true), state.liveCount == 0 && state.heldLease != nil)
         }
-        if needsAlarm { loop.timers.set(at: .now + Self.releaseDelay) { self.sendReleases() } }
+        if needsAlarm, usesTimer { loop.timers.set(at: .now + Self.releaseDelay) { self.sendReleases() } }
         if endsLease { dropLeaseIfUnused() }
     }
 
