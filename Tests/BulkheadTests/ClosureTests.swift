@@ -129,6 +129,32 @@ private func block(on gate: DispatchSemaphore) { gate.wait() }
         #expect(reports.numbers == Array(1...20_000))
     }
 
+    @Test func cancellingFreesAHandlerThatWaitsForItsClosure() async throws {
+        let gate = DispatchSemaphore(value: 0)
+        defer { gate.signal() }
+        let ledger = try await work.ledger(named: "a")
+        let call = Task {
+            try await work.count(to: 20_000, then: .returning) { number, _ in if number == 1 { gate.wait() } }
+        }
+        try await eventually { try await work.count(of: "reported") > 1900 }
+        call.cancel()
+        await #expect(throws: CancellationError.self) { try await call.value }
+        try await Task.sleep(for: .seconds(4))
+        #expect(try await ledger.name() == "a")
+    }
+
+    @Test func aSlowClosureThatIsMakingProgressKeepsItsSession() async throws {
+        let ledger = try await work.ledger(named: "a")
+        let sink = try await work.with(timeout: .seconds(4)).slowSink()
+        await withUnsafeContinuation { done in
+            Thread.detachNewThread {
+                for _ in 1...2100 { sink() }
+                done.resume()
+            }
+        }
+        #expect(try await ledger.name() == "a")
+    }
+
     @Test func aReportThatCannotBeSentFailsItsCall() async throws {
         let error = try await failure { try await work.count(to: 3, then: .overflowing, progress: reports.add) }
         #expect(error.code == .messageTooLarge && error.message.contains("one-way closure"), "\(error)")

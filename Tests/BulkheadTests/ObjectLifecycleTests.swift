@@ -61,6 +61,26 @@ import Testing
         #expect(try await work.processID() == process)
     }
 
+    @Test func aPoolsObjectsAreFreedInTurnToo() async throws {
+        let work = makeWork(at: .solo)
+        var ledger: (any Ledger)? = try await work.ledger(named: "a")
+        let child = try await ledger!.slowChild()
+        let call = Task.immediate { [ledger] in try await ledger!.occupy(milliseconds: 200) }
+        try await Task.sleep(for: .milliseconds(50))
+        child.releaseRemoteReference()
+        _ = try await call.value
+        try await ledger!.slowChild().releaseRemoteReference()
+        #expect(try await ledger!.occupy(milliseconds: 10) == 1)
+        ledger.take()?.releaseRemoteReference()
+        #expect(try await [work.count(of: "freed"), work.count(of: "overlaps")] == [2, 0])
+    }
+
+    @Test func aTaskThatAMethodStartsDoesNotKeepItsObject() async throws {
+        let work = makeWork()
+        try await work.ledger(named: "a").startTask()
+        try await work.waitForLedgers(0)
+    }
+
     @Test func perClientHasACapOnProcesses() async throws {
         let identity = workHelper(for: .fewClients)
         func client() -> WorkClient { WorkClient(at: .fewClients, identity) }
@@ -103,10 +123,12 @@ import Testing
         let process = try await ledger.processID()
         let stuck = Task { try await ledger.with(timeout: .seconds(2)).hold(heedingCancellation: false) }
         #expect(try await failure { try await stuck.value }.code == .timedOut)
-        try await eventually { !exists(process) }
-        let loss = try await failure { try await ledger.name() }
-        #expect(loss.code == .helperRetired && !loss.mayHaveRun, "\(loss)")
-        #expect(try await work.processID() != process)
+        try await eventually { try await work.processID() != process }
+        for isGone in [false, true] {
+            if isGone { try await eventually { !exists(process) } }
+            let loss = try await failure { try await ledger.name() }
+            #expect(loss.code == .helperRetired && !loss.mayHaveRun, "\(loss)")
+        }
     }
 
     @Test func stoppingAHelperEndsItsObjects() async throws {

@@ -45,6 +45,9 @@ package struct Generator {
             declaration?.complete(&record, of: binding, points: finder.points, problems: problems)
             return (record, binding.condition)
         }
+        let describer = InterfaceDescriber(point: "", workspace: workspace)
+        let types = describer.types(of: stubs.map(\.interface))
+        types.flatMap(describer.objectsInFields).forEach(problems.add)
         guard !problems.all.contains(where: { $0.severity == .error }) else {
             return Output(source: nil, problems: problems.all)
         }
@@ -60,7 +63,6 @@ package struct Generator {
             records += describer.messageTypes(of: interfaces).map { ($0, entry.condition) }
         }
 
-        let types = InterfaceDescriber(point: "", workspace: workspace).types(of: stubs.map(\.interface))
         let plain = PlainType.all(among: types, in: module, workspace: workspace)
 
         let proxies = Proxy.all(for: stubs)

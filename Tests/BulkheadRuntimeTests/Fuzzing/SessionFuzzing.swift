@@ -151,7 +151,7 @@ private final class Side {
             guard let stream = driver.state.outgoingStreams[stream] else { return }
             driver.state.end(stream, failure: nil, body: .empty, now: driver.now)
         case 23: next = (Int(first >> 4), ObjectID(last & 15), second & 1 == 1)
-        case 24: try receive(.release(session, (0...ObjectID(streams)).map { call &+ $0 }))
+        case 24: try receive(.release(session, (0...ObjectID(streams)).map { call &+ $0 }, takesTurn: flag))
         case 25: try receive(.returning(session, [call] + Array(repeating: 0, count: streams)))
         case 26:
             try receive(flag ? .oneWayFailure(oneWay, FailureHeader(.badReply)) : .oneWay(oneWay), flag ? .empty : body)

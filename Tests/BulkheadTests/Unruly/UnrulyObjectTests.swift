@@ -100,7 +100,7 @@ private func object(_ index: UInt8 = 0) -> Bytes { forged([0x12, 3, 0xA0, 1, ind
                 try await host.begin("processID()", padding, objects: batch, first: ObjectID(sent + 1))
                 while isReadingReleases, released < sent + batch {
                     released += try #require(
-                        await host.next { if case .release(_, let ids) = $0 { ids.count } else { nil } })
+                        await host.next { if case .release(_, let ids, _) = $0 { ids.count } else { nil } })
                 }
             }
             if !isReadingReleases { try await host.wait(for: POLLHUP) }

@@ -25,6 +25,10 @@ public protocol Ledger: Named {
     /// Whether the other is an object of its own process, and no proxy.
     func recognises(_ other: any Named) async throws -> Bool
     func asNamed() async throws -> any Named
+    /// Starts a task that lasts as long as the ledger does.
+    func startTask() async throws
+    /// The child's `deinit` is like `occupy`, and counts "overlaps" if it is not alone.
+    func slowChild() async throws -> any Named
 }
 
 /// What a handler does after its last report.
@@ -60,4 +64,6 @@ public protocol ObjectWork: Sendable {
     /// The second adds to the count "sunk".
     func closures(adding amount: Int) async throws
         -> (add: @Sendable (Int) async throws -> Int, sink: @Sendable (Int) -> Void)
+    /// It takes 10 ms for each call.
+    func slowSink() async throws -> @Sendable () -> Void
 }

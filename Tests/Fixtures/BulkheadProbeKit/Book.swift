@@ -6,6 +6,7 @@ public actor Book: Ledger {
     private let title: String
     private let worker: any WorkImplementation
     private var total = 0
+    private var task: Task<Void, any Error>?
     private var kept: (any Ledger)?
 
     public init(_ title: String, of worker: any WorkImplementation) {
@@ -13,7 +14,10 @@ public actor Book: Ledger {
         worker.counts.add("ledgers")
     }
 
-    deinit { worker.counts.add("ledgers", -1) }
+    deinit {
+        task?.cancel()
+        worker.counts.add("ledgers", -1)
+    }
 
     public func name() -> String { title }
     public func processID() -> Int32 { getpid() }
@@ -24,6 +28,8 @@ public actor Book: Ledger {
     public func exchange(_ other: (any Ledger)?) -> (any Ledger)? { Swift.exchange(&kept, with: other) }
     public func recognises(_ other: any Named) -> Bool { other is Book }
     public func asNamed() -> any Named { self }
+    public func startTask() { task = Task { try await Task.sleep(for: .seconds(600)) } }
+    public func slowChild() -> any Named { SlowToFree(counts: worker.counts) }
 
     public func add(_ amount: Int) throws -> Int {
         guard amount >= 0 else { throw ProbeError.refused(reason: "negative") }
@@ -52,7 +58,23 @@ public actor Book: Ledger {
     }
 }
 
+private final class SlowToFree: Named {
+    let counts: Counts
+
+    init(counts: Counts) { self.counts = counts }
+
+    deinit {
+        if counts.add("inside") > 1 { counts.add("overlaps") }
+        usleep(30_000)
+        if counts.add("inside", -1) > 0 { counts.add("overlaps") }
+        counts.add("freed")
+    }
+
+    func name() -> String { "slow" }
+}
+
 extension WorkImplementation {
+    public func slowSink() -> @Sendable () -> Void { { usleep(10_000) } }
     public func ledger(named name: String) -> any Ledger { Book(name, of: self) }
     public func total(of ledger: any Ledger) async throws -> Int { try await ledger.add(0) }
 
@@ -71,6 +93,7 @@ extension WorkImplementation {
 
     public func count(to last: Int, then sequel: Sequel, progress: @escaping @Sendable (Int, Data) -> Void) throws {
         for number in 1...last {
+            try Task.checkCancellation()
             progress(number, Data())
             counts.add("reported")
         }

@@ -28,7 +28,7 @@ struct DocumentsCommand {
 
     /// Returns whether every file could be searched. One that crashes poppler doesn't affect the others.
     private static func search(_ paths: ArraySlice<String>, for text: String) async -> Bool {
-        await withTaskGroup { group in
+        await withTaskGroup(of: Bool.self) { group in
             var results: [Bool] = []
             for (index, path) in paths.enumerated() {
                 if index >= filesAtOnce, let result = await group.next() { results.append(result) }

@@ -16,6 +16,7 @@ extension ConnectionState {
         if let error = call.sizeError(sendLimits) { throw error }
         if session.reason != nil { throw session.reason! }
         if call.origin != 0, !call.isNested, session.running[call.origin] != nil { call.parent = call.origin }
+        if call.callee != 0, !call.isNested, let error = session.withdrawal { throw error }
         let isOpen = phase == .open && !session.isCheckingPeer
         if isOpen, call.isNested || session.unsentCount == 0, fits(call, in: session) {
             if let error = objectError(for: call, in: session) { throw error }
@@ -69,6 +70,7 @@ extension ConnectionState {
 
     @inline(__always)
     private mutating func send(_ call: OutgoingCall, in session: Session) {
+        if session.takesTurns { sendReleases(in: session) }
         let id = session.lastSent + 1
         session.lastSent = id
         session.outgoingLoad += call.load
@@ -102,6 +104,7 @@ extension ConnectionState {
         session.outgoingLoad -= call.load
         lastUse = now
         complete(call, outcome)
+        if session.takesTurns { sendReleases(in: session) }
         if session.unsentCount > 0 { sendWaiting(in: session) }
     }
 

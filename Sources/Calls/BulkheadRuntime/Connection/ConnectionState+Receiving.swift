@@ -106,8 +106,9 @@ extension ConnectionState {
             if let stream = outgoingStreams[id] { creditArrived(credit, for: stream, on: connection) }
         case .stop(let id):
             if let stream = outgoingStreams[id] { stop(stream, now: now) }
-        case .release(let session, let ids):
-            if let session = try self.session(session) { try releasesArrived(ids, in: session, now: now) }
+        case .release(let session, let ids, let takesTurn):
+            guard let session = try self.session(session) else { return }
+            try releasesArrived(ids, takingTurn: takesTurn, in: session, now: now)
         case .returning(let session, let ids):
             if let session = try self.session(session) { try returningArrived(ids, in: session) }
         case .oneWayFailure(let call, let failure):

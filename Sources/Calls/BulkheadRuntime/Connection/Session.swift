@@ -46,6 +46,8 @@ package final class Session: @unchecked Sendable {
     var early: [IncomingCall] = []
     /// Calls that came while the connection was holding them. They count as running, so the window bounds them too.
     var held: [IncomingCall] = []
+    /// How many batches of released objects have yet to be freed before another call may start.
+    var releasesInTurn: Int = 0
 
     @exclusivity(unchecked) var objects: SessionObjects = SessionObjects()
     /// For each of the peer's one-way closures, the cost of this side's calls that have yet to run.
@@ -65,6 +67,8 @@ package final class Session: @unchecked Sendable {
     var ownsConnection: Bool = false
     /// Whether it has stopped being anyone's live session.
     var isRetired: Bool = false
+    /// Set once its helper is bound to be ended. The peer's objects then take only nested calls.
+    var withdrawal: BulkheadError?
     var reason: BulkheadError?
 
     init(id: SessionID, connection: Connection, sendLimits: Limits) {
@@ -136,9 +140,10 @@ package final class Session: @unchecked Sendable {
     /// Refuses further calls that come to it as a destination's live session. It calls nobody, so a lock may be held.
     package func retire() { connection.guarded.withLock { _ in isRetired = true } }
 
-    /// Fails the calls that are still waiting for room in the window.
+    /// Fails the calls that are still waiting for room in the window, and later calls on the peer's objects.
     package func withdrawUnsentCalls(with error: BulkheadError) {
         connection.update { state in
+            withdrawal = error
             for call in unsent.elements { noteLoss(error, failing: call) }
             state.failUnsent(in: self) { _ in error }
         }

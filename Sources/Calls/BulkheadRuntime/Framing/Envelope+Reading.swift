@@ -149,7 +149,7 @@ extension Frame {
                 .credit(raw.stream, Credit(items: raw.count(.creditItems), bytes: Int(min(raw[.creditBytes], 1 << 60))))
             case .end: .end(raw.stream, raw[.failed] == 0 ? nil : try raw.failure())
             case .stop: .stop(raw.stream)
-            case .release: .release(raw.session, try raw.objectNumbers())
+            case .release: .release(raw.session, try raw.objectNumbers(), takesTurn: raw[.blocking] != 0)
             case .returning: .returning(raw.session, try raw.objectNumbers())
             case .oneWay:
                 raw[.failed] == 0 ? .oneWay(raw.oneWayCall) : .oneWayFailure(raw.oneWayCall, try raw.failure())

@@ -81,8 +81,9 @@ extension Envelope {
             output.put(.end, of: stream, failure: failure, descriptors: counts.descriptors)
         case .stop(let stream):
             output.put(.stop, of: stream)
-        case .release(let session, let objects):
+        case .release(let session, let objects, let takesTurn):
             output.begin(.release, session, 0)
+            output.put(.blocking, flag: takesTurn)
             output.put(numbers: objects)
         case .returning(let session, let objects):
             output.begin(.returning, session, 0)

@@ -73,7 +73,8 @@ package enum Envelope: Equatable, Sendable {
     indirect case credit(StreamID, Credit)
     indirect case end(StreamID, FailureHeader?)
     case stop(StreamID)
-    case release(SessionID, [ObjectID])
+    /// With `takesTurn`, later calls wait until the objects have been freed.
+    case release(SessionID, [ObjectID], takesTurn: Bool = false)
     /// For each object of the sender's next message, the receiver's number for it, or 0 if it is the sender's own.
     case returning(SessionID, [ObjectID])
     case oneWay(OneWayCall)

@@ -127,9 +127,16 @@ extension ConnectionState {
         return session.objects.lastExport
     }
 
-    mutating func releasesArrived(_ ids: [ObjectID], in session: Session, now: Instant) throws(BulkheadError) {
+    mutating func releasesArrived(_ ids: [ObjectID], takingTurn: Bool, in session: Session, now: Instant)
+        throws(BulkheadError)
+    {
         var servers: [ObjectServer] = []
-        defer { if !servers.isEmpty { effects.append(.releaseOnLoop(Released(servers))) } }
+        defer {
+            if !servers.isEmpty {
+                if takingTurn { session.releasesInTurn += 1 }
+                effects.append(.releaseOnLoop(Released(servers, holdingCallsOf: takingTurn ? session : nil)))
+            }
+        }
         for id in ids {
             guard objects.peerLimit > 0, let export = session.objects.exports.removeValue(forKey: id) else {
                 throw .violation("it released object \(id), which it doesn't hold")
@@ -138,6 +145,11 @@ extension ConnectionState {
             if case .object(let server) = export { servers.append(server) }
         }
         lastUse = now
+    }
+
+    fileprivate mutating func releaseHasHadItsTurn(in session: Session, now: Instant) {
+        session.releasesInTurn -= 1
+        if session.releasesInTurn == 0, !isHoldingCalls { deliverHeldCalls(of: session, now: now) }
     }
 
     mutating func returningArrived(_ ids: [ObjectID], in session: Session) throws(BulkheadError) {
@@ -194,6 +206,8 @@ extension ConnectionState {
 
     @inline(__always)
     mutating func sendReleases(in session: Session) {
+        // A `deinit` is no more thread-safe than the calls are.
+        if session.takesTurns, !session.sent.isEmpty { return }
         if let ids = session.objects.imports?.takeReleased() { sendReleases(of: ids, in: session) }
     }
 
@@ -202,7 +216,7 @@ extension ConnectionState {
         session.objects.importCount -= ids.count
         // A peer that takes no objects sends only hosts, and doesn't expect them back.
         guard objects.peerLimit > 0, !isClosed, !ids.isEmpty else { return }
-        send(ids) { .release(session.id, $0) }
+        send(ids) { .release(session.id, $0, takesTurn: session.takesTurns) }
         objects.releaseEnds.append((output.queuedBytes, ids.count))
         objects.unsentReleases += ids.count
     }
@@ -232,10 +246,18 @@ extension ConnectionState {
 /// Objects on their way to the event loop, where their `deinit` may take its time.
 final class Released: Sendable {
     private let values: Lock<[any Sendable]>
+    private let waitingSession: Session?
 
-    init(_ values: [any Sendable]) { self.values = Lock(values) }
+    init(_ values: [any Sendable], holdingCallsOf session: Session? = nil) {
+        self.values = Lock(values)
+        waitingSession = session
+    }
 
-    func drop() { _ = values.withLock { exchange(&$0, with: []) } }
+    func drop() {
+        _ = values.withLock { exchange(&$0, with: []) }
+        guard let waitingSession else { return }
+        waitingSession.connection.update { $0.releaseHasHadItsTurn(in: waitingSession, now: .now) }
+    }
 }
 
 extension ObjectReference {

@@ -56,6 +56,8 @@ extension ConnectionState {
         guard session.oneWayCosts[call.closure, default: 0] < OneWayBacklog.closureWindow,
             oneWay.sent < OneWayBacklog.connectionWindow, !isCongested
         else {
+            // A handler that went on waiting could not heed its cancellation, and would be taken for a stuck one.
+            if session.running[call.parent]?.cancelledAt ?? .never != .never { return nil }
             if isCongested { hasCongestedProducer = true }
             oneWay.waiters.append(Promise())
             return oneWay.waiters.last

@@ -28,7 +28,6 @@ struct OneWayProgress {
 extension Session {
     /// `patience` is how long the peer may go without making room, in nanoseconds.
     fileprivate func send(_ call: OneWayCall, body: Bytes, failure: FailureHeader?, patience: Int64?) {
-        var limit: Instant?
         while true {
             var isBehind = false
             let room = connection.update(expectingMore: true) { state in
@@ -39,8 +38,7 @@ extension Session {
             guard let room else { return }
             // A helper that has one host is ended by that host if need be. Any other process must not hang on its peer.
             let time = connection.settings.isOnlyPeer || Debugging.isEnabled ? nil : patience
-            let deadline = limit ?? time.map { Instant.now.adding(nanoseconds: $0) } ?? .never
-            limit = deadline
+            let deadline = time.map { Instant.now.adding(nanoseconds: $0) } ?? .never
             guard connection.loop.whileWaiting({ room.wait(by: deadline) }) == nil else { continue }
             let message = "A one-way closure's backlog stayed full for a whole call timeout."
             return close(BulkheadError(code: .sessionClosed, message: message))
@@ -70,16 +68,22 @@ extension Session {
 }
 
 extension OneWayQueue {
-    /// The peer hears of each so many that have run, so that it can send more while the rest do.
+    /// The peer hears of those that have run after so many or so long, so that it can send more while the rest do.
     private static let callsPerReport: Int = 512
+    private static let nanosecondsPerReport: Int64 = 5_000_000
 
     @Sendable func run() {
         let connection = session.connection
         while case let calls = connection.update({ $0.takeCalls(from: self) }), !calls.isEmpty {
-            for start in stride(from: 0, to: calls.count, by: Self.callsPerReport) {
-                let batch = calls[start...].prefix(Self.callsPerReport)
-                for call in batch { run(call) }
-                connection.update { $0.finish(batch, of: self) }
+            var next = 0
+            while next < calls.count {
+                let first = next
+                let due = Instant.now.adding(nanoseconds: Self.nanosecondsPerReport)
+                repeat {
+                    run(calls[next])
+                    next += 1
+                } while next < min(first + Self.callsPerReport, calls.count) && .now < due
+                connection.update { $0.finish(calls[first..<next], of: self) }
                 connection.flush()
             }
         }

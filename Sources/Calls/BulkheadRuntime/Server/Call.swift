@@ -12,8 +12,12 @@ extension BulkheadStub {
         }
 
         private let incoming: IncomingCall
+        private let server: InterfaceServer
 
-        init(_ incoming: IncomingCall) { self.incoming = incoming }
+        init(_ incoming: IncomingCall, server: InterfaceServer) {
+            self.incoming = incoming
+            self.server = server
+        }
 
         /// Not API.
         @_documentation(visibility: internal) public var _method: _Method { incoming.selector }
@@ -48,7 +52,6 @@ extension BulkheadStub {
 
         /// Returns a reader that decodes the call's arguments in order.
         public func arguments() -> Arguments {
-            let server = incoming.server!
             let reader = _WireReader.reading(
                 incoming.body, limits: incoming.session.connection.limits, context: server.coding,
                 isLastReader: !server.isIntercepted)
@@ -62,7 +65,7 @@ extension BulkheadStub {
         public func reply(_ write: (_WireWriter) throws -> Void) throws -> CallResult {
             do {
                 return sending(
-                    try _WireWriter.body(limits: incoming.sendLimits, context: incoming.server!.coding, write))
+                    try _WireWriter.body(limits: incoming.sendLimits, context: server.coding, write))
             } catch {
                 throw Refusal(failure: FailureHeader(encodingReply: "the result of '\(method)'", cause: error))
             }
@@ -71,7 +74,7 @@ extension BulkheadStub {
         /// The reply goes now, and not after the handler's values have been freed. It waits only if an interceptor is to
         /// see it.
         private func sending(_ body: Bytes) -> CallResult {
-            if !incoming.server!.isIntercepted { incoming.reply(body) }
+            if !server.isIntercepted { incoming.reply(body) }
             return CallResult(body: body)
         }
 

@@ -25,7 +25,7 @@ extension ConnectionState {
                 return answer(call, failure: .tooManyStreams(.overloaded), body: .empty, now: now)
             }
         }
-        if isHoldingCalls, call.parent == 0, call.callee == 0 || isObjectGraceOver {
+        if call.parent == 0, session.releasesInTurn > 0 || isHoldingCalls && (call.callee == 0 || isObjectGraceOver) {
             session.held.append(call)
         } else {
             deliver(call, now: now)
@@ -79,6 +79,7 @@ extension ConnectionState {
         guard call.cancelledAt == .never else { return }
         call.cancelledAt = now
         effects.append(.cancel(call))
+        wakeOneWayCallers()
     }
 
     /// Sends a call's final frame, unless it has had one or its session has ended.

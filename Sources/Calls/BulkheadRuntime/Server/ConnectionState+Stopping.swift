@@ -11,11 +11,13 @@ extension ConnectionState {
 
     mutating func releaseHeldCalls(now: Instant) {
         isHoldingCalls = false
-        for session in sessions.values {
-            let held = exchange(&session.held, with: [])
-            for call in held { deliver(call, now: now) }
-            release(held)
-        }
+        for session in sessions.values { deliverHeldCalls(of: session, now: now) }
+    }
+
+    mutating func deliverHeldCalls(of session: Session, now: Instant) {
+        let held = exchange(&session.held, with: [])
+        for call in held { deliver(call, now: now) }
+        release(held)
     }
 
     /// Ends every stream, and fails each call that is still being sent one. With `andCalls`, it fails all that are running.

@@ -69,8 +69,8 @@ final class HandlerQueue: TaskExecutor {
             while let call = next.take() {
                 // Otherwise each call of a method that blocks would hold up the loop until the watchdog noticed.
                 if call.selector.hasBlocked.load(ordering: .relaxed) { loop.giveUpPlace() }
-                if call.attach(to: task) {
-                    await call.server!.serve(call)
+                if let server = call.server.take(), call.attach(to: task) {
+                    await server.serve(call)
                 } else {
                     call.fail(.cancelledBeforeStart)
                 }

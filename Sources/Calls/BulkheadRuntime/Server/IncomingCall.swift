@@ -22,6 +22,7 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     private(set) var hasAttachments: Bool = false
     @exclusivity(unchecked) var acceptedAt: Instant = .never
     var cancelledAt: Instant = .never
+    /// Only until its handler starts. Each task that the handler starts keeps this record, and must not keep the object.
     @exclusivity(unchecked) var server: InterfaceServer?
     /// The caller's object that takes callbacks. Whatever may still call back keeps this record, and so keeps that.
     @exclusivity(unchecked) var host: ImportedObject?

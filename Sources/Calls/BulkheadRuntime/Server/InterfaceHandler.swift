@@ -52,7 +52,7 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
     final nonisolated(nonsending) func serve(_ call: IncomingCall) async {
         do {
             let result = try await Serving.$call.withValue(call) {
-                try await isIntercepted ? intercept(call) : handle(BulkheadStub.Call(call))
+                try await isIntercepted ? intercept(call) : handle(BulkheadStub.Call(call, server: self))
             }
             if call.isRunning { call.reply(result.body) }
         } catch {
@@ -64,7 +64,9 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
 
     private func intercept(_ call: IncomingCall) async throws -> CallResult {
         let chain = CallChain(interceptors: coding.options.servingInterceptors[...]) { context in
-            try await Serving.$intercepted.withValue(context) { try await self.handle(BulkheadStub.Call(call)) }
+            try await Serving.$intercepted.withValue(context) {
+                try await self.handle(BulkheadStub.Call(call, server: self))
+            }
         }
         return try await chain(CallContext(call, argumentByteCount: call.load.bytes))
     }

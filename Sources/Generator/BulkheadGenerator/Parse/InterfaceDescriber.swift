@@ -53,6 +53,20 @@ struct InterfaceDescriber {
         return found.sorted { $0.qualifiedName < $1.qualifiedName }
     }
 
+    /// Only a type's own coding could leave such a field out.
+    func objectsInFields(of type: TypeDeclaration) -> [Problem] {
+        guard hasPlainCoding(type, allowingKeys: false) else { return [] }
+        return describe(type).held.filter { field in
+            Self.names(in: field).flatMap {
+                workspace.resolve($0, in: type.path, file: type.file, of: workspace.module(of: type))
+            }.contains(where: workspace.refinesRemoteObject)
+        }.map {
+            type.file.problem(
+                "'\($0.singleLine)' has an object, which a Codable type can't hold; pass it beside '\(type.name)', in a tuple",
+                at: $0)
+        }
+    }
+
     private func describe(_ type: TypeDeclaration) -> (MessageTypeRecord, held: [TypeSyntax]) {
         var record = MessageTypeRecord(point: point, name: type.qualifiedName)
         var held = type.aliasedType.map { [$0] } ?? []

@@ -39,6 +39,11 @@ final class TypeReader {
     }
 
     func readParameter(_ type: TypeSyntax, isVariadic: Bool = false) throws(Problem) -> CrossingType {
+        if type.is(FunctionTypeSyntax.self), !isVariadic {
+            throw owner.file.problem(
+                "'\(type.singleLine)' is kept and called by another process; write '@escaping @Sendable \(type.singleLine)'",
+                at: type)
+        }
         let result = try requireValue(read(type), from: type)
         guard case .closure = result, !isVariadic,
             type.as(AttributedTypeSyntax.self)?.attributes.has("escaping") != true
@@ -85,7 +90,10 @@ final class TypeReader {
         case .someOrAnyType(let opaque) where opaque.constraint.namePath?.last == "AsyncSequence":
             throw refusal(type, "doesn't say which type to make", "AsyncThrowingStream<Element, any Error>")
         case .someOrAnyType(let opaque) where opaque.someOrAnySpecifier.text == "some":
-            throw refusal(type, "makes the method generic", "a concrete Codable type")
+            let isObject = resolve(opaque.constraint.namePath ?? []).contains(where: workspace.refinesRemoteObject)
+            throw refusal(
+                type, "makes the method generic",
+                isObject ? "'any \(opaque.constraint.singleLine)'" : "a concrete Codable type")
         case .someOrAnyType(let existential) where !resolve(existential.constraint.namePath ?? []).isEmpty:
             return try read(existential.constraint)
         case .someOrAnyType, .compositionType:
@@ -139,6 +147,11 @@ final class TypeReader {
         if found.isProtocol {
             uses.declared += candidates
             return .object(name: spelling(of: found), declarations: candidates)
+        }
+        let conformances = workspace.conformances(of: found).map(\.name)
+        if conformances.contains("RemoteObject"), !conformances.contains(where: ["Codable", "Decodable"].contains) {
+            throw refusal(
+                type, "is an object, which is passed as its protocol", "'any' of a protocol that refines RemoteObject")
         }
         guard let aliased = found.aliasedType, let inside = scope(of: found, usedAs: type) else {
             return .plain(try spell(type))

@@ -30,7 +30,7 @@ final class HelperSupply: Sendable {
     private static let settlingTime: Duration = .seconds(1)
     /// A spare is started when a call ends, or this long after it began, so that a quick call has the cores to itself.
     private static let spareDelay: Duration = .milliseconds(2)
-    /// What a helper takes of its host's descriptors, and what the default cap of `.perClient` leaves for other uses.
+    /// The most that a helper takes of its host's descriptors on any kernel, and what the default cap of `.perClient` leaves for other uses.
     private static let descriptorsPerHelper: Int = 5
     private static let spareDescriptors: Int = 64
 
