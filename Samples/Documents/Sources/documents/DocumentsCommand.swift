@@ -45,7 +45,7 @@ struct DocumentsCommand {
         for page in pages { Console.show("\(path): page \(try await page.number())") }
     }
 
-    private static func attempt(_ path: String, _ work: (String) async throws -> Void) async -> Bool {
+    private static func attempt(_ path: String, _ work: @Sendable (String) async throws -> Void) async -> Bool {
         do {
             try await work(path)
             return true
