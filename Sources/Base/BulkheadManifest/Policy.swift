@@ -8,6 +8,8 @@ package struct Policy: Codable, Hashable, Sendable {
     package var pool: Pool?
     /// For `.perClient`, if its definition sets the cap on its processes or the calls that may wait for one.
     package var clientCap: Pool?
+    /// True or nil.
+    package var forksFromTemplate: Bool?
     /// In a definition, the most that a helper may have. Once `granting` has been applied, what one does have.
     package var permissions: [Permission] = []
     /// If there are any, a helper must be signed with one of them.
@@ -31,6 +33,9 @@ package struct Policy: Codable, Hashable, Sendable {
 
     package var hasTemporaryFolder: Bool { sandbox == .standard || sandbox == .enhanced && allows(.temporaryFolder) }
 
+    /// How many forks have room in the limits that the kernel keeps for a template and its forks together.
+    package var mostForks: Int { forksFromTemplate == true ? (pool ?? clientCap)?.size ?? 64 : 0 }
+
     /// The names of the variables that the host passes on.
     package var passedVariables: [String] {
         permissions.filter { $0.kind == .environmentVariable && $0.value == nil }.map(\.subject)
@@ -50,6 +55,7 @@ package struct Policy: Codable, Hashable, Sendable {
         var part = Policy()
         part.sandbox = sandbox
         part.lifecycle = lifecycle == .shared ? .shared : .perHost
+        part.forksFromTemplate = forksFromTemplate
         part.signingKeys = signingKeys?.sorted()
         part.permissions = permissions.map { permission in
             var permission = permission
@@ -79,6 +85,8 @@ package struct Pool: Codable, Hashable, Sendable {
     package var queue: Int = 1024
     /// How many calls a process serves before it is replaced.
     package var callsPerHelper: Int?
+    /// How many processes are kept ready. Nil for one, which in a pool only takes the place of one that is spent.
+    package var spares: Int?
 
     package static let sizes: ClosedRange<Int> = 1...1000
 

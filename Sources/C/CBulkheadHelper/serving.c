@@ -114,7 +114,7 @@ int bulkhead_serve(const bulkhead_method *methods) {
         fputs("A helper in C can't be a shared service. Give its point another Lifecycle.\n", stderr);
         return 1;
     }
-    if (fcntl(HOST_SOCKET, F_SETFD, FD_CLOEXEC) < 0 || (getenv("BULKHEAD_NO_NEW_CODE") && bulkhead_forbid_new_code() < 0)) {
+    if (fcntl(HOST_SOCKET, F_SETFD, FD_CLOEXEC) < 0 || (getenv("BULKHEAD_NO_NEW_CODE") && bulkhead_forbid_new_code(false) < 0)) {
         fprintf(stderr, "Can't set up the helper: %s.\n", strerror(errno));
         return 1;
     }

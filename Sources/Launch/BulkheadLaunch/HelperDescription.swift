@@ -55,7 +55,7 @@ package struct HelperDescription: Hashable, Sendable {
     private static let warned: Lock<Set<String>> = Lock([])
 
     /// `text` completes "The helper …".
-    func warnOnce(_ text: String) {
+    package func warnOnce(_ text: String) {
         guard Self.warned.withLock({ $0.insert("\(executable) \(text)").inserted }) else { return }
         CurrentProcess.warn("The helper '\(name)' \(text)")
     }

@@ -60,4 +60,15 @@ package enum Launcher: Sendable {
         case .broker: try RemoteProcess.launchThroughBroker(helper, socket: inputs.socket, loop: loop)
         }
     }
+
+    /// It throws `LaunchedTemplate.Unfit` if it can tell at once that there can be no forks. A broker makes none.
+    package func launchTemplate(_ helper: HelperDescription, signers: String, loop: any EventDispatcher) throws
+        -> LaunchedTemplate
+    {
+        var inputs = LaunchInputs(socket: -1)
+        inputs.signers = signers
+        inputs.isForTemplate = true
+        guard case .systemd(let unit) = self else { return try DirectLauncher.launchTemplate(helper, with: inputs, loop: loop) }
+        return try RemoteProcess.launchTemplate(helper, with: inputs, through: unit, loop: loop)
+    }
 }

@@ -80,7 +80,9 @@ static bool start(struct helper *helper, const struct options *options, const st
     plan.broker = request->broker;
     plan.client_description = request->client_description;
     plan.limits = request->limits;
-    bool has_cgroup = bulkhead_has_memory_cgroup(getpid(), ".service");
+    plan.most_forks = request->wants_template ? options->most_forks : 0;
+    // The limit of a unit that may have forks is for them all together.
+    bool has_cgroup = !options->most_forks && bulkhead_has_memory_cgroup(getpid(), ".service");
     // A host may have asked for less than the unit has.
     plan.has_cgroup = has_cgroup && plan.limits.memory_bytes == options->plan.limits.memory_bytes;
     if (!bulkhead_start_helper(&plan, &helper->started)) return false;
@@ -119,12 +121,22 @@ bool helper_start(struct helper *helper, const struct options *options, const st
         take_stamp(helper, AT_FDCWD, options->plan.executable);
         if (helper_is_verified(helper, request, report)) return true;
         helper_kill(helper);
-        bulkhead_reap(helper->started.process.keeper, &helper->usage, &helper->was_signalled, &helper->status);
+        bulkhead_reap(&helper->started.process, &helper->usage, &helper->was_signalled, &helper->status);
+    } else if (helper->started.failure.lacks_forks) {
+        dprintf(request->socket, BULKHEAD_TEMPLATE_UNFIT "%s\n", helper->started.failure.advice);
+        refuse(report, "launch", "It has no template, because %s.", helper->started.failure.advice);
     } else if (is_verified) {
         report_failure(&helper->started.failure, report);
     }
     release(helper);
     return false;
+}
+
+void helper_fork(struct helper *fork, const struct helper *template, int socket, int broker, struct report *report) {
+    fork->name = template->name;
+    if (bulkhead_fork_helper(template->started.as_template, socket, broker, &fork->started)) return;
+    report_failure(&fork->started.failure, report);
+    release(fork);
 }
 
 /// Each line gets the helper's name, so that a helper can't pass for the supervisor.
@@ -147,7 +159,7 @@ void helper_kill(struct helper *helper) {
 }
 
 void helper_reap(struct helper *helper, struct report *report) {
-    bulkhead_reap(helper->started.process.keeper, &helper->usage, &helper->was_signalled, &helper->status);
+    bulkhead_reap(&helper->started.process, &helper->usage, &helper->was_signalled, &helper->status);
     bulkhead_output_read_rest(&helper->printed, helper->started.printed);
     bulkhead_output_read_rest(&helper->errors, helper->started.errors);
     const char *how = helper->was_signalled ? "signal" : "exit";
@@ -164,7 +176,8 @@ void helper_clear_up(struct helper *helper) {
     bulkhead_output_relay(&helper->errors, true, log_line, helper);
     fflush(stdout);
     // That is how each helper ends whose host has gone, and any other reason for it has been logged.
-    bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL && !*helper->usage.cause;
+    bool is_own_doing = helper->was_killed && helper->was_signalled && helper->status == SIGKILL &&
+                        (!*helper->usage.cause || helper->has_lost_template);
     if (helper->status != 0 && !is_own_doing) log_crash(helper);
     release(helper);
 }

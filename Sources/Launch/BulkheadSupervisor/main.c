@@ -23,7 +23,7 @@ __attribute__((noreturn)) static void usage(void) {
           "  bulkhead-supervisor --confinement HASH --sandbox LEVEL --name NAME [--temporary yes] [--own PATH]...\n"
           "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes|own]\n"
           "      [--library-path LIST] [--variable NAME]... [--set NAME=VALUE]... [--credential NAME]...\n"
-          "      [--runtime-folder PATH] [--zone-link PATH] [--may-stay yes] [--broker PATH]\n"
+          "      [--runtime-folder PATH] [--zone-link PATH] [--may-stay yes] [--broker PATH] [--forks COUNT]\n"
           "      [--read-files|--read|--resources|--settings|--run|--write|--link|--socket PATH]... EXECUTABLE\n"
           "  bulkhead-supervisor --allow-users SOCKET USER...\n",
           stderr);
@@ -83,6 +83,8 @@ static struct options parse(int count, char **words) {
             options.confinement = value;
         } else if (strcmp(option, "--broker") == 0) {
             options.broker = value;
+        } else if (strcmp(option, "--forks") == 0) {
+            options.most_forks = (unsigned)atoi(value);
         } else if (strcmp(option, "--may-stay") == 0) {
             options.may_stay = strcmp(value, "yes") == 0;
         } else if (strcmp(option, "--sandbox") == 0) {

@@ -26,7 +26,7 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, -1, false, options->plan.limits, "-"};
+    return (struct request){-1, -1, -1, -1, -1, -1, false, options->plan.limits, "-", false};
 }
 
 void request_close(struct request *request) {
@@ -36,7 +36,7 @@ void request_close(struct request *request) {
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) bulkhead_close(all[index]);
 }
 
-static bool is_unix_stream(int descriptor) {
+bool is_unix_stream(int descriptor) {
     int domain = 0, type = 0;
     socklen_t size = sizeof(int);
     getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size);
@@ -46,6 +46,7 @@ static bool is_unix_stream(int descriptor) {
 
 static int *place_for(struct request *request, char role) {
     switch (role) {
+    case 't':
     case 's': return &request->socket;
     case 'b': return &request->broker;
     case 'r': return &request->client_description;
@@ -72,6 +73,7 @@ enum request_state request_read(struct request *request, int control, const stru
         if (place && *place < 0) *place = descriptors[index]; else close(descriptors[index]);
     }
     request->folder_is_writable = strchr(roles, 'w') != NULL;
+    request->wants_template = strchr(roles, 't') != NULL;
 
     if (version != bulkhead_unit_version) {
         refuse(report, "launch", "The host makes requests of version %d, and the unit takes version %d. Build the host and "
@@ -82,6 +84,8 @@ enum request_state request_read(struct request *request, int control, const stru
         refuse(report, "launch",
                "It was written from another definition of the extension point than the host's. If the unit has been upgraded, "
                "restart the host. Otherwise run `bulkhead install` again or, for a separate extension, `bulkhead add --units`.");
+    } else if (request->wants_template && (!options->most_forks || request->folder >= 0 || request->client_description >= 0)) {
+        refuse(report, "permission", "It allows no such template.");
     } else if (request->folder >= 0 &&
                !(request->folder_is_writable ? options->may_write_chosen_folder : options->may_choose_folder)) {
         refuse(report, "permission", "It allows no such chosen folder.");

@@ -165,11 +165,15 @@ static void start_shared_helper(const struct client *first) {
 }
 
 /// A helper is started only for a host that is waiting, so one that dies at start is never restarted in a loop.
-static void place_next_client(void) {
+static void place_next_client(int signals) {
     struct client *client = find(QUEUED);
     if (!client) return;
     if (!s.shared) {
         bool started = helper_start(&s.helper, s.options, &client->request, &s.report);
+        if (started && client->request.wants_template) {
+            serve_forks(&s.helper, client->control, client->request.socket, signals);
+            exit(0);
+        }
         return started ? attach(client) : dismiss(client);
     }
     if (!helper_is_running(&s.helper)) start_shared_helper(client);
@@ -342,7 +346,7 @@ void serve(const struct options *options, int socket, bool shared) {
     while (helper_is_running(&s.helper) || find(SILENT)) {
         handle_events(signals);
         enforce_deadlines();
-        place_next_client();
+        place_next_client(signals);
         if (s.stopping) continue_stopping();
     }
 }

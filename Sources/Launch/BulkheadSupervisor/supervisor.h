@@ -21,6 +21,8 @@ struct options {
     bool may_stay;
     /// Whether the unit asks for a network of its own.
     bool wants_own_network;
+    /// 0 unless a host may ask for a template. The unit's own limits then have room for so many forks.
+    unsigned most_forks;
 };
 
 /// What a host sends with its request. Each descriptor is -1 if it sent none.
@@ -31,6 +33,7 @@ struct request {
     struct bulkhead_resource_limits limits;
     /// Which file the host has verified, or "-".
     char stamp[64];
+    bool wants_template;
 };
 
 enum { STATUS_BYTES = 2 << 10 };
@@ -45,6 +48,8 @@ struct helper {
     /// Its lifeline is -1 while there is no process.
     struct bulkhead_helper started;
     bool was_killed, was_signalled;
+    /// For a fork: whether it has gone with its template, which is no crash of its own.
+    bool has_lost_template;
     /// Once it has been reaped, its exit status or signal.
     int status;
     struct bulkhead_usage usage;
@@ -63,6 +68,8 @@ static inline bool helper_is_running(const struct helper *helper) { return helpe
 /// On failure it fills `report` and returns false.
 bool helper_start(struct helper *helper, const struct options *options, const struct request *request,
                   struct report *report);
+/// The same for a fork, which is then not running.
+void helper_fork(struct helper *fork, const struct helper *template, int socket, int broker, struct report *report);
 /// Whether the file that a helper is started from is the one that the host has verified. If not, it fills `report`.
 bool helper_is_verified(const struct helper *helper, const struct request *request, struct report *report);
 /// Copies some of what the helper has written to the journal. It closes a pipe that has ended.
@@ -82,6 +89,7 @@ struct request request_empty(const struct options *options);
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report);
 void request_close(struct request *request);
+bool is_unix_stream(int descriptor);
 /// Lowers `limits` to those in `text`, which has seven numbers with commas between. Returns false if it doesn't.
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text);
 
@@ -110,6 +118,11 @@ void log_crash(const struct helper *helper);
 
 /// Serves the hosts that connect to a listening socket with one helper, or the host of a connected socket with its own.
 void serve(const struct options *options, int socket, bool shared);
+
+// forks.c
+
+/// Takes over a template that has been started, and its host's two sockets. It returns when the template has ended.
+void serve_forks(const struct helper *template, int control, int requests, int signals);
 
 // access.c
 

@@ -77,8 +77,9 @@ char **bulkhead_environment_make(const struct bulkhead_plan *plan, const char *h
     if (plan->credentials && *plan->credentials) set(&environment, "CREDENTIALS_DIRECTORY", getenv("CREDENTIALS_DIRECTORY"));
     set(&environment, BULKHEAD_CRASH_VARIABLE, "1");
     // These describe one launch, so a helper never inherits the launcher's own.
-    set(&environment, "BULKHEAD_BROKER", plan->broker >= 0 ? "1" : NULL);
+    set(&environment, "BULKHEAD_BROKER", plan->broker >= 0 && !plan->most_forks ? "1" : NULL);
     set(&environment, "BULKHEAD_BRIEF", plan->client_description >= 0 ? "1" : NULL);
+    set(&environment, BULKHEAD_TEMPLATE_VARIABLE, plan->most_forks ? BULKHEAD_TEMPLATE_VERSION : NULL);
     set(&environment, "BULKHEAD_SIGNERS", plan->signers);
     set(&environment, "BULKHEAD_CHOSEN_FOLDER", plan->chosen_folder.path);
     uint64_t threads = plan->limits.threads, processes = plan->limits.processes;

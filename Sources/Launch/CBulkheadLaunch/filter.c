@@ -10,6 +10,7 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -25,7 +26,7 @@
 #include "spawn_confined.h"
 #include "system_calls.h"
 
-enum applies { ALWAYS, ENHANCED, STANDARD, NETWORK, LOCAL, WRITING, TRUNCATING, SANITIZED };
+enum applies { ALWAYS, ENHANCED, STANDARD, NETWORK, LOCAL, WRITING, TRUNCATING, SANITIZED, ALONE, STANDARD_ALONE, TEMPLATE, ENHANCED_TEMPLATE };
 
 /// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
 struct condition {
@@ -149,7 +150,7 @@ static const struct rule rules[] = {
     {ALWAYS, SCMP_ACT_ERRNO(0), "setrlimit", {IS(0, RLIMIT_CORE)}},
     WHEN(ALWAYS, "prctl", IS(0, PR_SET_DUMPABLE), IS(1, 0), IS(2, bulkhead_dying)),
     // `abort` and `raise` need these.
-    WHEN(ALWAYS, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
+    WHEN(ALONE, "kill tgkill", IS(0, bulkhead_placeholder_pid)),
     DECIDE(ALWAYS, threads, "clone", BITS(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD)),
 
     // Executable memory is only ever a private, read-only mapping of a file.
@@ -175,10 +176,18 @@ static const struct rule rules[] = {
     // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
     ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
     // A PID namespace, Landlock from version 6, or else the gate keeps these among its own processes.
-    DECIDE(STANDARD, signals, "kill tgkill", IS_NOT(0, bulkhead_placeholder_pid)),
+    DECIDE(STANDARD_ALONE, signals, "kill tgkill", IS_NOT(0, bulkhead_placeholder_pid)),
     DECIDE(STANDARD, signals, "tkill rt_sigqueueinfo rt_tgsigqueueinfo", ANY),
     // A sanitizer whose memory doesn't fit a random layout starts again with a fixed one.
     ALLOW(SANITIZED, "personality"),
+
+    // A template makes forks and ends them, and each fork narrows its own sandbox: see bulkhead_forbid_forking.
+    // No rule names a template's own ID, since its forks inherit this filter.
+    DECIDE(TEMPLATE, signals, "kill tgkill", ANY),
+    ALLOW(TEMPLATE, "landlock_create_ruleset landlock_add_rule landlock_restrict_self"),
+    WHEN(TEMPLATE, "seccomp", IS(0, SECCOMP_SET_MODE_FILTER), IS(1, SECCOMP_FILTER_FLAG_TSYNC)),
+    WHEN(ENHANCED_TEMPLATE, "clone", IS(0, CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD)),
+    ALLOW(ENHANCED_TEMPLATE, "waitid"),
 
     // TCP and UDP alone. Its only Unix sockets are connected already, and so can reach no other.
     SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET), SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET6),
@@ -238,6 +247,10 @@ static int add_rules(const struct libseccomp *seccomp, void *context, struct bul
         [WRITING] = !kind.bans_writing,
         [TRUNCATING] = kind.allows_truncating,
         [SANITIZED] = kind.sanitized,
+        [ALONE] = !kind.forks,
+        [STANDARD_ALONE] = !kind.enhanced && !kind.forks,
+        [TEMPLATE] = kind.forks,
+        [ENHANCED_TEMPLATE] = kind.enhanced && kind.forks,
     };
     // A binary tree, which only affects speed.
     seccomp->attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
@@ -278,8 +291,8 @@ static struct bulkhead_filter compile(struct bulkhead_filter_kind kind) {
 
 struct bulkhead_filter bulkhead_filter_for(struct bulkhead_filter_kind kind) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct bulkhead_filter compiled[2][2][2][2][2];
-    struct bulkhead_filter *known = &compiled[kind.enhanced][kind.network][kind.sanitized][kind.allows_truncating][kind.bans_writing];
+    static struct bulkhead_filter compiled[2][2][2][2][2][2];
+    struct bulkhead_filter *known = &compiled[kind.enhanced][kind.network][kind.sanitized][kind.forks][kind.allows_truncating][kind.bans_writing];
     pthread_mutex_lock(&lock);
     if (!known->program) *known = compile(kind);
     struct bulkhead_filter filter = *known;

@@ -136,7 +136,11 @@ static bool confine(const struct bulkhead_plan *plan, struct bulkhead_choices ch
     }
     // A folder's descriptor leads out of any view, so only Landlock can hold a helper that has one.
     choices.no_namespaces |= plan->passes_chosen_folder;
-    struct bulkhead_abilities abilities = {.programs = !plan->is_enhanced || plan->is_sanitized, .network = plan->has_network};
+    struct bulkhead_abilities abilities = {
+        .programs = !plan->is_enhanced || plan->is_sanitized,
+        .network = plan->has_network,
+        .forks = plan->most_forks,
+    };
     helper->confinement = bulkhead_confinement_create(choices, abilities);
     if (!helper->confinement) return fail(helper, "landlock_create_ruleset", NULL, NULL);
     if (!allow_files(plan, helper)) return false;
@@ -144,6 +148,7 @@ static bool confine(const struct bulkhead_plan *plan, struct bulkhead_choices ch
         .enhanced = !abilities.programs,
         .network = plan->has_network,
         .sanitized = plan->is_sanitized,
+        .forks = abilities.forks,
         .allows_truncating = bulkhead_confinement_landlock(helper->confinement) >= bulkhead_landlock_truncating,
         .bans_writing = bulkhead_confinement_bans_writing(helper->confinement),
     });
@@ -165,7 +170,7 @@ static bool spawn(const struct bulkhead_plan *plan, struct bulkhead_helper *help
     free(home);
     const char *notice = helper->confinement ? bulkhead_confinement_notice(helper->confinement) : "";
     if (process.failed_call) {
-        helper->failure = (struct bulkhead_failure){strdup(process.failed_call), process.error, process.lacks_sandbox, NULL};
+        helper->failure = (struct bulkhead_failure){strdup(process.failed_call), process.error, .lacks_sandbox = process.lacks_sandbox};
         helper->failure.advice = advice_on(&helper->failure, plan->executable, notice);
         return false;
     }
@@ -174,11 +179,28 @@ static bool spawn(const struct bulkhead_plan *plan, struct bulkhead_helper *help
     return true;
 }
 
+static bool make_template(struct bulkhead_helper *helper, struct bulkhead_spawn_request *request) {
+    request->as_template = helper->as_template = bulkhead_template_make(request, helper->temporary_folder);
+    return helper->as_template || fail(helper, "set up its template", NULL, NULL);
+}
+
+static const char *why_no_forks(const struct bulkhead_plan *plan) {
+    if (!plan->is_confined || plan->is_sanitized) return "its sandbox is too loose to keep them apart";
+    return bulkhead_why_no_forks();
+}
+
+static const struct bulkhead_helper no_helper = {.process.lifeline = -1, .printed = -1, .errors = -1};
+
 bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_helper *helper) {
-    *helper = (struct bulkhead_helper){.process.lifeline = -1, .printed = -1, .errors = -1};
+    *helper = no_helper;
     struct bulkhead_choices choices = bulkhead_read_choices();
     if (choices.complaint) {
         helper->failure.advice = strdup(choices.complaint);
+        return false;
+    }
+    const char *obstacle = plan->most_forks ? why_no_forks(plan) : NULL;
+    if (obstacle) {
+        helper->failure = (struct bulkhead_failure){.lacks_forks = true, .advice = strdup(obstacle)};
         return false;
     }
     struct bulkhead_spawn_request request = {
@@ -189,15 +211,21 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
         .held = -1,
         .is_helper = true,
         .has_cgroup = plan->has_cgroup,
-        .own_network = plan->own_network,
+        .own_network = plan->most_forks ? 0 : plan->own_network,
+        .most_forks = plan->most_forks,
         .limits = plan->limits,
         .admission = plan->admission,
     };
+    int *channel = &request.descriptors[3], *forks_plan = &request.descriptors[4];
+    if (plan->most_forks) *channel = *forks_plan = -1;
     int *printed = &request.descriptors[STDOUT_FILENO], *errors = &request.descriptors[STDERR_FILENO];
     bool has_started = make_temporary_folder(helper, plan->temporary_family, &request.held) &&
                        make_folder(helper, plan->state_folder) && make_folder(helper, plan->runtime_folder) &&
                        make_pipe(helper, &helper->printed, printed) && make_pipe(helper, &helper->errors, errors) &&
-                       (!plan->is_confined || confine(plan, choices, helper, &request)) && spawn(plan, helper, request);
+                       (!plan->is_confined || confine(plan, choices, helper, &request)) &&
+                       (!plan->most_forks || make_template(helper, &request)) && spawn(plan, helper, request);
+    if (plan->most_forks) bulkhead_close(channel);
+    if (plan->most_forks) bulkhead_close(forks_plan);
     bulkhead_close(printed);
     bulkhead_close(errors);
     bulkhead_close(&request.held);
@@ -210,7 +238,24 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
     return has_started;
 }
 
+bool bulkhead_fork_helper(struct bulkhead_template *source, int socket, int broker, struct bulkhead_helper *helper) {
+    *helper = no_helper;
+    struct bulkhead_fork_inputs inputs = {-1, -1, socket, broker};
+    if (make_pipe(helper, &helper->printed, &inputs.printed) && make_pipe(helper, &helper->errors, &inputs.errors)) {
+        helper->process = bulkhead_fork(source, inputs, &helper->temporary_folder);
+        errno = helper->process.error;
+        if (helper->process.failed_call) fail(helper, helper->process.failed_call, NULL, NULL);
+    }
+    bulkhead_close(&inputs.printed);
+    bulkhead_close(&inputs.errors);
+    if (helper->process.fork) return true;
+    bulkhead_close(&helper->printed);
+    bulkhead_close(&helper->errors);
+    return false;
+}
+
 void bulkhead_release_helper(struct bulkhead_helper helper) {
+    bulkhead_template_free(helper.as_template);
     bulkhead_confinement_free(helper.confinement);
     if (helper.temporary_folder) bulkhead_remove_tree(helper.temporary_folder);
     free(helper.temporary_folder);

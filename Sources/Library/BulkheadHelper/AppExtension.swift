@@ -22,7 +22,7 @@ extension AppExtension {
     /// Serves sessions until the host exits or releases the helper, and then exits the process.
     @preconcurrency @MainActor
     public static func main() throws {
-        let process = HelperProcess()
+        let process = HelperProcess {}
         let appExtension = Self()
         let configuration = appExtension.configuration
         process.serve { configuration.accept(request: $0) }

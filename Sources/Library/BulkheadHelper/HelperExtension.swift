@@ -15,6 +15,15 @@ public protocol HelperExtension: Sendable {
     /// threw. The initializer is called on the main actor. Mark yours `@MainActor` if it needs that actor's state.
     nonisolated(nonsending) init() async throws
 
+    /// Does the set-up that needs no input, such as loading a library's data, inside the sandbox and before `init()`.
+    ///
+    /// With ``AppExtensionPoint/ForkFromTemplate``, this method runs once in the template, and each fork starts with what
+    /// it has left in memory. It must then leave no thread running, so it can't use tasks or Dispatch's concurrent
+    /// queues. Without that attribute, it runs each time that the helper starts.
+    ///
+    /// If it throws, the calls fail, and their error's message quotes what it threw. By default it does nothing.
+    static func prepareProcess() throws
+
     /// The interceptors that each incoming call passes through, outermost first.
     ///
     /// There are none by default.
@@ -31,6 +40,9 @@ public protocol HelperExtension: Sendable {
 }
 
 extension HelperExtension {
+    /// By default, a helper has nothing to prepare.
+    public nonisolated static func prepareProcess() throws {}
+
     /// By default, a helper has no interceptors.
     public nonisolated static var interceptors: [any CallInterceptor] { [] }
 
@@ -44,7 +56,7 @@ extension BulkheadStub {
     public static func _runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
         _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
     ) async {
-        let process = HelperProcess()
+        let process = HelperProcess(preparingWith: Helper.prepareProcess)
         do {
             let helper = try await Helper()
             HelperProcess.willStop.withLock { $0 = { await helper.helperWillStop() } }

@@ -23,11 +23,13 @@ final class HelperProcess: Sendable {
     /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
     static func ifUnserved() -> HelperProcess? {
         guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil else { return nil }
-        return isTaken.exchange(true, ordering: .relaxed) ? nil : HelperProcess()
+        return isTaken.exchange(true, ordering: .relaxed) ? nil : HelperProcess(preparingWith: nil)
     }
 
     /// Takes over what the launcher left, before any of the user's code can start a thread or a program.
-    init() {
+    ///
+    /// In a template it returns only in the forks. With no `prepare`, the user's code has begun, so it can't be a template.
+    init(preparingWith prepare: (@Sendable () throws -> Void)?) {
         guard let limits = CurrentProcess.environmentValue(Handover.limitsVariable).flatMap(Limits.init) else {
             Self.fail(
                 "This program is a helper: its host starts it when it is needed. Run the host instead.", status: 2)
@@ -43,14 +45,22 @@ final class HelperProcess: Sendable {
         ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
-        _ = (Inheritance.broker, Inheritance.isBrokered, Inheritance.clientDescription)
+        let isTemplate = Template.takeRequest() && prepare != nil
         Thread.takeSignals.store(true, ordering: .relaxed)
         CurrentProcess.flushOutputByLine()
         CurrentProcess.setDefaultStackSize(Self.threadStackBytes)
+        let prepareOrExit: @Sendable () -> Void = {
+            do { try prepare?() } catch {
+                Self.fail("The helper's prepareProcess() threw: \(SandboxAdvice.describe(error))")
+            }
+        }
         do {
-            if forbidsNewCode { try CurrentProcess.forbidNewCode() }
-            loop = try EventLoop.shared()
+            if forbidsNewCode { try CurrentProcess.forbidNewCode(isTemplate: isTemplate) }
+            if isTemplate { try Template.serveForks(after: prepareOrExit) }
+            _ = (Inheritance.broker, Inheritance.isBrokered, Inheritance.clientDescription)
             socket = Lock(try Socket(inherited: Handover.socket))
+            if !isTemplate { prepareOrExit() }
+            loop = try EventLoop.shared()
         } catch {
             Self.fail("Can't set up the helper: \(error).")
         }

@@ -9,6 +9,8 @@ package struct LaunchInputs {
     package var clientDescription: Int32?
     /// The text of a `Signers`.
     package var signers: String?
+    /// Whether a template is wanted. Under systemd, `socket` then carries the requests for its forks.
+    package var isForTemplate: Bool = false
 
     package init(socket: Int32) { self.socket = socket }
 }

@@ -48,13 +48,14 @@ package final class ChildProcess: Sendable {
     package let id: Int32
     /// It becomes readable when the process ends.
     package let lifeline: Descriptor
-    /// The keeper runs on this memory, so only reaping may free it.
-    private let keeper: Lock<OpaquePointer?>
+    /// The keeper runs on memory that this points to, so only reaping may free that.
+    private nonisolated(unsafe) let process: bulkhead_spawn_result
+    private let isReaped: Lock<Bool> = Lock(false)
 
     /// Takes over a process that has been started.
     package init(adopting process: bulkhead_spawn_result) {
         id = process.pid
-        keeper = Lock(OpaquePointer(bitPattern: UInt(bitPattern: process.keeper)))
+        self.process = process
         lifeline = Descriptor(owning: process.lifeline)
     }
 
@@ -112,8 +113,9 @@ package final class ChildProcess: Sendable {
         var usage = bulkhead_usage()
         var signalled = false
         var value: Int32 = 0
-        let isKnown = keeper.withLock { $0.take().map { bulkhead_reap($0, &usage, &signalled, &value) } }
-        guard isKnown == true else { return (.unknown, nil) }
+        var process = process
+        guard !isReaped.withLock({ exchange(&$0, with: true) }), bulkhead_reap(&process, &usage, &signalled, &value)
+        else { return (.unknown, nil) }
         return (signalled ? .signalled(value) : .exited(value), ResourceUsage(ofChild: usage))
     }
 

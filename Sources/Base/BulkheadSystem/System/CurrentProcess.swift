@@ -55,7 +55,9 @@ package enum CurrentProcess {
     /// Writes to standard error, and waits if that is full. A failure has nowhere to be reported.
     package static func writeToStandardError(_ text: String) { try? writeAll(Array(text.utf8), to: STDERR_FILENO) }
 
-    package static func forbidNewCode() throws(SystemError) { try systemCall("seccomp") { bulkhead_forbid_new_code() } }
+    package static func forbidNewCode(isTemplate: Bool) throws(SystemError) {
+        try systemCall("seccomp") { bulkhead_forbid_new_code(isTemplate) }
+    }
 
     package static func flushOutputByLine() { bulkhead_flush_output_by_line() }
 

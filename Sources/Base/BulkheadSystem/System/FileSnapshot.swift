@@ -16,6 +16,9 @@ package struct FileSnapshot: Sendable {
 
     package var hasChanged: Bool { FileSnapshot(of: path).statuses != statuses }
 
+    /// Whether it shows the same file as `other`, whatever has happened to the rest of its folder.
+    package func hasSameFile(as other: FileSnapshot) -> Bool { statuses.first == other.statuses.first }
+
     /// Whether the last change before it was taken is less than a second ago.
     package var isRecent: Bool { statuses.contains { (.zero ... .seconds(1)).contains($0.age) } }
 }

@@ -16,7 +16,7 @@ package struct ResourceUsage: Sendable {
     /// The kernel starts a child's peak at its parent's, so one that is no higher than that says nothing.
     init(ofChild usage: bulkhead_usage) {
         var own = rusage()
-        getrusage(RUSAGE_SELF.rawValue, &own)
+        if !usage.is_peak_its_own { getrusage(RUSAGE_SELF.rawValue, &own) }
         let peak = Int(usage.peak_bytes)
         self.init(
             processorMicroseconds: Int(usage.processor_microseconds), peakBytes: peak > own.ru_maxrss << 10 ? peak : nil

@@ -95,6 +95,7 @@ void bulkhead_confinement_free(struct bulkhead_confinement *confinement) {
     }
     for (size_t index = 0; index < confinement->held_count; index++) close(confinement->held[index]);
     free(confinement->held);
+    free(confinement->noted_rules);
     bulkhead_holdings_free(&confinement->holdings);
     bulkhead_view_free(&confinement->view);
     free(confinement);
@@ -147,49 +148,6 @@ static bool may_run_from(const struct bulkhead_confinement *c, int folder) {
     return true;
 }
 
-static int add_writable_path(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status,
-                      bool is_fenced) {
-    struct statfs system;
-    struct writable_path *entry = malloc(sizeof *entry + strlen(path) + 1);
-    if (!entry) return -1;
-    *entry = (struct writable_path){
-        .next = holdings->writable_paths,
-        .device = status->st_dev,
-        .inode = status->st_ino,
-        .temporary_path = temporary_path ? strdup(temporary_path) : NULL,
-        .is_fenced = is_fenced,
-        .is_in_memory = temporary_path && statfs(temporary_path, &system) == 0 && system.f_type == TMPFS_MAGIC,
-        .is_in_place = temporary_path && strcmp(path, temporary_path) == 0,
-    };
-    strcpy(entry->path, path);
-    holdings->writable_paths = entry;
-    return temporary_path && !entry->temporary_path ? -1 : 0;
-}
-
-bool bulkhead_may_write_granted(const struct holdings *holdings) {
-    const struct writable_path *entry = holdings->writable_paths;
-    while (entry && entry->temporary_path) entry = entry->next;
-    return entry;
-}
-
-void bulkhead_holdings_free(struct holdings *holdings) {
-    for (struct writable_path *entry = holdings->writable_paths, *next; entry; entry = next) {
-        next = entry->next;
-        free(entry->temporary_path);
-        free(entry);
-    }
-    for (size_t index = 0; index < holdings->socket_count; index++) free(holdings->sockets[index]);
-    free(holdings->sockets);
-    *holdings = (struct holdings){0};
-}
-
-static int add_socket(struct holdings *holdings, const char *path) {
-    char **sockets = realloc(holdings->sockets, (holdings->socket_count + 1) * sizeof *sockets);
-    if (!sockets) return -1;
-    holdings->sockets = sockets;
-    return (sockets[holdings->socket_count++] = strdup(path)) ? 0 : -1;
-}
-
 /// `file` is -1 if there is none.
 static int note_grant(struct bulkhead_confinement *c, const char *path, int file, enum bulkhead_access access, mode_t mode) {
     char real[PATH_MAX];
@@ -200,6 +158,17 @@ static int note_grant(struct bulkhead_confinement *c, const char *path, int file
     *grant = (struct grant){c->grants, access, mode};
     strcpy(grant->path, real);
     c->grants = grant;
+    return 0;
+}
+
+/// A fork may read what the set-up has left in the template's temporary folder, and can't add to that.
+static int note_rule(struct bulkhead_confinement *c, const char *path, enum bulkhead_access access, const struct stat *status) {
+    struct noted_rule rule = {status->st_dev, status->st_ino, access == bulkhead_access_temporary ? bulkhead_access_run : access, (uint32_t)strlen(path)};
+    char *all = realloc(c->noted_rules, c->noted_bytes + sizeof rule + rule.path_bytes);
+    if (!all) return -1;
+    c->noted_rules = all;
+    memcpy(mempcpy(all + c->noted_bytes, &rule, sizeof rule), path, rule.path_bytes);
+    c->noted_bytes += sizeof rule + rule.path_bytes;
     return 0;
 }
 
@@ -216,14 +185,14 @@ static int allow_file(struct bulkhead_confinement *c, const char *path, enum bul
     bool is_data = access == bulkhead_access_read || access == bulkhead_access_write;
     if ((is_data || (access == bulkhead_access_run && S_ISDIR(status.st_mode))) && note_grant(c, path, file, access, status.st_mode) < 0) return -1;
     bool is_fenced = writable && !is_temporary && (!S_ISDIR(status.st_mode) || (c->ruleset >= 0 && !may_run_from(c, file)));
-    if (writable && add_writable_path(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
+    if (writable && bulkhead_holdings_add(&c->holdings, path, is_temporary ? path : NULL, &status, is_fenced) < 0) return -1;
     if (!c->choices.no_namespaces && bulkhead_view_add(&c->view, path, &status, writable) < 0) return -1;
     if (strcmp(path, "/proc") == 0 || strncmp(path, "/proc/", strlen("/proc/")) == 0) {
         c->grants_proc = true;
         c->view.covered = NULL;
     }
     if (c->ruleset < 0) return 0;
-    if (hold_if_needed(c, file) < 0) return -1;
+    if (hold_if_needed(c, file) < 0 || (c->abilities.forks && note_rule(c, path, access, &status) < 0)) return -1;
     return bulkhead_landlock_allow(c->ruleset, c->landlock_version, file, S_ISDIR(status.st_mode), access, 0);
 }
 
@@ -283,7 +252,7 @@ int bulkhead_confinement_allow(struct bulkhead_confinement *confinement, const c
                                bool follow, int file) {
     if (access == bulkhead_access_settings) return allow_settings(confinement, path);
     if (access == bulkhead_access_link) return bulkhead_view_add_link(&confinement->view, path);
-    if (access == bulkhead_access_connect) return add_socket(&confinement->holdings, path);
+    if (access == bulkhead_access_connect) return bulkhead_holdings_add_socket(&confinement->holdings, path);
     return file >= 0 ? allow_file(confinement, path, access, file) : allow_path(confinement, path, access, follow);
 }
 
@@ -305,7 +274,7 @@ static int allow_private(struct bulkhead_confinement *c, const char *place, cons
     struct stat status;
     int folder = open(path, O_PATH | O_CLOEXEC);
     if (folder < 0) return -1;
-    bool is_done = fstat(folder, &status) == 0 && add_writable_path(&c->holdings, place, path, &status, false) == 0 &&
+    bool is_done = fstat(folder, &status) == 0 && bulkhead_holdings_add(&c->holdings, place, path, &status, false) == 0 &&
                    (c->ruleset < 0 || bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary, without) == 0);
     if (is_done) c->holdings.writable_paths->is_guarded = c->ruleset >= 0 && without & WITHOUT_WRITING;
     int error = errno;
@@ -313,7 +282,9 @@ static int allow_private(struct bulkhead_confinement *c, const char *place, cons
     return is_done ? 0 : (errno = error, -1);
 }
 
-int bulkhead_confinement_allow_private(struct bulkhead_confinement *c, const char *place) { return allow_private(c, place, place); }
+int bulkhead_confinement_allow_private(struct bulkhead_confinement *c, const char *place) {
+    return c->abilities.forks ? 0 : allow_private(c, place, place);
+}
 
 /// Makes a folder that takes the place of one of the machine's, if the helper turns out to have namespaces.
 static int replace_folder(struct bulkhead_confinement *c, const char *place, const char *parent) {
@@ -326,10 +297,22 @@ int bulkhead_confinement_allow_temporary(struct bulkhead_confinement *c, const c
     char home[PATH_MAX];
     snprintf(home, sizeof home, "%s" BULKHEAD_TEMPORARY_HOME, folder);
     if (bulkhead_confinement_allow(c, home, bulkhead_access_temporary, true, -1) < 0) return -1;
-    if (c->choices.no_namespaces) return 0;
+    if (c->choices.no_namespaces || c->abilities.forks) return 0;
     // glibc's `tmpfile` and much else ignore TMPDIR.
     if (replace_folder(c, "/tmp", folder) < 0) return -1;
     return c->abilities.programs ? replace_folder(c, "/dev/shm", folder) : 0;
+}
+
+int bulkhead_confinement_allow_forks(struct bulkhead_confinement *c, const char *path) {
+    struct stat status;
+    int folder = open(path, O_PATH | O_CLOEXEC);
+    if (folder < 0) return -1;
+    bool is_done = fstat(folder, &status) == 0 && (c->choices.no_namespaces || bulkhead_view_add(&c->view, path, &status, true) == 0) &&
+                   hold_if_needed(c, folder) == 0 &&
+                   bulkhead_landlock_allow(c->ruleset, c->landlock_version, folder, true, bulkhead_access_temporary, 0) == 0;
+    int error = errno;
+    close(folder);
+    return is_done ? 0 : (errno = error, -1);
 }
 
 int bulkhead_confinement_allow_proc(const struct bulkhead_confinement *c, bool is_whole) {

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,10 +74,15 @@ static void load_character_sets(void) {
     globfree(&modules);
 }
 
-int bulkhead_forbid_new_code(void) {
-    static const struct sock_filter steps[] = {
+static int install(const struct sock_filter *steps, size_t bytes) {
+    struct sock_fprog program = {(unsigned short)(bytes / sizeof *steps), (struct sock_filter *)steps};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0 ? 0 : -1;
+}
+
+int bulkhead_forbid_new_code(bool is_template) {
+    const struct sock_filter steps[] = {
         LOAD(nr),
-        IF(BPF_JEQ, SYS_seccomp, 3, 0),
+        IF(BPF_JEQ, SYS_seccomp, is_template ? 4 : 3, 0),
         IF(BPF_JEQ, SYS_mmap, 0, 3),
         LOAD(args[2]),
         IF(BPF_JSET, PROT_EXEC, 0, 1),
@@ -84,6 +90,40 @@ int bulkhead_forbid_new_code(void) {
         RETURN(SECCOMP_RET_ALLOW),
     };
     load_character_sets();
-    struct sock_fprog program = {sizeof steps / sizeof *steps, (struct sock_filter *)steps};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0 ? 0 : -1;
+    return install(steps, sizeof steps);
+}
+
+#define REFUSE(call) IF(BPF_JEQ, call, 0, 1), RETURN(SECCOMP_RET_ERRNO | EPERM)
+#define REFUSE_SEPARATING \
+    REFUSE(SYS_seccomp), REFUSE(SYS_landlock_create_ruleset), REFUSE(SYS_landlock_add_rule), REFUSE(SYS_landlock_restrict_self)
+/// Decides one call by whether a test of an argument holds.
+#define DECIDE(call, argument, test, value, if_so, if_not) \
+    IF(BPF_JEQ, call, 0, 4), LOAD(args[argument]), IF(test, value, 0, 1), RETURN(if_so), RETURN(if_not)
+
+int bulkhead_forbid_forking(bool has_programs) {
+    enum : uint32_t { YES = SECCOMP_RET_ALLOW, NO = SECCOMP_RET_ERRNO | EPERM };
+    const uint32_t self = (uint32_t)getpid();
+    const struct sock_filter alone[] = {
+        LOAD(nr),
+        REFUSE_SEPARATING,
+        REFUSE(SYS_waitid),
+        DECIDE(SYS_clone, 0, BPF_JSET, CLONE_THREAD, YES, NO),
+        DECIDE(SYS_kill, 0, BPF_JEQ, self, YES, NO),
+        DECIDE(SYS_tgkill, 0, BPF_JEQ, self, YES, NO),
+        RETURN(YES),
+    };
+    // Its programs have to stay its descendants, since that is how the gate knows whose they are.
+    static const struct sock_filter with_programs[] = {
+        LOAD(nr),
+        REFUSE_SEPARATING,
+        DECIDE(SYS_clone, 0, BPF_JSET, CLONE_PARENT, NO, YES),
+        IF(BPF_JEQ, SYS_prctl, 0, 5),
+        LOAD(args[0]),
+        IF(BPF_JEQ, PR_SET_CHILD_SUBREAPER, 0, 3),
+        LOAD(args[1]),
+        IF(BPF_JEQ, 0, 0, 1),
+        RETURN(NO),
+        RETURN(YES),
+    };
+    return has_programs ? install(with_programs, sizeof with_programs) : install(alone, sizeof alone);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /// A file or folder that the helper may write.
@@ -32,6 +33,12 @@ struct holdings {
     char **sockets;
     size_t socket_count;
 };
+
+/// These three return -1 if there is no memory.
+int bulkhead_holdings_add(struct holdings *holdings, const char *path, const char *temporary_path, const struct stat *status, bool is_fenced);
+int bulkhead_holdings_add_socket(struct holdings *holdings, const char *path);
+/// It leaves out the temporary folders. The caller frees `copy` whatever the result.
+int bulkhead_holdings_copy_granted(struct holdings *copy, const struct holdings *holdings);
 
 /// Whether it may write anywhere but in its temporary folders. It allocates nothing.
 bool bulkhead_may_write_granted(const struct holdings *holdings);

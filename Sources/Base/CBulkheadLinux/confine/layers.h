@@ -7,6 +7,13 @@
 
 enum { MOST_PROGRAM_FOLDERS = 64 };
 
+/// One of a template's rules, which each of its forks makes again. The path follows, with no null.
+struct noted_rule {
+    uint64_t device, inode;
+    enum bulkhead_access access;
+    uint32_t path_bytes;
+};
+
 struct bulkhead_confinement {
     struct bulkhead_choices choices;
     struct bulkhead_abilities abilities;
@@ -31,11 +38,16 @@ struct bulkhead_confinement {
     } program_folders[MOST_PROGRAM_FOLDERS];
     size_t program_folder_count;
     bool allows_writing;
+    char *noted_rules;
+    size_t noted_bytes;
     char notice[1024];
 };
 
 /// Opens the path of a rule with O_PATH, as `bulkhead_confinement_allow` describes.
 int bulkhead_open_rule_path(const char *path, bool follow);
+
+/// Grants a template the folder of its forks' temporary folders. No fork gets that rule. Returns -1 and sets errno on failure.
+int bulkhead_confinement_allow_forks(struct bulkhead_confinement *confinement, const char *folder);
 
 /// Grants the /proc that the caller sees: its folders if the helper runs programs and, with `is_whole`, its files.
 /// It allocates nothing. Returns -1 and sets errno on failure.

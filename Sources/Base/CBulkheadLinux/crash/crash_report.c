@@ -35,7 +35,7 @@ extern char *__cxa_demangle(const char *, char *, size_t *, int *) __attribute__
 static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGSYS};
 static bool is_enabled;
 /// A copy of the standard error that it started with, and what that is.
-static int spare;
+static int spare = -1;
 static struct stat original_errors;
 
 static struct {
@@ -152,12 +152,25 @@ static void limit_time(void) {
     setitimer(ITIMER_REAL, &(struct itimerval){{0, PATIENCE_MICROSECONDS}, {0, PATIENCE_MICROSECONDS}}, NULL);
 }
 
+static bool has_spare(void) {
+    struct stat now;
+    return fstat(spare, &now) == 0 && now.st_dev == original_errors.st_dev && now.st_ino == original_errors.st_ino;
+}
+
+void bulkhead_drop_spare_for_crash(void) {
+    if (has_spare()) close(spare);
+    spare = -1;
+}
+
+void bulkhead_keep_spare_for_crash(void) {
+    // It stays clear of the descriptors that a launcher hands over.
+    spare = is_enabled && fstat(STDERR_FILENO, &original_errors) == 0 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 7) : -1;
+}
+
 /// A library may have silenced standard error, and the process may have no descriptor left to read its symbols with.
 static void use_spare(void) {
-    struct stat now;
-    if (fstat(spare, &now) < 0 || now.st_dev != original_errors.st_dev || now.st_ino != original_errors.st_ino) return;
-    dup2(spare, STDERR_FILENO);
-    close(spare);
+    if (has_spare()) dup2(spare, STDERR_FILENO);
+    bulkhead_drop_spare_for_crash();
 }
 
 static void handle_fault(int signal, siginfo_t *details, void *context) {
@@ -205,8 +218,7 @@ __attribute__((constructor(101))) static void report_crashes(void) {
     unsetenv(BULKHEAD_CRASH_VARIABLE);
     survive_closed_pipes();
     is_enabled = !bulkhead_is_sanitized();
-    // It stays clear of the descriptors that a launcher hands over.
-    spare = is_enabled && fstat(STDERR_FILENO, &original_errors) == 0 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 7) : -1;
+    bulkhead_keep_spare_for_crash();
     bulkhead_prepare_thread_for_crash();
     const struct sigaction action = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t index = 0; is_enabled && index < sizeof faults / sizeof *faults; index++) {

@@ -14,7 +14,7 @@
 
 struct cause {
     atomic_int owners;
-    atomic_bool is_set;
+    atomic_bool is_set, is_counting;
     char text[bulkhead_cause_bytes];
     uint64_t cgroup_limit;
     /// At the start: the kills for memory in its control group, and how many this process had put down to a helper.
@@ -38,13 +38,22 @@ static bool has_reached_limit(const struct cgroup *group) {
     return bulkhead_read_number(group->folder, "memory.max_usage_in_bytes", "") > limit - limit / 32;
 }
 
-struct cause *bulkhead_cause_make(int helper, uint64_t cgroup_limit) {
-    struct cause *cause = malloc(sizeof *cause);
-    if (!cause) return NULL;
-    *cause = (struct cause){.owners = 1, .cgroup_limit = cgroup_limit, .explained = explained, .group = bulkhead_cgroup_of(helper, "memory")};
-    cause->kills = count_kills(&cause->group);
+struct cause *bulkhead_cause_make(void) {
+    struct cause *cause = calloc(1, sizeof *cause);
+    if (cause) cause->owners = 1;
     return cause;
 }
+
+void bulkhead_cause_start_counting(struct cause *cause, int helper, uint64_t cgroup_limit) {
+    if (cause->is_counting) return;
+    cause->cgroup_limit = cgroup_limit;
+    cause->explained = explained;
+    cause->group = bulkhead_cgroup_of(helper, "memory");
+    cause->kills = count_kills(&cause->group);
+    cause->is_counting = true;
+}
+
+bool bulkhead_cause_is_abandoned(const struct cause *cause) { return cause->owners == 1; }
 
 struct cause *bulkhead_cause_share(struct cause *cause) { return atomic_fetch_add(&cause->owners, 1), cause; }
 
@@ -62,8 +71,11 @@ bool bulkhead_cause_set(struct cause *cause, const char *format, ...) {
 
 bool bulkhead_cause_set_memory_limit(struct cause *cause, uint64_t limit) { return bulkhead_cause_set(cause, OVER_LIMIT, limit >> 20); }
 
+bool bulkhead_cause_is_set(const struct cause *cause) { return cause->is_set; }
+
 void bulkhead_cause_explain(const struct cause *cause, char text[bulkhead_cause_bytes]) {
     if (cause->is_set) return (void)strcpy(text, cause->text);
+    if (!cause->is_counting) return;
     uint64_t of_others = cause->cgroup_limit ? 0 : explained - cause->explained;
     if (count_kills(&cause->group) <= cause->kills + of_others) return;
     if (!cause->cgroup_limit) explained++;

@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cause.h"
 #include "system_calls.h"
 
-enum { STACK_BYTES = 512 << 10, MOST_THREADS = 32 };
+enum { STACK_BYTES = 512 << 10, MOST_THREADS = 32, BLIND_MILLISECONDS = 80 };
 
 static long decide(const struct question *question) {
     switch (question->notice.data.nr) {
@@ -37,31 +37,17 @@ static long decide(const struct question *question) {
     }
 }
 
+/// For a fork that the gate has yet to be told of, or a program whose fork has ended.
+static long decide_for_stray(const struct question *question) {
+    return question->notice.data.nr == SYS_set_robust_list || question->notice.data.nr == SYS_prctl ? GO_AHEAD : -EPERM;
+}
+
 static void respond(const struct question *question, long result) {
     if (question->asker >= 0) close(question->asker);
     if (result == ANSWERED) return;
     struct seccomp_notif_resp response = {.id = question->notice.id};
     if (result == GO_AHEAD) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE; else response.error = (int)result;
     ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-static void close_descriptors(const struct gate *gate) {
-    if (gate->listener >= 0) close(gate->listener);
-    if (gate->watch.lifeline >= 0) close(gate->watch.lifeline);
-    if (gate->memory >= 0) close(gate->memory);
-}
-
-static void release(struct gate *gate) {
-    close_descriptors(gate);
-    bulkhead_gate_forget_made_files(gate);
-    bulkhead_holdings_free(&gate->holdings);
-    bulkhead_cause_release(gate->cause);
-}
-
-static void leave(struct gate *gate) {
-    if (atomic_fetch_sub(&gate->threads, 1) > 1) return;
-    release(gate);
-    free(gate);
 }
 
 static int start_thread(void *(*body)(void *), void *context) {
@@ -79,7 +65,7 @@ static void *answer_aside(void *context) {
     struct question *question = context;
     question->may_wait = true;
     respond(question, decide(question));
-    leave(question->gate);
+    bulkhead_gate_leave(question->gate);
     free(question);
     return NULL;
 }
@@ -103,8 +89,16 @@ static void answer(struct gate *gate) {
     // While the question stands, its ID can't have passed to another process. If its folder is closed to the
     // launcher, nothing can be read of it, and each kind of call has its answer for that.
     bool is_asker = ioctl(gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question.notice.id) == 0;
-    long result = is_asker ? decide(&question) : -EAGAIN;
+    struct gate *own = bulkhead_gate_of_asker(&question);
+    if (own) question.gate = own;
+    long result = !is_asker ? -EAGAIN : own ? decide(&question) : decide_for_stray(&question);
     if (result == MUST_WAIT) set_aside(&question); else respond(&question, result);
+}
+
+/// Wakes the watch of the helper or the fork that has this ID, or with 0 all of them.
+static void wake(struct gate *gate, pid_t id) {
+    if (!id || id == gate->helper) bulkhead_watch_wake(&gate->watch);
+    for (struct gate *fork = gate->forks; fork; fork = fork->next_fork) wake(fork, id);
 }
 
 struct opening {
@@ -120,27 +114,39 @@ static void *serve(void *context) {
     struct gate *gate = opening->gate;
     // A sanitizer would take its descriptors for the launcher's of the same numbers.
     opening->has_own_table = !bulkhead_is_sanitized() && syscall(SYS_close_range, ~0U, ~0U, RANGE_UNSHARE) == 0;
-    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->watch.lifeline}, 2);
+    if (opening->has_own_table) bulkhead_close_all_but((const int[]){gate->listener, gate->watch.lifeline, gate->channel}, 3);
     sem_post(&opening->is_open);
     prctl(PR_SET_NAME, "bulkhead-gate", 0, 0, 0);
     // From Linux 6.6, an asker and the gate can take turns on one core, which spares waking another.
     enum { WAKE_ON_SAME_CORE = 1 };
     ioctl(gate->listener, SECCOMP_IOW(4, __u64), WAKE_ON_SAME_CORE);
+    sigset_t waking;
+    sigemptyset(&waking);
+    sigaddset(&waking, WAKING_SIGNAL);
+    int signals = bulkhead_off_standard(signalfd(-1, &waking, SFD_CLOEXEC | SFD_NONBLOCK));
     bulkhead_watch_start(gate);
     while (true) {
         int milliseconds = bulkhead_watch_continue(gate);
-        if (gate->listener < 0 && gate->watch.lifeline < 0) break;
+        if (gate->arrivals) milliseconds = bulkhead_gate_tend_forks(gate, milliseconds);
+        if (gate->listener < 0 && !gate->watch.is_on) break;
+        // With no way to be woken, it has to take each helper for one that has work.
+        if (signals < 0 && (milliseconds < 0 || milliseconds > BLIND_MILLISECONDS)) milliseconds = BLIND_MILLISECONDS;
+        if (signals < 0) wake(gate, 0);
         // Receiving waits whatever the descriptor's flags say.
         enum { LISTENER, LIFELINE, TIMER, COUNT };
-        struct pollfd watched[] = {{gate->listener, POLLIN, 0}, {gate->watch.lifeline, POLLIN, 0}, {gate->watch.signals, POLLIN, 0}};
+        struct pollfd watched[] = {{gate->listener, POLLIN, 0}, {gate->watch.lifeline, POLLIN, 0}, {signals, POLLIN, 0}};
         if (poll(watched, COUNT, milliseconds) <= 0) continue;
         if (watched[LISTENER].revents & (POLLHUP | POLLNVAL)) break;
         if (watched[LISTENER].revents & POLLIN) answer(gate);
-        if (watched[TIMER].revents) bulkhead_watch_wake(&gate->watch);
+        for (struct signalfd_siginfo signal; watched[TIMER].revents && read(signals, &signal, sizeof signal) > 0;) {
+            if (signal.ssi_code == SI_TIMER) wake(gate, signal.ssi_int);
+        }
         if (watched[LIFELINE].revents) bulkhead_watch_stop(&gate->watch);
     }
     bulkhead_watch_stop(&gate->watch);
-    leave(gate);
+    if (gate->arrivals) bulkhead_gate_drop_forks(gate);
+    bulkhead_close(&signals);
+    bulkhead_gate_leave(gate);
     return NULL;
 }
 
@@ -148,17 +154,18 @@ int bulkhead_gate_open(struct gate gate, int lifeline) {
     gate.listener = bulkhead_off_standard(gate.listener);
     gate.memory = -1;
     gate.threads = 1;
-    gate.watch = (struct watch){.lifeline = fcntl(lifeline, F_DUPFD_CLOEXEC, 3), .signals = -1};
+    gate.watch = (struct watch){.lifeline = fcntl(lifeline, F_DUPFD_CLOEXEC, 3)};
     int error = gate.watch.lifeline < 0 ? errno : 0;
+    if (gate.channel >= 0 && (gate.channel = fcntl(gate.channel, F_DUPFD_CLOEXEC, 3)) < 0) error = errno;
     struct opening opening = {.gate = error ? NULL : malloc(sizeof gate)};
     if (opening.gate) *opening.gate = gate;
     sem_init(&opening.is_open, 0, 0);
     if (!error) error = opening.gate ? start_thread(serve, &opening) : ENOMEM;
     while (!error && sem_wait(&opening.is_open) < 0) {}
     sem_destroy(&opening.is_open);
-    if (opening.has_own_table) close_descriptors(&gate);
+    if (opening.has_own_table) bulkhead_gate_close_descriptors(&gate);
     if (!error) return 0;
-    release(&gate);
+    bulkhead_gate_release(&gate);
     free(opening.gate);
     return error;
 }

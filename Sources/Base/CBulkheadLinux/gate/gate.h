@@ -8,6 +8,7 @@
 
 #include <limits.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,14 +17,21 @@
 
 #include "../confine/holdings.h"
 #include "../system/files.h"
+#include "forks.h"
 #include "spawn_confined.h"
+
+/// The kernel never sends that signal. It goes to the gate's thread alone, which has all signals blocked.
+enum { WAKING_SIGNAL = SIGSTKFLT, FIRST_LOOK_MILLISECONDS = 20 };
 
 /// What watch.c keeps from one look at the helper to the next.
 struct watch {
-    /// A copy of the launcher's end of the lifeline, until the helper has ended.
+    /// False once the helper has ended, or has been killed.
+    bool is_on;
+    /// A copy of the launcher's end of the lifeline while it is on, or -1 for a fork.
     int lifeline;
-    /// What reports the timer on the helper's processor time, or -1 while there is no such timer.
-    int signals, timer;
+    /// A timer on the helper's processor time. It sends WAKING_SIGNAL, with the helper's ID.
+    bool has_timer;
+    int timer;
     /// In milliseconds. An idle helper is not looked at until it works again.
     int64_t next_look;
     bool is_idle;
@@ -39,8 +47,10 @@ struct gate {
     int listener;
     struct holdings holdings;
     struct bulkhead_resource_limits limits;
-    /// All of the helper's programs descend from its keeper.
+    /// All of the helper's programs descend from its keeper. A fork has none, and they descend from the fork.
     pid_t keeper, helper;
+    /// The helper's ID in its own namespace, which differs only for a fork.
+    pid_t inner_id;
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
     bool has_namespaces, has_cgroup, may_have_programs;
@@ -53,11 +63,24 @@ struct gate {
     struct made_files *made;
     /// The helper's memory, or -1. A launcher that gives up its privileges can't open that again.
     int memory;
-    /// The gate's own thread, and those that are making a call for it. The last frees it.
+    /// The gate's own thread, those that are making a call for it, and its forks. The last frees it.
     atomic_int threads;
+    /// For a template: its forks, newest first, and its channel. Otherwise they are null and -1.
+    struct fork_arrivals *arrivals;
+    struct gate *forks;
+    int channel;
+    /// For a fork.
+    struct gate *template, *next_fork;
+    uint64_t fork_number;
 };
 
-/// Starts the thread, which takes over all that `gate` holds whatever the result, and copies `lifeline`. Returns 0 or an error number.
+void bulkhead_gate_close_descriptors(const struct gate *gate);
+/// Frees all that it holds.
+void bulkhead_gate_release(struct gate *gate);
+void bulkhead_gate_leave(struct gate *gate);
+
+/// Starts the thread, which takes over all that `gate` holds whatever the result, and copies `lifeline` and any channel.
+/// Returns 0 or an error number.
 int bulkhead_gate_open(struct gate gate, int lifeline);
 
 struct question {
@@ -106,8 +129,10 @@ void bulkhead_gate_note_made_files(const struct question *question);
 bool bulkhead_gate_has_made(const struct gate *gate, int file);
 void bulkhead_gate_forget_made_files(struct gate *gate);
 
-/// These four are for the gate's own thread.
 void bulkhead_watch_start(struct gate *gate);
+
+// The next three are for the gate's own thread.
+
 /// Looks at the helper if that is due. Returns the milliseconds until it next is, or -1.
 int bulkhead_watch_continue(struct gate *gate);
 /// For when the helper may have work again.
@@ -126,7 +151,17 @@ long bulkhead_gate_status(int process, const char *name);
 
 /// Calls `visit` with the ID and the /proc folder of the helper, and of each of its programs.
 void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t id, int process, void *context), void *context);
-bool bulkhead_gate_is_in_family(const struct gate *gate, int process);
+
+/// Opens the /proc that the asker sees, or returns -1.
+int bulkhead_gate_open_proc(const struct question *question);
+/// `process` is a folder in that `proc`.
+bool bulkhead_gate_is_in_family(const struct gate *gate, int proc, int process);
+
+/// The ID of the child of `top` that `process` is or descends from, or 0. With -1 for `proc`, it uses the launcher's.
+pid_t bulkhead_gate_ancestor_below(pid_t top, int proc, int process);
+
+/// Null unless the gate is a template's, and has that fork.
+struct gate *bulkhead_gate_fork_with_id(const struct gate *template, pid_t id);
 
 /// Opens, with O_PATH, what a path leads to for `process`. It starts at that process's descriptor `folder`, which may
 /// be AT_FDCWD. On failure it returns a negative error number.

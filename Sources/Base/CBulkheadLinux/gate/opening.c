@@ -70,8 +70,7 @@ static long open_of_process(const struct question *question, int proc, long id, 
     snprintf(name, sizeof name, "%ld", id);
     int process = openat(proc, name, O_PATH | O_CLOEXEC);
     if (process < 0) return GO_AHEAD;
-    // A PID namespace has only one stranger, the keeper, which shows the launcher's memory.
-    bool is_own = question->gate->has_namespaces ? id != 1 : bulkhead_gate_is_in_family(question->gate, process);
+    bool is_own = bulkhead_gate_is_in_family(question->gate, proc, process);
     long result = is_own ? give(question, openat(process, *entry ? entry + 1 : ".", flags | O_CLOEXEC), flags) : GO_AHEAD;
     close(process);
     return result;
@@ -103,7 +102,7 @@ long bulkhead_gate_open_in_proc(const struct question *question, const struct na
         id = bulkhead_gate_status(question->asker, "NStgid");
     }
     if (!id && path != whole) return GO_AHEAD;
-    int proc = question->gate->has_namespaces ? openat(question->asker, "root/proc", O_PATH | O_CLOEXEC) : open("/proc", O_PATH | O_CLOEXEC);
+    int proc = bulkhead_gate_open_proc(question);
     if (proc < 0) return GO_AHEAD;
     int flags = named->flags & (O_CLOEXEC | O_DIRECTORY | O_NONBLOCK);
     long result = id ? open_of_process(question, proc, id, path, flags) : open_public(question, proc, path, flags);

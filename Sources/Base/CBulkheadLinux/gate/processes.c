@@ -14,10 +14,11 @@
 
 enum { MOST_GENERATIONS = 1024, MOST_RELATIVES = 1 << 16 };
 
-static int open_process(pid_t id) {
+/// With -1 for `proc`, it uses the launcher's.
+static int open_process(int proc, pid_t id) {
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d", id);
-    return open(path, O_PATH | O_CLOEXEC);
+    snprintf(path, sizeof path, proc < 0 ? "/proc/%d" : "%d", id);
+    return openat(proc, path, O_PATH | O_CLOEXEC);
 }
 
 // A process chooses its name, which comes first, but the kernel escapes any line feed in it.
@@ -46,12 +47,19 @@ static void add_children(int process, pid_t *family, size_t *count) {
     if (threads) closedir(threads);
 }
 
+struct gate *bulkhead_gate_fork_with_id(const struct gate *template, pid_t id) {
+    struct gate *fork = template->forks;
+    while (fork && fork->helper != id) fork = fork->next_fork;
+    return fork;
+}
+
 void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t, int, void *), void *context) {
     pid_t *family = malloc((gate->may_have_programs ? MOST_RELATIVES : 1) * sizeof *family);
     if (!family) return;
-    family[0] = gate->may_have_programs ? gate->keeper : gate->helper;
+    family[0] = gate->may_have_programs && gate->keeper ? gate->keeper : gate->helper;
     for (size_t next = 0, count = 1; next < count; next++) {
-        int process = open_process(family[next]);
+        // Each of a template's forks is a family of its own.
+        int process = bulkhead_gate_fork_with_id(gate, family[next]) ? -1 : open_process(-1, family[next]);
         if (process < 0) continue;
         if (family[next] != gate->keeper) visit(family[next], process, context);
         if (gate->may_have_programs) add_children(process, family, &count);
@@ -70,25 +78,36 @@ long bulkhead_gate_start_thread(const struct question *question) {
     return has_room ? GO_AHEAD : -EAGAIN;
 }
 
-/// The keeper adopts every orphan, so nothing leaves its family.
-bool bulkhead_gate_is_in_family(const struct gate *gate, int process) {
-    pid_t id = (pid_t)bulkhead_gate_status(process, "PPid");
-    for (int generation = 0; generation < MOST_GENERATIONS && id > 1 && id != gate->keeper; generation++) {
-        int parent = open_process(id);
-        if (parent < 0) return false;
-        id = (pid_t)bulkhead_gate_status(parent, "PPid");
-        close(parent);
-    }
-    return id == gate->keeper;
+int bulkhead_gate_open_proc(const struct question *question) {
+    return question->gate->has_namespaces ? openat(question->asker, "root/proc", O_PATH | O_CLOEXEC) : open("/proc", O_PATH | O_CLOEXEC);
 }
 
-static long signal_process(const struct gate *gate, pid_t id) {
-    int process = open_process(id);
-    if (process < 0) return -ESRCH;
-    long result = bulkhead_gate_is_in_family(gate, process) ? GO_AHEAD : -EPERM;
+pid_t bulkhead_gate_ancestor_below(pid_t top, int proc, int process) {
+    pid_t id = (pid_t)bulkhead_gate_status(process, "Tgid"), parent_id = (pid_t)bulkhead_gate_status(process, "PPid");
+    for (int generation = 0; generation < MOST_GENERATIONS && parent_id > 1 && parent_id != top; generation++) {
+        int parent = open_process(proc, id = parent_id);
+        if (parent < 0) return 0;
+        parent_id = (pid_t)bulkhead_gate_status(parent, "PPid");
+        close(parent);
+    }
+    return parent_id == top ? id : 0;
+}
+
+/// A keeper or a fork adopts every orphan, so nothing leaves its family. In namespaces, a keeper is their first process.
+bool bulkhead_gate_is_in_family(const struct gate *gate, int proc, int process) {
+    if (gate->keeper) return bulkhead_gate_ancestor_below(gate->has_namespaces ? 1 : gate->keeper, proc, process);
+    return bulkhead_gate_status(process, "Tgid") == gate->inner_id || bulkhead_gate_ancestor_below(gate->inner_id, proc, process);
+}
+
+static long signal_process(const struct question *question, pid_t id) {
+    int proc = bulkhead_gate_open_proc(question);
+    if (proc < 0) return -EPERM;
+    int process = open_process(proc, id);
+    long result = process >= 0 && bulkhead_gate_is_in_family(question->gate, proc, process) ? GO_AHEAD : -EPERM;
     // If it has been reaped meanwhile, its ID may be another's.
-    if (faccessat(process, "status", F_OK, 0) < 0) result = -ESRCH;
-    close(process);
+    if (process < 0 || faccessat(process, "status", F_OK, 0) < 0) result = -ESRCH;
+    if (process >= 0) close(process);
+    close(proc);
     return result;
 }
 
@@ -98,15 +117,15 @@ struct group_search {
 };
 
 static void look_for_group(pid_t id, int process, void *context) {
-    (void)process;
+    (void)id;
     struct group_search *search = context;
-    search->is_found |= getpgid(id) == search->group;
+    search->is_found |= bulkhead_gate_status(process, "NSpgid") == search->group;
 }
 
 /// A group lies within one session, and the helper starts in a new one. So a group with one member inside has all there.
 long bulkhead_gate_signal(const struct question *question) {
     pid_t target = (pid_t)question->notice.data.args[0];
-    if (target > 0) return signal_process(question->gate, target);
+    if (target > 0) return signal_process(question, target);
     if (question->notice.data.nr != SYS_kill || target == -1 || target == INT32_MIN) return -EPERM;
     if (target == 0) return GO_AHEAD;
     struct group_search search = {-target, false};
@@ -118,7 +137,7 @@ long bulkhead_gate_signal(const struct question *question) {
 /// asks for a new group, so refusing that to the helper's own code makes it throw. Nothing else depends on this answer.
 long bulkhead_gate_set_group(const struct question *question) {
     struct stat own, helpers;
-    int helper = open_process(question->gate->helper);
+    int helper = open_process(-1, question->gate->helper);
     bool is_helpers_code = fstatat(question->asker, "exe", &own, 0) == 0 && fstatat(helper, "exe", &helpers, 0) == 0 &&
                            own.st_dev == helpers.st_dev && own.st_ino == helpers.st_ino;
     if (helper >= 0) close(helper);

@@ -130,7 +130,7 @@ struct temporary_files bulkhead_measure_temporary_files(const struct gate *gate,
 /// A buffer's name ends with the ID of the process that made it, which is the one to be charged.
 static bool is_own_shared_memory(const struct gate *gate, const char *name) {
     static const char buffer[] = "/memfd:" BULKHEAD_BUFFER_NAME;
-    if (strncmp(name, buffer, strlen(buffer)) == 0) return atoi(name + strlen(buffer)) == gate->helper;
+    if (strncmp(name, buffer, strlen(buffer)) == 0) return atoi(name + strlen(buffer)) == gate->inner_id;
     return strncmp(name, "/memfd:", 7) == 0 || strncmp(name, "/dev/zero", 9) == 0 || strncmp(name, "[anon_shmem:", 12) == 0;
 }
 

@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -23,7 +22,6 @@
 
 enum {
     SHORTEST_MILLISECONDS = 5,
-    FIRST_MILLISECONDS = 20,
     LONGEST_MILLISECONDS = 80,
     /// About the fastest that a helper fills memory or a file, and starts processes.
     BYTES_PER_MILLISECOND = 4 << 20,
@@ -32,8 +30,6 @@ enum {
     REST_FACTOR = 4,
     /// A helper that has used less processor time than this since the last look is idle.
     IDLE_NANOSECONDS = 1000000,
-    /// The kernel never sends it. It goes to the gate's thread alone, which has all signals blocked.
-    WAKING_SIGNAL = SIGSTKFLT,
 };
 
 static int64_t nanoseconds_on(clockid_t clock) {
@@ -103,7 +99,7 @@ static bool is_using_up_memory(struct look *look) {
     look->is_urgent = held > reserve && (is_growing || before == UINT64_MAX);
     // The next look may come no sooner than this one has.
     uint64_t needed = reserve + (is_growing ? smaller(held - before, reserve) : 0);
-    if (!look->is_urgent) look->milliseconds = smaller(look->milliseconds, FIRST_MILLISECONDS);
+    if (!look->is_urgent) look->milliseconds = smaller(look->milliseconds, FIRST_LOOK_MILLISECONDS);
     if (!look->is_urgent || is_within(look, needed, room.available, BYTES_PER_MILLISECOND) || !is_growing) return false;
     return bulkhead_cause_set(gate->cause, "It was using up the memory that it shares with its host: it had %" PRIu64 " MiB, and %" PRIu64 " MiB were left.",
                               held >> 20, room.available >> 20);
@@ -147,18 +143,21 @@ static bool is_using_up_disk(struct look *look) {
 }
 
 /// Returns false if the gate can't be woken when the helper next works.
-static bool await_work(struct watch *watch, clockid_t clock) {
-    if (watch->signals < 0) {
-        sigset_t set;
-        sigemptyset(&set);
-        sigaddset(&set, WAKING_SIGNAL);
-        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKING_SIGNAL};
+static bool await_work(struct gate *gate, clockid_t clock) {
+    struct watch *watch = &gate->watch;
+    if (!watch->has_timer) {
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKING_SIGNAL, .sigev_value.sival_int = gate->helper};
         event._sigev_un._tid = gettid();
-        if (syscall(SYS_timer_create, clock, &event, &watch->timer) < 0) return false;
-        watch->signals = bulkhead_off_standard(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
-        if (watch->signals < 0) return syscall(SYS_timer_delete, watch->timer), false;
+        watch->has_timer = syscall(SYS_timer_create, clock, &event, &watch->timer) == 0;
     }
-    return syscall(SYS_timer_settime, watch->timer, 0, &(struct itimerspec){.it_value = {0, IDLE_NANOSECONDS}}, NULL) == 0;
+    return watch->has_timer && syscall(SYS_timer_settime, watch->timer, 0, &(struct itimerspec){.it_value = {0, IDLE_NANOSECONDS}}, NULL) == 0;
+}
+
+/// Has the helper's keeper or template kill it. Returns false if that has to be tried again.
+static bool end(const struct gate *gate) {
+    if (!gate->template) return shutdown(gate->watch.lifeline, SHUT_WR), true;
+    const struct fork_request request = {gate->fork_number, .is_kill = true};
+    return send(gate->template->channel, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
 /// The child of a launcher that isn't dumpable, as after `setuid`, can't do this for itself before the exec.
@@ -172,15 +171,17 @@ static void put_first_in_line(pid_t helper) {
 static void look(struct gate *gate) {
     struct watch *watch = &gate->watch;
     if (!watch->work) put_first_in_line(gate->helper);
+    bulkhead_cause_start_counting(gate->cause, gate->helper, 0);
     struct look look = {gate, LONGEST_MILLISECONDS, false};
     int64_t effort = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
     struct tasks tasks = bulkhead_measure_tasks(gate);
     bool is_held_by_kernel = gate->has_cgroup && gate->limits.memory_bytes;
-    if (has_too_many_tasks(&look, tasks.all) || (!is_held_by_kernel && (is_over_memory_limit(&look) || is_using_up_memory(&look))) ||
+    if (bulkhead_cause_is_set(gate->cause) || has_too_many_tasks(&look, tasks.all) ||
+        (!is_held_by_kernel && (is_over_memory_limit(&look) || is_using_up_memory(&look))) ||
         is_over_disk_limit(&look) || is_using_up_disk(&look)) {
-        // The keeper ends the helper when its lifeline is shut.
-        shutdown(watch->lifeline, SHUT_WR);
-        return bulkhead_watch_stop(watch);
+        watch->next_look = milliseconds_now() + SHORTEST_MILLISECONDS;
+        if (end(gate)) bulkhead_watch_stop(watch);
+        return;
     }
     effort = look.is_urgent ? 0 : nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - effort;
     watch->next_look = milliseconds_now() + (int64_t)larger(larger(look.milliseconds, SHORTEST_MILLISECONDS), (uint64_t)effort * REST_FACTOR / 1000000);
@@ -193,17 +194,17 @@ static void look(struct gate *gate) {
     bool may_miss_program = gate->may_have_programs && !gate->hears_of_programs;
     bool has_limit = gate->limits.processes || (gate->limits.memory_bytes && !is_held_by_kernel);
     if (gate->limits.temporary_bytes || (may_miss_program && has_limit)) return;
-    watch->is_idle = watch->work - before < IDLE_NANOSECONDS && tasks.processes <= 1 && await_work(watch, clock);
+    watch->is_idle = watch->work - before < IDLE_NANOSECONDS && tasks.processes <= 1 && await_work(gate, clock);
 }
 
 void bulkhead_watch_start(struct gate *gate) {
     for (struct writable_path *writable = gate->holdings.writable_paths; writable; writable = writable->next) note_free_space(writable, &(struct temporary_files){0});
+    gate->watch.is_on = true;
     gate->watch.memory = UINT64_MAX;
-    gate->watch.next_look = milliseconds_now() + FIRST_MILLISECONDS;
+    gate->watch.next_look = milliseconds_now() + FIRST_LOOK_MILLISECONDS;
 }
 
 void bulkhead_watch_wake(struct watch *watch) {
-    if (watch->signals >= 0) while (read(watch->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0) {}
     // A process that is starting has yet to do anything.
     if (watch->is_idle) watch->next_look = (int64_t)larger((uint64_t)watch->next_look, (uint64_t)milliseconds_now() + SHORTEST_MILLISECONDS);
     watch->is_idle = false;
@@ -211,17 +212,14 @@ void bulkhead_watch_wake(struct watch *watch) {
 
 int bulkhead_watch_continue(struct gate *gate) {
     struct watch *watch = &gate->watch;
-    if (watch->lifeline >= 0 && !watch->is_idle && milliseconds_now() >= watch->next_look) look(gate);
-    if (watch->lifeline < 0 || watch->is_idle) return -1;
+    if (watch->is_on && !watch->is_idle && milliseconds_now() >= watch->next_look) look(gate);
+    if (!watch->is_on || watch->is_idle) return -1;
     int64_t left = watch->next_look - milliseconds_now();
     return left < 0 ? 0 : (int)left;
 }
 
 void bulkhead_watch_stop(struct watch *watch) {
-    if (watch->lifeline >= 0) close(watch->lifeline);
-    if (watch->signals >= 0) {
-        syscall(SYS_timer_delete, watch->timer);
-        close(watch->signals);
-    }
-    watch->lifeline = watch->signals = -1;
+    bulkhead_close(&watch->lifeline);
+    if (watch->has_timer) syscall(SYS_timer_delete, watch->timer);
+    watch->is_on = watch->has_timer = false;
 }

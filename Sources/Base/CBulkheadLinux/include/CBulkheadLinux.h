@@ -17,5 +17,6 @@
 #include "spawn_confined.h"
 #include "surroundings.h"
 #include "system_calls.h"
+#include "template.h"
 #include "temporary_folder.h"
 #include "watching.h"

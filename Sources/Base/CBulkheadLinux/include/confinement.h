@@ -44,6 +44,8 @@ struct bulkhead_abilities {
     bool programs;
     /// Whether it has the permission Network.
     bool network;
+    /// Whether it is a template. Its forks would share a private /tmp or a loopback interface, so it gets neither.
+    bool forks;
 };
 
 /// It allows no path yet. Returns null and sets errno on failure.

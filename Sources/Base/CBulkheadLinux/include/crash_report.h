@@ -14,5 +14,9 @@
 /// undumpable and went on running would shut out its gate.
 enum { bulkhead_dying = 0x7B1F0000 };
 
+/// A crash is reported through a spare copy of standard error. A template closes its own, and each fork makes another.
+void bulkhead_drop_spare_for_crash(void);
+void bulkhead_keep_spare_for_crash(void);
+
 /// Gives the calling thread, for as long as the process lives, a stack on which to report that its own has overflowed.
 void bulkhead_prepare_thread_for_crash(void);

@@ -58,6 +58,8 @@ enum { bulkhead_cause_bytes = 160 };
 /// What a process and those that it has waited for have used. The peak is at least the size of the process that started it.
 struct bulkhead_usage {
     int64_t processor_microseconds, peak_bytes;
+    /// Whether it is a fork, whose peak owes nothing to its launcher's size.
+    bool is_peak_its_own;
     /// A sentence, if it was killed for using too much. Otherwise it is empty.
     char cause[bulkhead_cause_bytes];
 };
@@ -69,6 +71,9 @@ enum { bulkhead_memory_allowance = 64 << 20 };
 struct bulkhead_resource_limits {
     uint64_t memory_bytes, processor_seconds, open_files, file_bytes, threads, processes, temporary_bytes;
 };
+
+/// See template.h.
+struct bulkhead_template;
 
 struct bulkhead_spawn_request {
     const char *_Nullable path;
@@ -98,6 +103,10 @@ struct bulkhead_spawn_request {
     /// A socket, or -1. The new process sends its ID there and waits for a byte, which is 1 if another thread has put it
     /// in a control group.
     int admission;
+    /// Null unless it is a template. Limits that the kernel keeps for all of a helper's processes together then have room
+    /// for `most_forks` more helpers.
+    struct bulkhead_template *_Nullable as_template;
+    unsigned most_forks;
 };
 
 /// A process that stands between the caller and the program: see keeper.c.
@@ -107,7 +116,9 @@ struct bulkhead_spawn_result {
     int pid;
     /// A socket. If the caller closes it, or dies, the program is killed. It becomes readable when the program has ended.
     int lifeline;
+    /// A fork has the second in place of a keeper of its own.
     struct bulkhead_keeper *_Nullable keeper;
+    struct cause *_Nullable fork;
     unsigned layers;
     /// The system call that failed, or null. After a failure there is no process, no keeper and no lifeline.
     const char *_Nullable failed_call;
@@ -124,10 +135,10 @@ void bulkhead_end(int lifeline);
 /// Whether the lifeline is readable.
 bool bulkhead_has_ended(int lifeline);
 
-/// Waits for the keeper to exit, and frees it. Returns true with the program's exit status or signal in `value`, or false
+/// Waits for the program and its keeper to end, and frees that. Returns true with the program's exit status or signal in `value`, or false
 /// if the keeper was killed and something else has reaped it.
-bool bulkhead_reap(struct bulkhead_keeper *_Nonnull keeper, struct bulkhead_usage *_Nonnull usage, bool *_Nonnull signalled,
-                   int *_Nonnull value);
+bool bulkhead_reap(const struct bulkhead_spawn_result *_Nonnull process, struct bulkhead_usage *_Nonnull usage,
+                   bool *_Nonnull signalled, int *_Nonnull value);
 
 /// Returns null if a helper can have namespaces here. Otherwise it is the call that fails, and errno is set.
 const char *_Nullable bulkhead_try_namespaces(void);

@@ -70,22 +70,19 @@ static void arrange_descriptors(struct launch *launch) {
 }
 
 static void lower_limit(struct launch *launch, int resource, rlim_t soft, rlim_t hard) {
-    struct rlimit limit;
-    check(launch, "getrlimit", getrlimit(resource, &limit));
-    if (soft < limit.rlim_cur) limit.rlim_cur = soft;
-    if (hard < limit.rlim_max) limit.rlim_max = hard;
-    check(launch, "setrlimit", setrlimit(resource, &limit));
+    check(launch, "setrlimit", bulkhead_lower_limit(resource, soft, hard));
 }
 
 static void limit_resources(struct launch *launch) {
     const struct bulkhead_resource_limits *to = &launch->request->limits;
     if (to->memory_bytes) lower_limit(launch, RLIMIT_DATA, to->memory_bytes, to->memory_bytes);
     // The soft limit sends SIGXCPU, which says why. The hard one kills a helper that ignores that.
-    if (to->processor_seconds) lower_limit(launch, RLIMIT_CPU, to->processor_seconds, to->processor_seconds + 1);
+    if (to->processor_seconds && !launch->request->as_template) lower_limit(launch, RLIMIT_CPU, to->processor_seconds, to->processor_seconds + 1);
     if (to->file_bytes) lower_limit(launch, RLIMIT_FSIZE, to->file_bytes, to->file_bytes);
     // Elsewhere it would count all of the user's. In a user namespace, the only other is the keeper.
     if (to->processes && launch->result.layers & bulkhead_layer_namespaces) {
-        lower_limit(launch, RLIMIT_NPROC, to->processes + 1, to->processes + 1);
+        rlim_t tasks = to->processes * (launch->request->most_forks + 1) + 1;
+        lower_limit(launch, RLIMIT_NPROC, tasks, tasks);
     }
 }
 
@@ -155,7 +152,7 @@ int bulkhead_become_program(void *context) {
     launch->result.lacks_sandbox = false;
     // Until the exec it has all of the launcher's descriptors, so there would have been no room for the listener.
     const uint64_t open_files = request->limits.open_files;
-    if (open_files) lower_limit(launch, RLIMIT_NOFILE, open_files, open_files);
+    if (open_files && !request->as_template) lower_limit(launch, RLIMIT_NOFILE, open_files, open_files);
     const unsigned long key[] = {launch->key[0], launch->key[1], launch->key[2]};
     long failed = syscall(SYS_execve, request->path, request->arguments, request->environment, key[0], key[1], key[2]);
     return (int)check(launch, "execve", failed);

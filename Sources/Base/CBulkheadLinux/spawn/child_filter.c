@@ -38,7 +38,7 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_writability:
         return launch->result.layers & bulkhead_layer_namespaces || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_signals:
-        if (launch->result.layers & bulkhead_layer_namespaces) return ALLOW;
+        if (launch->result.layers & bulkhead_layer_namespaces && !confinement->abilities.forks) return ALLOW;
         return confinement->landlock_version >= SCOPES_SIGNALS_FROM ? ALLOW : ASK;
     case bulkhead_matter_groups:
     case bulkhead_matter_listening: return has_loopback ? ALLOW : ASK;

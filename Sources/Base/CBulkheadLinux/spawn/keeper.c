@@ -27,6 +27,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../fork/forking.h"
 #include "../gate/cause.h"
 #include "launch.h"
 #include "surroundings.h"
@@ -192,7 +193,7 @@ void bulkhead_start_kept(struct launch *launch, struct namespaces *namespaces, i
     keeper->namespaces = namespaces;
     keeper->start_in_namespaces = start_in_namespaces;
     keeper->lifeline = launch->far_lifeline;
-    keeper->adopts = !namespaces && (request->confinement ? request->confinement->abilities.programs : request->is_helpers_program);
+    keeper->adopts = !namespaces && (request->confinement ? request->confinement->abilities.programs || request->as_template : request->is_helpers_program);
     keeper->is_starting = 1;
     // With no signal at its exit, a host's `wait` passes it over, and a debugger takes it for a thread.
     int flags = CLONE_VM | CLONE_CHILD_CLEARTID | (namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
@@ -217,9 +218,11 @@ void bulkhead_keeper_set_cause(struct bulkhead_keeper *keeper, struct cause *cau
 // Unlike a signal, this works for a launcher that has since given up its privileges.
 void bulkhead_end(int lifeline) { shutdown(lifeline, SHUT_WR); }
 
-bool bulkhead_has_ended(int lifeline) { return recv(lifeline, &(char){0}, 1, MSG_DONTWAIT) == 0; }
+bool bulkhead_has_ended(int lifeline) { return recv(lifeline, &(char){0}, 1, MSG_DONTWAIT | MSG_PEEK) >= 0; }
 
-bool bulkhead_reap(struct bulkhead_keeper *keeper, struct bulkhead_usage *usage, bool *signalled, int *value) {
+bool bulkhead_reap(const struct bulkhead_spawn_result *process, struct bulkhead_usage *usage, bool *signalled, int *value) {
+    if (process->fork) return bulkhead_reap_fork(process, usage, signalled, value);
+    struct bulkhead_keeper *keeper = process->keeper;
     siginfo_t info = {0};
     struct rusage used = {0};
     while (syscall(SYS_waitid, P_PID, keeper->id, &info, WEXITED | __WALL, &used) < 0 && errno == EINTR) {}
@@ -228,7 +231,7 @@ bool bulkhead_reap(struct bulkhead_keeper *keeper, struct bulkhead_usage *usage,
         used = keeper->usage;
     }
     int64_t seconds = used.ru_utime.tv_sec + used.ru_stime.tv_sec;
-    *usage = (struct bulkhead_usage){seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec, used.ru_maxrss * 1024, ""};
+    *usage = (struct bulkhead_usage){seconds * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec, used.ru_maxrss * 1024, false, ""};
     *signalled = info.si_code != CLD_EXITED;
     *value = info.si_status;
     if (keeper->cause && *signalled && *value == SIGKILL) bulkhead_cause_explain(keeper->cause, usage->cause);

@@ -107,9 +107,10 @@ static int start_in_namespaces(struct namespaces *namespaces) {
     const struct bulkhead_confinement *confinement = launch->request->confinement;
     bool has_own_network = make_view_and_network(namespaces);
     namespaces->is_unsupported = false;
-    if (has_own_network && confinement->abilities.programs) launch->network = start_loopback();
+    bool shares_sockets = confinement->abilities.programs && confinement->abilities.forks;
+    if (has_own_network && confinement->abilities.programs && !shares_sockets) launch->network = start_loopback();
     // Each process's folder shows the connections of its whole network.
-    launch->has_whole_proc = has_own_network || confinement->grants_proc || !confinement->can_ask;
+    launch->has_whole_proc = (has_own_network && !shares_sockets) || confinement->grants_proc || !confinement->can_ask;
     check("landlock_add_rule /proc", bulkhead_confinement_allow_proc(confinement, launch->has_whole_proc));
     launch->result.layers |= bulkhead_layer_namespaces;
     return start_helper(namespaces, inner_proc);

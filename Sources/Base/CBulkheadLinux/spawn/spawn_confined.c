@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "../fork/forking.h"
 #include "../gate/cause.h"
 #include "extra_filters.h"
 #include "launch.h"
@@ -24,7 +25,7 @@ static void clear_up(struct launch *launch) {
     struct bulkhead_spawn_result *result = &launch->result;
     if (result->keeper) {
         bulkhead_end(result->lifeline);
-        bulkhead_reap(result->keeper, &(struct bulkhead_usage){0}, &(bool){0}, &(int){0});
+        bulkhead_reap(result, &(struct bulkhead_usage){0}, &(bool){0}, &(int){0});
     }
     bulkhead_close(&result->lifeline);
     result->keeper = NULL;
@@ -59,18 +60,22 @@ static void open_gate(struct launch *launch) {
     const struct bulkhead_spawn_request *request = launch->request;
     struct gate gate = {
         .listener = -1,
+        .channel = -1,
         .limits = request->limits,
         .keeper = launch->keeper_id,
         .helper = launch->result.pid,
+        .inner_id = launch->result.pid,
         .network = launch->network,
         .has_namespaces = launch->result.layers & bulkhead_layer_namespaces,
-        .has_cgroup = request->has_cgroup || launch->result.layers & bulkhead_layer_cgroup,
-        .may_have_programs = !request->confinement || request->confinement->abilities.programs,
+        .has_cgroup = !request->as_template && (request->has_cgroup || launch->result.layers & bulkhead_layer_cgroup),
+        .may_have_programs = !request->confinement || request->confinement->abilities.programs || request->as_template,
         .hears_of_programs = request->confinement && launch->has_listener,
         .guards_writing = bulkhead_has_guarded_path(launch),
     };
-    struct cause *cause = bulkhead_cause_make(gate.helper, gate.has_cgroup ? request->limits.memory_bytes : 0);
+    struct cause *cause = bulkhead_cause_make();
     if (!cause) return fail(launch, "malloc", ENOMEM);
+    // A helper may be killed at once for the limit of its own group. Elsewhere the count can wait for the gate's first look.
+    if (gate.has_cgroup) bulkhead_cause_start_counting(cause, gate.helper, request->limits.memory_bytes);
     bulkhead_keeper_set_cause(launch->result.keeper, cause);
     if (launch->has_listener) bulkhead_receive_descriptor(launch->courier[0], &(char){0}, 1, &gate.listener);
     if (launch->has_listener && gate.listener < 0) return fail(launch, "recvmsg", EMFILE);
@@ -79,6 +84,7 @@ static void open_gate(struct launch *launch) {
         gate.holdings = request->confinement->holdings;
         request->confinement->holdings = (struct holdings){0};
     }
+    if (request->as_template && !bulkhead_template_share_gate(request->as_template, &gate, launch->result.layers)) fail(launch, "malloc", ENOMEM);
     int error = bulkhead_gate_open(gate, launch->result.lifeline);
     if (error) fail(launch, error == EMFILE ? "fcntl(F_DUPFD)" : "pthread_create", error);
 }

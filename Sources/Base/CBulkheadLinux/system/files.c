@@ -50,6 +50,14 @@ long bulkhead_write_file(int folder, const char *path, const char *text) {
     return result;
 }
 
+int bulkhead_lower_limit(int resource, uint64_t soft, uint64_t hard) {
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) < 0) return -1;
+    if (soft < limit.rlim_cur) limit.rlim_cur = soft;
+    if (hard < limit.rlim_max) limit.rlim_max = hard;
+    return setrlimit(resource, &limit);
+}
+
 void bulkhead_close_all_but(const int *kept, size_t count) {
     for (unsigned first = 0;;) {
         unsigned next = ~0U;

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /// Opens a folder to list it, without following a link. Returns null on failure.
 DIR *bulkhead_open_folder(int parent, const char *name);
@@ -22,7 +23,10 @@ struct descriptor_path bulkhead_path_of(int descriptor);
 /// The path that the kernel has for an open file. Returns false if there is none, or it is too long.
 bool bulkhead_name_of(int file, char name[PATH_MAX]);
 
-// A new process may call these two before it execs, since they allocate nothing.
+// A new process may call these three before it execs, since they allocate nothing.
+
+/// Lowers one of the caller's resource limits, and never raises it. Returns -1 on failure.
+int bulkhead_lower_limit(int resource, uint64_t soft, uint64_t hard);
 
 /// Returns -1 on failure.
 long bulkhead_write_file(int folder, const char *path, const char *text);

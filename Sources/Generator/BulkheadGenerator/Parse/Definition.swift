@@ -21,7 +21,7 @@ struct Definition {
         "OpenFileLimit", "FileSizeLimit", "ThreadLimit", "ProcessLimit", "TemporaryDiskLimit", "IdleTimeout",
         "CallTimeout", "StreamGrace",
         "MessageLimit", "NestingLimit", "DescriptorLimit", "BufferLimit", "CallWindow", "StreamWindow", "Lifecycle",
-        "Scope", "Target", "UserInterface",
+        "ForkFromTemplate", "Scope", "Target", "UserInterface",
     ]
 
     static func parse(_ use: BuilderUse, in file: SourceFile, problems: Problems) -> [Definition] {
@@ -96,6 +96,9 @@ struct Definition {
                 "'\(call.name)' is for a helper to say; move it to a @Declaration in the helper's target")
         case "Lifecycle":
             try policy.applyLifecycle(call)
+        case "ForkFromTemplate":
+            try call.requireLabels([], example: "ForkFromTemplate()")
+            policy.forksFromTemplate = true
         case "Scope":
             try call.requireLabels([], ["restriction"], example: "Scope(restriction: .application)")
             guard !call.labels.isEmpty, try call.choice("restriction", among: ["application", "none"]) == "none" else {
@@ -126,6 +129,15 @@ struct Definition {
             }
             if scope != .open, permission.subject == "*" {
                 throw call.problem("\"*\" is for a point that is open to others' extensions; name each host")
+            }
+        }
+        for call in calls where call.name == "ForkFromTemplate" {
+            if policy.sandbox == .unconfined {
+                throw call.problem("only a sandbox can keep forks apart; remove this or Unconfined(reason:)")
+            }
+            if [.perHost, .shared].contains(policy.lifecycle) {
+                throw call.problem(
+                    "this is for a point that has many processes; add Lifecycle(.perCall), .perClient or .pool(size:)")
             }
         }
         for call in calls where call.name == "ProcessLimit" && policy.sandbox != .standard {

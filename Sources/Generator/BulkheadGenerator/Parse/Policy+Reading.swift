@@ -47,20 +47,25 @@ extension Policy {
         var pool = Pool()
         switch call.nestedCall() {
         case let kind? where kind.name == "pool":
-            let example = ".pool(size: 4, queue: 1024, callsPerHelper: 1000)"
-            try kind.allowLabels("size", "queue", "callsPerHelper", example: example)
+            let example = ".pool(size: 4, queue: 1024, callsPerHelper: 1000, spares: 2)"
+            try kind.allowLabels("size", "queue", "callsPerHelper", "spares", example: example)
             lifecycle = .pool
             pool.size = try kind.integer("size", in: Pool.sizes)
             pool.callsPerHelper = try kind.integerIfGiven("callsPerHelper", in: 1...1 << 40)
-        case let kind? where kind.name == "perCall" || kind.name == "perClient":
-            try kind.allowLabels("processes", "queue", example: ".\(kind.name)(processes: 4, queue: 1024)")
-            lifecycle = Lifecycle(rawValue: kind.name)!
+        case let kind? where kind.name == "perCall":
+            try kind.allowLabels("processes", "queue", "spares", example: ".perCall(processes: 4, queue: 1024, spares: 2)")
+            lifecycle = .perCall
+            pool.size = try kind.integerIfGiven("processes", in: Pool.sizes)
+        case let kind? where kind.name == "perClient":
+            try kind.allowLabels("processes", "queue", example: ".perClient(processes: 4, queue: 1024)")
+            lifecycle = .perClient
             pool.size = try kind.integerIfGiven("processes", in: Pool.sizes)
         default:
             let name = try call.choice("_", among: ["perHost", "shared", "perClient", "perCall", "pool(size: 4)"])
             lifecycle = Lifecycle(rawValue: name)!
         }
         if let queue = try call.nestedCall()?.integerIfGiven("queue", in: 0...100_000) { pool.queue = queue }
+        pool.spares = try call.nestedCall()?.integerIfGiven("spares", in: 0...(pool.size ?? Pool.sizes.upperBound))
         if lifecycle == .perCall { pool.callsPerHelper = 1 }
         if lifecycle == .perCall || lifecycle == .pool { self.pool = pool }
         if lifecycle == .perClient, pool != Pool() { clientCap = pool }

@@ -24,6 +24,7 @@ final class LaunchPlan {
         plan.has_network = policy.allows(.network)
         plan.input = keep(OpenFile(try Descriptor(reading: "/dev/null")))
         plan.socket = inputs.socket
+        plan.most_forks = inputs.isForTemplate ? UInt32(policy.mostForks) : 0
         plan.broker = inputs.broker ?? -1
         plan.client_description = inputs.clientDescription ?? -1
         plan.signers = inputs.signers.map(strings.copy)

@@ -32,8 +32,8 @@ struct MemoryScope: ~Copyable {
     /// It has to be kept until the helper has been reaped.
     let placeholder: Placeholder
 
-    /// Nil if no manager would give it one.
-    static func offer(to name: String, bytes: Int, tasks: Int?) throws -> MemoryScope? {
+    /// Nil if no manager would give it one. The limits are those of each of so many `helpers`.
+    static func offer(to name: String, bytes: Int, tasks: Int?, helpers: Int) throws -> MemoryScope? {
         let scope: UnitScope = CurrentProcess.user == 0 ? .system : .user
         guard scope.hasRunningManager, nextTry.withLock({ $0 <= .now }), bulkhead_can_limit_memory(scope == .user)
         else { return nil }
@@ -43,11 +43,11 @@ struct MemoryScope: ~Copyable {
             !limits.limits_memory_or_processor
         else { return nil }
         let ownPart = scope == .system ? group.prefix { !$0.hasPrefix("user@") } : group.drop { !$0.hasPrefix("user@") }
-        let tasks = [tasks.map { $0 + 1 }, limits.tasks > 0 ? Int(limits.tasks) : nil].compactMap(\.self).min()
+        let tasks = [tasks.map { helpers * $0 + 1 }, limits.tasks > 0 ? Int(limits.tasks) : nil].compactMap(\.self).min()
         let properties =
             [
                 ["Description", "s", "The helper \(name)"], ["CollectMode", "s", "inactive-or-failed"],
-                ["MemoryMax", "t", "\(bytes + UnitFiles.memoryAllowance)"], ["MemorySwapMax", "t", "0"],
+                ["MemoryMax", "t", "\(helpers * (bytes + UnitFiles.memoryAllowance))"], ["MemorySwapMax", "t", "0"],
             ] + (ownPart.last { $0.hasSuffix(".slice") }.map { [["Slice", "s", String($0)]] } ?? [])
             + (tasks.map { [["TasksMax", "t", "\($0)"]] } ?? [])
 

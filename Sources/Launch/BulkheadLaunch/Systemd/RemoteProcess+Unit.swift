@@ -9,7 +9,6 @@ extension RemoteProcess {
     ) throws(BulkheadError) -> LaunchedProcess {
         try requireCurrent(unit, for: helper)
         let stamp = try stamp(of: helper, in: unit)
-        let name = helper.name.printable
         do {
             let variables = helper.policy.passedVariables.compactMap { name in
                 CurrentProcess.environmentValue(name).map { "\(name)=\($0)\0" }
@@ -19,7 +18,7 @@ extension RemoteProcess {
             let signers = try inputs.signers.map(OpenFile.holding)
             defer { extendLifetime((values, folder, signers)) }
             let attached = [
-                ("s", inputs.socket), ("b", inputs.broker), ("r", inputs.clientDescription), ("e", values?.number),
+                (inputs.isForTemplate ? "t" : "s", inputs.socket), ("b", inputs.broker), ("r", inputs.clientDescription), ("e", values?.number),
                 (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
             ].compactMap { role, number in number.map { (role: role, number: $0) } }
 
@@ -31,15 +30,37 @@ extension RemoteProcess {
             try control.send(
                 "bulkhead \(InstalledUnit.currentVersion) \(helper.policy.confinementHash) \(helper.tighterLimits.list) \(stamp) \(roles)\n",
                 attaching: attached.map(\.number))
-            return try RemoteProcess(
-                control, grantedFiles: grantedFiles, loop: loop,
-                refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
-                silence:
-                    "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`."
-            ).launched
+            return try RemoteProcess(control, of: helper, in: unit, grantedFiles: grantedFiles, loop: loop).launched
         } catch {
             throw BulkheadError(launching: helper.name, cause: error, advice: advice(for: error, unit: unit))
         }
+    }
+
+    static func launchTemplate(
+        _ helper: HelperDescription, with inputs: LaunchInputs, through unit: InstalledUnit, loop: any EventDispatcher
+    ) throws -> LaunchedTemplate {
+        var ends = try DescriptorPair.sockets()
+        var inputs = inputs
+        inputs.socket = ends.numbers.second
+        let requests = Socket(ends.takeFirst())
+        defer { extendLifetime(ends) }
+        let process = try launch(helper, with: inputs, through: unit, loop: loop)
+        return try LaunchedTemplate(process, speakingOn: requests, loop: loop) { requests, inputs in
+            var control = try DescriptorPair.sockets()
+            try requests.send("f", attaching: [control.numbers.second, inputs.socket] + [inputs.broker].compactMap(\.self))
+            return try RemoteProcess(Socket(control.takeFirst()), of: helper, in: unit, loop: loop).launched
+        }
+    }
+
+    private convenience init(
+        _ control: consuming Socket, of helper: HelperDescription, in unit: InstalledUnit, grantedFiles: GrantedFiles? = nil,
+        loop: any EventDispatcher
+    ) throws(SystemError) {
+        let name = helper.name.printable
+        try self.init(
+            control, grantedFiles: grantedFiles, loop: loop,
+            refusal: "The unit \(unit.name) did not start the helper '\(name)'.",
+            silence: "The unit of the helper '\(name)' failed to start, or was killed. See `\(unit.journalCommand)`.")
     }
 
     private static func requireCurrent(_ unit: InstalledUnit, for helper: HelperDescription) throws(BulkheadError) {

@@ -130,12 +130,12 @@ package struct UnitFiles {
             lines += ["# If the supervisor itself can't start, this keeps the socket from retrying at full speed."]
             lines += ["Restart=on-failure", "RestartSec=1s"]
         }
+        let helpers = 1 + policy.mostForks
         if let bytes = policy.resources.memoryBytes {
-            lines += [
-                "LimitDATA=\(bytes >> 20)M", "MemoryMax=\((bytes + Self.memoryAllowance) >> 20)M", "MemorySwapMax=0",
-            ]
+            let total = helpers * ((bytes + Self.memoryAllowance) >> 20)
+            lines += ["LimitDATA=\(bytes >> 20)M", "MemoryMax=\(total)M", "MemorySwapMax=0"]
         }
-        if let count = policy.resources.processes { lines += ["TasksMax=\(count + Self.supervisorsTasks)"] }
+        if let count = policy.resources.processes { lines += ["TasksMax=\(helpers * count + Self.supervisorsTasks)"] }
         if policy.allows(.stateFolder), scope == .system {
             lines += ["StateDirectory=\(helper.stateName)", "StateDirectoryMode=0700"]
         }
@@ -192,6 +192,7 @@ package struct UnitFiles {
         ]
         // An extension that has been turned off must not be able to stay.
         if isShared, !helper.isSeparate { words.append("--may-stay yes") }
+        if policy.mostForks > 0 { words.append("--forks \(policy.mostForks)") }
         if needsBroker { words.append("--broker \(scope == .system ? Self.boundBrokerSocket : brokerSocket)") }
         // In the unit's environment, it would have the supervisor, which isn't confined, load the extension's code.
         if helper.isSeparate, !privateFolders.isEmpty {

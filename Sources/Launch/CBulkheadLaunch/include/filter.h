@@ -16,6 +16,8 @@ struct bulkhead_filter {
 
 struct bulkhead_filter_kind {
     bool enhanced, network, sanitized;
+    /// Whether it is for a template.
+    bool forks;
     /// These two say what Landlock doesn't cover, and are those of the launch's confinement.
     bool allows_truncating, bans_writing;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "spawn_confined.h"
+#include "template.h"
 
 #pragma clang assume_nonnull begin
 
@@ -52,6 +53,8 @@ struct bulkhead_plan {
     int admission;
     uint64_t own_network;
     bool has_cgroup;
+    /// Unless this is 0, the helper is a template. It then has no socket, broker or client.
+    unsigned most_forks;
 };
 
 struct bulkhead_failure {
@@ -60,6 +63,8 @@ struct bulkhead_failure {
     int error;
     /// Whether the kernel can't confine the helper. The advice then says all.
     bool lacks_sandbox;
+    /// Whether only a template can't be had. The advice then completes "… because".
+    bool lacks_forks;
     /// Whole sentences, or null.
     char *_Nullable advice;
 };
@@ -75,10 +80,14 @@ struct bulkhead_helper {
     char *_Nullable temporary_folder;
     /// Null unless it has to last as long as the helper.
     struct bulkhead_confinement *_Nullable confinement;
+    struct bulkhead_template *_Nullable as_template;
 };
 
 /// Returns true once the helper has been executed. Otherwise there is no process and no pipe, and `failure` says why.
 bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_helper *helper);
+
+/// The same for a fork of a template that is ready. `broker` may be -1. Any thread may call it.
+bool bulkhead_fork_helper(struct bulkhead_template *source, int socket, int broker, struct bulkhead_helper *helper);
 
 /// Removes the temporary folder of a helper that has been reaped or has failed to start, and frees its memory.
 void bulkhead_release_helper(struct bulkhead_helper helper);

@@ -149,18 +149,30 @@ extension AppExtensionPoint {
             /// Each call runs in a fresh process, and at most `processes` of them run at once.
             ///
             /// When all of the processes are busy, up to `queue` calls wait. Further calls fail with the code
-            /// `overloaded`. If `processes` is nil, the cap is the number of CPU cores, and at least two.
-            public static func perCall(processes: Int? = nil, queue: Int = 1024) -> Kind { Kind() }
+            /// `overloaded`. If `processes` is nil, the cap is the number of CPU cores, and at least two. Once there has been
+            /// a call, up to `spares` of the processes are started ahead of the next calls.
+            public static func perCall(processes: Int? = nil, queue: Int = 1024, spares: Int = 1) -> Kind { Kind() }
 
             /// Calls share a pool of up to `size` processes, each of which serves one call at a time.
             ///
             /// When all of the processes are busy, up to `queue` calls wait. Further calls fail with the code
-            /// `overloaded`. If you give `callsPerHelper`, Bulkhead replaces each process after that many calls.
-            public static func pool(size: Int, queue: Int = 1024, callsPerHelper: Int? = nil) -> Kind { Kind() }
+            /// `overloaded`. If you give `callsPerHelper`, Bulkhead replaces each process after that many calls. If you
+            /// give `spares`, Bulkhead starts processes ahead of need until that many are idle.
+            public static func pool(size: Int, queue: Int = 1024, callsPerHelper: Int? = nil, spares: Int? = nil) -> Kind { Kind() }
         }
 
         /// Takes a lifecycle, such as `.perCall` or `.pool(size: 4)`.
         public init(_ kind: Kind) {}
+    }
+
+    /// Makes each of the point's processes a fork of one template, which is much quicker than executing the helper.
+    ///
+    /// The template is a confined process of the helper that has run ``HelperExtension/prepareProcess()``, and that never
+    /// gets a call. Its forks can't reach each other or the template, but they share its addresses and whatever its set-up
+    /// has computed. The point needs a sandbox, and the lifecycle `.perCall`, `.perClient` or `.pool`.
+    public struct ForkFromTemplate: Attribute {
+        /// Creates the attribute.
+        public init() {}
     }
 
     /// Sets how long a helper may go without calls before it is stopped.

@@ -46,21 +46,34 @@ final class Broker: Sendable {
     ) throws(BulkheadError) -> LaunchedProcess {
         HostExit.prepare()
         var inputs = inputs
+        inputs.signers = signers(of: helper, for: signer, isBrokered: budget != nil)
+        return try attach(to: helper, inputs, budget: budget, loop: loop) { try launcher.launch(helper, with: $0, loop: loop) }
+    }
+
+    /// What a helper is told of who has signed it and its client.
+    static func signers(of helper: HelperDescription, for client: Signer?, isBrokered: Bool = false) -> String {
+        if !isBrokered, DynamicCaller.isGateway.load(ordering: .relaxed) { return Handover.gatewaySigners }
         let helperKey = helper.signingKey ?? (try? Signer(ofFileAt: helper.executable))?.key
-        let isForOthers = budget == nil && DynamicCaller.isGateway.load(ordering: .relaxed)
-        inputs.signers =
-            isForOthers ? Handover.gatewaySigners : Signers(helperKey: helperKey, client: signer).description
+        return Signers(helperKey: helperKey, client: client).description
+    }
+
+    /// Has `start` make the process, and gives that a broker if its permissions call for one.
+    static func attach(
+        to helper: HelperDescription, _ inputs: LaunchInputs, budget: Budget? = nil, loop: EventLoop,
+        start: (LaunchInputs) throws -> LaunchedProcess
+    ) throws(BulkheadError) -> LaunchedProcess {
+        var inputs = inputs
+        do {
         guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
         else {
-            return try launcher.launch(helper, with: inputs, loop: loop)
+            return try start(inputs)
         }
-        do {
             var ends = try DescriptorPair.sockets()
             inputs.broker = ends.numbers.second
             let broker = try Broker(
                 for: helper, socket: Socket(ends.takeFirst()), budget: budget ?? Budget(), loop: loop)
             defer { extendLifetime(ends) }
-            let process = try launcher.launch(helper, with: inputs, loop: loop)
+            let process = try start(inputs)
             process.ending.observe { _ in broker.close() }
             return process
         } catch {

@@ -34,7 +34,12 @@ public struct HelperControl: Sendable {
         for supply in registry.supplies { supply.update { $0.allowsSpares = false } }
         let helpers = registry.helpers
         for helper in helpers { helper.stopForHost() }
+        let reason = BulkheadError(code: .helperStopped, message: "The host stopped the helpers of '\(point)'.")
+        let templates = registry.supplies.compactMap(\.templates)
+        // A helper that is waiting for a template can't go until that has been given up.
+        for supply in templates { _ = supply.stop(reason) }
         for helper in helpers { await helper.gone.value() }
+        for ending in templates.flatMap({ $0.stop(reason) }) { _ = await ending.value() }
     }
 
     /// Sets the most processes that a `.pool` or `.perCall` point may have at once.

@@ -259,32 +259,6 @@ struct HelperLifetime {
     private var isBeingReplaced: Bool { if case .retiring(let until, _) = phase { until == .never } else { false } }
 
     private func explain(_ ending: ProcessEnding) -> BulkheadError {
-        if let failure = ending.failure { return failure }
-        var message = "The helper '\(name)' \(ending.status)" + (hasBeenReady ? "." : " while starting.")
-        let limits = policy.resources
-        if let excess = ending.usage?.excess {
-            message += " " + excess
-        } else if let limit = limits.memoryBytes, ending.showsFailedAllocation {
-            message += " It ran out of memory, under its memory limit of \(limit >> 20) MiB."
-        } else if let limit = limits.processorSeconds, ending.status.isOutOfProcessorTime {
-            message += " It reached its CPU limit of \(limit) s."
-        } else if let limit = limits.fileBytes, ending.status.isOverFileSize {
-            message += " It reached its file size limit of \(limit >> 20) MiB."
-        }
-        if !ending.standardError.isEmpty { message += " Its standard error ended with:\n\(ending.standardError)" }
-        if let report = ending.crashReport { message += "\n" + report }
-        return BulkheadError(code: .helperExited, message: message, helperExit: BulkheadError.HelperExit(ending))
-    }
-}
-
-extension BulkheadError.HelperExit {
-    init(_ ending: ProcessEnding) {
-        switch ending.status {
-        case .exited(let status): self.init(status: status, signal: nil, standardError: ending.standardError)
-        case .signalled(let signal):
-            self.init(status: nil, signal: signal, standardError: ending.standardError, crashReport: ending.crashReport)
-        case .unknown:
-            self.init(status: nil, signal: nil, standardError: ending.standardError, crashReport: ending.crashReport)
-        }
+        ending.error(helper: name, limits: policy.resources, wasStarting: !hasBeenReady)
     }
 }

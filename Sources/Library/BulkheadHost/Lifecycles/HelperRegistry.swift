@@ -82,6 +82,13 @@ final class HelperRegistry: Sendable {
         }
     }
 
+    func noteTemplate() { state.withLock { $0.statistics.templates += 1 } }
+
+    /// For a new template, whose predecessor's addresses may have become known.
+    func replaceSpares(of identity: AppExtensionIdentity) {
+        state.withLock { $0.supplies[identity]?.supply }?.replaceSpares()
+    }
+
     // MARK: The course of each helper
 
     func makeHelper(for owner: HelperOwner, in supply: HelperSupply, loop: EventLoop) -> RunningHelper {

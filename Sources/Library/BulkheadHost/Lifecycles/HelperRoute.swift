@@ -94,7 +94,10 @@ final class HelperRoute: CallDestination {
         for attempt in 1...Self.attempts {
             let helper = try await claim(for: call, purpose: .start)
             helper.supply.release(helper)
-            guard let error = try await helper.ready.value(for: call) else { return }
+            guard let error = try await helper.ready.value(for: call) else {
+                for spare in helper.supply.spares { _ = try await spare.ready.value(for: call) }
+                return
+            }
             guard attempt < Self.attempts, helper.isWorthReplacing else { throw error }
         }
     }

@@ -35,6 +35,10 @@ public struct HelperStatistics: Hashable, Sendable {
     ///
     /// For a shared service, this is the number of times that this process has connected.
     public internal(set) var launches: Int = 0
+    /// The number of templates that have been started, for a point that has ``AppExtensionPoint/ForkFromTemplate``.
+    ///
+    /// Their forks count as `launches`.
+    public internal(set) var templates: Int = 0
     /// The number of helpers that have ended without being asked to, whether by a signal or by exiting.
     public internal(set) var crashes: Int = 0
     /// The resources used by each of the last 1,024 helpers that ended, oldest first.

@@ -29,6 +29,7 @@ final class HelperSupply: Sendable {
     /// How long a pool's helper has to finish a call or a stream that its caller has given up.
     private static let settlingTime: Duration = .seconds(1)
     /// A spare is started when a call ends, or this long after it began, so that a quick call has the cores to itself.
+    /// A fork is cheap enough to be made at once.
     private static let spareDelay: Duration = .milliseconds(2)
     /// The most that a helper takes of its host's descriptors on any kernel, and what the default cap of `.perClient` leaves for other uses.
     private static let descriptorsPerHelper: Int = 5
@@ -37,6 +38,7 @@ final class HelperSupply: Sendable {
     let point: PointRecord
     let registry: HelperRegistry
     let everyone: HelperOwner
+    let templates: TemplateSupply?
     private let pool: Pool?
     private let usualCapacity: Int
     private let queueLimit: Int
@@ -46,6 +48,7 @@ final class HelperSupply: Sendable {
         self.point = point
         self.registry = registry
         everyone = HelperOwner(identity)
+        templates = TemplateSupply(of: identity, point: point, registry: registry)
         pool = point.policy.pool
         let cap = pool ?? point.policy.clientCap ?? Pool()
         usualCapacity =
@@ -56,7 +59,7 @@ final class HelperSupply: Sendable {
                 cap.size ?? max((DescriptorTable().limit - Self.spareDescriptors) / Self.descriptorsPerHelper, 8)
             }
         queueLimit = cap.queue
-        state = Lock(SupplyState(isPool: pool != nil, queueLimit: cap.queue))
+        state = Lock(SupplyState(isPool: pool != nil, queueLimit: cap.queue, mostSpares: cap.spares ?? 1))
     }
 
     func hasProcess(for owner: HelperOwner) -> Bool { state.withLock { $0.hasProcess(for: owner) } }
@@ -68,9 +71,11 @@ final class HelperSupply: Sendable {
         let request = try enqueue(for: owner, call: call, purpose: purpose)
         do {
             let helper = try await request.grant.value(for: call, while: "it waited for a free helper")!
-            if pool?.callsPerHelper == 1, owner === everyone, purpose == .call {
-                helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
-                    self.update { $0.wantsSpare = true }
+            if let pool, pool.callsPerHelper == 1 || pool.spares != nil, owner === everyone, purpose == .call {
+                if templates != nil {
+                    update { $0.askForSpares() }
+                } else {
+                    helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) { self.update { $0.askForSpares() } }
                 }
             }
             if let error = try await helper.launched.value(for: call) { throw error }
@@ -120,8 +125,8 @@ final class HelperSupply: Sendable {
         if isSpent { helper.dismiss("had served its calls") }
         update { state in
             state.endClaim()
-            if isSpent, helper.owner === everyone, !helper.wasStopped { state.wantsSpare = true }
             if isIdle { state.becameIdle(helper) }
+            if isSpent || pool.spares != nil, helper.owner === everyone, !helper.wasStopped { state.askForSpares() }
         }
         if !isSpent, !isIdle { awaitIdleness(of: helper, until: .now + Self.settlingTime, pause: .microseconds(250)) }
     }
@@ -133,6 +138,13 @@ final class HelperSupply: Sendable {
         helper.loop.timers.set(helper.poolAlarm, at: min(.now + pause, limit)) {
             self.awaitIdleness(of: helper, until: limit, pause: min(pause * 2, .milliseconds(20)))
         }
+    }
+
+    /// The spares that are ready or starting.
+    var spares: [RunningHelper] { pool?.spares == nil ? [] : state.withLock { $0.availableHelpers(of: everyone) } }
+
+    func replaceSpares() {
+        for spare in update({ $0.takeSpares() }) { spare.dismiss("was a fork of a template that has been replaced") }
     }
 
     /// For a client that has been released.
@@ -155,7 +167,7 @@ final class HelperSupply: Sendable {
         }
         for effect in effects {
             switch effect {
-            case .launch(let helper): BlockingPool.run(.launch) { helper.launch() }
+            case .launch(let helper): helper.launch()
             case .grant(let request, let helper): if !request.grant.fulfill(helper) { release(helper) }
             case .dismiss(let helper, let why): helper.dismiss(why)
             }

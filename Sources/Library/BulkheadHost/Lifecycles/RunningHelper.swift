@@ -4,6 +4,7 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import BulkheadTrust
+internal import Glibc
 
 /// The owner of one helper process and of the connection to it, from before its launch until it has gone. It does what
 /// `HelperLifetime` decides.
@@ -14,6 +15,8 @@ final class RunningHelper: Sendable {
         /// Its executable, as that was before the launch.
         let files: FileSnapshot
         let verifiedFiles: [String: FileStatus]
+        /// What it is a fork of, until it has gone.
+        var template: RunningTemplate?
     }
 
     private struct State {
@@ -87,34 +90,83 @@ final class RunningHelper: Sendable {
 
     // MARK: Starting it
 
-    /// It blocks, for files and for systemd.
-    func launch() {
-        let identity = owner.identity
-        do throws(BulkheadError) {
-            if let refusal = closed.current ?? supply.registry.refusal(toStart: identity) { throw refusal }
-            try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate, startProcess)
-        } catch {
+    /// The work, which blocks for files and for systemd, is done in `BlockingPool`.
+    func launch(templatesLeft: Int = 3) {
+        guard let templates = supply.templates, owner.identity.chosenFolder == nil, refusal == nil, templatesLeft > 0 else {
+            return BlockingPool.run(.launch) { self.attempt(self.execute) }
+        }
+        templates.claim().observe { [self] grant in
+            BlockingPool.run(.launch) { [self] in
+                attempt { () throws(BulkheadError) in
+                    if try !start(with: grant.get(), of: templates) { launch(templatesLeft: templatesLeft - 1) }
+                }
+            }
+        }
+    }
+
+    private var refusal: BulkheadError? { closed.current ?? supply.registry.refusal(toStart: owner.identity) }
+
+    private func attempt(_ start: () throws(BulkheadError) -> Void) {
+        do { try start() } catch {
             decide { $0.lifetime.launchFailed(error) }
             reportIfGone { $0.ending = ProcessEnding(failure: error) }
         }
     }
 
-    private func startProcess(from files: FileSnapshot) throws(BulkheadError) {
-        var description = try owner.identity.admit(to: supply.point)
-        description.tighterLimits = tighterLimits
-        let launcher = try Launcher.choose(for: description)
+    private func execute() throws(BulkheadError) {
+        if let refusal { throw refusal }
+        let identity = owner.identity
+        try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate) { files throws(BulkheadError) in
+            var description = try identity.admit(to: supply.point)
+            description.tighterLimits = tighterLimits
+            let launcher = try Launcher.choose(for: description)
+            let origin = Origin(launcher: launcher, files: files, verifiedFiles: description.verifiedFiles)
+            try startProcess(description, from: origin) { inputs throws(BulkheadError) in
+                try Broker.launch(description, for: .own, by: launcher, with: inputs, loop: loop)
+            }
+        }
+    }
+
+    /// Returns false if it needs another template, because this one is out of date or has ended.
+    private func start(with template: RunningTemplate?, of templates: TemplateSupply) throws(BulkheadError) -> Bool {
+        let files = FileSnapshot(of: owner.identity.executable)
+        guard templates.confirm(template, files: files) else { return false }
+        guard let template else {
+            try execute()
+            return true
+        }
+        let description = template.description
+        let origin = Origin(
+            launcher: template.launcher, files: files, verifiedFiles: description.verifiedFiles, template: template)
+        do throws(BulkheadError) {
+            if let reason = closed.current { throw reason }
+            try startProcess(description, from: origin) { inputs throws(BulkheadError) in
+                try Broker.attach(to: description, inputs, loop: loop, start: template.launched.fork)
+            }
+            return true
+        } catch {
+            let hasEnded = [EPIPE, ECONNRESET, ETIMEDOUT].contains((error.cause as? SystemError)?.number)
+            if hasEnded { templates.retire(template) }
+            templates.release(template)
+            guard hasEnded else { throw error }
+            return false
+        }
+    }
+
+    private func startProcess(
+        _ description: HelperDescription, from origin: Origin, by start: (LaunchInputs) throws(BulkheadError) -> LaunchedProcess
+    ) throws(BulkheadError) {
         var sockets: DescriptorPair
         do { sockets = try .sockets() } catch { throw BulkheadError(launching: description.name, cause: error) }
         let socket = Socket(sockets.takeFirst())
         socket.reportSender(true)
-        let inputs = LaunchInputs(socket: sockets.numbers.second)
-        let process = try Broker.launch(description, for: .own, by: launcher, with: inputs, loop: loop)
+        let process = try start(LaunchInputs(socket: sockets.numbers.second))
         _ = consume sockets
         var settings = Connection.Settings(limits: description.hostsLimits)
         settings.trustsFirstSender = true
         let connection = Connection(.host, socket: socket, settings: settings, loop: loop)
         let earlyEnd = state.withLock { state in
-            state.origin = Origin(launcher: launcher, files: files, verifiedFiles: description.verifiedFiles)
+            state.origin = origin
             state.process = process
             state.connection = connection
             return state.endReason
@@ -279,7 +331,9 @@ final class RunningHelper: Sendable {
         if isOwnFault, !hasBeenReady, origin?.files.hasChanged == false {
             supply.registry.noteFailure(reason, toStart: owner.identity, at: began)
         }
-        let peakBytes = state.withLock { $0.ending == nil ? $0.process?.id : nil }.flatMap(ResourceUsage.peakBytes)
+        // A fork's template reports its peak.
+        let peakBytes = state.withLock { $0.ending == nil && $0.origin?.template == nil ? $0.process?.id : nil }
+            .flatMap(ResourceUsage.peakBytes)
         let (process, connection) = state.withLock { state in
             state.peakBytes = peakBytes ?? state.peakBytes
             state.endReason = state.endReason ?? reason
@@ -299,10 +353,14 @@ final class RunningHelper: Sendable {
             event(&state)
             guard state.endReason != nil, state.ending != nil else { return nil }
             defer { (state.process, state.connection, state.clientSession, state.ending) = (nil, nil, nil, nil) }
+            defer { state.origin?.template = nil }
             return state
         }
         guard let last, let reason = last.endReason, var ending = last.ending else { return }
         if ending.usage?.peakBytes == nil { ending.usage?.peakBytes = last.peakBytes }
+        if let template = last.origin?.template {
+            supply.templates?.release(template, forkHasCrashed: [.helperExited, .protocolViolation].contains(reason.code))
+        }
         _ = consume last
         // Its supply may start another at once, and the two must not both be listed.
         supply.registry.noteExit(of: self, reason: reason, ending: ending)

@@ -21,13 +21,14 @@ struct SupplyState {
 
     /// The most processes at once, counting those that are starting or being ended.
     var capacity: Int = .max
-    /// Each call asks for at most one spare, so one that dies at start is not started in a loop.
-    var wantsSpare: Bool = false
+    /// How many more spares may be started. Only a call asks for them, so one that dies at start is not started in a loop.
+    private var wantedSpares: Int = 0
     /// False from when the host stops its helpers until its next call.
     var allowsSpares: Bool = true
     /// Whether each process takes one call at a time. Otherwise each owner has one process, for all its calls.
     private let isPool: Bool
     private let queueLimit: Int
+    private let mostSpares: Int
     private var processes: Int = 0
     private var claims: Int = 0
     /// The helpers that can take a call, whether or not they have started yet.
@@ -36,7 +37,8 @@ struct SupplyState {
     /// An idle helper that is being ended, to make room for another owner's.
     private var evicted: ObjectIdentifier?
 
-    init(isPool: Bool, queueLimit: Int) {
+    init(isPool: Bool, queueLimit: Int, mostSpares: Int) {
+        self.mostSpares = mostSpares
         self.isPool = isPool
         self.queueLimit = queueLimit
     }
@@ -62,6 +64,19 @@ struct SupplyState {
 
     mutating func withdraw(_ request: Request) { queue.removeAll { $0.grant === request.grant } }
 
+    mutating func askForSpares() { wantedSpares = mostSpares }
+
+    /// The helpers that could take a call of this owner's now, or once they have started.
+    func availableHelpers(of owner: HelperOwner) -> [RunningHelper] { available.filter { $0.owner === owner } }
+
+    /// Takes those that have never had a call, and asks for others in their place.
+    mutating func takeSpares() -> [RunningHelper] {
+        let spares = isPool ? available.filter { $0.callsBegun == 0 } : []
+        available.removeAll { helper in spares.contains { $0 === helper } }
+        if !spares.isEmpty { askForSpares() }
+        return spares
+    }
+
     mutating func endClaim() { claims -= 1 }
 
     /// For a pool's helper that has finished with its call.
@@ -76,7 +91,7 @@ struct SupplyState {
         processes -= 1
         available.removeAll { $0 === helper }
         if evicted == ObjectIdentifier(helper) { evicted = nil }
-        if helper.wasStopped { wantsSpare = false }
+        if helper.wasStopped { wantedSpares = 0 }
     }
 
     /// Follows each event. Spares are for `everyone`.
@@ -112,8 +127,13 @@ struct SupplyState {
                 effects.append(.dismiss(available.removeFirst(), "made way for another client's"))
             }
         }
-        if wantsSpare, !allowsSpares || available.contains(where: { $0.owner === everyone }) { wantsSpare = false }
-        if queue.isEmpty, processes < capacity, exchange(&wantsSpare, with: false) { addProcess(for: everyone) }
+        if wantedSpares > 0 {
+            wantedSpares = allowsSpares ? min(wantedSpares, mostSpares - available.count { $0.owner === everyone }) : 0
+        }
+        while wantedSpares > 0, queue.isEmpty, processes < capacity {
+            wantedSpares -= 1
+            addProcess(for: everyone)
+        }
         return effects
     }
 }
