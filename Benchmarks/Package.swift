@@ -4,6 +4,8 @@ import PackageDescription
 let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: "bulkhead")
 let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: "bulkhead")
 
+let forkHelpers: [String] = ["SmallFork", "HeavyFork", "LimitedFork", "MagicFork", "ShellFork", "ShellHelper"]
+
 let package = Package(
     name: "Benchmarks",
     dependencies: [.package(name: "bulkhead", path: "..")],
@@ -25,10 +27,15 @@ let package = Package(
                 "Measuring", bulkhead,
             ]),
         .target(name: "Measuring"),
-        // These are apart from the rest, which `Scripts/bench --against` builds with a Bulkhead that may have no objects.
+        // These are apart from the rest, which `Scripts/bench --against` builds with a Bulkhead that may have no objects
+        // and no forks.
         .target(name: "ObjectAPI", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
         .executableTarget(name: "ObjectHelper", dependencies: ["ObjectAPI", bulkhead], plugins: [plugin]),
         .executableTarget(name: "ObjectHost", dependencies: ["ObjectAPI", "ObjectHelper", "Measuring", bulkhead]),
+        .target(name: "ForkAPI", dependencies: ["EchoAPI", bulkhead], plugins: [plugin]),
+        .systemLibrary(name: "CMagic"),
+        .executableTarget(
+            name: "ForkHost", dependencies: ["ForkAPI", "Measuring", bulkhead] + forkHelpers.map { .target(name: $0) }),
         .executableTarget(name: "Report"),
-    ]
+    ] + forkHelpers.map { .executableTarget(name: $0, dependencies: ["ForkAPI", "CMagic", bulkhead], plugins: [plugin]) }
 )

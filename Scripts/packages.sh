@@ -22,7 +22,7 @@ bulkhead_packages=(libseccomp-dev libsystemd-dev pkg-config)
 # What building and running the tests needs.
 # shellcheck disable=SC2034
 test_packages=(
-    "${bulkhead_packages[@]}" libpng-dev libarchive-{dev,tools} libpoppler-glib-dev libprotobuf-c-dev protobuf-compiler
+    "${bulkhead_packages[@]}" libpng-dev libarchive-{dev,tools} libpoppler-glib-dev libmagic-dev libprotobuf-c-dev protobuf-compiler
     binutils util-linux
     libcurl4-openssl-dev libsodium23 libssl-dev libsqlite3-dev zlib1g-dev openssl ca-certificates socat systemd man-db zsh fish
 )
@@ -52,6 +52,7 @@ has_package() {
         libpng-dev) pkg-config --exists libpng ;;
         libarchive-dev) pkg-config --exists libarchive ;;
         libpoppler-glib-dev) pkg-config --exists poppler-glib ;;
+        libmagic-dev) pkg-config --exists libmagic ;;
         libcmark-dev) pkg-config --exists libcmark ;;
         libvips-dev) pkg-config --exists vips ;;
         libreoffice-writer) command -v lowriter ;;

@@ -14,7 +14,7 @@ struct Readings {
         "floor-shm": "bare shared memory",
         "floor-memfd": "bare memfd", "floor-swift": "bare Swift", "sdbus": "sd-bus", "capnp": "Cap'n Proto",
         "grpc": "gRPC",
-        "earlier": "earlier build",
+        "earlier": "earlier build", "floor-fork": "bare fork", "bwrap": "bubblewrap",
     ]
     private static let sharedCases: KeyValuePairs<String, String> = [
         "small.p50": "small call, median, µs", "small.p99": "small call, p99, µs", "small.cpu": "small call, CPU, µs",
@@ -62,7 +62,7 @@ struct Readings {
 
     var peerRows: [[String]] {
         let peers = Self.peerNames.filter { peer in
-            ![Self.subject, "earlier"].contains(peer.key) && medians.keys.contains { $0[0] == peer.key }
+            ![Self.subject, "earlier"].contains(peer.key) && Self.sharedCases.contains { self[$0.key, of: peer.key] != nil }
         }
         return [["Peer"] + peers.map(\.value)]
             + Self.sharedCases.map { name, title in [title] + peers.map { self[name, of: $0.key].map(format) ?? "" } }

@@ -19,6 +19,7 @@ struct Target {
         func sdbus(_ name: String) -> (name: String, value: Double)? { peer("sdbus", name) }
         let empty = readings["empty"].map { ("empty program", $0) }
         let plain = readings["object.plain"].map { ("plain call", $0) }
+        let fork = readings["fork.small"].map { ("a plain fork", $0) }
         let relative: [(String, String, (name: String, value: Double)?, Bound)] = [
             ("small call, median, µs", "small.p50", peer("floor", "small.p50"), .atMost(0.75)),
             ("small call, median, µs", "small.p50", peer("earlier", "small.p50"), .atMost(1)),
@@ -39,6 +40,13 @@ struct Target {
             ("call that calls its host back, µs", "object.callback", plain, .atMost(4)),
             ("call that calls a closure back, µs", "object.closure", plain, .atMost(4)),
             ("one-way closure, calls/s", "object.one-way", sdbus("pipelined"), .atLeast(8)),
+            ("a fork for each call, calls/s", "fork.small", peer("floor-fork", "fresh.fork"), .atLeast(0.4)),
+            ("with 100 MiB of set-up, calls/s", "fork.heavy", peer("floor-fork", "heavy.fork"), .atLeast(0.6)),
+            ("with `MemoryLimit`, calls/s", "fork.limited", fork, .atLeast(0.7)),
+            ("as a system unit, calls/s", "fork.unit", fork, .atLeast(0.7)),
+            ("libmagic in a fork, files/s", "fork.magic", peer("bwrap", "magic"), .atLeast(2)),
+            ("`true` in a fork, runs/s", "fork.true", peer("bwrap", "true"), .atLeast(1)),
+            ("`true` with no template, runs/s", "fork.executed", peer("bwrap", "true"), .atLeast(0.4)),
             ("first call of a new host, µs", "cold", empty, .atMost(2)),
             ("first call of a new host, µs", "cold", peer("grpc", "cold"), .atMost(0.6)),
             ("first call to a new helper, µs", "restart", empty, .atMost(1.5)),

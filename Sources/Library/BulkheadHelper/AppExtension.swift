@@ -22,13 +22,22 @@ extension AppExtension {
     /// Serves sessions until the host exits or releases the helper, and then exits the process.
     @preconcurrency @MainActor
     public static func main() throws {
-        let process = HelperProcess {}
+        nonisolated(unsafe) let type = self
+        let process = HelperProcess.start {} inFork: { fork in Task { @MainActor in type.serve(in: fork) } }
+        serve(in: process)
+        dispatchMain()
+    }
+
+    @MainActor private static func serve(in process: HelperProcess) {
         let appExtension = Self()
         let configuration = appExtension.configuration
+        runningExtension = appExtension
         process.serve { configuration.accept(request: $0) }
-        withExtendedLifetime(appExtension) { dispatchMain() }
     }
 }
+
+/// Keeps the helper's one instance alive.
+@MainActor private var runningExtension: (any AppExtension)?
 
 /// Decides what happens to the sessions that a host opens.
 @preconcurrency @MainActor

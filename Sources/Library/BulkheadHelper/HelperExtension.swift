@@ -12,7 +12,7 @@ public protocol HelperExtension: Sendable {
     /// Creates the helper's one instance, at launch.
     ///
     /// Calls wait until the initializer returns. If it throws, the calls fail, and their error's message quotes what it
-    /// threw. The initializer is called on the main actor. Mark yours `@MainActor` if it needs that actor's state.
+    /// threw. Mark yours `@MainActor` if it needs that actor.
     nonisolated(nonsending) init() async throws
 
     /// Does the set-up that needs no input, such as loading a library's data, inside the sandbox and before `init()`.
@@ -54,9 +54,19 @@ extension BulkheadStub {
     /// Serves calls until the host exits or releases the helper, and then exits the process.
     @_documentation(visibility: internal) @MainActor
     public static func _runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
-        _ type: Helper.Type, _ makeHandler: @MainActor (Helper) -> Handler
+        _ type: Helper.Type, _ makeHandler: @escaping @Sendable (Helper) -> Handler
     ) async {
-        let process = HelperProcess(preparingWith: Helper.prepareProcess)
+        let process = HelperProcess.start(preparingWith: Helper.prepareProcess) { fork in
+            Task.detached(executorPreference: fork.loop) { await serve(in: fork, makeHandler) }
+        }
+        await serve(in: process, makeHandler)
+        // The main task stays suspended, which leaves the main actor free for handlers.
+        await withUnsafeContinuation { (_: UnsafeContinuation<Void, Never>) in }
+    }
+
+    private nonisolated(nonsending) static func serve<Helper: HelperExtension>(
+        in process: HelperProcess, _ makeHandler: (Helper) -> some InterfaceHandler
+    ) async {
         do {
             let helper = try await Helper()
             HelperProcess.willStop.withLock { $0 = { await helper.helperWillStop() } }
@@ -70,7 +80,5 @@ extension BulkheadStub {
         } catch {
             HelperProcess.fail("The helper's init() threw: \(SandboxAdvice.describe(error))")
         }
-        // The main task stays suspended, which leaves the main actor free for handlers.
-        await withUnsafeContinuation { (_: UnsafeContinuation<Void, Never>) in }
     }
 }

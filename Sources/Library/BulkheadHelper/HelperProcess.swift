@@ -3,6 +3,7 @@ internal import BulkheadPeers
 internal import BulkheadRuntime
 internal import BulkheadSystem
 internal import Dispatch
+internal import Glibc
 internal import Synchronization
 
 /// This process in its role as a helper. Unlike a host's, it is Bulkhead's to configure and to end.
@@ -10,34 +11,53 @@ final class HelperProcess: Sendable {
     /// The memory limit counts each thread's whole stack, and the default of 8 MiB would soon use it up.
     private static let threadStackBytes: Int = 2 << 20
 
-    private let limits: Limits
-    private let loop: EventLoop
+    /// What the launcher has said, which is the same for all of a template's forks.
+    private struct Settings {
+        let limits: Limits
+        let servicePolicy: SharedService.Settings? = .fromEnvironment()
+        let signers: String? = CurrentProcess.environmentValue(Handover.signersVariable)
+    }
+
+    let loop: EventLoop
+    private let settings: Settings
     private let socket: Lock<Socket?>
-    private let servicePolicy: SharedService.Settings?
-    private let signers: String?
     private static let isTaken: Atomic<Bool> = Atomic(false)
     static let willStop: Lock<(@Sendable () async -> Void)?> = Lock(nil)
 
-    var isShared: Bool { servicePolicy != nil }
+    var isShared: Bool { settings.servicePolicy != nil }
 
     /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
     static func ifUnserved() -> HelperProcess? {
-        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil else { return nil }
-        return isTaken.exchange(true, ordering: .relaxed) ? nil : HelperProcess(preparingWith: nil)
+        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil, !isTaken.exchange(true, ordering: .relaxed)
+        else { return nil }
+        // The user's own `main` has begun, so it is too late to be a template.
+        _ = Template.takeRequest()
+        return HelperProcess(takeOver(isTemplate: false), loop: EventLoop.shared)
     }
 
-    /// Takes over what the launcher left, before any of the user's code can start a thread or a program.
-    ///
-    /// In a template it returns only in the forks. With no `prepare`, the user's code has begun, so it can't be a template.
-    init(preparingWith prepare: (@Sendable () throws -> Void)?) {
-        guard let limits = CurrentProcess.environmentValue(Handover.limitsVariable).flatMap(Limits.init) else {
-            Self.fail(
-                "This program is a helper: its host starts it when it is needed. Run the host instead.", status: 2)
+    /// Takes over what the launcher left, and calls `prepare`. A template doesn't return. Each of its forks calls `inFork`
+    /// instead, which must not wait, on the thread that then runs the event loop.
+    static func start(preparingWith prepare: @escaping @Sendable () throws -> Void, inFork: @escaping @Sendable (HelperProcess) -> Void)
+        -> HelperProcess
+    {
+        let isTemplate = Template.takeRequest()
+        let settings = takeOver(isTemplate: isTemplate)
+        do { try prepare() } catch { fail("The helper's prepareProcess() threw: \(SandboxAdvice.describe(error))") }
+        guard isTemplate else { return HelperProcess(settings, loop: EventLoop.shared) }
+        Template.serveForks {
+            let process = HelperProcess(settings, loop: EventLoop.sharedWithoutThread)
+            inFork(process)
+            process.loop.serve()
         }
-        self.limits = limits
+    }
+
+    /// It comes before any of the user's code can start a thread or a program.
+    private static func takeOver(isTemplate: Bool) -> Settings {
+        guard let limits = CurrentProcess.environmentValue(Handover.limitsVariable).flatMap(Limits.init) else {
+            fail("This program is a helper: its host starts it when it is needed. Run the host instead.", status: 2)
+        }
         _ = Inheritance.isHelper
-        servicePolicy = SharedService.Settings.fromEnvironment()
-        signers = CurrentProcess.environmentValue(Handover.signersVariable)
+        let settings = Settings(limits: limits)
         let forbidsNewCode = CurrentProcess.environmentValue(Handover.noNewCodeVariable) != nil
         for name in [
             Handover.limitsVariable, Handover.idleVariable, Handover.stuckVariable, Handover.noNewCodeVariable,
@@ -45,22 +65,23 @@ final class HelperProcess: Sendable {
         ] {
             CurrentProcess.removeEnvironmentValue(name)
         }
-        let isTemplate = Template.takeRequest() && prepare != nil
+        for number in [Handover.socket, Handover.broker.descriptor] { _ = fcntl(number, F_SETFD, FD_CLOEXEC) }
+        if !isTemplate { Inheritance.takeAll() }
         Thread.takeSignals.store(true, ordering: .relaxed)
         CurrentProcess.flushOutputByLine()
-        CurrentProcess.setDefaultStackSize(Self.threadStackBytes)
-        let prepareOrExit: @Sendable () -> Void = {
-            do { try prepare?() } catch {
-                Self.fail("The helper's prepareProcess() threw: \(SandboxAdvice.describe(error))")
-            }
+        CurrentProcess.setDefaultStackSize(threadStackBytes)
+        do { if forbidsNewCode { try CurrentProcess.forbidNewCode(isTemplate: isTemplate) } } catch {
+            fail("Can't set up the helper: \(error).")
         }
+        return settings
+    }
+
+    private init(_ settings: Settings, loop: () throws -> EventLoop) {
+        self.settings = settings
+        Inheritance.takeAll()
         do {
-            if forbidsNewCode { try CurrentProcess.forbidNewCode(isTemplate: isTemplate) }
-            if isTemplate { try Template.serveForks(after: prepareOrExit) }
-            _ = (Inheritance.broker, Inheritance.isBrokered, Inheritance.clientDescription)
+            self.loop = try loop()
             socket = Lock(try Socket(inherited: Handover.socket))
-            if !isTemplate { prepareOrExit() }
-            loop = try EventLoop.shared()
         } catch {
             Self.fail("Can't set up the helper: \(error).")
         }
@@ -70,13 +91,13 @@ final class HelperProcess: Sendable {
     func serve(on queue: DispatchQueue? = nil, _ requestHandler: @escaping RequestHandler) {
         guard let socket = socket.withLock({ $0.take() }) else { preconditionFailure("a helper serves once") }
         let offers = SessionOffers(
-            limits: limits, loop: loop, queue: queue,
-            frameTime: servicePolicy.map { _ in SessionOffers.usualFrameTime }, handler: requestHandler)
+            limits: settings.limits, loop: loop, queue: queue,
+            frameTime: settings.servicePolicy.map { _ in SessionOffers.usualFrameTime }, handler: requestHandler)
         do {
-            if let servicePolicy {
+            if let servicePolicy = settings.servicePolicy {
                 try SharedService(channel: socket, policy: servicePolicy, loop: loop, offers: offers).start()
             } else {
-                _ = try offers.connect(socket, signers: signers) {
+                _ = try offers.connect(socket, signers: settings.signers) {
                     Self.exit(after: offers, failure: $0.code == .protocolViolation ? $0.message : nil)
                 }
             }

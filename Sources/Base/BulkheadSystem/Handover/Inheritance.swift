@@ -31,6 +31,8 @@ package enum Inheritance {
         try JSONDecoder().decode(ClientDescription.self, from: Data(Descriptor(owning: $0).contents()))
     }
 
+    package static func takeAll() { _ = (broker, isBrokered, clientDescription) }
+
     private static func take<Value>(_ item: (descriptor: Int32, variable: String), _ read: (Int32) throws -> Value)
         -> Value?
     {

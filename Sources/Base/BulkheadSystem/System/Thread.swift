@@ -2,7 +2,7 @@ internal import CBulkheadLinux
 internal import Glibc
 package import Synchronization
 
-/// Threads whose stacks last as long as the process.
+/// Threads that live as long as the process.
 package enum Thread {
     private final class Start {
         let name: String
@@ -25,15 +25,6 @@ package enum Thread {
     /// `pthread_create(3)`. In a host, the thread takes only the signals that its own faults raise, so that the process's signals
     /// go where they would without Bulkhead.
     package static func start(name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) {
-        _ = try create(name: name, body)
-    }
-
-    /// The same, but it returns only when the thread has ended.
-    package static func run(name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) {
-        pthread_join(try create(name: name, body), nil)
-    }
-
-    private static func create(name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) -> pthread_t {
         // RLIMIT_DATA counts an ordinary thread stack in full, used or not. It doesn't count one marked as a stack.
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN | MAP_NORESERVE
         guard let stack = mmap(nil, stackBytes, PROT_READ | PROT_WRITE, flags, -1, 0), stack != MAP_FAILED else {
@@ -70,7 +61,6 @@ package enum Thread {
             munmap(stack, stackBytes)
             throw SystemError(call: "pthread_create", number: result)
         }
-        return thread
     }
 
     /// `clock_nanosleep(2)`. It may return early.

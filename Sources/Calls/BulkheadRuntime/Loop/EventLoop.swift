@@ -42,6 +42,13 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         }
     }
 
+    /// For a process that has no loop yet. The caller must go on to call `serve`.
+    package static func sharedWithoutThread() throws(SystemError) -> EventLoop {
+        let loop = try EventLoop()
+        instance.withLock { $0 = loop }
+        return loop
+    }
+
     private init() throws(SystemError) {
         poller = try Poller()
         timers = try Timers(poller: poller)
@@ -123,7 +130,8 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
 
     private func startThread() throws(SystemError) { try Thread.start(name: "bulkhead") { self.serve() } }
 
-    private func serve() {
+    /// The life of each of the loop's threads. It never returns.
+    package func serve() {
         let thread = Thread.current
         var hasWorked = false
         while true {

@@ -1,0 +1,19 @@
+import Bulkhead
+import CMagic
+import ForkAPI
+
+@main
+struct MagicFork: SnifferExtension {
+    private struct Failure: Error {}
+
+    private nonisolated(unsafe) static let magic: magic_t = magic_open(0)
+
+    static func prepareProcess() throws {
+        guard magic_load(magic, "/usr/lib/file/magic.mgc") == 0 else { throw Failure() }
+    }
+
+    func describe(_ file: SharedFile) throws -> String {
+        guard let text = try file.withDescriptor({ magic_descriptor(Self.magic, $0) }) else { throw Failure() }
+        return String(cString: text)
+    }
+}
