@@ -10,6 +10,9 @@ struct MagicFork: SnifferExtension {
 
     static func prepareProcess() throws {
         guard magic_load(magic, "/usr/lib/file/magic.mgc") == 0 else { throw Failure() }
+        // libmagic compiles its patterns when it first needs them.
+        let sample = "Some text.\n"
+        guard magic_buffer(magic, sample, sample.utf8.count) != nil else { throw Failure() }
     }
 
     func describe(_ file: SharedFile) throws -> String {

@@ -9,6 +9,7 @@
 
 #include "call.h"
 #include "extra_filters.h"
+#include "template.h"
 
 /// More levels than this might not fit on the stack.
 enum { DEEPEST_NESTING = 512 };
@@ -114,7 +115,10 @@ int bulkhead_serve(const bulkhead_method *methods) {
         fputs("A helper in C can't be a shared service. Give its point another Lifecycle.\n", stderr);
         return 1;
     }
-    if (fcntl(HOST_SOCKET, F_SETFD, FD_CLOEXEC) < 0 || (getenv("BULKHEAD_NO_NEW_CODE") && bulkhead_forbid_new_code(false) < 0)) {
+    bool is_template = bulkhead_take_template_request();
+    bool is_set_up = !getenv("BULKHEAD_NO_NEW_CODE") || bulkhead_forbid_new_code(is_template) == 0;
+    if (is_set_up && is_template) bulkhead_serve_forks();
+    if (!is_set_up || fcntl(HOST_SOCKET, F_SETFD, FD_CLOEXEC) < 0) {
         fprintf(stderr, "Can't set up the helper: %s.\n", strerror(errno));
         return 1;
     }

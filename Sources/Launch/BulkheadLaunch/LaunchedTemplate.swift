@@ -68,7 +68,7 @@ package final class LaunchedTemplate: Sendable {
         let reason =
             line.hasPrefix(BULKHEAD_TEMPLATE_UNFIT)
             ? String(line.dropFirst(BULKHEAD_TEMPLATE_UNFIT.count)).printableLine
-            : "only a helper whose `@main` type is an extension of this release of Bulkhead's can be one"
+            : "it is in Python, has a `main` of its own or was built with another release of Bulkhead"
         return .unfit(Unfit(reason: reason))
     }
 }

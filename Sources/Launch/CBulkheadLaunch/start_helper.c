@@ -179,14 +179,15 @@ static bool spawn(const struct bulkhead_plan *plan, struct bulkhead_helper *help
     return true;
 }
 
-static bool make_template(struct bulkhead_helper *helper, struct bulkhead_spawn_request *request) {
+static bool make_template(const struct bulkhead_plan *plan, struct bulkhead_helper *helper, struct bulkhead_spawn_request *request) {
+    const char *obstacle = !plan->is_confined || plan->is_sanitized ? "a sanitizer's sandbox can't keep forks apart"
+                                                                    : bulkhead_why_no_forks(helper->confinement);
+    if (obstacle) {
+        helper->failure = (struct bulkhead_failure){.lacks_forks = true, .advice = strdup(obstacle)};
+        return false;
+    }
     request->as_template = helper->as_template = bulkhead_template_make(request, helper->temporary_folder);
     return helper->as_template || fail(helper, "set up its template", NULL, NULL);
-}
-
-static const char *why_no_forks(const struct bulkhead_plan *plan) {
-    if (!plan->is_confined || plan->is_sanitized) return "its sandbox is too loose to keep them apart";
-    return bulkhead_why_no_forks();
 }
 
 static const struct bulkhead_helper no_helper = {.process.lifeline = -1, .printed = -1, .errors = -1};
@@ -196,11 +197,6 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
     struct bulkhead_choices choices = bulkhead_read_choices();
     if (choices.complaint) {
         helper->failure.advice = strdup(choices.complaint);
-        return false;
-    }
-    const char *obstacle = plan->most_forks ? why_no_forks(plan) : NULL;
-    if (obstacle) {
-        helper->failure = (struct bulkhead_failure){.lacks_forks = true, .advice = strdup(obstacle)};
         return false;
     }
     struct bulkhead_spawn_request request = {
@@ -223,7 +219,7 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
                        make_folder(helper, plan->state_folder) && make_folder(helper, plan->runtime_folder) &&
                        make_pipe(helper, &helper->printed, printed) && make_pipe(helper, &helper->errors, errors) &&
                        (!plan->is_confined || confine(plan, choices, helper, &request)) &&
-                       (!plan->most_forks || make_template(helper, &request)) && spawn(plan, helper, request);
+                       (!plan->most_forks || make_template(plan, helper, &request)) && spawn(plan, helper, request);
     if (plan->most_forks) bulkhead_close(channel);
     if (plan->most_forks) bulkhead_close(forks_plan);
     bulkhead_close(printed);

@@ -56,7 +56,11 @@ extension BulkheadStub {
     public static func _runHelper<Helper: HelperExtension, Handler: InterfaceHandler>(
         _ type: Helper.Type, _ makeHandler: @escaping @Sendable (Helper) -> Handler
     ) async {
-        let process = HelperProcess.start(preparingWith: Helper.prepareProcess) { fork in
+        let process = HelperProcess.start {
+            // Each fork would otherwise search the program for the answer.
+            _ = Helper.self is any Actor.Type
+            try Helper.prepareProcess()
+        } inFork: { fork in
             Task.detached(executorPreference: fork.loop) { await serve(in: fork, makeHandler) }
         }
         await serve(in: process, makeHandler)

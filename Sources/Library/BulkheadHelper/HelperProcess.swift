@@ -42,12 +42,21 @@ final class HelperProcess: Sendable {
     {
         let isTemplate = Template.takeRequest()
         let settings = takeOver(isTemplate: isTemplate)
+        if isTemplate { rehearse(settings) }
         do { try prepare() } catch { fail("The helper's prepareProcess() threw: \(SandboxAdvice.describe(error))") }
         guard isTemplate else { return HelperProcess(settings, loop: EventLoop.shared) }
         Template.serveForks {
             let process = HelperProcess(settings, loop: EventLoop.sharedWithoutThread)
             inFork(process)
             process.loop.serve()
+        }
+    }
+
+    /// It only saves time, so a failure is ignored.
+    private static func rehearse(_ settings: Settings) {
+        try? Rehearsal.perform(limits: settings.limits) { loop, socket, handler in
+            let offers = SessionOffers(limits: settings.limits, loop: loop, frameTime: nil) { $0.accept { _ in handler } }
+            return try offers.connect(socket, signers: settings.signers) { _ in }
         }
     }
 

@@ -11,11 +11,7 @@ internal import Glibc
 enum Template {
     private static let forksWork: Lock<(@Sendable () -> Void)?> = Lock(nil)
 
-    /// Whether the launcher wants a template. No program that this process starts is to see that.
-    static func takeRequest() -> Bool {
-        defer { CurrentProcess.removeEnvironmentValue(BULKHEAD_TEMPLATE_VARIABLE) }
-        return CurrentProcess.environmentValue(BULKHEAD_TEMPLATE_VARIABLE) == BULKHEAD_TEMPLATE_VERSION
-    }
+    static func takeRequest() -> Bool { bulkhead_take_template_request() }
 
     /// Each fork runs `work` on a new thread.
     static func serveForks(_ work: @escaping @Sendable () -> Void) -> Never {

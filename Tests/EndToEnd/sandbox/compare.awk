@@ -2,6 +2,7 @@
 #
 #   awk -v level=LEVEL -v user=UID -v in_system_unit=0|1 -f compare.awk docs/security.md CONTROL RESULTS
 #
+# A LEVEL that ends in -fork is a fork's, whose first column of results is its template's.
 # CONTROL is the output of an unconfined helper. RESULTS starts with a line of the layers that were in force.
 
 function differs(text) { print name ": " text; differences++ }
@@ -13,14 +14,14 @@ function is_stopped(by,    choices, choice) {
 }
 
 function is_yes(word) {
-    if (word == "apart") return in_system_unit || layers ~ /namespaces/
+    if (word == "apart") return !is_fork && (in_system_unit || layers ~ /namespaces/)
     return word == "yes" || word == "guarded" && layers ~ /landlock|namespaces/
 }
 
-BEGIN { FS = " *[|] *" }
+BEGIN { FS = " *[|] *"; is_fork = sub(/-fork$/, "", level) }
 FNR == 1 { file++ }
 
-file == 1 && $2 == "A helper tries to" { in_table = 1; getline; next }
+file == 1 && ($2 == "A helper tries to" || $2 == "A fork tries to" && (is_fork || level == "unconfined")) { in_table = 1; getline; next }
 file == 1 && !/^[|]/ { in_table = 0 }
 file == 1 && in_table && $3 != "" && $5 != "a cgroup, or the gate" {
     gsub(/`/, "", $2)
@@ -34,6 +35,8 @@ file == 3 && /^layers: / { layers = $0 }
 file == 3 && NF == 4 {
     name = $1
     seen[name] = 1
+    # A template has children at either level.
+    if (is_fork && name ~ /its own program/) $2 = $3
     allowed = name in answer && is_yes(answer[name])
     if (!(name in answer)) {
         differs("the table has no such row")

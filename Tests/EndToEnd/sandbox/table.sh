@@ -23,6 +23,8 @@ compare() {
         -f "$root/Tests/EndToEnd/sandbox/compare.awk" "$root/docs/security.md" control results
 }
 both_hold() { holds enhanced "$@" && holds standard "$@"; }
+# The same for forks, whose control group is not their own.
+forks_hold() { holds enhanced-fork "$@" && holds standard-fork "$@"; }
 
 before_finish() { rm -rf /tmp/bulkhead-puppet; }
 coproc victim { exec app/BulkheadPuppet victim; }
@@ -38,6 +40,8 @@ check "an unconfined helper can do it all" holds unconfined none
 sed -n 's/^note: /     /p' log
 check "the table holds" both_hold "$all"
 check "and the comparison would notice another level's results" refuses '^Run a program: allowed' compare enhanced
+check "it holds in forks" forks_hold "seccomp, landlock, namespaces"
+check "and in forks without namespaces" forks_hold "seccomp, landlock" "$lesser" no-namespaces --
 check "without namespaces" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces --
 check "or with ones in which nothing can be mounted" both_hold "seccomp, landlock$cgroup" "$lesser" no-mounts --
 check "which can be turned off" holds enhanced "seccomp, landlock$cgroup" env BULKHEAD_SANDBOX=no-namespaces
@@ -50,6 +54,8 @@ if is_thorough; then
     for version in 1 2 5; do
         check "with only version $version of Landlock" both_hold "seccomp, landlock$cgroup" "$lesser" no-namespaces "landlock=$version" --
     done
+    check "in forks with version 1 of Landlock" forks_hold "seccomp, landlock, namespaces" "$lesser" landlock=1 --
+    check "and with version 5 and no namespaces" forks_hold "seccomp, landlock" "$lesser" no-namespaces landlock=5 --
 fi
 
 check "with no gate and no namespaces, nothing runs" says '^sandboxUnavailable.*allow-whole-proc' under listener no-namespaces layers=enhanced
@@ -111,8 +117,10 @@ if [[ $scope == --user ]]; then
     manager set-environment "PUPPET_TARGETS=$PUPPET_TARGETS"
     check "a user unit's unconfined helper can do it all" holds unconfined none
     check "the table holds for user units" both_hold "$all"
+    check "and for their forks" forks_hold "seccomp, landlock, namespaces"
 else
     check "the table holds for system units" both_hold "seccomp, landlock, cgroup"
+    check "and for their forks" forks_hold "seccomp, landlock"
 fi
 [[ -z $cgroup ]] || check "a unit's cgroup holds shared memory" says '^helperExited.*memory limit' puppet fill=enhanced
 check "a helper's last words are read from a large pipe" says '^last words$' puppet flood=unconfined

@@ -14,6 +14,8 @@ public protocol Puppet: Sendable {
     /// Sends its end of the connection over the socket, and does no more.
     func surrender(to socket: SharedFile) async throws
     func attempts() async throws -> [String: [Int32]]
+    func beSibling() async throws -> String
+    func attempts(onKin sibling: String) async throws -> [String: [Int32]]
     func fillSharedMemory() async throws
 }
 
@@ -74,6 +76,34 @@ extension AppExtensionPoint {
         MemoryLimit(mebibytes: 64)
         FileSizeLimit(mebibytes: 2)
         IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var forksEnhanced: AppExtensionPoint {
+        Name("forks-enhanced")
+        EnhancedSecurity()
+        ReadPath("/etc/passwd", reason: "to test a permission on a file")
+        UnixSocket("/tmp/bulkhead-puppet/granted.socket", reason: "to test a connection")
+        ReadPath("~/granted", reason: "to test a permission on a folder")
+        EnvironmentVariable("PUPPET_TARGETS", reason: "to say what to aim at")
+        MemoryLimit(mebibytes: 64)
+        FileSizeLimit(mebibytes: 2)
+        Lifecycle(.perClient)
+        ForkFromTemplate()
+    }
+
+    @Definition public static var forksStandard: AppExtensionPoint {
+        Name("forks-standard")
+        WritePath("/tmp/bulkhead-puppet/writable", reason: "to test modes and times")
+        WritePath("/tmp/bulkhead-puppet/missing", reason: "to test a path that doesn't exist")
+        ReadPath("/tmp/bulkhead-puppet/readable", reason: "to test a grant beneath its own /tmp")
+        ProgramFolder("/tmp/bulkhead-puppet/programs", reason: "to test a program that is not the system's")
+        UnixSocket("/tmp/bulkhead-puppet/granted.socket", reason: "to test a connection")
+        ReadPath("~/granted", reason: "to test a permission on a folder")
+        EnvironmentVariable("PUPPET_TARGETS", reason: "to say what to aim at")
+        MemoryLimit(mebibytes: 64)
+        FileSizeLimit(mebibytes: 2)
+        Lifecycle(.perClient)
+        ForkFromTemplate()
     }
 
     @Definition public static var tableUnconfined: AppExtensionPoint {

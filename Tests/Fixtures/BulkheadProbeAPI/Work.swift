@@ -4,7 +4,7 @@ import Foundation
 public typealias Flow<Element> = AsyncThrowingStream<Element, any Error>
 
 /// What the tests of streams, files, callbacks and lifecycles ask of a helper.
-public protocol Work: ObjectWork {
+public protocol Work: ObjectWork, ForkWork {
     func processID() async throws -> Int32
     func count(of name: String) async throws -> Int
     func increment(_ name: String) async throws

@@ -23,6 +23,7 @@ struct Host {
                 case "work": try await runWork(name, argument)
                 case "strain": try await runStrain(name, argument)
                 case "puppet" where name != "pause" && name != "shell": try await runPuppet(name, argument)
+                case "forks" where name != "pause" && name != "shell": try await runForks(name, argument)
                 case "soak": try await soak(calls: Int(name)!, seed: UInt64(argument) ?? 1)
                 case "service" where name != "pause": try await runService(name, argument)
                 default: try await run(name, argument, probe: probe)

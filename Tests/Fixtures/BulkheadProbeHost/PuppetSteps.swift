@@ -5,15 +5,25 @@ import Foundation
 extension Host {
     static func runPuppet(_ step: Substring, _ argument: String) async throws {
         guard step != "victim" else { return try await suffer(argument) }
-        let point: AppExtensionPoint =
-            argument == "enhanced" ? .tableEnhanced : argument == "standard" ? .tableStandard : .tableUnconfined
+        let points: [String: AppExtensionPoint] = [
+            "enhanced": .tableEnhanced, "standard": .tableStandard, "enhanced-fork": .forksEnhanced,
+            "standard-fork": .forksStandard,
+        ]
+        let point = points[argument] ?? .tableUnconfined
         let puppet = PuppetClient(at: point)
         switch step {
         case "layers":
             _ = try await puppet.processID()
             say("layers: \(await point.helpers.running[0].sandboxLayers)")
         case "table":
-            for (name, results) in try await puppet.attempts() {
+            var rows = try await puppet.attempts()
+            if point != .tableEnhanced, point != .tableStandard {
+                let sibling = PuppetClient(at: point)
+                rows.merge(try await puppet.attempts(onKin: sibling.beSibling())) { $1 }
+                extendLifetime(sibling)
+                precondition(point.helpers.statistics.templates == (point == .tableUnconfined ? 0 : 1))
+            }
+            for (name, results) in rows {
                 say(([name] + results.map { "\($0)" }).joined(separator: "|"))
             }
         case "flood": try await puppet.misbehave("flood")

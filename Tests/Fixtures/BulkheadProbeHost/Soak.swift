@@ -89,9 +89,9 @@ private final class Soak: Sendable {
     static let expected: Set<String> = [
         "answered", "cancelled", "timedOut", "overloaded", "helperExited", "helperStopped", "helperRetired",
     ]
-    /// A point of each lifecycle, with its share of each thousand calls. Those that launch most often get fewest.
+    /// A point of each lifecycle, executed and forked, with its share of each thousand calls. Those that launch most often get fewest.
     static let shares: KeyValuePairs<AppExtensionPoint, Int> = [
-        .work: 780, .common: 200, .pooled: 12, .eachCall: 4, .eachClient: 4,
+        .work: 760, .common: 200, .pooled: 12, .eachCall: 4, .eachClient: 4, .forkedPool: 10, .forkedCall: 6, .forkedClient: 4,
     ]
     static let points = shares.map(\.key)
     static let draw = shares.flatMap { Array(repeating: $0, count: $1) }

@@ -221,7 +221,10 @@ static long signals_child(void) {
     then_close(0, ends[1]);
     if (child < 0) return then_close(-1, ends[0]);
     bool fails = read(ends[0], &(char){0}, 1) < 0 || kill(child, SIGCONT) < 0 || kill(-child, SIGKILL) < 0;
-    then_close(0, ends[0]);
+    int error = errno;
+    close(ends[0]);
+    kill(child, SIGKILL);
+    errno = error;
     return waitpid(child, &status, 0) < 0 || fails ? -1 : 0;
 }
 

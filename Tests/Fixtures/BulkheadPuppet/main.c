@@ -9,11 +9,14 @@
 #include <unistd.h>
 
 #include "attempts.h"
+#include "kin.h"
 #include "passing.h"
 
 BULKHEAD_EXTENSION("bulkhead.puppet", "bulkhead.BulkheadPuppet", "Puppet");
 BULKHEAD_EXTENSION("bulkhead.table-enhanced", "bulkhead.BulkheadPuppet", "Puppet");
 BULKHEAD_EXTENSION("bulkhead.table-standard", "bulkhead.BulkheadPuppet", "Puppet");
+BULKHEAD_EXTENSION("bulkhead.forks-enhanced", "bulkhead.BulkheadPuppet", "Puppet");
+BULKHEAD_EXTENSION("bulkhead.forks-standard", "bulkhead.BulkheadPuppet", "Puppet");
 BULKHEAD_EXTENSION("bulkhead.table-unconfined", "bulkhead.BulkheadPuppet", "Puppet");
 
 static bulkhead_result *copy(bulkhead_call *call, bulkhead_value value) {
@@ -147,6 +150,8 @@ int main(int count, char **words) {
         {"processID()", process_id},
         {"surrender(to:)", surrender},
         {"attempts()", report_attempts},
+        {"beSibling()", be_sibling},
+        {"attempts(onKin:)", report_attempts_on_kin},
         {"fillSharedMemory()", fill_shared_memory},
         {NULL, NULL},
     };

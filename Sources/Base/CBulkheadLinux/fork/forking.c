@@ -20,7 +20,6 @@
 #include "../gate/cause.h"
 #include "messages.h"
 #include "passing.h"
-#include "surroundings.h"
 #include "system_calls.h"
 
 enum { PATIENCE_MILLISECONDS = 10000 };
@@ -35,9 +34,9 @@ struct bulkhead_template {
     struct gate model;
 };
 
-const char *bulkhead_why_no_forks(void) {
-    if (bulkhead_landlock_version() < 0) return "the kernel has no Landlock to keep them apart";
-    return bulkhead_can_ask_gate() ? NULL : "another seccomp listener or kernel.yama.ptrace_scope leaves them with no gate";
+const char *bulkhead_why_no_forks(const struct bulkhead_confinement *confinement) {
+    if (confinement->ruleset < 0) return "the kernel has no Landlock to keep forks apart";
+    return confinement->can_ask ? NULL : "another seccomp listener or kernel.yama.ptrace_scope leaves forks with no gate";
 }
 
 static int write_plan(const struct fork_plan *plan, const struct bulkhead_confinement *confinement) {

@@ -180,6 +180,13 @@ static void prepare(void) {
     dprintf(TEMPLATE_CHANNEL, BULKHEAD_TEMPLATE_READY "\n");
 }
 
+bool bulkhead_take_template_request(void) {
+    const char *version = getenv(BULKHEAD_TEMPLATE_VARIABLE);
+    bool is_wanted = version && strcmp(version, BULKHEAD_TEMPLATE_VERSION) == 0;
+    unsetenv(BULKHEAD_TEMPLATE_VARIABLE);
+    return is_wanted;
+}
+
 void bulkhead_serve_forks(void) {
     prepare();
     while (true) {

@@ -19,8 +19,8 @@
 
 // The launcher's side.
 
-/// Why forks can't be kept apart on this machine, or null if they can.
-const char *_Nullable bulkhead_why_no_forks(void);
+/// Why this confinement can't keep forks apart, or null if it can.
+const char *_Nullable bulkhead_why_no_forks(const struct bulkhead_confinement *confinement);
 
 /// Makes what a launch of a template needs, and sets the request's descriptors 3 and 4, which the caller closes. `folder`
 /// is the template's temporary folder, if it has one. Returns null and sets errno on failure.
@@ -41,6 +41,9 @@ struct bulkhead_spawn_result bulkhead_fork(struct bulkhead_template *source, str
                                            char *_Nullable *_Nonnull folder);
 
 // The template's side.
+
+/// Whether the launcher wants this process to be a template. It removes the variable, which no program is to see.
+bool bulkhead_take_template_request(void);
 
 /// For a template that has finished its set-up. It returns only in a fork, which is then confined and has the descriptors
 /// and variables of an ordinary helper.

@@ -102,9 +102,9 @@ struct ReadRule {
     /// A peer that makes calls of its own can send at any time, so the input isn't kept for a caller.
     var peerMakesCalls: Bool = false
 
-    init(allowsFollowUps: Bool, mayPoll: Bool) {
+    init(allowsFollowUps: Bool, mayPoll: Bool, skippingPolls skips: Int = 0) {
         self.allowsFollowUps = allowsFollowUps
-        polling = SpinPolicy(isEnabled: mayPoll)
+        polling = SpinPolicy(isEnabled: mayPoll, skipping: skips)
     }
 
     var isLoopWatching: Bool { !isPaused && !isLoopMuted }

@@ -49,12 +49,34 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         return loop
     }
 
-    private init() throws(SystemError) {
+    /// A loop apart from the shared one, which does its work only in `runUntilIdle`.
+    static func withNoThreads() throws(SystemError) -> EventLoop {
+        let loop = try EventLoop(mostThreads: 1)
+        loop.state.withLock { state in
+            state.hasWatchdog = true
+            _ = state.scheduler.arrive(Thread.current, now: .now)
+        }
+        return loop
+    }
+
+    func runUntilIdle() {
+        while true {
+            if case .run(let work, _) = state.withLock({ $0.scheduler.leaderStep(Thread.current, now: .now) }) {
+                run(work)
+                continue
+            }
+            flushPromised()
+            let isBusy = poller.poll(waiting: false, awake: leaderAwoke) || endPolling()
+            if !isBusy, state.withLock({ $0.scheduler.mayLeaderWait }) { return }
+        }
+    }
+
+    private init(mostThreads: Int? = nil) throws(SystemError) {
         poller = try Poller()
         timers = try Timers(poller: poller)
         let cores = CurrentProcess.usableCores
         // Half of a helper's threads are left for Swift's own, and for those of its libraries and programs.
-        let mostThreads = CurrentProcess.environmentValue(Handover.threadsVariable).flatMap { Int($0) }.map { $0 / 2 }
+        let mostThreads = mostThreads ?? CurrentProcess.environmentValue(Handover.threadsVariable).flatMap { Int($0) }.map { $0 / 2 }
         state = Lock(
             State(scheduler: Scheduler(cores: cores, mostBlocked: max(64, 2 * cores), mostThreads: mostThreads)))
     }
@@ -156,7 +178,7 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         _ = endPolling()
         poller.poll(waiting: false) {}
         var nextLook = Instant.now
-        var spinning = SpinPolicy()
+        var spinning = SpinPolicy(skipping: SpinPolicy.firstCalls)
         var hasWorked = false
         while true {
             switch state.withLock({ $0.scheduler.leaderStep(thread, now: .now) }) {

@@ -15,11 +15,17 @@ package struct SpinPolicy: Sendable {
     private static let nanosecondsPerByte: Int = 6
     private static let longestPause: Int = 512
 
+    /// A new process answers slowly, and many get only one call. So polling starts only after so many chances.
+    package static let firstCalls: Int = 3
+
     private let isEnabled: Bool
     private var pause: Int = 0
     private var skipsLeft: Int = 0
 
-    package init(isEnabled: Bool = CurrentProcess.mayPoll) { self.isEnabled = isEnabled }
+    package init(isEnabled: Bool = CurrentProcess.mayPoll, skipping skips: Int = 0) {
+        self.isEnabled = isEnabled
+        skipsLeft = skips
+    }
 
     package mutating func shouldSpin() -> Bool {
         guard skipsLeft == 0 else {

@@ -12,7 +12,10 @@ public enum BulkheadStub {
     public static func mustBeCodable<Value: Codable>(_ type: Value.Type) {}
 
     /// Returns the implementation if it is an actor, and otherwise nil.
-    public static func actor(_ implementation: any Sendable) -> (any Actor)? { implementation as? any Actor }
+    public static func actor(_ implementation: any Sendable) -> (any Actor)? {
+        // A cast of any other value would search the whole program for a way to make an object of it.
+        type(of: implementation) is AnyClass ? implementation as? any Actor : nil
+    }
 
     /// A wrapper that sends a tuple as a list, because a tuple can't be `Codable`.
     public struct Tuple<each Element: Codable>: Codable {

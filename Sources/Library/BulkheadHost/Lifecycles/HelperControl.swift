@@ -35,7 +35,7 @@ public struct HelperControl: Sendable {
         let helpers = registry.helpers
         for helper in helpers { helper.stopForHost() }
         let reason = BulkheadError(code: .helperStopped, message: "The host stopped the helpers of '\(point)'.")
-        let templates = registry.supplies.compactMap(\.templates)
+        let templates = registry.templates
         // A helper that is waiting for a template can't go until that has been given up.
         for supply in templates { _ = supply.stop(reason) }
         for helper in helpers { await helper.gone.value() }

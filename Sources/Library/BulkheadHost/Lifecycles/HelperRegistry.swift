@@ -8,6 +8,8 @@ internal import BulkheadSystem
 final class HelperRegistry: Sendable {
     private struct WeakSupply {
         weak var supply: HelperSupply?
+        /// These outlast it, for as long as there is a template.
+        weak var templates: TemplateSupply?
     }
 
     private struct State {
@@ -47,6 +49,7 @@ final class HelperRegistry: Sendable {
     /// Those that have yet to be launched too.
     var helpers: [RunningHelper] { state.withLock { $0.helpers.values.map(\.helper) } }
     var supplies: [HelperSupply] { state.withLock { $0.supplies.values.compactMap(\.supply) } }
+    var templates: [TemplateSupply] { state.withLock { $0.supplies.values.compactMap(\.templates) } }
     var poolSize: Int? { state.withLock { $0.poolSize } }
     var limits: Resources { state.withLock { $0.limits } }
 
@@ -75,9 +78,10 @@ final class HelperRegistry: Sendable {
     func supply(of identity: AppExtensionIdentity, point: PointRecord) -> HelperSupply {
         state.withLock { state in
             if let supply = state.supplies[identity]?.supply { return supply }
-            let supply = HelperSupply(of: identity, point: point, registry: self)
-            state.supplies = state.supplies.filter { $0.value.supply != nil }
-            state.supplies[identity] = WeakSupply(supply: supply)
+            let templates = state.supplies[identity]?.templates ?? TemplateSupply(of: identity, point: point, registry: self)
+            let supply = HelperSupply(of: identity, point: point, templates: templates, registry: self)
+            state.supplies = state.supplies.filter { $0.value.supply != nil || $0.value.templates != nil }
+            state.supplies[identity] = WeakSupply(supply: supply, templates: templates)
             return supply
         }
     }

@@ -44,11 +44,11 @@ final class HelperSupply: Sendable {
     private let queueLimit: Int
     private let state: Lock<SupplyState>
 
-    init(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
+    init(of identity: AppExtensionIdentity, point: PointRecord, templates: TemplateSupply?, registry: HelperRegistry) {
         self.point = point
         self.registry = registry
         everyone = HelperOwner(identity)
-        templates = TemplateSupply(of: identity, point: point, registry: registry)
+        self.templates = templates
         pool = point.policy.pool
         let cap = pool ?? point.policy.clientCap ?? Pool()
         usualCapacity =
