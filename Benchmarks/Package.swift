@@ -37,5 +37,8 @@ let package = Package(
         .executableTarget(
             name: "ForkHost", dependencies: ["ForkAPI", "Measuring", bulkhead] + forkHelpers.map { .target(name: $0) }),
         .executableTarget(name: "Report"),
-    ] + forkHelpers.map { .executableTarget(name: $0, dependencies: ["ForkAPI", "CMagic", bulkhead], plugins: [plugin]) }
+    ]
+        + forkHelpers.map {
+            .executableTarget(name: $0, dependencies: ["ForkAPI", "CMagic", bulkhead], plugins: [plugin])
+        }
 )

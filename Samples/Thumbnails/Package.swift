@@ -34,6 +34,8 @@ extension AppExtensionPoint {
         EnhancedSecurity()
         // An image that takes over its helper meets no other image.
         Lifecycle(.perCall)
+        // Most images take less time to shrink than a helper takes to load.
+        ForkFromTemplate()
         MemoryLimit(mebibytes: 512)
         BufferLimit(mebibytes: 16)
         CallTimeout(.seconds(30))

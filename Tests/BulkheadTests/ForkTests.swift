@@ -18,10 +18,13 @@ import Testing
         return (fork, Int32(ownStatus("PPid", of: "\(fork)")))
     }
 
-    private func work(settingUpAs name: String, in scratch: borrowing Scratch, at point: AppExtensionPoint = .forkedCall)
+    private func work(
+        settingUpAs name: String, in scratch: borrowing Scratch, at point: AppExtensionPoint = .forkedCall
+    )
         async throws -> WorkClient
     {
-        WorkClient(at: point, privateHelper(for: point, executable: try await scratch.install("BulkheadWorkHelper", as: name)))
+        WorkClient(
+            at: point, privateHelper(for: point, executable: try await scratch.install("BulkheadWorkHelper", as: name)))
     }
 
     @Test(arguments: [AppExtensionPoint.forkedCall, .forkedPool, .forkedClient])
@@ -108,7 +111,9 @@ import Testing
         ("starts-task", .launchFailed, "left a thread running"), ("throws", .helperExited, "prepareProcess() threw"),
         ("crashes", .helperExited, "a torn model"),
     ])
-    func aSetUpThatFailsSaysWhyAndIsNotRepeatedInALoop(name: String, code: BulkheadError.Code, text: String) async throws {
+    func aSetUpThatFailsSaysWhyAndIsNotRepeatedInALoop(name: String, code: BulkheadError.Code, text: String)
+        async throws
+    {
         let scratch = try Scratch()
         let work = try await work(settingUpAs: name, in: scratch)
         let error = try await failure { try await work.processID() }
@@ -135,9 +140,11 @@ import Testing
         let identity = workHelper(for: .forkedClient)
         var first: WorkClient? = WorkClient(at: .forkedClient, identity)
         let second = WorkClient(at: .forkedClient, identity)
-        let folder = try await first!.shell(#"echo mine >secret && chmod 644 secret && test "$PWD" = "$HOME" && echo $TMPDIR"#)
+        let folder = try await first!.shell(
+            #"echo mine >secret && chmod 644 secret && test "$PWD" = "$HOME" && echo $TMPDIR"#)
         #expect(try String(contentsOfFile: folder + "/secret", encoding: .utf8) == "mine\n")
-        let script = "cat \(folder)/secret; ls ..; ls ../../home; for at in .. ../../home /tmp /dev/shm; do touch $at/new && echo $at; done"
+        let script =
+            "cat \(folder)/secret; ls ..; ls ../../home; for at in .. ../../home /tmp /dev/shm; do touch $at/new && echo $at; done"
         #expect(try await second.shell(script) == "prepared")
         first = nil
         try await eventually { !FileManager.default.fileExists(atPath: folder) }

@@ -62,7 +62,8 @@ struct Readings {
 
     var peerRows: [[String]] {
         let peers = Self.peerNames.filter { peer in
-            ![Self.subject, "earlier"].contains(peer.key) && Self.sharedCases.contains { self[$0.key, of: peer.key] != nil }
+            ![Self.subject, "earlier"].contains(peer.key)
+                && Self.sharedCases.contains { self[$0.key, of: peer.key] != nil }
         }
         return [["Peer"] + peers.map(\.value)]
             + Self.sharedCases.map { name, title in [title] + peers.map { self[name, of: $0.key].map(format) ?? "" } }

@@ -27,7 +27,10 @@ package final class LaunchedTemplate: Sendable {
     private let watch: Lock<Poller.Watch?> = Lock(nil)
 
     /// It kills the process if it throws.
-    init(_ process: LaunchedProcess, speakingOn channel: consuming Socket, loop: any EventDispatcher, fork: @escaping Fork)
+    init(
+        _ process: LaunchedProcess, speakingOn channel: consuming Socket, loop: any EventDispatcher,
+        fork: @escaping Fork
+    )
         throws(SystemError)
     {
         self.process = process
@@ -57,7 +60,10 @@ package final class LaunchedTemplate: Sendable {
         let received = bytes.withUnsafeMutableBytes { try? channel.receive(into: $0, extras: &extras) }
         guard received != .nothingYet, let watch = watch.withLock({ $0.take() }) else { return }
         poller.cancel(watch)
-        guard case .bytes(let count) = received else { return _ = verdict.fulfill(.ended) }
+        guard case .bytes(let count) = received else {
+            _ = verdict.fulfill(.ended)
+            return
+        }
         verdict.fulfill(Self.verdict(in: String(decoding: bytes.prefix(count - 1), as: UTF8.self)))
     }
 

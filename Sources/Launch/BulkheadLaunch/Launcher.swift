@@ -68,7 +68,9 @@ package enum Launcher: Sendable {
         var inputs = LaunchInputs(socket: -1)
         inputs.signers = signers
         inputs.isForTemplate = true
-        guard case .systemd(let unit) = self else { return try DirectLauncher.launchTemplate(helper, with: inputs, loop: loop) }
+        guard case .systemd(let unit) = self else {
+            return try DirectLauncher.launchTemplate(helper, with: inputs, loop: loop)
+        }
         return try RemoteProcess.launchTemplate(helper, with: inputs, through: unit, loop: loop)
     }
 }

@@ -23,7 +23,10 @@ extension AppExtension {
     @preconcurrency @MainActor
     public static func main() throws {
         nonisolated(unsafe) let type = self
-        let process = HelperProcess.start {} inFork: { fork in Task { @MainActor in type.serve(in: fork) } }
+        let process = HelperProcess.start {
+        } inFork: { fork in
+            Task { @MainActor in type.serve(in: fork) }
+        }
         serve(in: process)
         dispatchMain()
     }

@@ -28,7 +28,8 @@ final class HelperProcess: Sendable {
 
     /// For a listener: this process, if it was launched as a helper and nothing serves its host yet.
     static func ifUnserved() -> HelperProcess? {
-        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil, !isTaken.exchange(true, ordering: .relaxed)
+        guard CurrentProcess.environmentValue(Handover.limitsVariable) != nil,
+            !isTaken.exchange(true, ordering: .relaxed)
         else { return nil }
         // The user's own `main` has begun, so it is too late to be a template.
         _ = Template.takeRequest()
@@ -37,7 +38,10 @@ final class HelperProcess: Sendable {
 
     /// Takes over what the launcher left, and calls `prepare`. A template doesn't return. Each of its forks calls `inFork`
     /// instead, which must not wait, on the thread that then runs the event loop.
-    static func start(preparingWith prepare: @escaping @Sendable () throws -> Void, inFork: @escaping @Sendable (HelperProcess) -> Void)
+    static func start(
+        preparingWith prepare: @escaping @Sendable () throws -> Void,
+        inFork: @escaping @Sendable (HelperProcess) -> Void
+    )
         -> HelperProcess
     {
         let isTemplate = Template.takeRequest()
@@ -55,7 +59,9 @@ final class HelperProcess: Sendable {
     /// It only saves time, so a failure is ignored.
     private static func rehearse(_ settings: Settings) {
         try? Rehearsal.perform(limits: settings.limits) { loop, socket, handler in
-            let offers = SessionOffers(limits: settings.limits, loop: loop, frameTime: nil) { $0.accept { _ in handler } }
+            let offers = SessionOffers(limits: settings.limits, loop: loop, frameTime: nil) {
+                $0.accept { _ in handler }
+            }
             return try offers.connect(socket, signers: settings.signers) { _ in }
         }
     }

@@ -70,6 +70,10 @@ struct PackageTemplate {
                 Interface(Greeter.self)
                 EnhancedSecurity()
                 MemoryLimit(mebibytes: 256)
+                // All calls share one process. If an input that takes it over must meet no other, give each call its
+                // own, as a quick copy of a helper that has been set up once:
+                // Lifecycle(.perCall)
+                // ForkFromTemplate()
             }
         }
 

@@ -72,7 +72,9 @@ extension Host {
             "they were not all forks": points.map(\.helpers.statistics.launches).reduce(0, +) < count
                 || points.map(\.helpers.statistics.templates).contains { !(1...1 + count / 5000).contains($0) },
         ].filter(\.value).keys.sorted()
-        say(faults.isEmpty ? "Passed in \((.now - start).components.seconds) s." : "FAILED: " + faults.joined(separator: "; "))
+        say(
+            faults.isEmpty
+                ? "Passed in \((.now - start).components.seconds) s." : "FAILED: " + faults.joined(separator: "; "))
         if !faults.isEmpty { exit(1) }
     }
 }

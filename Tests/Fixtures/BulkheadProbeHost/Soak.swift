@@ -91,7 +91,8 @@ private final class Soak: Sendable {
     ]
     /// A point of each lifecycle, executed and forked, with its share of each thousand calls. Those that launch most often get fewest.
     static let shares: KeyValuePairs<AppExtensionPoint, Int> = [
-        .work: 760, .common: 200, .pooled: 12, .eachCall: 4, .eachClient: 4, .forkedPool: 10, .forkedCall: 6, .forkedClient: 4,
+        .work: 760, .common: 200, .pooled: 12, .eachCall: 4, .eachClient: 4, .forkedPool: 10, .forkedCall: 6,
+        .forkedClient: 4,
     ]
     static let points = shares.map(\.key)
     static let draw = shares.flatMap { Array(repeating: $0, count: $1) }

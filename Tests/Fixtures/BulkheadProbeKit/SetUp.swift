@@ -45,7 +45,8 @@ extension WorkImplementation {
 
     public func useThreads() async throws -> Int {
         try await Task.sleep(for: .milliseconds(1))
-        let queued = await withCheckedContinuation { done in DispatchQueue.global().async { done.resume(returning: 1) } }
+        let queued = await withCheckedContinuation { done in DispatchQueue.global().async { done.resume(returning: 1) }
+        }
         DispatchQueue.concurrentPerform(iterations: 8) { _ in SetUp.token.withLock { _ in _ = usleep(1000) } }
         return await 2 + queued + MainActor.run { 1 }
     }

@@ -19,8 +19,12 @@ struct Helper: WorkExtension, WorkImplementation {
     @AppExtensionPoint.Bind var limited: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.limited") }
     @AppExtensionPoint.Bind var forkedCall: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.forked-call") }
     @AppExtensionPoint.Bind var forkedPool: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.forked-pool") }
-    @AppExtensionPoint.Bind var forkedClient: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.forked-client") }
-    @AppExtensionPoint.Bind var forkedLimited: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.forked-limited") }
+    @AppExtensionPoint.Bind var forkedClient: AppExtensionPoint {
+        AppExtensionPoint.Identifier("bulkhead.forked-client")
+    }
+    @AppExtensionPoint.Bind var forkedLimited: AppExtensionPoint {
+        AppExtensionPoint.Identifier("bulkhead.forked-limited")
+    }
 
     static func prepareProcess() throws { try SetUp.perform() }
 

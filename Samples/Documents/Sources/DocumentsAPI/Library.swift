@@ -32,6 +32,8 @@ extension AppExtensionPoint {
         Interface(Library.self)
         EnhancedSecurity()
         Lifecycle(.perCall(processes: 4))
+        // Loading poppler and its libraries takes far longer than opening most documents.
+        ForkFromTemplate()
         MemoryLimit(mebibytes: 1024)
         ReadPath("/usr/share/poppler", reason: "to read Chinese, Japanese and Korean text")
     }

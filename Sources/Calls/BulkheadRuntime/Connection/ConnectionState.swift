@@ -86,7 +86,9 @@ struct ConnectionState: ~Copyable {
         takesMailboxes = side == .helper && mayPoll
         nextOwnSession = side == .host ? 1 : 2
         // A helper's own tasks run on the event loop, so a follow-up would not be queued behind them.
-        reading = ReadRule(allowsFollowUps: side == .host && !CurrentProcess.isHelper, mayPoll: mayPoll, skippingPolls: SpinPolicy.firstCalls)
+        reading = ReadRule(
+            allowsFollowUps: side == .host && !CurrentProcess.isHelper, mayPoll: mayPoll,
+            skippingPolls: SpinPolicy.firstCalls)
         send(.hello(limits, takesMailboxes: takesMailboxes, mostObjects: objects.ownLimit))
     }
 

@@ -76,7 +76,8 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         timers = try Timers(poller: poller)
         let cores = CurrentProcess.usableCores
         // Half of a helper's threads are left for Swift's own, and for those of its libraries and programs.
-        let mostThreads = mostThreads ?? CurrentProcess.environmentValue(Handover.threadsVariable).flatMap { Int($0) }.map { $0 / 2 }
+        let mostThreads =
+            mostThreads ?? CurrentProcess.environmentValue(Handover.threadsVariable).flatMap { Int($0) }.map { $0 / 2 }
         state = Lock(
             State(scheduler: Scheduler(cores: cores, mostBlocked: max(64, 2 * cores), mostThreads: mostThreads)))
     }

@@ -35,7 +35,9 @@ package enum Rehearsal {
     }
 
     /// `serve` connects a helper's side to the socket, as a fork will. No descriptor is left open.
-    package static func perform(limits: Limits, serve: (EventLoop, consuming Socket, Handler) throws -> Connection) throws {
+    package static func perform(limits: Limits, serve: (EventLoop, consuming Socket, Handler) throws -> Connection)
+        throws
+    {
         let loop = try EventLoop.withNoThreads()
         var ends = try DescriptorPair.sockets()
         let host = Connection(.host, socket: Socket(ends.takeFirst()), settings: .init(limits: limits), loop: loop)

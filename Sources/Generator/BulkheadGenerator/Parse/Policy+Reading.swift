@@ -53,7 +53,8 @@ extension Policy {
             pool.size = try kind.integer("size", in: Pool.sizes)
             pool.callsPerHelper = try kind.integerIfGiven("callsPerHelper", in: 1...1 << 40)
         case let kind? where kind.name == "perCall":
-            try kind.allowLabels("processes", "queue", "spares", example: ".perCall(processes: 4, queue: 1024, spares: 2)")
+            try kind.allowLabels(
+                "processes", "queue", "spares", example: ".perCall(processes: 4, queue: 1024, spares: 2)")
             lifecycle = .perCall
             pool.size = try kind.integerIfGiven("processes", in: Pool.sizes)
         case let kind? where kind.name == "perClient":

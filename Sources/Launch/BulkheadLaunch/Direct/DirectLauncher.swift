@@ -31,8 +31,10 @@ package enum DirectLauncher {
                 defer { bulkhead_release_helper(started) }
                 throw error(for: started.failure, name: helper.name)
             }
-            return try DirectProcess(started, name: helper.name, grantedFiles: nil, placeholder: nil, poller: loop.poller)
-                .launched
+            return try DirectProcess(
+                started, name: helper.name, grantedFiles: nil, placeholder: nil, poller: loop.poller
+            )
+            .launched
         }
     }
 
@@ -51,7 +53,9 @@ package enum DirectLauncher {
         var started = bulkhead_helper()
         guard plan.start(&started, admission: scope?.socket.number) else {
             defer { bulkhead_release_helper(started) }
-            if started.failure.lacks_forks { throw LaunchedTemplate.Unfit(reason: String(cString: started.failure.advice!)) }
+            if started.failure.lacks_forks {
+                throw LaunchedTemplate.Unfit(reason: String(cString: started.failure.advice!))
+            }
             throw error(for: started.failure, name: helper.name)
         }
         if let notice = started.notice { helper.warnOnce("is only partly confined. \(String(cString: notice))") }

@@ -43,7 +43,8 @@ struct MemoryScope: ~Copyable {
             !limits.limits_memory_or_processor
         else { return nil }
         let ownPart = scope == .system ? group.prefix { !$0.hasPrefix("user@") } : group.drop { !$0.hasPrefix("user@") }
-        let tasks = [tasks.map { helpers * $0 + 1 }, limits.tasks > 0 ? Int(limits.tasks) : nil].compactMap(\.self).min()
+        let tasks = [tasks.map { helpers * $0 + 1 }, limits.tasks > 0 ? Int(limits.tasks) : nil].compactMap(\.self)
+            .min()
         let properties =
             [
                 ["Description", "s", "The helper \(name)"], ["CollectMode", "s", "inactive-or-failed"],

@@ -12,7 +12,7 @@ package enum SeccompFilter {
         guard policy.sandbox != .unconfined, Inheritance.broker == nil else { return }
         let kind = bulkhead_filter_kind(
             enhanced: policy.sandbox == .enhanced, network: policy.allows(.network), sanitized: false,
-            forks: policy.mostForks > 0,             allows_truncating: true, bans_writing: false)
+            forks: policy.mostForks > 0, allows_truncating: true, bans_writing: false)
         BlockingPool.run(.launch) { if !bulkhead_are_fatal(.seccomp) { bulkhead_filter_for(kind) } }
     }
 }

@@ -18,7 +18,8 @@ extension RemoteProcess {
             let signers = try inputs.signers.map(OpenFile.holding)
             defer { extendLifetime((values, folder, signers)) }
             let attached = [
-                (inputs.isForTemplate ? "t" : "s", inputs.socket), ("b", inputs.broker), ("r", inputs.clientDescription), ("e", values?.number),
+                (inputs.isForTemplate ? "t" : "s", inputs.socket), ("b", inputs.broker),
+                ("r", inputs.clientDescription), ("e", values?.number),
                 (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
             ].compactMap { role, number in number.map { (role: role, number: $0) } }
 
@@ -47,13 +48,15 @@ extension RemoteProcess {
         let process = try launch(helper, with: inputs, through: unit, loop: loop)
         return try LaunchedTemplate(process, speakingOn: requests, loop: loop) { requests, inputs in
             var control = try DescriptorPair.sockets()
-            try requests.send("f", attaching: [control.numbers.second, inputs.socket] + [inputs.broker].compactMap(\.self))
+            try requests.send(
+                "f", attaching: [control.numbers.second, inputs.socket] + [inputs.broker].compactMap(\.self))
             return try RemoteProcess(Socket(control.takeFirst()), of: helper, in: unit, loop: loop).launched
         }
     }
 
     private convenience init(
-        _ control: consuming Socket, of helper: HelperDescription, in unit: InstalledUnit, grantedFiles: GrantedFiles? = nil,
+        _ control: consuming Socket, of helper: HelperDescription, in unit: InstalledUnit,
+        grantedFiles: GrantedFiles? = nil,
         loop: any EventDispatcher
     ) throws(SystemError) {
         let name = helper.name.printable

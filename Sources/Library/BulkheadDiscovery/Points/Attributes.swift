@@ -158,7 +158,9 @@ extension AppExtensionPoint {
             /// When all of the processes are busy, up to `queue` calls wait. Further calls fail with the code
             /// `overloaded`. If you give `callsPerHelper`, Bulkhead replaces each process after that many calls. If you
             /// give `spares`, Bulkhead starts processes ahead of need until that many are idle.
-            public static func pool(size: Int, queue: Int = 1024, callsPerHelper: Int? = nil, spares: Int? = nil) -> Kind { Kind() }
+            public static func pool(size: Int, queue: Int = 1024, callsPerHelper: Int? = nil, spares: Int? = nil)
+                -> Kind
+            { Kind() }
         }
 
         /// Takes a lifecycle, such as `.perCall` or `.pool(size: 4)`.

@@ -47,7 +47,9 @@ final class Broker: Sendable {
         HostExit.prepare()
         var inputs = inputs
         inputs.signers = signers(of: helper, for: signer, isBrokered: budget != nil)
-        return try attach(to: helper, inputs, budget: budget, loop: loop) { try launcher.launch(helper, with: $0, loop: loop) }
+        return try attach(to: helper, inputs, budget: budget, loop: loop) {
+            try launcher.launch(helper, with: $0, loop: loop)
+        }
     }
 
     /// What a helper is told of who has signed it and its client.
@@ -64,10 +66,10 @@ final class Broker: Sendable {
     ) throws(BulkheadError) -> LaunchedProcess {
         var inputs = inputs
         do {
-        guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
-        else {
-            return try start(inputs)
-        }
+            guard helper.policy.permissions.contains(where: { $0.point != nil }), Inheritance.broker == nil
+            else {
+                return try start(inputs)
+            }
             var ends = try DescriptorPair.sockets()
             inputs.broker = ends.numbers.second
             let broker = try Broker(

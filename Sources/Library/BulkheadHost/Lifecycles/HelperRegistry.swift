@@ -78,7 +78,8 @@ final class HelperRegistry: Sendable {
     func supply(of identity: AppExtensionIdentity, point: PointRecord) -> HelperSupply {
         state.withLock { state in
             if let supply = state.supplies[identity]?.supply { return supply }
-            let templates = state.supplies[identity]?.templates ?? TemplateSupply(of: identity, point: point, registry: self)
+            let templates =
+                state.supplies[identity]?.templates ?? TemplateSupply(of: identity, point: point, registry: self)
             let supply = HelperSupply(of: identity, point: point, templates: templates, registry: self)
             state.supplies = state.supplies.filter { $0.value.supply != nil || $0.value.templates != nil }
             state.supplies[identity] = WeakSupply(supply: supply, templates: templates)

@@ -75,7 +75,9 @@ final class HelperSupply: Sendable {
                 if templates != nil {
                     update { $0.askForSpares() }
                 } else {
-                    helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) { self.update { $0.askForSpares() } }
+                    helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
+                        self.update { $0.askForSpares() }
+                    }
                 }
             }
             if let error = try await helper.launched.value(for: call) { throw error }

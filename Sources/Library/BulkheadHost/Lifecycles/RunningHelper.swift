@@ -92,7 +92,8 @@ final class RunningHelper: Sendable {
 
     /// The work, which blocks for files and for systemd, is done in `BlockingPool`.
     func launch(templatesLeft: Int = 3) {
-        guard let templates = supply.templates, owner.identity.chosenFolder == nil, refusal == nil, templatesLeft > 0 else {
+        guard let templates = supply.templates, owner.identity.chosenFolder == nil, refusal == nil, templatesLeft > 0
+        else {
             return BlockingPool.run(.launch) { self.attempt(self.execute) }
         }
         templates.claim().observe { [self] grant in
@@ -154,7 +155,8 @@ final class RunningHelper: Sendable {
     }
 
     private func startProcess(
-        _ description: HelperDescription, from origin: Origin, by start: (LaunchInputs) throws(BulkheadError) -> LaunchedProcess
+        _ description: HelperDescription, from origin: Origin,
+        by start: (LaunchInputs) throws(BulkheadError) -> LaunchedProcess
     ) throws(BulkheadError) {
         var sockets: DescriptorPair
         do { sockets = try .sockets() } catch { throw BulkheadError(launching: description.name, cause: error) }
@@ -359,7 +361,8 @@ final class RunningHelper: Sendable {
         guard let last, let reason = last.endReason, var ending = last.ending else { return }
         if ending.usage?.peakBytes == nil { ending.usage?.peakBytes = last.peakBytes }
         if let template = last.origin?.template {
-            supply.templates?.release(template, forkHasCrashed: [.helperExited, .protocolViolation].contains(reason.code))
+            supply.templates?.release(
+                template, forkHasCrashed: [.helperExited, .protocolViolation].contains(reason.code))
         }
         _ = consume last
         // Its supply may start another at once, and the two must not both be listed.

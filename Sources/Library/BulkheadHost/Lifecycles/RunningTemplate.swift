@@ -21,7 +21,8 @@ final class RunningTemplate: Sendable {
 
     /// It blocks, for files and for systemd. If it returns nil, it has fulfilled `outcome`.
     static func launch(
-        _ identity: AppExtensionIdentity, point: PointRecord, limits: Resources, outcome: Promise<Outcome>, loop: EventLoop
+        _ identity: AppExtensionIdentity, point: PointRecord, limits: Resources, outcome: Promise<Outcome>,
+        loop: EventLoop
     ) -> RunningTemplate? {
         do throws(BulkheadError) {
             return try Upgrade.waitOut(of: identity.executable) { files throws(BulkheadError) in
@@ -46,7 +47,8 @@ final class RunningTemplate: Sendable {
         self.description = description
         self.files = files
         launcher = try Launcher.choose(for: description)
-        launched = try launcher.launchTemplate(description, signers: Broker.signers(of: description, for: .own), loop: loop)
+        launched = try launcher.launchTemplate(
+            description, signers: Broker.signers(of: description, for: .own), loop: loop)
     }
 
     /// Fulfills `outcome`, and kills a template that doesn't become ready.
@@ -55,7 +57,8 @@ final class RunningTemplate: Sendable {
         let name = description.name.printable
         let alarm = Alarm()
         loop.timers.set(alarm, at: .now + max(policy.callTimeout, HelperLifetime.leastStartTime)) {
-            outcome.fulfill(.failed(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start.")))
+            outcome.fulfill(
+                .failed(BulkheadError(code: .launchFailed, message: "The helper '\(name)' took too long to start.")))
         }
         outcome.observe { [process = launched.process] outcome in
             loop.timers.cancel(alarm)
@@ -84,11 +87,16 @@ final class RunningTemplate: Sendable {
 
     /// Whether a fork of it would be what a new launch would give now.
     func isUpToDate(with files: FileSnapshot, limits: Resources) -> Bool {
-        files.hasSameFile(as: self.files) && limits == description.tighterLimits && launched.process.stale.current == nil
+        files.hasSameFile(as: self.files) && limits == description.tighterLimits
+            && launched.process.stale.current == nil
     }
 
-    private static func giveUp(on helper: HelperDescription, _ unfit: LaunchedTemplate.Unfit, files: FileSnapshot) -> Outcome {
-        BlockingPool.run(.output) { helper.warnOnce("is executed each time, and not forked from a template, because \(unfit.reason).") }
+    private static func giveUp(on helper: HelperDescription, _ unfit: LaunchedTemplate.Unfit, files: FileSnapshot)
+        -> Outcome
+    {
+        BlockingPool.run(.output) {
+            helper.warnOnce("is executed each time, and not forked from a template, because \(unfit.reason).")
+        }
         return .unfit(files)
     }
 }

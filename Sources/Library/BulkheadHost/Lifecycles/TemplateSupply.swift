@@ -41,7 +41,9 @@ final class TemplateSupply: Sendable {
     /// Nil if its helpers are always executed. Only the helper's own code could keep its forks apart, so that must be the
     /// host's own.
     init?(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
-        guard point.policy.forksFromTemplate == true, !identity.isSeparate, Inheritance.broker == nil else { return nil }
+        guard point.policy.forksFromTemplate == true, !identity.isSeparate, Inheritance.broker == nil else {
+            return nil
+        }
         self.identity = identity
         self.point = point
         self.registry = registry
@@ -135,7 +137,9 @@ final class TemplateSupply: Sendable {
 
     private func launch(for outcome: Promise<RunningTemplate.Outcome>) {
         let loop = try! EventLoop.shared()
-        guard let template = RunningTemplate.launch(identity, point: point, limits: registry.limits, outcome: outcome, loop: loop)
+        guard
+            let template = RunningTemplate.launch(
+                identity, point: point, limits: registry.limits, outcome: outcome, loop: loop)
         else { return }
         registry.noteTemplate()
         // Its set-up counts as a claim.

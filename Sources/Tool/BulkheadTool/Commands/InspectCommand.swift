@@ -72,7 +72,10 @@ enum InspectCommand: Command {
         var rows = [["Sandbox", policy.sandboxName]] + policy.permissions.map(\.row)
         rows += (policy.signingKeys ?? []).map { ["Signed by", $0] }
         rows += [
-            ["Lifecycle", lifecycle(of: policy)],
+            [
+                "Lifecycle",
+                lifecycle(of: policy) + (policy.forksFromTemplate == true ? ", forked from a template" : ""),
+            ],
             ["Memory limit", resources.memoryBytes.map { "\($0 >> 20) MiB" } ?? "none"],
         ]
         rows += optional.compactMap { name, value in value.map { [name, $0] } }
@@ -95,6 +98,7 @@ enum InspectCommand: Command {
     private static func lifecycle(of policy: Policy) -> String {
         let size =
             "\(policy.pool?.size.map { "\($0)" } ?? "one for each core") at once, \(policy.pool?.queue ?? 0) calls waiting"
+            + (policy.pool?.spares.map { ", \($0) spare" } ?? "")
         return switch policy.lifecycle {
         case .perHost: "one helper for each host"
         case .shared: "shared"

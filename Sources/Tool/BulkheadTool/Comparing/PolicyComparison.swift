@@ -9,6 +9,9 @@ extension Policy {
         if before.lifecycle != after.lifecycle {
             changes.append(after.lifecycle == .shared ? "it is now shared" : "it is no longer shared")
         }
+        if before.forksFromTemplate != after.forksFromTemplate {
+            changes.append(after.forksFromTemplate == true ? "it is now forked" : "it is no longer forked")
+        }
         if before.signingKeys != after.signingKeys { changes.append("its signing keys have changed") }
         changes += after.permissions.filter { !before.permissions.contains($0) }.map { "it may now \($0.action)" }
         changes += before.permissions.filter { !after.permissions.contains($0) }.map { "it may no longer \($0.action)" }

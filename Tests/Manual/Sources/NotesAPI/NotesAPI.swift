@@ -56,6 +56,13 @@ extension AppExtensionPoint {
         StateFolder(reason: "to remember things")
     }
 
+    @Definition public static var speller: AppExtensionPoint {
+        Name("speller")
+        Interface(Speller.self)
+        Lifecycle(.perCall(processes: 8, spares: 2))
+        ForkFromTemplate()
+    }
+
     @Definition public static var player: AppExtensionPoint {
         Name("player")
         Interface(Player.self)
@@ -78,3 +85,5 @@ extension AppExtensionPoint {
 
     @Definition public static var shouter: AppExtensionPoint { Name("shouter") }
 }
+
+public protocol Speller: Sendable {}
