@@ -73,6 +73,14 @@ import Testing
         expectOne(generate(["API": source]), at: "/API.swift:3", saying: advice)
     }
 
+    @Test(arguments: ["static func prepareProcess() async throws {}", "func prepareProcess() {}"])
+    func aSetUpThatWouldNeverRunIsAnError(method: String) {
+        let output = generate(
+            ["API": "protocol P {}\n" + definition(), "Helper": "@main struct H: PExtension {\n\(method)\n}"],
+            kind: .executable)
+        expectOne(output, at: "/Helper.swift:2", saying: "write 'static func prepareProcess() throws'")
+    }
+
     @Test func anInterfaceIsNoObject() {
         let source = "protocol P: RemoteObject {}\n" + definition()
         expectOne(generate(["API": source]), at: "/API.swift:1", saying: "can't also refine RemoteObject")

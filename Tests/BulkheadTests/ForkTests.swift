@@ -62,7 +62,7 @@ import Testing
         let (token, other) = try await (work.setUpToken(), work.ledger(named: "kept"))
         let error = try await failure { try await work.ledger(named: "a").crash() }
         #expect(error.code == .helperExited && error.message.contains("a torn page"), "\(error)")
-        #expect(error.helperExit?.crashReport?.contains("Book.crash") == true)
+        #expect(error.helperExit?.crashReport?.contains("BulkheadWorkHelper") == true)
         try await eventually { try await work.setUpToken() != token }
         #expect(try await other.name() == "kept")
     }
@@ -109,7 +109,7 @@ import Testing
     @Test(arguments: [
         ("starts-thread", BulkheadError.Code.launchFailed, "left a thread running"),
         ("starts-task", .launchFailed, "left a thread running"), ("throws", .helperExited, "prepareProcess() threw"),
-        ("crashes", .helperExited, "a torn model"),
+        ("crashes", .helperExited, "a torn model"), ("forks-thread", .helperExited, "pthread_atfork"),
     ])
     func aSetUpThatFailsSaysWhyAndIsNotRepeatedInALoop(name: String, code: BulkheadError.Code, text: String)
         async throws
@@ -128,7 +128,7 @@ import Testing
         #expect(try await work.setUpToken() == work.setUpToken())
     }
 
-    @Test(arguments: ["opens-pipe", "shares-memory"])
+    @Test(arguments: ["opens-pipe", "opens-status", "shares-memory"])
     func aSetUpThatLeavesAChannelIsExecutedEachTime(name: String) async throws {
         let scratch = try Scratch()
         let work = try await work(settingUpAs: name, in: scratch)
@@ -181,6 +181,18 @@ import Testing
         let large = try await failure { try await clients[1].shell("\(hog) & \(hog) & \(hog)") }
         #expect(large.message.contains("memory limit of 256 MiB"), "\(large)")
         #expect(try await clients[2].shell("ls") == "a")
+    }
+
+    @Test func theProgramsThatAForkLeavesAreNotHeldAgainstItsTemplate() async throws {
+        let identity = workHelper(for: .forkedCrowded)
+        let bystander = WorkClient(at: .forkedCrowded, identity)
+        let token = try await bystander.setUpToken()
+        for _ in 1...10 {
+            // Where the kernel enforces the limit, the shell gives up instead.
+            _ = try? await WorkClient(at: .forkedCrowded, identity).shell(
+                "for i in $(seq 200); do sleep 20 & done; wait")
+        }
+        #expect(try await bystander.setUpToken() == token)
     }
 
     @Test func theKernelsLimitsAreEachForksOwn() async throws {

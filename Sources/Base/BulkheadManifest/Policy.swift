@@ -34,7 +34,7 @@ package struct Policy: Codable, Hashable, Sendable {
     package var hasTemporaryFolder: Bool { sandbox == .standard || sandbox == .enhanced && allows(.temporaryFolder) }
 
     /// How many forks have room in the limits that the kernel keeps for a template and its forks together.
-    package var mostForks: Int { forksFromTemplate == true ? (pool ?? clientCap)?.size ?? 64 : 0 }
+    package var mostForks: Int { forksFromTemplate == true ? (pool ?? clientCap)?.size ?? 256 : 0 }
 
     /// The names of the variables that the host passes on.
     package var passedVariables: [String] {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include "passing.h"
 #include "supervisor.h"
 #include "system_calls.h"
+#include "temporary_folder.h"
 
 /// More than a host's largest pool, with those that are ending.
 enum { MOST_FORKS = 4096 };
@@ -52,10 +54,23 @@ static void add(int control, const struct helper *helper) {
     *s.members[s.count++] = (struct member){control, *helper};
 }
 
+static void *remove_folder(void *path) {
+    bulkhead_remove_tree(path);
+    free(path);
+    return NULL;
+}
+
 static void finish(size_t index) {
     struct member *member = s.members[index];
     helper_reap(&member->helper, &s.report);
     send_report(member->control);
+    // A fork may have left many files, and the others must not wait for those.
+    char **folder = &member->helper.started.temporary_folder;
+    pthread_t thread;
+    if (index > 0 && *folder && rmdir(*folder) < 0 && pthread_create(&thread, NULL, remove_folder, *folder) == 0) {
+        pthread_detach(thread);
+        *folder = NULL;
+    }
     helper_clear_up(&member->helper);
     free(member);
     s.members[index] = s.members[--s.count];

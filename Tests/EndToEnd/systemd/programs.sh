@@ -76,7 +76,8 @@ widens_only_own() {
     # shellcheck disable=SC2094
     on workshop pause sh "cd $place/writable; (umask 77; touch own theirs); chmod 644 own theirs; stat -c %a own theirs" \
         >log < <(eventually test -s log && install -m 600 /dev/null $place/writable/theirs && echo) || true
-    [[ $(grep -x '6[04]\{2\}' log | xargs) == '644 600' ]]
+    # The first line is a process ID, which can look like a mode.
+    [[ $(tail -n +2 log | grep -x '6[04]\{2\}' | xargs) == '644 600' ]]
 }
 
 pool='import multiprocessing as m
@@ -199,7 +200,7 @@ check "the socket that was refused is listening" gives hello free listen $place/
 echo "-- with Landlock alone"
 prefix=("$lesser" no-namespaces --)
 everything
-check "Foundation's Process points to HelperProgram" refuses 'HelperProgram works without them' on workshop process true
+check "Foundation's Process points to HelperProgram" refuses 'Use HelperProgram' on workshop process true
 check "a program that asks is told which folders it may write" sh_gives '. /dev/null' \
     'for path in /tmp /var/tmp . /dev/null; do test ! -w $path || echo $path; done'
 check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'

@@ -64,6 +64,13 @@ extension AppExtensionPoint {
         ThreadLimit(count: 24)
     }
 
+    @Definition public static var forkedCrowded: AppExtensionPoint {
+        Name("forked-crowded")
+        Lifecycle(.perClient)
+        ForkFromTemplate()
+        ProcessLimit(count: 32)
+    }
+
     @Definition public static var forkedBrief: AppExtensionPoint {
         Name("forked-brief")
         EnhancedSecurity()

@@ -19,6 +19,12 @@ public enum SetUp {
         case "opens-file":
             file = open(CommandLine.arguments[0], O_RDONLY)
             lseek(file, 1, SEEK_SET)
+        case "opens-status": file = open("/proc/self/status", O_RDONLY)
+        case "forks-thread":
+            pthread_atfork(nil, nil) {
+                var thread = pthread_t()
+                pthread_create(&thread, nil, { _ in while true { pause() } }, nil)
+            }
         case "opens-pipe":
             var ends: [Int32] = [0, 0]
             pipe(&ends)

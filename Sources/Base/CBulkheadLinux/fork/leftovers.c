@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -39,7 +41,9 @@ static int open_again(const struct open_file *file) {
 static bool is_harmless(const struct open_file *file) {
     enum { MEMORY_DEVICES = 1 };
     struct stat status;
-    if (fstat(file->descriptor, &status) < 0) return false;
+    struct statfs system;
+    // One in /proc may show the template.
+    if (fstat(file->descriptor, &status) < 0 || fstatfs(file->descriptor, &system) < 0 || system.f_type == PROC_SUPER_MAGIC) return false;
     if (S_ISCHR(status.st_mode)) return major(status.st_rdev) == MEMORY_DEVICES;
     return (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && (file->flags & O_ACCMODE) == O_RDONLY && status.st_nlink > 0;
 }
@@ -49,7 +53,7 @@ static const char *review_descriptor(int descriptor, struct open_files *open) {
     int copy = is_harmless(&file) ? open_again(&file) : -1;
     if (copy < 0) {
         char name[PATH_MAX];
-        return because("its set-up leaves '%s' open, and each fork can have its own only of a file that is open for reading",
+        return because("its set-up leaves '%s' open, and each fork can have its own only of an ordinary file that is open for reading",
                        bulkhead_name_of(descriptor, name) ? name : "a file");
     }
     close(copy);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -115,6 +116,12 @@ void bulkhead_separate(const struct separation *separation, const char *folder_n
     char folder[PATH_MAX + 16];
     if (*folder_name) snprintf(folder, sizeof folder, "%s/%s", separation->plan.folders, folder_name);
     confine(separation, *folder_name ? folder : "");
+    // Landlock has confined only this thread.
+    if (!__libc_single_threaded && bulkhead_has_other_threads()) {
+        dprintf(STDERR_FILENO, "This helper can't be forked, because a library starts a thread from a pthread_atfork handler. "
+                               "Set that library up in init(), or remove ForkFromTemplate().\n");
+        _exit(127);
+    }
     close_templates_descriptors(separation, lifeline, has_broker);
     if (read(lifeline, &(char){0}, 1) != 1) _exit(127);
     close(lifeline);

@@ -1,4 +1,4 @@
-// What a new fork does to become a helper like any other, before any of the helper's own code runs in it.
+// What a new fork does to become a helper like any other, before it has any input.
 #pragma once
 
 #include <signal.h>

@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "../gate/forks.h"
@@ -23,6 +24,7 @@
 #include "separating.h"
 
 enum { CHANNEL, SIGNALS, FIRST_FORK };
+enum { PATIENCE_MILLISECONDS = 1000, SWEEP_MILLISECONDS = 50 };
 
 struct fork {
     uint64_t number;
@@ -30,6 +32,7 @@ struct fork {
     pid_t id;
     int lifeline;
     struct fork_ending ending;
+    int64_t reaped_at;
 };
 
 static struct {
@@ -41,6 +44,12 @@ static struct {
     struct pollfd *watched;
     size_t count, room;
 } t;
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
 
 /// Says why there will be no forks, and exits.
 __attribute__((noreturn)) static void decline(const char *start, const char *reason) {
@@ -98,19 +107,27 @@ static void reap_children(void) {
         struct fork *fork = find(info.si_pid);
         if (!fork) continue;
         fork->id = 0;
+        fork->reaped_at = now();
         fork->ending.processor_microseconds = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec;
         fork->ending.peak_bytes = used.ru_maxrss * 1024;
         fork->ending.status = info.si_status;
         fork->ending.was_signalled = info.si_code != CLD_EXITED;
     }
-    // Each stray's end brings another signal.
-    if (kill_strays()) return;
-    for (struct fork *fork; (fork = find(0));) {
+}
+
+/// A fork's end is reported once its programs have gone too. Nothing says whose a stray is, so it holds up all reports,
+/// but not for long. Returns whether there are strays.
+static bool report_endings(void) {
+    bool has_strays = kill_strays();
+    for (size_t index = t.count; index-- > 0;) {
+        struct fork *fork = &t.forks[index];
+        if (fork->id || (has_strays && now() < fork->reaped_at + PATIENCE_MILLISECONDS)) continue;
         bulkhead_send(fork->lifeline, &fork->ending, sizeof fork->ending, NULL, 0);
         close(fork->lifeline);
-        t.watched[FIRST_FORK + (fork - t.forks)] = t.watched[FIRST_FORK + --t.count];
+        t.watched[FIRST_FORK + index] = t.watched[FIRST_FORK + --t.count];
         *fork = t.forks[t.count];
     }
+    return has_strays;
 }
 
 /// Returns true in a new fork.
@@ -130,7 +147,7 @@ static bool take_request(void) {
     pid_t id = extras.lost_descriptors ? (errno = EMFILE, -1) : make_room() ? fork() : -1;
     if (id == 0) return bulkhead_separate(&t.separation, request.folder, descriptors, extras.descriptor_count), true;
     if (id > 0) {
-        t.forks[t.count] = (struct fork){request.number, id, descriptors[FORK_LIFELINE], {0}};
+        t.forks[t.count] = (struct fork){request.number, id, descriptors[FORK_LIFELINE], {0}, 0};
         // The byte that the launcher sends is for the fork.
         t.watched[FIRST_FORK + t.count++] = (struct pollfd){descriptors[FORK_LIFELINE], POLLRDHUP, 0};
     } else if (extras.descriptor_count > 0) {
@@ -189,14 +206,15 @@ bool bulkhead_take_template_request(void) {
 
 void bulkhead_serve_forks(void) {
     prepare();
-    while (true) {
-        if (poll(t.watched, FIRST_FORK + t.count, -1) <= 0) continue;
+    for (bool has_strays = false;;) {
+        if (poll(t.watched, FIRST_FORK + t.count, has_strays ? SWEEP_MILLISECONDS : -1) < 0) continue;
         for (size_t index = 0; index < t.count; index++) {
             if (!t.watched[FIRST_FORK + index].revents) continue;
             t.watched[FIRST_FORK + index].fd = -1;
             t.forks[index].ending.was_dismissed = t.forks[index].id && kill(t.forks[index].id, SIGKILL) == 0;
         }
         if (t.watched[SIGNALS].revents) reap_children();
+        if (t.watched[SIGNALS].revents || has_strays) has_strays = report_endings();
         if (t.watched[CHANNEL].revents && take_request()) return;
     }
 }

@@ -54,15 +54,19 @@ static void drop(struct gate **place) {
 
 int bulkhead_gate_tend_forks(struct gate *template, int milliseconds) {
     take_arrivals(template, false);
+    const struct gate *newest = template->forks;
     for (struct gate **place = &template->forks; *place;) {
         if (bulkhead_cause_is_abandoned((*place)->cause)) {
             drop(place);
             continue;
         }
-        int own = bulkhead_watch_continue(*place);
+        // More may arrive during a look.
+        struct gate *fork = *place;
+        int own = bulkhead_watch_continue(fork);
         if (own >= 0 && (milliseconds < 0 || own < milliseconds)) milliseconds = own;
-        place = &(*place)->next_fork;
+        place = &fork->next_fork;
     }
+    if (template->forks != newest) return 0;
     if (milliseconds >= 0 && milliseconds <= FIRST_LOOK_MILLISECONDS) return milliseconds;
     struct fork_arrivals *arrivals = template->arrivals;
     pthread_mutex_lock(&arrivals->lock);
@@ -71,14 +75,20 @@ int bulkhead_gate_tend_forks(struct gate *template, int milliseconds) {
     return milliseconds;
 }
 
+static struct gate *fork_with_id(const struct gate *template, pid_t id) {
+    struct gate *fork = template->forks;
+    while (fork && fork->helper != id) fork = fork->next_fork;
+    return fork;
+}
+
 /// A fork adopts its programs' orphans, so they all descend from it.
 struct gate *bulkhead_gate_of_asker(const struct question *question) {
     struct gate *template = question->gate;
     pid_t asker = (pid_t)question->notice.pid;
     if (!template->arrivals || !template->arrivals->has_begun || asker == template->helper) return template;
     take_arrivals(template, false);
-    struct gate *fork = bulkhead_gate_fork_with_id(template, asker);
-    return fork ? fork : bulkhead_gate_fork_with_id(template, bulkhead_gate_ancestor_below(template->helper, -1, question->asker));
+    struct gate *fork = fork_with_id(template, asker);
+    return fork ? fork : fork_with_id(template, bulkhead_gate_ancestor_below(template->helper, -1, question->asker));
 }
 
 void bulkhead_gate_drop_forks(struct gate *template) {

@@ -95,6 +95,12 @@ static void answer(struct gate *gate) {
     if (result == MUST_WAIT) set_aside(&question); else respond(&question, result);
 }
 
+static void catch_up(struct gate *template) {
+    enum { MOST_AT_ONCE = 8 };
+    struct pollfd listener = {template->listener, POLLIN, 0};
+    for (int count = 0; count < MOST_AT_ONCE && poll(&listener, 1, 0) > 0 && listener.revents & POLLIN; count++) answer(template);
+}
+
 /// Wakes the watch of the helper or the fork that has this ID, or with 0 all of them.
 static void wake(struct gate *gate, pid_t id) {
     if (!id || id == gate->helper) bulkhead_watch_wake(&gate->watch);
@@ -154,6 +160,7 @@ int bulkhead_gate_open(struct gate gate, int lifeline) {
     gate.listener = bulkhead_off_standard(gate.listener);
     gate.memory = -1;
     gate.threads = 1;
+    gate.catch_up = catch_up;
     gate.watch = (struct watch){.lifeline = fcntl(lifeline, F_DUPFD_CLOEXEC, 3)};
     int error = gate.watch.lifeline < 0 ? errno : 0;
     if (gate.channel >= 0 && (gate.channel = fcntl(gate.channel, F_DUPFD_CLOEXEC, 3)) < 0) error = errno;

@@ -69,6 +69,8 @@ struct gate {
     struct fork_arrivals *arrivals;
     struct gate *forks;
     int channel;
+    /// Answers the questions that are waiting. Measuring one fork can take long, and must not hold up the others.
+    void (*catch_up)(struct gate *template);
     /// For a fork.
     struct gate *template, *next_fork;
     uint64_t fork_number;
@@ -159,9 +161,6 @@ bool bulkhead_gate_is_in_family(const struct gate *gate, int proc, int process);
 
 /// The ID of the child of `top` that `process` is or descends from, or 0. With -1 for `proc`, it uses the launcher's.
 pid_t bulkhead_gate_ancestor_below(pid_t top, int proc, int process);
-
-/// Null unless the gate is a template's, and has that fork.
-struct gate *bulkhead_gate_fork_with_id(const struct gate *template, pid_t id);
 
 /// Opens, with O_PATH, what a path leads to for `process`. It starts at that process's descriptor `folder`, which may
 /// be AT_FDCWD. On failure it returns a negative error number.

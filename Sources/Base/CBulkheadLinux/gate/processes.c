@@ -47,22 +47,17 @@ static void add_children(int process, pid_t *family, size_t *count) {
     if (threads) closedir(threads);
 }
 
-struct gate *bulkhead_gate_fork_with_id(const struct gate *template, pid_t id) {
-    struct gate *fork = template->forks;
-    while (fork && fork->helper != id) fork = fork->next_fork;
-    return fork;
-}
-
 void bulkhead_gate_visit_family(const struct gate *gate, void (*visit)(pid_t, int, void *), void *context) {
-    pid_t *family = malloc((gate->may_have_programs ? MOST_RELATIVES : 1) * sizeof *family);
+    // A template's children are its forks, and the programs that those have left behind. It is to blame for neither.
+    bool has_programs = gate->may_have_programs && !(gate->arrivals && gate->arrivals->has_begun);
+    pid_t *family = malloc((has_programs ? MOST_RELATIVES : 1) * sizeof *family);
     if (!family) return;
-    family[0] = gate->may_have_programs && gate->keeper ? gate->keeper : gate->helper;
+    family[0] = has_programs && gate->keeper ? gate->keeper : gate->helper;
     for (size_t next = 0, count = 1; next < count; next++) {
-        // Each of a template's forks is a family of its own.
-        int process = bulkhead_gate_fork_with_id(gate, family[next]) ? -1 : open_process(-1, family[next]);
+        int process = open_process(-1, family[next]);
         if (process < 0) continue;
         if (family[next] != gate->keeper) visit(family[next], process, context);
-        if (gate->may_have_programs) add_children(process, family, &count);
+        if (has_programs) add_children(process, family, &count);
         // Some kernels are built without those lists.
         if (count == 1 && *family == gate->keeper) family[count++] = gate->helper;
         close(process);

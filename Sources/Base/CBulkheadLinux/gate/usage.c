@@ -15,7 +15,7 @@
 #include "gate.h"
 #include "system_calls.h"
 
-enum { DEEPEST = 128, MOST_NAMELESS = 4096, LEAST_FILE_BYTES = 512 };
+enum { DEEPEST = 128, MOST_NAMELESS = 4096, LEAST_FILE_BYTES = 512, FILES_PER_PAUSE = 128 };
 
 struct usage {
     const struct gate *gate;
@@ -88,7 +88,8 @@ static void add_folder(struct usage *usage, int parent, const char *name, int de
         bool is_folder = S_ISDIR(file.stx_mode);
         uint64_t bytes = file.stx_blocks * 512 / (is_folder || file.stx_nlink == 0 ? 1 : file.stx_nlink);
         usage->bytes += bytes < LEAST_FILE_BYTES ? LEAST_FILE_BYTES : bytes;
-        usage->count++;
+        struct gate *template = usage->gate->template;
+        if (++usage->count % FILES_PER_PAUSE == 0 && template) template->catch_up(template);
         if (is_folder) add_folder(usage, dirfd(entries), entry->d_name, depth + 1);
     }
     if (entries) closedir(entries);

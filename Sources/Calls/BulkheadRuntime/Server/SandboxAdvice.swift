@@ -12,7 +12,7 @@ package enum SandboxAdvice {
     package static func describe(_ error: any Error) -> String {
         let text = error.words
         if Inheritance.isHelper, isFromProcess(error) {
-            return text + " (Foundation's Process needs a helper with namespaces. HelperProgram works without them.)"
+            return text + " (Foundation's Process needs a helper with namespaces that is no fork. Use HelperProgram.)"
         }
         guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { text.firstRange(of: $0) != nil })
         else { return text }

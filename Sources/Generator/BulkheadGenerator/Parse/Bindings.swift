@@ -49,6 +49,7 @@ struct BindingFinder {
                             + "sandbox; give each an executable target", at: binding.location)
                 }
             }
+            if !typed.isEmpty { mains.forEach(checkSetUp) }
             let hasBind = module.files.contains { !$0.declarations.binds.isEmpty }
             for main in mains
             where !hasBind && workspace.conformances(of: main).contains(where: { $0.name == "AppExtension" }) {
@@ -58,6 +59,20 @@ struct BindingFinder {
                     at: main.location)
             }
             return explicit + typed
+        }
+    }
+
+    /// The protocol has a default, so the compiler would accept a near miss, and it would never be called.
+    private func checkSetUp(of type: TypeDeclaration) {
+        for part in workspace.parts(of: type) {
+            for method in part.members.compactMap({ $0.declaration.as(FunctionDeclSyntax.self) })
+            where method.name.text == "prepareProcess" && method.signature.parameterClause.parameters.isEmpty {
+                let isStatic = method.modifiers.has("static") || method.modifiers.has("class")
+                guard !isStatic || method.signature.effectSpecifiers?.asyncSpecifier != nil else { continue }
+                problems.error(
+                    "Bulkhead can't call this; write 'static func prepareProcess() throws', and leave async work to init()",
+                    at: part.file.location(of: Syntax(method.name)))
+            }
         }
     }
 

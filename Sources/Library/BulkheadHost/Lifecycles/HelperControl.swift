@@ -37,9 +37,9 @@ public struct HelperControl: Sendable {
         let reason = BulkheadError(code: .helperStopped, message: "The host stopped the helpers of '\(point)'.")
         let templates = registry.templates
         // A helper that is waiting for a template can't go until that has been given up.
-        for supply in templates { _ = supply.stop(reason) }
+        for supply in templates { supply.giveUpSetUp(reason) }
         for helper in helpers { await helper.gone.value() }
-        for ending in templates.flatMap({ $0.stop(reason) }) { _ = await ending.value() }
+        for ending in templates.flatMap({ $0.stop() }) { _ = await ending.value() }
     }
 
     /// Sets the most processes that a `.pool` or `.perCall` point may have at once.

@@ -362,7 +362,7 @@ final class RunningHelper: Sendable {
         if ending.usage?.peakBytes == nil { ending.usage?.peakBytes = last.peakBytes }
         if let template = last.origin?.template {
             supply.templates?.release(
-                template, forkHasCrashed: [.helperExited, .protocolViolation].contains(reason.code))
+                template, forkHasCrashed: [.helperExited, .helperRetired, .protocolViolation].contains(reason.code))
         }
         _ = consume last
         // Its supply may start another at once, and the two must not both be listed.

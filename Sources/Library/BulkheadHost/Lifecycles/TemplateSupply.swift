@@ -81,9 +81,11 @@ final class TemplateSupply: Sendable {
     /// It makes no more forks, and ends with the last of those that it has.
     func retire(_ template: RunningTemplate) { update { if $0.current === template { $0.current = nil } } }
 
+    /// Ends any set-up, and fails the helpers that are waiting for it.
+    func giveUpSetUp(_ reason: BulkheadError) { state.withLock { $0.starting }?.fulfill(.failed(reason)) }
+
     /// For a host that has stopped its helpers. Returns the ends of the templates that have no forks.
-    func stop(_ reason: BulkheadError) -> [Promise<ProcessEnding>] {
-        state.withLock { $0.starting }?.fulfill(.failed(reason))
+    func stop() -> [Promise<ProcessEnding>] {
         let members = state.withLock { $0.members.values }
         update { $0.current = nil }
         return members.filter { $0.claims == 0 }.map(\.template.launched.process.ending)
@@ -144,7 +146,6 @@ final class TemplateSupply: Sendable {
         registry.noteTemplate()
         // Its set-up counts as a claim.
         update { $0.members[ObjectIdentifier(template)] = Member(template: template, claims: 1) }
-        template.awaitSetUp(outcome, loop: loop)
         outcome.observe { [self] _ in
             release(template)
             template.launched.process.ending.observe { [self] _ in
@@ -154,6 +155,8 @@ final class TemplateSupply: Sendable {
                 }
             }
         }
+        // This comes last, so that the template is the current one before its set-up's claim ends.
+        template.awaitSetUp(outcome, loop: loop)
     }
 
     private func startEnded(with outcome: RunningTemplate.Outcome, since began: Instant, isSuccessor: Bool) {
