@@ -16,7 +16,7 @@ struct MagicFork: SnifferExtension {
     }
 
     func describe(_ file: SharedFile) throws -> String {
-        guard let text = try file.withDescriptor({ magic_descriptor(Self.magic, $0) }) else { throw Failure() }
+        guard let text = file.withDescriptor({ magic_descriptor(Self.magic, $0) }) else { throw Failure() }
         return String(cString: text)
     }
 }
