@@ -9,9 +9,14 @@ package struct Instant: Comparable, Sendable {
 
     @inlinable package init(nanoseconds: Int64) { self.nanoseconds = nanoseconds }
 
-    package static var now: Instant {
+    package static var now: Instant { reading(CLOCK_MONOTONIC) }
+
+    /// It is quicker to read, and can be a few milliseconds behind.
+    package static var roughlyNow: Instant { reading(CLOCK_MONOTONIC_COARSE) }
+
+    private static func reading(_ clock: clockid_t) -> Instant {
         var time = timespec()
-        clock_gettime(CLOCK_MONOTONIC, &time)
+        clock_gettime(clock, &time)
         return Instant(nanoseconds: Int64(time.tv_sec) * 1_000_000_000 + Int64(time.tv_nsec))
     }
 

@@ -107,8 +107,10 @@ extension ConnectionState {
             throw .violation("it is more than \(OneWayBacklog.connectionWindow >> 20) MiB of one-way calls ahead")
         }
         let parent = session.sent[call.parent].flatMap { $0.place == .sent ? $0 : nil }
-        parent?.oneWayCalls.waiting += 1
-        parent?.hasOneWayCalls.store(true, ordering: .relaxed)
+        if let parent {
+            parent.oneWayCalls.waiting += 1
+            parent.hasOneWayCalls.store(true, ordering: .relaxed)
+        }
         let queue = session.oneWayQueues[call.closure] ?? addQueue(call.closure, server: server, to: session)
         let cost = OneWayBacklog.cost(of: body)
         queue.calls.append(

@@ -18,8 +18,8 @@ public protocol _ObjectProxy: InterfaceClient {
     /// Decodes a call's arguments, calls the value and encodes its result.
     nonisolated(nonsending) static func _handle(_ call: BulkheadStub.Call, _ value: _Value) async throws -> CallResult
 
-    /// Decodes the arguments of a one-way closure, and returns the call to make with them.
-    static func _decodeOneWayCall(_ reader: _WireReader, _ value: _Value) throws -> () -> Void
+    /// Decodes the arguments of a one-way closure, and calls it with them.
+    static func _runOneWayCall(_ reader: _WireReader, _ value: _Value) throws
 }
 
 @_documentation(visibility: internal)
@@ -37,7 +37,7 @@ extension _ObjectProxy {
     }
 
     /// Not API.
-    public static func _decodeOneWayCall(_: _WireReader, _: _Value) throws -> () -> Void {
+    public static func _runOneWayCall(_: _WireReader, _: _Value) throws {
         preconditionFailure("a connection gives one-way calls only to one-way closures")
     }
 }
@@ -89,7 +89,7 @@ class ObjectServer: InterfaceServer, @unchecked Sendable {
     /// Nil unless it was handed out as that protocol, or as one that refines it.
     func original<Wanted: _ObjectProxy>(as type: Wanted.Type) -> Wanted._Value? { nil }
 
-    func decodeOneWayCall(_ reader: _WireReader) throws -> () -> Void { {} }
+    func runOneWayCall(_ reader: _WireReader) throws {}
 }
 
 private final class TypedServer<Proxy: _ObjectProxy>: ObjectServer, @unchecked Sendable {
@@ -110,7 +110,5 @@ private final class TypedServer<Proxy: _ObjectProxy>: ObjectServer, @unchecked S
         Wanted._includes(Proxy.self) ? value as? Wanted._Value : nil
     }
 
-    override func decodeOneWayCall(_ reader: _WireReader) throws -> () -> Void {
-        try Proxy._decodeOneWayCall(reader, value)
-    }
+    override func runOneWayCall(_ reader: _WireReader) throws { try Proxy._runOneWayCall(reader, value) }
 }

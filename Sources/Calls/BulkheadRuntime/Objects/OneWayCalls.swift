@@ -74,32 +74,29 @@ extension OneWayQueue {
 
     @Sendable func run() {
         let connection = session.connection
+        let (limits, coding) = (connection.limits, server.coding)
         while case let calls = connection.update({ $0.takeCalls(from: self) }), !calls.isEmpty {
             var next = 0
             while next < calls.count {
                 let first = next
-                let due = Instant.now.adding(nanoseconds: Self.nanosecondsPerReport)
+                let due = Instant.roughlyNow.adding(nanoseconds: Self.nanosecondsPerReport)
                 repeat {
-                    run(calls[next])
+                    run(calls.span[next], limits: limits, coding: coding)
                     next += 1
-                } while next < min(first + Self.callsPerReport, calls.count) && .now < due
+                } while next < min(first + Self.callsPerReport, calls.count) && .roughlyNow < due
                 connection.update { $0.finish(calls[first..<next], of: self) }
                 connection.flush()
             }
         }
     }
 
-    private func run(_ call: Call) {
+    private func run(_ call: borrowing Call, limits: Limits, coding: Coding) {
         do {
             guard case .reply(let body) = call.content else {
                 if case .failure(let failure, _) = call.content { fail(call, BulkheadError(failure)) }
                 return
             }
-            let reader = _WireReader.reading(
-                body, limits: session.connection.limits, context: server.coding, isLastReader: true)
-            let closure = try server.decodeOneWayCall(reader)
-            try reader.finish()
-            closure()
+            try server.runOneWayCall(.reading(body, limits: limits, context: coding, isLastReader: true))
         } catch {
             fail(call, BulkheadError(decoding: "the arguments of a one-way closure", cause: error))
         }
@@ -107,9 +104,9 @@ extension OneWayQueue {
 
     /// The closure can't throw, so the call that made it does. With no such call, only the log is left, and a peer
     /// must not be able to flood that.
-    private func fail(_ call: Call, _ error: BulkheadError) {
-        let needsWarning = session.connection.guarded.withLock { _ in
-            guard let parent = call.parent else { return !exchange(&session.hasLostOneWayCall, with: true) }
+    private func fail(_ call: borrowing Call, _ error: BulkheadError) {
+        let needsWarning = session.connection.guarded.withLock { [parent = call.parent] _ in
+            guard let parent else { return !exchange(&session.hasLostOneWayCall, with: true) }
             parent.oneWayCalls.failure = parent.oneWayCalls.failure ?? error.marked(mayHaveRun: true)
             return false
         }

@@ -48,7 +48,7 @@ extension CodeWriter {
             }
             code.line("}")
         }
-        guard method.kind == .closure else { return oneWayDecoder(for: method) }
+        guard method.kind == .closure else { return oneWayRunner(for: method) }
         clientMethods([method], access: "")
         gap()
         block(
@@ -59,18 +59,19 @@ extension CodeWriter {
         }
     }
 
-    private mutating func oneWayDecoder(for method: Method) {
+    private mutating func oneWayRunner(for method: Method) {
         gap()
         line("static var _isOneWay: Swift.Bool { true }")
         gap()
         block(
-            "static func _decodeOneWayCall(_ reader: Bulkhead._WireReader, _ implementation: @escaping _Value) throws -> () -> Swift.Void"
+            "static func _runOneWayCall(_ reader: Bulkhead._WireReader, _ implementation: @escaping _Value) throws"
         ) { code in
             for parameter in method.parameters {
                 code.line("let \(parameter.name) = try \(parameter.type.reading(from: "reader"))")
             }
+            code.line("try reader.finish()")
             let invocation = code.invocation(of: method)
-            code.line("return { \(invocation) }")
+            code.line(invocation)
         }
     }
 }

@@ -82,7 +82,7 @@ public final class _WireReader {
     package var excessBytes: Int { budget.excess &+ (checked?.budget.excess ?? 0) }
 
     /// Checks whatever has not been read. The reader must not be used afterwards.
-    package func finish() throws(WireError) {
+    public func finish() throws {
         if !areNamesValid, checked == nil { try readNames() }
         if mustCheck || !cursor.isAtEnd { _ = try check() }
         try checkNameBytes(nameBytesUsed, limits: limits)
