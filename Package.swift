@@ -157,7 +157,8 @@ func fixture(
 package.targets += [
     fixture("BulkheadProbeAPI", ["Bulkhead"], isLibrary: true),
     fixture("BulkheadProbeKit", ["BulkheadProbeAPI"], isLibrary: true),
-    fixture("BulkheadShapes", ["BulkheadProbeAPI"], isLibrary: true),
+    .target(name: "BulkheadModels", path: "Tests/Fixtures/BulkheadModels"),
+    fixture("BulkheadShapes", ["BulkheadProbeAPI", "BulkheadModels"], isLibrary: true),
     fixture("BulkheadEnhancedHelper", ["BulkheadProbeKit"], resources: [.copy("greeting.txt")]),
     fixture("BulkheadStandardHelper", ["BulkheadProbeKit"]),
     fixture("BulkheadUnconfinedHelper", ["BulkheadProbeKit"]),

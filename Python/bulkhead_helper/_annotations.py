@@ -1,6 +1,7 @@
 """Checks a call's decoded arguments against a handler's type annotations, and builds the types that those name."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
@@ -16,12 +17,27 @@ class Mismatch(Exception):
     pass
 
 
+@functools.cache
+def parameters_of(handler: Callable[..., object]) -> list[tuple[inspect.Parameter, Any]]:
+    """Each with its annotation. Working those out takes longer than a whole call."""
+    hints = get_type_hints(handler)
+    return [(parameter, hints.get(name, Any)) for name, parameter in inspect.signature(handler).parameters.items()]
+
+
+@functools.cache
+def fields_of(kind: type) -> list[tuple[str, Any, bool]]:
+    """Each field of a dataclass that its initializer takes: its name, its annotation and whether it has a default."""
+    hints = get_type_hints(kind)
+    missing = (dataclasses.MISSING, dataclasses.MISSING)
+    fields = [field for field in dataclasses.fields(kind) if field.init]
+    return [(field.name, hints[field.name], (field.default, field.default_factory) != missing) for field in fields]
+
+
 def arguments(handler: Callable[..., object], values: Sequence[object]) -> list[object]:
     """Values go by position, and extra ones are ignored. One that is missing gets its default, or else is nil."""
-    hints = get_type_hints(handler)
     converted: list[object] = []
-    for index, (name, parameter) in enumerate(inspect.signature(handler).parameters.items()):
-        annotation = hints.get(name, Any)
+    for index, (parameter, annotation) in enumerate(parameters_of(handler)):
+        name = parameter.name
         if parameter.kind is parameter.VAR_POSITIONAL:
             converted += [convert(value, annotation, name) for value in values[index:]]
         elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
@@ -33,6 +49,10 @@ def arguments(handler: Callable[..., object], values: Sequence[object]) -> list[
 
 
 def convert(value: object, annotation: Any, place: str) -> object:
+    if type(value) is annotation and annotation in PLAIN:
+        return value
+    if type(value) is dict and type(annotation) is type and dataclasses.is_dataclass(annotation):
+        return convert_record(value, annotation, place)
     origin, parts = get_origin(annotation) or annotation, get_args(annotation)
     if origin in (Any, object):
         return value
@@ -108,10 +128,9 @@ def convert_key(key: str, annotation: Any, place: str) -> object:
 
 def convert_record(record: dict[str, object], kind: type, place: str) -> object:
     """Swift leaves out a field that is nil. A field that the record lacks gets its default, or else None."""
-    hints = get_type_hints(kind)
-    fields: dict[str, object] = {}
-    for field in dataclasses.fields(kind):
-        has_default = (field.default, field.default_factory) != (dataclasses.MISSING, dataclasses.MISSING)
-        if field.init and (field.name in record or not has_default):
-            fields[field.name] = convert(record.get(field.name), hints[field.name], f"{place}.{field.name}")
+    fields = {
+        name: convert(record.get(name), annotation, f"{place}.{name}")
+        for name, annotation, has_default in fields_of(kind)
+        if name in record or not has_default
+    }
     return kind(**fields)

@@ -1,21 +1,30 @@
 """Converts between bodies and Python values. A record is a dict, and a stream is an iterator."""
 
 import dataclasses
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 from enum import Enum
 
 from ._shared import SharedBuffer, SharedFile, map_buffer, reserve, seal_buffer
-from .wire_pb2 import Body, List, Record, Value
+from .wire_pb2 import Body, Record, Value
+
+SCALARS: frozenset[str] = frozenset({"boolean", "integer", "unsigned_integer", "float64", "float32", "data"})
 
 
-def encode_integer(value: int) -> Value:
+def encode_integer(value: int, into: Value) -> None:
     if -(2**63) <= value < 2**63:
-        return Value(integer=value)
-    if 0 <= value < 2**64:
-        return Value(unsigned_integer=value)
-    if value < 2**127:
-        return Value(integer128=value.to_bytes(16, "little", signed=True))
-    return Value(unsigned_integer128=value.to_bytes(16, "little"))
+        into.integer = value
+    elif 0 <= value < 2**64:
+        into.unsigned_integer = value
+    elif value < 2**127:
+        into.integer128 = value.to_bytes(16, "little", signed=True)
+    else:
+        into.unsigned_integer128 = value.to_bytes(16, "little")
+
+
+@functools.cache
+def field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 class Decoded:
@@ -32,9 +41,9 @@ class Decoded:
         if kind is None or kind == "wrapped_nil":
             return None
         content = getattr(value, kind)
+        if kind in SCALARS:
+            return content
         match kind:
-            case "boolean" | "integer" | "unsigned_integer" | "float64" | "float32" | "data":
-                return content
             case "integer128" | "unsigned_integer128":
                 return int.from_bytes(content, "little", signed=kind == "integer128")
             case "text":
@@ -55,47 +64,63 @@ class Decoded:
 
 class Encoded:
     def __init__(self, value: object) -> None:
-        self.names: dict[bytes, int] = {}
+        self.names: dict[str, int] = {}
         self.files: list[SharedFile] = []
         self.streams: list[Iterator[object]] = []
         self.reservations: list[object] = []
-        encoded = self.encode(value)
-        self.data = Body(names=list(self.names), values=[encoded]).SerializeToString()
+        body = Body()
+        self.encode(value, body.values.add())
+        body.names.extend(name.encode() for name in self.names)
+        self.data = body.SerializeToString()
 
-    def encode(self, value: object) -> Value:
+    def encode(self, value: object, into: Value) -> None:
+        """It fills a message in place, since protobuf copies one that is made apart, at each level of nesting."""
+        # Asking about Enum is slow, so the plain types come first.
+        if type(value) not in (str, int, float, bool) and isinstance(value, Enum):
+            return self.encode(value.value, into)
         match value:
-            case None:
-                return Value()
-            case Enum():
-                return self.encode(value.value)
-            case bool():
-                return Value(boolean=value)
-            case int():
-                return encode_integer(value)
-            case float():
-                return Value(float64=value)
             case str():
-                return Value(text=value.encode())
+                into.text = value.encode()
+            case bool():
+                into.boolean = value
+            case int():
+                encode_integer(value, into)
+            case float():
+                into.float64 = value
+            case None:
+                pass
             case bytes() | bytearray() | memoryview():
-                return Value(data=bytes(value))
+                into.data = bytes(value)
             case list() | tuple() | set() | frozenset():
-                return Value(list=List(values=[self.encode(item) for item in value]))
+                into.list.SetInParent()
+                add = into.list.values.add
+                for item in value:
+                    self.encode(item, add())
             case dict():
                 names = [key.value if isinstance(key, Enum) else key for key in value]
                 if not all(type(name) in (str, int) for name in names):
                     raise TypeError("cannot send a dict whose keys are neither str nor int")
-                keys = [self.names.setdefault(str(name).encode(), len(self.names)) for name in names]
-                return Value(record=Record(keys=keys, values=[self.encode(item) for item in value.values()]))
+                self.encode_record(map(str, names), value.values(), into.record)
             case SharedFile():
                 self.files.append(value)
-                return Value(file=len(self.files) - 1)
+                into.file = len(self.files) - 1
             case SharedBuffer():
                 self.reservations.append(reserve(value))
                 self.files.append(seal_buffer(value))
-                return Value(buffer=len(self.files) - 1)
+                into.buffer = len(self.files) - 1
             case Iterator():
                 self.streams.append(value)
-                return Value(stream=len(self.streams) - 1)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return self.encode({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
-        raise TypeError(f"cannot send a {type(value).__name__}")
+                into.stream = len(self.streams) - 1
+            case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
+                kind: type = type(value)
+                fields = field_names(kind)
+                self.encode_record(fields, [getattr(value, name) for name in fields], into.record)
+            case _:
+                raise TypeError(f"cannot send a {type(value).__name__}")
+
+    def encode_record(self, names: Iterable[str], values: Iterable[object], into: Record) -> None:
+        into.SetInParent()
+        into.keys.extend([self.names.setdefault(name, len(self.names)) for name in names])
+        add = into.values.add
+        for value in values:
+            self.encode(value, add())

@@ -30,7 +30,7 @@ import Testing
     }
 
     private func value<Value: Decodable>(_ json: String, as type: String) throws -> Value {
-        let body = try BodyEncoder.encode(request(json, as: type).values[0], limits: Limits())
+        let body = try _WireWriter.body(limits: Limits(), request(json, as: type).write)
         return try BodyDecoder.decode(Value.self, from: body, limits: Limits())
     }
 
@@ -62,26 +62,48 @@ import Testing
         #expect(try value(#"{"year": 2001,}"#, as: "DateComponents") == DateComponents(year: 2001))
     }
 
-    @Test func aWholeFloatIsShownWithAllItsDigits() throws {
-        let body = try BodyEncoder.encode([123_456_792, 0.1] as [Float], limits: Limits())
-        #expect(
-            try json(BodyDecoder.decode(DynamicValue.self, from: body, limits: Limits()), isCompact: true)
-                == "[123456792,0.1]")
+    private func shown(_ value: some Encodable, as type: String? = nil, isCompact: Bool = true) async throws -> String {
+        let reply = try await Reply(UnreadValue(reply: BodyEncoder.encode(value, limits: Limits()), limits: Limits()))
+        var writer = JSONWriter(isCompact: isCompact)
+        try writer.write(reply, as: type.map { TypeTable([])[$0] })
+        return writer.text
     }
 
-    @Test func aURLKeepsItsBaseBothWays() throws {
+    @Test func aWholeFloatIsShownWithAllItsDigits() async throws {
+        #expect(try await shown([123_456_792, 0.1] as [Float]) == "[123456792,0.1]")
+    }
+
+    @Test func aReplyIsShownAsJSONEncoderWouldShowIt() async throws {
+        let value = DynamicValue.record([
+            "é\"\\/": .list([.null, .boolean(true), .integer(.min), .unsignedInteger(.max), .data(Data([1, 255]))]),
+            "Z": .list([1e100, -0.0, 2, 0.1, 1e-7].map { .number($0) }), "a": .record(["b": .text("\0\u{1F}\n\r\t😀")]),
+        ])
+        #expect(try await shown(value, isCompact: false) == json(value))
+        #expect(try await shown([[], [Double.nan, -.infinity]]) == #"[[],["nan","-inf"]]"#)
+    }
+
+    @Test func aListIsPackedOnlyWhileItsNumbersAllow() throws {
+        #expect(try value("[1, 2, \(UInt64.max), 3]", as: "[UInt64]") == [1, 2, UInt64.max, 3])
+        #expect(try value(#"[[], ["]\"[", "\\"], [""]]"#, as: "[[String]]") == [[], ["]\"[", "\\"], [""]])
+        let many = "[" + Array(repeating: "0", count: 1000).joined(separator: ",") + "]"
+        #expect(try _WireWriter.body(limits: Limits(), request(many, as: "[Int]").write).count < 1020)
+        let large = Data(count: 40_000)
+        let both = #"{"a": "\#(large.base64EncodedString())", "b": ""}"#
+        #expect(try value(both, as: "[String: Foundation.Data]") == ["a": large, "b": Data()])
+    }
+
+    @Test func aURLKeepsItsBaseBothWays() async throws {
         let site = try #require(URL(string: "https://example.org/"))
         let url = try #require(URL(string: "img/a.png", relativeTo: URL(string: "docs/", relativeTo: site)))
         let file = URL(filePath: "a b.png", relativeTo: URL(filePath: "/srv/docs/"))
-        let body = try BodyEncoder.encode(["a": [url, file, site, URL(string: "img/b.png"), nil]], limits: Limits())
-        let reply = try BodyDecoder.decode(DynamicValue.self, from: body, limits: Limits())
+        let reply = ["a": [url, file, site, URL(string: "img/b.png"), nil]]
 
         #expect(
-            try json(reply.conforming(to: ScopedType("[String: [URL?]]", among: [:])), isCompact: true)
+            try await shown(reply, as: "[String: [URL?]]")
                 == #"{"a":["https://example.org/docs/img/a.png","file:///srv/docs/a%20b.png","https://example.org/","img/b.png",null]}"#
         )
         // What `bulkhead call` prints, it takes.
-        let again: [String: [URL?]] = try value(json(reply), as: "[String: [URL?]]")
+        let again: [String: [URL?]] = try await value(shown(reply), as: "[String: [URL?]]")
         #expect(again["a"]?.first??.absoluteString == "https://example.org/docs/img/a.png")
     }
 

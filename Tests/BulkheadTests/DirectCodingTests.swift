@@ -1,5 +1,6 @@
 import Bulkhead
 import BulkheadManifest
+import BulkheadModels
 import BulkheadShapes
 import Foundation
 import Testing
@@ -36,48 +37,6 @@ private func expectSameReading<Value: _WireCodable>(of bytes: [UInt8], as type: 
     return isAccepted
 }
 
-/// Stands for generated coders that must never be reached.
-protocol NeverReadDirectly: _WireRecord {}
-
-extension NeverReadDirectly {
-    init(_fieldsFrom reader: borrowing _WireReader) throws {
-        Issue.record("\(Self.self) was read directly")
-        throw CancellationError()
-    }
-}
-
-struct Keyed: NeverReadDirectly {
-    enum CodingKeys: CodingKey { case name }
-
-    static let _wireEvidence = _WireEvidence()
-
-    var name: String
-    var secret = ""
-
-    func _writeFields(to writer: _WireWriter) { Issue.record("Keyed was written directly") }
-}
-
-/// Only its encoding is synthesised.
-struct Checked: NeverReadDirectly {
-    static let _wireEvidence = _WireEvidence()
-
-    var count: Int
-
-    func _writeFields(to writer: _WireWriter) throws {
-        let record = try writer.beginRecord("\n\u{5}count", absent: 0)
-        try writer.field(0, count)
-        writer.end(record)
-    }
-}
-
-extension Checked {
-    private enum Keys: CodingKey { case count }
-
-    init(from decoder: any Decoder) throws {
-        count = Int(try decoder.container(keyedBy: Keys.self).decode(UInt32.self, forKey: .count))
-    }
-}
-
 @Suite struct DirectCodingTests {
     @Test(arguments: 0..<8 as Range<UInt64>)
     func generatedCodersGiveTheSameBytesAndValuesAsCodable(seed: UInt64) throws {
@@ -87,8 +46,7 @@ extension Checked {
             let bytes = try codable(account)
             #expect(try direct(account) == bytes)
             #expect(expectSameReading(of: bytes, as: Account.self))
-            // With no way back to Codable, this shows that direct reading is what has been compared.
-            #expect(Account._wireEvidence.encodesDirectly && Account._wireEvidence.decodesDirectly)
+            // This has no way back to Codable.
             let body = bytes.withUnsafeBytes(Bytes.init(copying:))
             #expect(
                 try codable(Account(_from: .reading(body, limits: Limits())))
@@ -106,10 +64,6 @@ extension Checked {
             // This has no way back to Codable.
             #expect(try Stock(_from: .reading(bytes.withUnsafeBytes(Bytes.init(copying:)), limits: Limits())) == stock)
         }
-        for evidence in [Stock._wireEvidence, Stock.Event._wireEvidence, Stock.Side._wireEvidence] {
-            #expect(evidence.encodesDirectly && evidence.decodesDirectly)
-        }
-        #expect(Stock.Colour._isPlain && Stock.Size._isPlain)
     }
 
     @Test(arguments: 0..<8 as Range<UInt64>)
@@ -143,40 +97,71 @@ extension Checked {
         let reader = _WireReader.reading(body, limits: Limits())
         #expect(try [String: Int](_from: reader) == counts)
         #expect(try direct(counts) == codable(counts))
-        #expect(try codable(Slip(_fieldsFrom: reader)) == codable(slip))
+        #expect(try codable(Slip(_from: reader)) == codable(slip))
+    }
+
+    @Test(arguments: 0..<8 as Range<UInt64>)
+    func soDoThoseOfTypesWithKeysGenericsHiddenFieldsOrAnotherModule(seed: UInt64) throws {
+        var dice = Dice(seed: seed)
+        var accepted = 0
+        for _ in 0..<60 {
+            let catalogue = Catalogue(rolling: &dice)
+            var bytes = try codable(catalogue)
+            #expect(try direct(catalogue) == bytes)
+            // This has no way back to Codable.
+            let body = bytes.withUnsafeBytes(Bytes.init(copying:))
+            #expect(try Catalogue(_from: .reading(body, limits: Limits())) == catalogue)
+            #expect(try BodyDecoder.decode(Catalogue.self, from: body, limits: Limits()) == catalogue)
+            for _ in 0..<5 {
+                bytes[dice.below(bytes.count)] ^= 1 << dice.below(3)
+                if expectSameReading(of: bytes, as: Catalogue.self) { accepted += 1 }
+            }
+        }
+        #expect((5..<295).contains(accepted))
+        #expect(Catalogue.directTypes.allSatisfy { $0 is any _WireCodable.Type })
+    }
+
+    @Test func aGenericPayloadThatIsLeftOutIsNotNil() throws {
+        #expect(try !expectSameReading(of: codable(["good": [String: Int]()]), as: Outcome<Int?>.self))
+        #expect(try expectSameReading(of: codable(["good": ["_0": Int?.none]]), as: Outcome<Int?>.self))
+    }
+
+    @Test func thereIsALayoutOnlyIfTheRuntimeAgreesAboutEveryField() {
+        struct Pair<Mark> { var small: UInt8, text: String }
+        let fields: [(name: String, type: Any.Type)] = [("text", String.self), ("small", UInt8.self)]
+        #expect(_WireLayout.of(Pair<Int>.self, fields: fields) != nil)
+        #expect(_WireLayout.of(Pair<Int8>.self, fields: [fields[0]]) == nil)
+        #expect(_WireLayout.of(Pair<Int16>.self, fields: fields + [("more", Int.self)]) == nil)
+        #expect(_WireLayout.of(Pair<Int32>.self, fields: [fields[0], ("small", Int8.self)]) == nil)
+    }
+
+    @Test(arguments: [
+        "123e4567-E89B-12d3-a456-426614174000", "123e4567-e89b-12d3-a456-42661417400",
+        "123e4567e89b-12d3-a456-4266141740000",
+        "123e4567-e89b-12d3-a456-42661417400g", "123e4567-e89b-12d3-a456-42661417400@",
+        "123e4567-e89b-12d3-a456-42661417400:",
+    ])
+    func aUUIDIsReadAsFoundationReadsIt(text: String) throws {
+        let body = try BodyEncoder.encode(text, limits: Limits())
+        #expect((try? UUID(_from: .reading(body, limits: Limits()))).map { $0 == UUID(uuidString: text) } != false)
+        #expect((try? BodyDecoder.decode(UUID.self, from: body, limits: Limits())) == UUID(uuidString: text))
+        if let id = UUID(uuidString: text) { #expect(try direct(id) == codable(id.uuidString)) }
     }
 
     @Test func aRawEnumWithCodingOfItsOwnKeepsIt() throws {
-        #expect(!Mood._isPlain)
-        #expect(try direct([Mood.secret]) == codable(["calm"]))
-        #expect(try direct(Mood.secret) == codable("calm"))
-        #expect(try expectSameReading(of: codable(["secret"]), as: [Mood].self))
+        let body = try _WireWriter.body(limits: Limits()) { try $0.append([Mood.secret]) }
+        #expect(try array(body) == codable(["calm"]))
     }
 
-    /// More than once, since a type's first value always goes through Codable.
     @Test func codingThatAProtocolsExtensionSuppliesIsUsed() throws {
         struct Forged: Codable { var id: Int, secret: String }
         let badge = Badge(id: 1, secret: "stays in the host")
-        for _ in 0..<3 {
-            let visit = Visit(badges: [badge, badge], spare: badge)
-            let bytes = try direct(visit)
-            #expect(try bytes == codable(visit) && !bytes.contains(Array(badge.secret.utf8)))
-            #expect(expectSameReading(of: bytes, as: Visit.self))
-            #expect(try expectSameReading(of: codable(["badges": [Forged(id: 1, secret: "a")]]), as: Visit.self))
-            #expect(try !expectSameReading(of: codable(["badges": [Forged(id: -1, secret: "a")]]), as: Visit.self))
-        }
-        #expect(Visit._wireEvidence.encodesDirectly && Visit._wireEvidence.decodesDirectly)
-        #expect(!Badge._wireEvidence.encodesDirectly && !Badge._wireEvidence.decodesDirectly)
-    }
-
-    @Test func soAreKeysAndChecksThatTheGeneratorNeverSaw() throws {
-        for _ in 0..<3 {
-            #expect(try direct(Keyed(name: "a", secret: "b")) == codable(["name": "a"]))
-            #expect(try direct(Checked(count: 1)) == codable(["count": 1]))
-            #expect(try expectSameReading(of: codable(["count": 1]), as: Checked.self))
-            #expect(try !expectSameReading(of: codable(["count": -1]), as: Checked.self))
-        }
-        #expect(Checked._wireEvidence.encodesDirectly)
+        let visit = Visit(badges: [badge, badge], spare: badge)
+        let bytes = try direct(visit)
+        #expect(try bytes == codable(visit) && !bytes.contains(Array(badge.secret.utf8)))
+        #expect(expectSameReading(of: bytes, as: Visit.self))
+        #expect(try expectSameReading(of: codable(["badges": [Forged(id: 1, secret: "a")]]), as: Visit.self))
+        #expect(try !expectSameReading(of: codable(["badges": [Forged(id: -1, secret: "a")]]), as: Visit.self))
     }
 
     /// A tiny first element makes each list look as if it had a great many.

@@ -35,6 +35,35 @@ import Testing
         #expect(try await gateway.finish() == 128 + SIGTERM)
     }
 
+    @Test func aLargeCallTakesMemoryInProportion() async throws {
+        let scratch = try Scratch()
+        let path = scratch.path + "/socket"
+        let tool = try Program(
+            products.appending(path: "bulkhead").path, "varlink", "BulkheadWorkHelper", "--point", "bulkhead.work",
+            "--listen", path)
+        try await eventually { (try? Socket(connectingTo: path)) != nil }
+        let socket = try Socket(connectingTo: path)
+        /// The gateway's peak in bytes, once it has refused that many zeros for an integer.
+        func peak(afterZeros count: Int) async throws -> Int {
+            let zeros = String(repeating: "0,", count: count)
+            var rest = Array(#"{"method":"bulkhead.work.Zeros","parameters":{"count":[\#(zeros)0]}}\#0"#.utf8)[...]
+            while !rest.isEmpty {
+                rest = rest.dropFirst(try rest.withUnsafeBytes { try socket.send($0, attaching: []) } ?? 0)
+                await Task.yield()
+            }
+            var answer = [UInt8](repeating: 0, count: 512)
+            try await eventually("an answer") { recv(socket.descriptor.number, &answer, 512, Int32(MSG_DONTWAIT)) > 0 }
+            #expect(String(decoding: answer, as: UTF8.self).contains("InvalidParameter"))
+            let status = try String(contentsOfFile: "/proc/\(tool.id)/status", encoding: .utf8)
+            return try #require(status.firstMatch(of: /VmHWM:\s*(\d+)/).flatMap { Int($0.1) }) << 10
+        }
+        let (before, after) = (try await peak(afterZeros: 1), try await peak(afterZeros: 500_000))
+        #expect(after - before < 8 << 20)
+        extendLifetime(scratch)
+        kill(tool.id, SIGTERM)
+        #expect(try await tool.finish() == 128 + SIGTERM)
+    }
+
     @Test func clientsThatDoNotReadHoldUpNoOther() async throws {
         let scratch = try Scratch()
         let path = scratch.path + "/socket"

@@ -1,4 +1,5 @@
 import Bulkhead
+import BulkheadManifest
 import BulkheadProbeAPI
 import BulkheadSystem
 import Foundation
@@ -127,6 +128,29 @@ extension SharedFile {
             }
             #expect("\(error)".contains("can only arrive in a Bulkhead message"))
         }
+    }
+
+    @Test(arguments: [false, true])
+    func aReusableBufferIsFilledAgainAndAgainByOneProcess(isLimited: Bool) async throws {
+        let (work, buffer) = (isLimited ? makeWork(at: .tight) : work, try ReusableBuffer(count: 3 << 20))
+        let fill = try await work.filler(of: buffer)
+        try await fill(1)
+        let first = try buffer.read(0..<buffer.count)
+        try await fill(2)
+        #expect(try first == Data(repeating: 1, count: 3 << 20) && buffer.read(5..<7) == Data([2, 2]))
+        #expect(try await failure { try buffer.read(1..<buffer.count + 1) }.code == .misuse)
+        #expect(try await failure { try await work.filler(of: buffer) }.message.contains("only once"))
+    }
+
+    @Test func neitherKindOfBufferPassesForTheOther() throws {
+        func cross<Value: Decodable>(_ value: some Encodable, as type: Value.Type) throws -> Value {
+            try BodyDecoder.decode(type, from: BodyEncoder.encode(value, limits: .init()), limits: .init())
+        }
+        let received = try cross(ReusableBuffer(count: 1), as: ReusableBuffer.self)
+        #expect(received.count == 1)
+        #expect(throws: EncodingError.self) { try cross(received, as: ReusableBuffer.self) }
+        #expect(throws: DecodingError.self) { try cross(ReusableBuffer(count: 1), as: SharedBuffer.self) }
+        #expect(throws: DecodingError.self) { try cross(SharedBuffer(count: 1) { _ in }, as: ReusableBuffer.self) }
     }
 
     @Test func aBufferIsBoundByItsOwnLimitAndNotTheMessages() async throws {

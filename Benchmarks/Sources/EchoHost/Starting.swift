@@ -144,21 +144,3 @@ extension EchoHost {
         report("idle.memory", privateMebibytes(of: helper), unit: "MiB")
     }
 }
-
-/// Runs a program to its end, and returns what it wrote to one stream.
-private func output(of words: [String], from stream: Int32 = STDOUT_FILENO, status expected: Int32 = 0) throws -> String
-{
-    var ends: [Int32] = [-1, -1]
-    var actions = posix_spawn_file_actions_t()
-    var (process, status): (pid_t, Int32) = (0, 0)
-    let arguments = words.map { strdup($0) }
-    defer { for argument in arguments { free(argument) } }
-    guard pipe(&ends) == 0, posix_spawn_file_actions_init(&actions) == 0 else { throw WrongValue() }
-    defer { posix_spawn_file_actions_destroy(&actions) }
-    posix_spawn_file_actions_adddup2(&actions, ends[1], stream)
-    guard posix_spawn(&process, words[0], &actions, nil, arguments + [nil], environ) == 0 else { throw WrongValue() }
-    close(ends[1])
-    defer { close(ends[0]) }
-    guard waitpid(process, &status, 0) == process, status == expected << 8 else { throw WrongValue() }
-    return text(from: ends[0])
-}

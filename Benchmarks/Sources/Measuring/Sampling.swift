@@ -49,3 +49,14 @@ public func median(after: (() async throws -> Void)? = nil, _ call: () async thr
 public func report(_ name: String, _ value: Double, unit: String = "us", peer: String = "bulkhead") {
     print(#"{"peer":"\#(peer)","case":"\#(name)","value":\#((value * 100).rounded() / 100),"unit":"\#(unit)"}"#)
 }
+
+/// The same as `median`, for code that is not async.
+public func blockingMedian(_ call: () throws -> Void) throws -> Double {
+    let start = microseconds() + warmUpMicroseconds
+    var samples: [Double] = []
+    while case let before = microseconds(), before < start + measureMicroseconds || samples.isEmpty {
+        try call()
+        if before >= start { samples.append(microseconds() - before) }
+    }
+    return percentile(50, of: samples)
+}

@@ -14,7 +14,7 @@ struct Readings {
         "floor-shm": "bare shared memory",
         "floor-memfd": "bare memfd", "floor-swift": "bare Swift", "sdbus": "sd-bus", "capnp": "Cap'n Proto",
         "grpc": "gRPC",
-        "earlier": "earlier build", "floor-fork": "bare fork", "bwrap": "bubblewrap",
+        "earlier": "earlier build", "floor-fork": "bare fork", "bwrap": "bubblewrap", "json": "JSON",
     ]
     private static let sharedCases: KeyValuePairs<String, String> = [
         "small.p50": "small call, median, µs", "small.p99": "small call, p99, µs", "small.cpu": "small call, CPU, µs",
@@ -73,6 +73,8 @@ struct Readings {
         let cases: KeyValuePairs<String, String> = [
             "allocations": "a call among 64, allocations",
             "dictionary": "echo of a million `[String: Int]` entries, µs",
+            "result.data.64k": "64 KiB result as `Data`, µs", "result.buffer.64k": "as a new `SharedBuffer`, µs",
+            "result.reused.64k": "in a `ReusableBuffer`, µs", "varlink.10": "10 records through varlink, µs",
         ]
         return [["Case", "Bulkhead"]] + cases.compactMap { name, title in self[name].map { [title, format($0)] } }
     }

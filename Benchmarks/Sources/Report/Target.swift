@@ -19,19 +19,31 @@ struct Target {
         func sdbus(_ name: String) -> (name: String, value: Double)? { peer("sdbus", name) }
         let empty = readings["empty"].map { ("empty program", $0) }
         let plain = readings["object.plain"].map { ("plain call", $0) }
+        let data = readings["result.data.7m"].map { ("`Data`", $0) }
+        let records = readings["coding.plain.1000"].map { ("without", $0) }
+        let call = readings["call.plain"].map { ("plain call", $0) }
         let fork = readings["fork.small"].map { ("a plain fork", $0) }
         let relative: [(String, String, (name: String, value: Double)?, Bound)] = [
             ("small call, median, µs", "small.p50", peer("floor", "small.p50"), .atMost(0.75)),
             ("small call, median, µs", "small.p50", peer("earlier", "small.p50"), .atMost(1)),
             ("small call, p99, µs", "small.p99", sdbus("small.p99"), .atMost(1)),
             ("small call, CPU, µs", "small.cpu", sdbus("small.cpu"), .atMost(1)),
-            ("small call, one core, µs", "one-core.small.p50", sdbus("one-core.small.p50"), .atMost(1.1)),
+            ("small call, one core, µs", "one-core.small.p50", sdbus("one-core.small.p50"), .atMost(1)),
             ("small call, p99, busy, µs", "busy.small.p99", sdbus("busy.small.p99"), .atMost(1.5)),
             ("64 in flight, calls/s", "pipelined", sdbus("pipelined"), .atLeast(2.5)),
             ("64 in flight, one core, calls/s", "one-core.pipelined", sdbus("one-core.pipelined"), .atLeast(2.5)),
             ("64 in flight, busy, calls/s", "busy.pipelined", sdbus("busy.pipelined"), .atLeast(1.5)),
             ("1,000 records, µs", "records", peer("grpc", "records"), .atMost(0.9)),
             ("with an enum and a dictionary, µs", "tagged", readings["records"].map { ("plain", $0) }, .atMost(3)),
+            ("with `CodingKeys`, µs", "coding.keyed.1000", records, .atMost(1.5)),
+            ("with their own coding, µs", "coding.custom.1000", peer("json", "coding.custom.1000"), .atMost(0.25)),
+            ("of Foundation's types, µs", "coding.links.1000", peer("json", "coding.links.1000"), .atMost(0.25)),
+            ("10,000 records by varlink, µs", "varlink.10000", peer("json", "varlink.10000"), .atMost(3)),
+            ("`XPCSession.sendSync`, µs", "xpc.sync", sdbus("small.p50"), .atMost(0.6)),
+            ("`XPCSession.send` with a handler, µs", "xpc.handler", sdbus("small.p50"), .atMost(1)),
+            ("`blocking`, µs", "call.blocking", call, .atMost(3)),
+            ("7 MiB result in a new `SharedBuffer`, µs", "result.buffer.7m", data, .atMost(1)),
+            ("7 MiB result in a `ReusableBuffer`, µs", "result.reused.7m", data, .atMost(1)),
             ("16 MiB as Data, µs", "bulk", peer("capnp", "bulk"), .atMost(1.25)),
             ("16 MiB as SharedBuffer, µs", "buffer", peer("floor-memfd", "bulk"), .atMost(1.2)),
             ("stream, items/s", "stream", sdbus("pipelined"), .atLeast(8)),

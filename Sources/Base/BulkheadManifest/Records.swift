@@ -72,6 +72,18 @@ package struct InterfaceRecord: Record, Equatable {
         }
     }
 
+    /// A type in its messages that has no direct coder.
+    package struct SlowType: Codable, Equatable, Sendable {
+        package var name: String
+        /// In words that follow the name.
+        package var reason: String
+
+        package init(name: String, reason: String) {
+            self.name = name
+            self.reason = reason
+        }
+    }
+
     package static let kind: RecordKind = .interface
     /// It rises when tools need something new of an executable, while the records keep their format.
     package static let currentVersion: Int = 2
@@ -87,6 +99,7 @@ package struct InterfaceRecord: Record, Equatable {
     package var documentation: String?
     /// The `RemoteObject` protocols that its methods pass, at any remove. Their errors are among this one's.
     package var objects: [InterfaceRecord]?
+    package var slowTypes: [SlowType]?
 
     package init(point: String, name: String, methods: [Method], errors: [String], isHosts: Bool) {
         self.isHosts = isHosts

@@ -1,5 +1,6 @@
 // The helper's side of a connection. Each call is answered before the next frame is read, so there is no state to keep
 // for sessions, and a cancel always comes too late.
+#include <malloc.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -107,6 +108,10 @@ static bool receive(const struct frame *frame, const struct limits *limits, stru
 }
 
 int bulkhead_serve(const bulkhead_method *methods) {
+    // A call holds its message, its result and its reply at once. By default the allocator would hand those back after each
+    // large call, and faulting the pages in again would be most of the next one's time.
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     if (!getenv("BULKHEAD_LIMITS")) {
         fputs("This program is a helper: its host starts it when it is needed. Run the host instead.\n", stderr);
         return 2;

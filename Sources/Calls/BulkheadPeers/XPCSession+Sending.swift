@@ -89,13 +89,11 @@ extension XPCSession {
     /// - Throws: ``XPCRichError`` if the message can't be sent, if the session ends first, or if the other side answers
     ///   with an error.
     public func sendSync<Message: Encodable>(_ message: Message) throws -> XPCReceivedMessage {
-        guard !isOnOwnQueue else {
+        guard !queue.isCurrent else {
             let text = "sendSync was called on the session's own queue. Use send(_:replyHandler:) there."
             throw XPCRichError(BulkheadError(code: .misuse, message: text))
         }
-        let outcome = Promise<CallOutcome>()
-        try start(message, CallHeader(isBlocking: true)) { outcome.fulfill($0) }
-        return try result(of: session.connection.loop.whileWaiting { outcome.wait() }).get()
+        return try result(of: session.callAndWait(CallHeader(isBlocking: true), body: body(of: message))).get()
     }
 
     /// Sends a message, blocks the calling thread until the reply arrives, and decodes the reply.
@@ -111,17 +109,15 @@ extension XPCSession {
     private func start(
         _ message: some Encodable, _ header: CallHeader, action: @escaping @Sendable (CallOutcome) -> Void
     ) throws(XPCRichError) {
-        let body: Bytes
-        do {
-            body = try BodyEncoder.encode(message, limits: session.connection.sendLimits)
-        } catch {
+        let call = OutgoingCall(header, body: try body(of: message), action: action)
+        do { try session.start(call) } catch { throw XPCRichError(error) }
+    }
+
+    /// It also throws if the session can't send.
+    private func body(of message: some Encodable) throws(XPCRichError) -> Bytes {
+        do { try requireActive() } catch { throw XPCRichError(error) }
+        do { return try BodyEncoder.encode(message, limits: session.connection.sendLimits) } catch {
             throw XPCRichError(BulkheadError(encoding: "the message", cause: error))
-        }
-        do {
-            try requireActive()
-            try session.start(OutgoingCall(header, body: body, action: action))
-        } catch {
-            throw XPCRichError(error)
         }
     }
 

@@ -32,9 +32,6 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         var unhandledMessages: Int = 0
         /// Set by `cancel`, which may have to wait for those.
         var cancellation: BulkheadError?
-        /// It is made when first needed, since even releasing a queue starts Dispatch's threads.
-        var queue: DispatchQueue?
-        var targetQueue: DispatchQueue?
         var messageHandler: MessageHandler?
         var cancellationHandler: (@Sendable (XPCRichError) -> Void)?
     }
@@ -57,12 +54,11 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         func receive(_ call: IncomingCall) {
             if let server, !call.method.isEmpty { return server.receive(call) }
             let pending = PendingReply(call)
-            owner?.enqueue { $0.handle(pending) }
+            guard let owner else { return }
+            owner.queue.add(startsCall: true) { owner.handle(pending) }
         }
 
         func sessionEnded(_ reason: BulkheadError) {
-            // Starting Dispatch would slow the exit of a helper that has only served typed calls, and so its host's.
-            if owner?.needsQueueAtEnd == false { return whenFinished() }
             owner?.enqueue { [whenFinished] owner in
                 owner.handleEnd(reason)
                 whenFinished()
@@ -78,18 +74,16 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
     /// Keeps the peer's process from being stopped while this session exists.
     private let lease: (any Sendable)?
     private let state: Lock<State> = Lock(State())
-    private let queueMark: QueueMark = QueueMark()
+    let queue: SessionQueue
 
     package init(_ session: Session, isAccepted: Bool, lease: (any Sendable)? = nil) {
         self.session = session
         self.isAccepted = isAccepted
         self.lease = lease
+        queue = SessionQueue(loop: session.connection.loop)
     }
 
-    deinit {
-        state.withLock { $0.targetQueue }?.setSpecific(key: queueMark, value: nil)
-        session.close(BulkheadError(code: .sessionClosed, message: "The session was released."))
-    }
+    deinit { session.close(BulkheadError(code: .sessionClosed, message: "The session was released.")) }
 
     /// A description that says whether the session is inactive, active or ended.
     public var debugDescription: String {
@@ -149,16 +143,8 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
     ///
     /// Call this method before `activate()`. A later call is ignored, with a warning on standard error.
     public func setTargetQueue(_ targetQueue: DispatchQueue) {
-        let isTooLate = state.withLock { state in
-            if state.isActive { return true }
-            state.targetQueue?.setSpecific(key: queueMark, value: nil)
-            state.targetQueue = targetQueue
-            state.queue = nil
-            // Blocking one thread of a global queue holds up nothing else.
-            if !targetQueue.label.hasPrefix("com.apple.root.") { targetQueue.setSpecific(key: queueMark, value: true) }
-            return false
-        }
-        if isTooLate { CurrentProcess.warn("Ignored setTargetQueue: call it before activate().") }
+        guard state.withLock({ $0.isActive }) else { return queue.setTarget(targetQueue) }
+        CurrentProcess.warn("Ignored setTargetQueue: call it before activate().")
     }
 
     /// Activates the session, so that it sends and receives messages.
@@ -220,51 +206,34 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         throw BulkheadError(code: .misuse, message: "The session is not active. Call activate() first.")
     }
 
-    var isOnOwnQueue: Bool { DispatchQueue.getSpecific(key: queueMark) != nil }
-
-    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) { queue.async { body(self) } }
-
-    private var queue: DispatchQueue {
-        state.withLock { state in
-            if let queue = state.queue { return queue }
-            let queue = DispatchQueue(label: "bulkhead.session", target: state.targetQueue)
-            queue.setSpecific(key: queueMark, value: true)
-            state.queue = queue
-            return queue
+    func enqueue(_ body: @escaping @Sendable (XPCSession) -> Void) {
+        queue.add(startsCall: false) {
+            body(self)
+            return false
         }
     }
 
-    private var needsQueueAtEnd: Bool {
-        state.withLock { !isAccepted || $0.queue != nil || $0.messageHandler != nil || $0.cancellationHandler != nil }
-    }
-
-    private func handle(_ pending: PendingReply) {
+    /// Returns true if further messages must wait until the peer has read the replies to these.
+    private func handle(_ pending: PendingReply) -> Bool {
         let call = pending.call
         defer { extendLifetime(pending) }
         guard call.method.isEmpty else {
             call.fail(FailureHeader(.unknownMethod, text: "This session takes XPC messages, not typed calls."))
-            return
+            return false
         }
         guard let handler = state.withLock({ $0.messageHandler }) else {
             call.fail(FailureHeader(.unknownMethod, text: "This side of the session has no handler for XPC messages."))
-            return
+            return false
         }
-        guard session.endReason?.code != .peerRefused else { return }
+        guard session.endReason?.code != .peerRefused else { return false }
         let message = XPCReceivedMessage(call.body, on: session.connection, pending: pending)
-        defer { pauseWhileBacklogged() }
         let reply = handler(message)
         if call.isOneWay {
             call.reply(.empty)
         } else if let reply {
             message.reply(reply)
         }
-    }
-
-    /// Further messages wait until the peer has read the replies to these.
-    private func pauseWhileBacklogged() {
-        let queue = queue
-        queue.suspend()
-        if !session.connection.deferUntilCaughtUp({ queue.resume() }) { queue.resume() }
+        return session.connection.deferUntilCaughtUp { [queue] in queue.resume() }
     }
 
     private func handleEnd(_ reason: BulkheadError) {
@@ -273,5 +242,3 @@ public final class XPCSession: CustomDebugStringConvertible, Sendable {
         handler?(XPCRichError(reason))
     }
 }
-
-private typealias QueueMark = DispatchSpecificKey<Bool>

@@ -155,7 +155,7 @@ extension HelperProgram.Input {
     fileprivate func open() throws -> OpenFile {
         switch source {
         case .nothing: OpenFile(try Descriptor(reading: "/dev/null"))
-        case .data(let data): try SealedMemory(count: data.count) { $0.copyBytes(from: data) }.file
+        case .data(let data): try SharedMemory(count: data.count) { $0.copyBytes(from: data) }.file
         case .file(let file): try file.opened()
         }
     }

@@ -14,12 +14,8 @@ func table(_ rows: [[String]], indent: String = "") -> String {
     }.joined(separator: "\n")
 }
 
-/// `Data` becomes base64, and numbers that JSON lacks become text.
-func json(_ value: some Encodable, isCompact: Bool = false) throws -> String {
+func json(_ value: some Encodable) throws -> String {
     let encoder = JSONEncoder()
-    encoder.outputFormatting =
-        isCompact ? [.sortedKeys, .withoutEscapingSlashes] : [.sortedKeys, .withoutEscapingSlashes, .prettyPrinted]
-    encoder.nonConformingFloatEncodingStrategy = .convertToString(
-        positiveInfinity: "inf", negativeInfinity: "-inf", nan: "nan")
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes, .prettyPrinted]
     return String(decoding: try encoder.encode(value), as: UTF8.self)
 }

@@ -17,6 +17,8 @@ enum BodyFuzzing: FuzzTarget {
         var named: [String: Int?]? = ["a": nil]
         var numbered: [Int: [Level]]? = [1: [.low, .high]]
         var pairs: [Bool: Set<UInt8>]? = [true: [1]]
+        var token: UUID? = UUID(uuid: (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 0xAB, 0xFF))
+        var link: URL? = URL(string: "b", relativeTo: URL(string: "https://example.org/a/"))
     }
 
     fileprivate enum Choice: Codable {
@@ -104,11 +106,12 @@ enum BodyFuzzing: FuzzTarget {
 /// As the build plugin would write it.
 extension BodyFuzzing.Plain: _WireCodable {
     private static let names: StaticString =
-        "\n\u{2}id\n\u{4}name\n\u{7}numbers\n\u{6}ratios\n\u{4}data\n\u{8}children\n\u{6}choice\n\u{5}named\n\u{8}numbered\n\u{5}pairs"
+        "\n\u{2}id\n\u{4}name\n\u{7}numbers\n\u{6}ratios\n\u{4}data\n\u{8}children\n\u{6}choice\n\u{5}named\n\u{8}numbered\n\u{5}pairs\n\u{5}token\n\u{4}link"
 
     func _write(to writer: _WireWriter) throws {
         var absent = writer.absence(name, 2) | writer.absence(choice, 64) | writer.absence(named, 128)
         absent |= writer.absence(numbered, 256) | writer.absence(pairs, 512)
+        absent |= writer.absence(token, 1024) | writer.absence(link, 2048)
         let record = try writer.beginRecord(Self.names, absent: absent)
         try writer.field(0, id)
         try writer.field(1, name)
@@ -120,6 +123,8 @@ extension BodyFuzzing.Plain: _WireCodable {
         try writer.field(7, named)
         try writer.field(8, numbered)
         try writer.field(9, pairs)
+        try writer.field(10, token)
+        try writer.field(11, link)
         writer.end(record)
     }
 
@@ -135,13 +140,13 @@ extension BodyFuzzing.Plain: _WireCodable {
         named = try reader.field(7, of: record) { (value: Self) in value.named }
         numbered = try reader.field(8, of: record) { (value: Self) in value.numbered }
         pairs = try reader.field(9, of: record) { (value: Self) in value.pairs }
+        token = try reader.field(10, of: record) { (value: Self) in value.token }
+        link = try reader.field(11, of: record) { (value: Self) in value.link }
         try reader.end(record)
     }
 }
 
-extension BodyFuzzing.Level: _WireRawEnum {
-    static let _isPlain = _codesAsRawValues([.low, .high])
-}
+extension BodyFuzzing.Level: _WireRaw {}
 
 extension BodyFuzzing.Choice: _WireCodable {
     func _write(to writer: _WireWriter) throws {

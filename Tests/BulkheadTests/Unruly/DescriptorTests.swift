@@ -124,7 +124,7 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         #expect(try await peer.ending().contains("mailboxes, which were not wanted"))
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need polling"))
     func aCallAndItsReplyPassThroughMailboxesAlone() async throws {
         let (peer, file) = (try ServedPeer(), try #require(Mailboxes.makeFile()))
         let boxes = try #require(Mailboxes(mapping: file, isMaker: true))
@@ -150,7 +150,7 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         #expect(try peer.socket.receive(byte: &byte, attached: &attached) == .nothingYet)
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need polling"))
     func whatIsNotMailboxesIsClosedAndTheSocketServes() async throws {
         try await expectingNoLeak { peer, pipe in
             try peer.send(Frame(.mailboxes), counting: 1, attaching: [pipe])
@@ -159,7 +159,7 @@ private final class ServedPeer: RawPeer, @unchecked Sendable {
         }
     }
 
-    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need two cores"))
+    @Test(.enabled(if: CurrentProcess.mayPoll, "mailboxes need polling"))
     func nonsenseInAMailboxEndsOnlyItsConnection() async throws {
         let (peer, other) = (try ServedPeer(), try ServedPeer())
         let file = try #require(Mailboxes.makeFile())

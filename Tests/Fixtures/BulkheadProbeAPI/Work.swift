@@ -49,6 +49,8 @@ public protocol Work: ObjectWork, ForkWork {
     /// Returns 0 or an `errno`.
     func use(_ file: SharedFile, by use: FileUse) async throws -> Int32
     func inverted(_ buffer: SharedBuffer) async throws -> SharedBuffer
+    /// Returns a closure that fills the buffer with one byte. The helper has tried to empty the buffer's file.
+    func filler(of buffer: ReusableBuffer) async throws -> @Sendable (UInt8) async throws -> Void
     func untouchedBuffers(count: Int, mebibytes: Int) async throws -> [SharedBuffer]
     /// Has `helperWillStop()` write a line to the file and then, if it is to hang, never return.
     func signOff(in file: SharedFile, thenHang: Bool) async throws

@@ -6,6 +6,7 @@ public protocol Ledger: Sendable {
     func file(_ account: Account, _ slip: Slip) async throws
     func admit(_ visit: Visit) async throws
     func count(_ stock: Stock, _ mood: Mood) async throws
+    func list(_ catalogue: Catalogue) async throws
 }
 
 extension AppExtensionPoint {

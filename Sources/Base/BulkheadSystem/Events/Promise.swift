@@ -24,6 +24,7 @@ package final class Promise<Value: Sendable>: Sendable {
             return exchange(&state.observers, with: [:])
         }
         guard let observers else { return false }
+        guard !observers.isEmpty else { return true }
         for number in observers.keys.sorted() { observers[number]?(value) }
         return true
     }

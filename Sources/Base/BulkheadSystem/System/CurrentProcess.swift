@@ -9,10 +9,10 @@ package enum CurrentProcess {
     /// Whether a launcher started it, and it has begun to serve.
     package static var isHelper: Bool { Thread.takeSignals.load(ordering: .relaxed) }
 
-    /// Whether polling for input can pay. On one core, or under a quota that is little more, it would only keep the other
-    /// side from running. A helper's launcher looks at the quota for it.
+    /// Whether polling for input can pay. Under a quota of little more than one core, it would only use up the other
+    /// side's time. A helper's launcher looks at the quota for it.
     package static let mayPoll: Bool =
-        usableCores > 1 && environmentValue(Handover.pollVariable) != "0" && (isHelper || !bulkhead_has_tight_quota(""))
+        environmentValue(Handover.pollVariable) != "0" && (isHelper || !bulkhead_has_tight_quota(""))
     package static var usableCores: Int { Int(bulkhead_usable_cores()) }
     /// The steps of its path in systemd's hierarchy.
     package static var controlGroup: [Substring]? { PeerProcess.controlGroup(inProc: "/proc/self") }

@@ -31,7 +31,7 @@ package final class OpenFile: Sendable {
 
     /// A sealed memfd.
     package static func holding(_ text: String) throws(SystemError) -> OpenFile {
-        try SealedMemory(count: text.utf8.count) { $0.copyBytes(from: text.utf8) }.file
+        try SharedMemory(count: text.utf8.count) { $0.copyBytes(from: text.utf8) }.file
     }
 
     deinit {
@@ -57,6 +57,10 @@ package final class OpenFile: Sendable {
     package var isSealed: Bool { bulkhead_is_sealed(number) }
 
     package func seal() throws(SystemError) { try systemCall("fcntl(F_ADD_SEALS)") { bulkhead_seal(number) } }
+
+    package var hasSealedSize: Bool { bulkhead_has_sealed_size(number) }
+
+    package func sealSize() throws(SystemError) { try systemCall("fcntl(F_ADD_SEALS)") { bulkhead_seal_size(number) } }
 
     /// Marks a memfd that this process sends, so that a helper's gate doesn't count it as that helper's memory.
     package func markAsSendersMemory() {

@@ -28,6 +28,10 @@ int bulkhead_seal(int memfd);
 /// Whether it is ordinary memory whose size and contents can't change, so that reading a mapping of it can't fault.
 bool bulkhead_is_sealed(int descriptor);
 
+/// The same two, for a memfd whose bytes may still change.
+int bulkhead_seal_size(int memfd);
+bool bulkhead_has_sealed_size(int descriptor);
+
 /// Whether it is a pipe or a file in memory. Unlike `fstat`, this can't wait for a file system.
 bool bulkhead_is_pipe_or_memory(int descriptor);
 

@@ -47,16 +47,22 @@ void bulkhead_close(int *descriptor) {
     *descriptor = -1;
 }
 
-enum { FIXED = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
+enum { FIXED_SIZE = F_SEAL_SHRINK | F_SEAL_GROW, FIXED = FIXED_SIZE | F_SEAL_WRITE };
 
 int bulkhead_seal(int memfd) { return fcntl(memfd, F_ADD_SEALS, FIXED | F_SEAL_SEAL); }
 
+int bulkhead_seal_size(int memfd) { return fcntl(memfd, F_ADD_SEALS, FIXED_SIZE | F_SEAL_SEAL); }
+
 // Huge pages can be sealed too, and touching one raises SIGBUS when none is left.
-bool bulkhead_is_sealed(int descriptor) {
+static bool has_seals(int descriptor, int wanted) {
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct statfs system;
-    return seals >= 0 && (seals & FIXED) == FIXED && fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
+    return seals >= 0 && (seals & wanted) == wanted && fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
+
+bool bulkhead_is_sealed(int descriptor) { return has_seals(descriptor, FIXED); }
+
+bool bulkhead_has_sealed_size(int descriptor) { return has_seals(descriptor, FIXED_SIZE); }
 
 bool bulkhead_is_pipe_or_memory(int descriptor) {
     return fcntl(descriptor, F_GET_SEALS) >= 0 || fcntl(descriptor, F_GETPIPE_SZ) >= 0;

@@ -120,7 +120,10 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
 
     func complete(_ outcome: consuming CallOutcome) {
         trace?.end(outcome)
-        if let action { return action(outcome) }
+        if let action {
+            action(outcome)
+            return phase.store(.ended, ordering: .releasing)
+        }
         self.outcome = outcome
         switch phase.exchange(.ended, ordering: .acquiringAndReleasing) {
         case .suspended: task?.resume()

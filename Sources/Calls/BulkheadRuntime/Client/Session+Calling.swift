@@ -21,6 +21,14 @@ extension Session {
         }
     }
 
+    /// Makes a call, and blocks this thread until it has ended. The thread reads its own reply if that comes quickly.
+    package func callAndWait(_ header: CallHeader, body: Bytes) -> CallOutcome {
+        let outcome = Promise<CallOutcome>()
+        let call = OutgoingCall(header, body: body) { outcome.fulfill($0) }
+        do { _ = try begin(call, unlessRetired: false, mayLendThread: false) } catch { return .error(error) }
+        return outcome.current ?? connection.loop.whileWaiting(outcome.wait)
+    }
+
     /// Makes a call. Cancelling the task ends it at once, and tells the peer.
     @inline(__always)
     package nonisolated(nonsending) func call(_ call: OutgoingCall, unlessRetired: Bool = false) async -> CallOutcome {

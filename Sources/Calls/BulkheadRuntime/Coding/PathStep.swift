@@ -50,3 +50,11 @@ func known<From, To>(_ value: From) -> To {
     precondition(From.self == To.self)
     return unsafeBitCast(value, to: To.self)
 }
+
+/// The arrays that are coded whole. Naming one of these types would look up its metadata each time.
+enum PackedArray {
+    static let bytes: Any.Type = [UInt8].self
+    static let integers: Any.Type = [Int].self
+    static let doubles: Any.Type = [Double].self
+    static let floats: Any.Type = [Float].self
+}

@@ -104,7 +104,7 @@ struct ReadRule {
 
     init(allowsFollowUps: Bool, mayPoll: Bool, skippingPolls skips: Int = 0) {
         self.allowsFollowUps = allowsFollowUps
-        polling = SpinPolicy(isEnabled: mayPoll, skipping: skips)
+        polling = .polling(isEnabled: mayPoll, skipping: skips)
     }
 
     var isLoopWatching: Bool { !isPaused && !isLoopMuted }

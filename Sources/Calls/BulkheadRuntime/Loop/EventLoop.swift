@@ -96,7 +96,9 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
     private func addJob(_ work: Work) { rouse(state.withLock { $0.scheduler.addJob(work, from: Thread.current) }) }
 
     /// Runs `body` soon, as it would a handler. Work that is likely to wait for long belongs in `BlockingPool`.
-    package func execute(_ body: @escaping @Sendable () -> Void) { addUrgent(.closure(body)) }
+    package func execute(startsCall: Bool = false, _ body: @escaping @Sendable () -> Void) {
+        addUrgent(.closure(body), startsCall: startsCall)
+    }
 
     /// For a job that is likely to block: another thread takes this one's place now.
     func giveUpPlace() { rouse(state.withLock { $0.scheduler.giveUpPlace(Thread.current) }) }
@@ -179,7 +181,7 @@ package final class EventLoop: TaskExecutor, EventDispatcher {
         _ = endPolling()
         poller.poll(waiting: false) {}
         var nextLook = Instant.now
-        var spinning = SpinPolicy(skipping: SpinPolicy.firstCalls)
+        var spinning = SpinPolicy.polling(isEnabled: CurrentProcess.mayPoll, skipping: SpinPolicy.firstCalls)
         var hasWorked = false
         while true {
             switch state.withLock({ $0.scheduler.leaderStep(thread, now: .now) }) {

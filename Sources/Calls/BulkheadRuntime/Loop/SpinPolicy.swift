@@ -1,11 +1,12 @@
 package import BulkheadSystem
 internal import CBulkheadLinux
+internal import Glibc
 internal import Synchronization
 
 /// Decides whether to poll for an event that is expected soon, rather than sleep until it.
 ///
-/// Waking a sleeping core is most of a round trip, so polling pays when the other side answers quickly on another
-/// core. After a poll finds nothing, the caller skips polling for twice as many calls as last time.
+/// Waking a sleeping core is most of a round trip, so polling pays when the other side answers quickly.
+/// After a poll finds nothing, the caller skips polling for twice as many calls as last time.
 /// Each poll that succeeds takes a sixteenth off that number. So polling goes on wherever a dozen polls succeed for each
 /// that fails, which is about what a failure costs, however badly it did before.
 package struct SpinPolicy: Sendable {
@@ -14,17 +15,28 @@ package struct SpinPolicy: Sendable {
     private static let mostNanoseconds: Int = 400_000
     private static let nanosecondsPerByte: Int = 6
     private static let longestPause: Int = 512
+    /// The other side can then answer only if this one gives way, which still costs less than sleeping on a socket.
+    private static let hasOneCore: Bool = CurrentProcess.usableCores == 1
 
     /// A new process answers slowly, and many get only one call. So polling starts only after so many chances.
     package static let firstCalls: Int = 3
 
     private let isEnabled: Bool
+    /// On one core a poll gives way, and a third process that is busy then keeps the core for milliseconds. That costs as
+    /// much as hundreds of polls save.
+    private let isCostly: Bool
     private var pause: Int = 0
     private var skipsLeft: Int = 0
 
-    package init(isEnabled: Bool = CurrentProcess.mayPoll, skipping skips: Int = 0) {
+    package init(isEnabled: Bool, isCostly: Bool = false, skipping skips: Int = 0) {
         self.isEnabled = isEnabled
+        self.isCostly = isCostly
         skipsLeft = skips
+    }
+
+    /// For `spin`.
+    static func polling(isEnabled: Bool, skipping skips: Int) -> SpinPolicy {
+        SpinPolicy(isEnabled: isEnabled, isCostly: hasOneCore, skipping: skips)
     }
 
     package mutating func shouldSpin() -> Bool {
@@ -37,6 +49,10 @@ package struct SpinPolicy: Sendable {
 
     package mutating func record(hit: Bool) {
         skipsLeft = hit ? 0 : pause
+        if isCostly {
+            pause = hit ? max(pause - 1, 0) : min(2 * pause + Self.longestPause, 32 * Self.longestPause)
+            return
+        }
         pause = hit ? pause * 15 / 16 : min(2 * pause + 1, Self.longestPause)
     }
 
@@ -54,7 +70,10 @@ package struct SpinPolicy: Sendable {
     package static func spin(afterSending bytes: Int, until attempt: () -> Bool) -> Bool {
         let time = min(leastNanoseconds + bytes * nanosecondsPerByte, mostNanoseconds)
         let end = Instant.now.adding(nanoseconds: Int64(time))
-        repeat { if attempt() { return true } } while Instant.now < end
-        return false
+        while !attempt() {
+            if hasOneCore { sched_yield() }
+            guard Instant.now < end else { return false }
+        }
+        return true
     }
 }

@@ -1,5 +1,6 @@
 internal import BulkheadSystem
 internal import FoundationEssentials
+internal import Glibc
 
 /// To a helper, a path that its sandbox denies looks missing or forbidden, and its error says nothing of the sandbox.
 package enum SandboxAdvice {
@@ -14,7 +15,7 @@ package enum SandboxAdvice {
         if Inheritance.isHelper, isFromProcess(error) {
             return text + " (Foundation's Process needs a helper with namespaces that is no fork. Use HelperProgram.)"
         }
-        guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { text.firstRange(of: $0) != nil })
+        guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { strstr(text, $0) != nil })
         else { return text }
         return text + " (If the helper's sandbox is the cause, `bulkhead explain HOST` says what to allow.)"
     }

@@ -31,6 +31,8 @@ package final class Coding: Sendable {
         }
     }
 
+    private static let mostDescribedBytes: Int = 4 << 10
+
     package let options: Options
 
     /// For a tool, which gets each typed error as a `DynamicError`.
@@ -43,12 +45,14 @@ package final class Coding: Sendable {
     func failure(for error: any Error, of subject: String, isCancelled: Bool, limits: Limits) -> (FailureHeader, Bytes)
     {
         if let refusal = error as? BulkheadStub.Refusal { return (refusal.failure, .empty) }
-        var failure = FailureHeader(
-            error is CancellationError && isCancelled ? .cancelled : .thrown,
-            text: "\(subject) threw: \(SandboxAdvice.describe(error))")
+        let reason: FailureHeader.Reason = error is CancellationError && isCancelled ? .cancelled : .thrown
         guard let name = errorTypes.first(where: { $0.value == type(of: error) })?.key,
-            let value = error as? any Encodable, let body = try? BodyEncoder.encode(value, limits: limits)
-        else { return (failure, .empty) }
+            let value = error as? any Encodable, let body = try? BodyEncoder.encodeQuickly(value, limits: limits)
+        else { return (FailureHeader(reason, text: "\(subject) threw: \(SandboxAdvice.describe(error))"), .empty) }
+        // The text is only for a caller that doesn't know the type, and describing a large value takes far longer than
+        // sending it.
+        let description = body.count > Self.mostDescribedBytes ? name : SandboxAdvice.describe(error)
+        var failure = FailureHeader(reason, text: "\(subject) threw: \(description)")
         failure.errorType = name
         return (failure, body)
     }
@@ -65,11 +69,11 @@ package final class Coding: Sendable {
 
     /// Nil if this side doesn't know the error, or the case of it, as when the helper is newer.
     private func typedError(_ failure: FailureHeader, _ body: Bytes, limits: Limits) -> (any Error)? {
-        if self === Self.dynamic, !failure.errorType.isEmpty, let value = try? DynamicValue(reply: body, limits: limits)
+        if self === Self.dynamic, !failure.errorType.isEmpty, let value = try? UnreadValue(reply: body, limits: limits)
         {
             return DynamicError(typeName: failure.errorType, value: value, text: failure.text)
         }
         guard let type = errorTypes[failure.errorType] as? any (Error & Decodable).Type else { return nil }
-        return try? BodyDecoder.decode(type, from: body, limits: limits)
+        return try? BodyDecoder.decodeQuickly(type, from: body, limits: limits)
     }
 }

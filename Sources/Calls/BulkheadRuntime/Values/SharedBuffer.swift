@@ -4,13 +4,13 @@ internal import Glibc
 
 /// Immutable bytes in shared memory, which reach another process without being copied.
 ///
-/// Use a buffer for a large argument or result, such as an image's pixels. Its bytes don't count towards the message
-/// limit. They count towards the memory limit of the process that makes the buffer.
+/// Use a buffer for bytes that are over the message limit, or that you send more than once. Its bytes don't count towards
+/// the message limit. They count towards the memory limit of the process that makes the buffer.
 ///
-/// A buffer holds a file descriptor for as long as it lives, and making a buffer costs a few system calls. `Data` is
-/// therefore quicker for less than about a mebibyte.
+/// A buffer holds a file descriptor for as long as it lives, and each needs new pages from the kernel. So `Data` is quicker
+/// for bytes that are sent once, and a ``ReusableBuffer`` for a series of results.
 public struct SharedBuffer: Codable, Sendable {
-    private let memory: SealedMemory
+    private let memory: SharedMemory
 
     /// Creates a buffer of `count` zero bytes, and lets `fill` write to it.
     ///
@@ -21,10 +21,9 @@ public struct SharedBuffer: Codable, Sendable {
     public init(count: Int, filledBy fill: (UnsafeMutableRawBufferPointer) throws -> Void) throws {
         var result: Result<Void, any Error> = .success(())
         do {
-            memory = try SealedMemory(count: count) { space in result = Result { try fill(space) } }
+            memory = try SharedMemory(count: count) { space in result = Result { try fill(space) } }
         } catch {
-            let advice = error.number == ENOMEM ? "A helper's buffers count towards its MemoryLimit." : ""
-            throw BulkheadError(failedTo: "make a SharedBuffer of \(count) bytes", cause: error, advice: advice)
+            throw BulkheadError(makingBufferOf: count, cause: error)
         }
         try result.get()
     }
@@ -33,8 +32,10 @@ public struct SharedBuffer: Codable, Sendable {
     ///
     /// - Throws: ``BulkheadError`` with the code `systemFailure` if the buffer can't be made.
     public init(copying bytes: some ContiguousBytes) throws {
-        self = try bytes.withUnsafeBytes { source in
-            try SharedBuffer(count: source.count) { $0.copyMemory(from: source) }
+        memory = try bytes.withUnsafeBytes { source in
+            do throws(SystemError) { return try SharedMemory(copying: source) } catch {
+                throw BulkheadError(makingBufferOf: source.count, cause: error)
+            }
         }
     }
 
@@ -44,18 +45,7 @@ public struct SharedBuffer: Codable, Sendable {
     /// paid for its memory, and that the message's buffers are within the buffer limit.
     ///
     /// - Throws: An error if a check fails, or `DecodingError` if the decoder is not Bulkhead's.
-    public init(from decoder: any Decoder) throws {
-        let file = try decoder.attachment(.buffer)
-        guard file.isSealed else {
-            throw decoder.corruption("A SharedBuffer must be a memfd that is sealed against writing and resizing.")
-        }
-        let count = try file.status().size
-        try decoder.countBuffer(bytes: count)
-        memory = try SealedMemory(mapping: file, count: count)
-        guard !memory.hasHoles else {
-            throw decoder.corruption("A SharedBuffer must have no holes: its sender has to write every page.")
-        }
-    }
+    public init(from decoder: any Decoder) throws { memory = try decoder.sharedMemory(isWritable: false) }
 
     /// Attaches the buffer to a message, without copying its bytes.
     ///
@@ -95,5 +85,31 @@ extension SharedBuffer: Equatable {
     /// Returns whether two buffers hold the same bytes.
     public static func == (left: SharedBuffer, right: SharedBuffer) -> Bool {
         left.memory.hasSameBytes(as: right.memory)
+    }
+}
+
+extension BulkheadError {
+    init(makingBufferOf count: Int, cause: SystemError) {
+        let advice = cause.number == ENOMEM ? "A helper's buffers count towards its MemoryLimit." : ""
+        self.init(failedTo: "make a shared buffer of \(count) bytes", cause: cause, advice: advice)
+    }
+}
+
+extension Decoder {
+    func sharedMemory(isWritable: Bool) throws -> SharedMemory {
+        let file = try attachment(.buffer)
+        guard isWritable ? file.hasSealedSize && !file.isSealed : file.isSealed else {
+            throw corruption(
+                isWritable
+                    ? "A ReusableBuffer must be a writable memfd that is sealed against resizing."
+                    : "A SharedBuffer must be a memfd that is sealed against writing and resizing.")
+        }
+        let count = try file.status().size
+        try countBuffer(bytes: count)
+        let memory = try SharedMemory(mapping: file, count: count, isWritable: isWritable)
+        guard !memory.hasHoles else {
+            throw corruption("A buffer must have no holes: its sender has to write every page.")
+        }
+        return memory
     }
 }

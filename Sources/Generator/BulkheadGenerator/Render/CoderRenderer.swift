@@ -3,33 +3,27 @@ internal import BulkheadSyntax
 extension CodeWriter {
     /// The compiler chooses, from each field's type, whether that is coded directly too or left to Codable.
     mutating func directCoding(for type: PlainType) {
-        let access = type.access.prefix
-        let name = type.declaration.path.map(\.asTypeName).joined(separator: ".")
-        let header = "\(type.isNonisolated ? "nonisolated " : "")extension \(name): Bulkhead."
+        let bounds = type.codedParameters.map { "\($0.asTypeName): Bulkhead._WireCodable" }.joined(separator: ", ")
+        func header(_ conformance: String) -> String {
+            "\(type.isNonisolated ? "nonisolated " : "")extension \(type.name): Bulkhead.\(conformance)"
+                + (bounds.isEmpty ? "" : " where \(bounds)")
+        }
         switch type.form {
-        case .raw(let cases):
-            block(header + "_WireRawEnum") { code in
-                let all = cases.map { "." + $0.asMemberName }.joined(separator: ", ")
-                code.line("/// For Bulkhead's own use.")
-                code.line("\(access)static let _isPlain: Swift.Bool = _codesAsRawValues([\(all)])")
-            }
+        case .raw:
+            line(header("_WireCodable, Bulkhead._WireRaw") + " {}")
         case .record(let fields):
-            block(header + "_WireRecord") { code in
-                code.recordCoders(access: access) { code in
-                    code.writeRecord(fields, values: fields.map { "self." + $0.asMemberName })
-                } reading: { code in
-                    code.line("let record = try reader.beginRecord(\(shape(fields)))")
-                    for (index, member) in fields.map(\.asMemberName).enumerated() {
-                        code.line(
-                            "self.\(member) = try reader.field(\(index), of: record) { (value: Self) in value.\(member) }"
-                        )
-                    }
-                    code.line("try reader.end(record)")
+            block(header("_WireCodable")) { code in
+                code.coders(of: type) {
+                    $0.writeRecord(fields)
+                } reading: {
+                    $0.readRecord(fields) { "self.\(fields[$0].name.asMemberName)" }
                 }
             }
+        case .laidOut(let fields):
+            block(header("_WireCodable")) { $0.layoutCoders(of: type, fields: fields) }
         case .choice(let cases):
-            block(header + "_WireRecord") { code in
-                code.recordCoders(access: access) {
+            block(header("_WireCodable")) { code in
+                code.coders(of: type) {
                     $0.writeChoice(cases)
                 } reading: {
                     $0.readChoice(cases)
@@ -38,17 +32,54 @@ extension CodeWriter {
         }
     }
 
-    private mutating func recordCoders(
-        access: String, writing: (inout CodeWriter) -> Void, reading: (inout CodeWriter) -> Void
+    private mutating func coders(
+        of type: PlainType, writing: (inout CodeWriter) -> Void, reading: (inout CodeWriter) -> Void
     ) {
         line("/// For Bulkhead's own use.")
-        line("\(access)static let _wireEvidence: Bulkhead._WireEvidence = Bulkhead._WireEvidence()")
+        block("\(type.access.prefix)func _write(to writer: Bulkhead._WireWriter) throws", writing)
         gap()
         line("/// For Bulkhead's own use.")
-        block("\(access)func _writeFields(to writer: Bulkhead._WireWriter) throws", writing)
+        block("\(type.access.prefix)init(_from reader: borrowing Bulkhead._WireReader) throws", reading)
+    }
+
+    // MARK: Structs
+
+    private mutating func layoutCoders(of type: PlainType, fields: [PlainType.Field]) {
+        let entries = fields.map { field in
+            let type =
+                field.hiddenType.map { "(\($0)).self" }
+                ?? "Bulkhead._WireLayout.type { (value: Self) in value.\(field.name.asMemberName) }"
+            return "(\(field.name.asLiteral), \(type)),"
+        }
+        // A generic type can't store a static property.
+        let declaration = "private static \(type.isGeneric ? "var" : "let") _wireLayout: Bulkhead._WireLayout?"
+        line(declaration + (type.isGeneric ? " {" : " ="))
+        indented { code in
+            code.line("Bulkhead._WireLayout.of(Self.self, fields: [")
+            code.indented { $0.lines(entries) }
+            code.line("])")
+        }
+        if type.isGeneric { line("}") }
         gap()
-        line("/// For Bulkhead's own use.")
-        block("\(access)init(_fieldsFrom reader: borrowing Bulkhead._WireReader) throws", reading)
+        coders(of: type) { code in
+            code.line(
+                "guard let layout = Self._wireLayout else { return try writer.writeCodable(self, isWrapped: false) }")
+            if fields.allSatisfy({ $0.hiddenType == nil }) { code.line("_ = layout") }
+            code.writeRecord(fields)
+        } reading: { code in
+            code.block("guard let layout = Self._wireLayout else") {
+                $0.lines(["self = try reader.nextByCodable()", "return"])
+            }
+            code.readRecord(fields) { "let value\($0)" }
+            code.block("self = layout.make") { code in
+                code.lines(
+                    fields.isEmpty ? ["_ in"] : fields.indices.map { "layout.set(\($0), in: $0, to: value\($0))" })
+            }
+        }
+    }
+
+    private mutating func writeRecord(_ fields: [PlainType.Field]) {
+        writeRecord(fields.map(\.key), values: fields.enumerated().map { $1.value(at: $0, in: "self") })
     }
 
     private mutating func writeRecord(_ names: [String], values: [String]) {
@@ -59,13 +90,27 @@ extension CodeWriter {
         line("writer.end(record)")
     }
 
+    private mutating func readRecord(_ fields: [PlainType.Field], into destination: (_ index: Int) -> String) {
+        line("let record = try reader.beginRecord(\(shape(fields.map(\.key))))")
+        for (index, field) in fields.enumerated() {
+            let type = "{ (value: Self) in \(field.value(at: index, in: "value")) }"
+            line(
+                field.isConstant
+                    ? "try reader.skip(\(index), of: record)"
+                    : "\(destination(index)) = try reader.field(\(index), of: record) \(type)")
+        }
+        line("try reader.end(record)")
+    }
+
+    // MARK: Enums
+
     private mutating func writeChoice(_ cases: [PlainType.Case]) {
         line("switch self {")
         for choice in cases {
             let values = choice.labels.indices.map { "value\($0)" }
             line("case .\(choice.name.asMemberName)\(parenthesized(values.map { "let " + $0 })):")
             indented { code in
-                code.line("let choice = try writer.beginCase(\(shape([choice.name])))")
+                code.line("let choice = try writer.beginCase(\(shape([choice.key])))")
                 code.writeRecord(choice.keys, values: values)
                 code.line("writer.end(choice)")
             }
@@ -74,7 +119,7 @@ extension CodeWriter {
     }
 
     private mutating func readChoice(_ cases: [PlainType.Case]) {
-        line("let choice = try reader.beginCase(\(shape(cases.map(\.name))))")
+        line("let choice = try reader.beginCase(\(shape(cases.map(\.key))))")
         line("switch choice.index {")
         for (index, choice) in cases.enumerated() {
             let name = choice.name.asMemberName
@@ -82,6 +127,7 @@ extension CodeWriter {
             line(index == cases.count - 1 ? "default:" : "case \(index):")
             indented { code in
                 code.line("let record = try reader.beginRecord(\(shape(choice.keys)))")
+                code.lines(choice.required.sorted().map { "try record.require(\($0))" })
                 // A pattern can only mean the case, and so gives its types. A call could also mean a static function.
                 for index in payloads.indices {
                     let pattern = parenthesized(payloads.indices.map { $0 == index ? "let payload" : "_" })
@@ -96,6 +142,13 @@ extension CodeWriter {
         }
         line("}")
         line("try reader.end(choice.mark)")
+    }
+}
+
+extension PlainType.Field {
+    /// An expression for the field, which is at `index` among those of `owner`.
+    fileprivate func value(at index: Int, in owner: String) -> String {
+        hiddenType.map { "layout.field(\(index), of: \(owner), as: (\($0)).self)" } ?? "\(owner).\(name.asMemberName)"
     }
 }
 

@@ -33,6 +33,24 @@ struct TypeDeclaration {
         Array(syntax.asProtocol((any WithGenericParametersSyntax).self)?.genericParameterClause?.parameters ?? [])
     }
 
+    /// The conformances and equalities in its `where` clause.
+    var requirements: [(subject: String, bound: TypeSyntax)] {
+        (group?.genericWhereClause?.requirements ?? []).flatMap { entry -> [(subject: String, bound: TypeSyntax)] in
+            switch entry.requirement {
+            case .conformanceRequirement(let conformance):
+                conformance.rightType.composedTypes.map { (conformance.leftType.singleLine, $0) }
+            case .sameTypeRequirement(let equality):
+                [
+                    (
+                        equality.leftType.singleLine,
+                        equality.rightType.as(TypeSyntax.self) ?? TypeSyntax(MissingTypeSyntax())
+                    )
+                ]
+            default: []
+            }
+        }
+    }
+
     var location: Location {
         file.location(of: syntax.asProtocol((any NamedDeclSyntax).self).map { Syntax($0.name) } ?? Syntax(syntax))
     }

@@ -86,6 +86,19 @@ final class Workspace {
             .filter { $0.syntax.id != owner.syntax.id }
     }
 
+    /// What a name in the heading of `owner` stands for, through any aliases. A declaration is nil if it has no source.
+    func meanings(of path: [String], writtenIn owner: TypeDeclaration, depth: Int = 0)
+        -> [(name: String, declaration: TypeDeclaration?)]
+    {
+        let found = resolve(path, in: owner.isExtension ? [] : owner.scope, file: owner.file, of: module(of: owner))
+        guard !found.isEmpty, depth < 16 else { return [(path[path.count - 1], nil)] }
+        return found.flatMap { type in
+            type.aliasedType == nil
+                ? [(type.name, type)]
+                : type.inherited.compactMap(\.namePath).flatMap { meanings(of: $0, writtenIn: type, depth: depth + 1) }
+        }
+    }
+
     /// The declaration and its extensions in its own module.
     func parts(of type: TypeDeclaration) -> [TypeDeclaration] {
         [type] + module(of: type).declarations(at: type.path).filter(\.isExtension)

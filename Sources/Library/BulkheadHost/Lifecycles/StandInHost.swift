@@ -33,16 +33,14 @@ package struct DynamicCaller: Sendable {
 
     /// - Throws: `DynamicError` for an error of the interface's own.
     package func call(
-        _ method: InterfaceRecord.Method, with arguments: [DynamicValue], limits: Limits, timeout: Duration
-    )
-        async throws -> DynamicValue
-    {
-        let body = try DynamicValue.body(of: arguments, limits: limits, timeout: timeout)
+        _ method: InterfaceRecord.Method, limits: Limits, timeout: Duration, arguments: (_WireWriter) throws -> Void
+    ) async throws -> UnreadValue {
+        let body = try DynamicValue.body(limits: limits, timeout: timeout, arguments)
         let header = CallHeader(
             method: method.name, signature: method.signature, deadline: (Instant.now + timeout).nanoseconds)
         let call = OutgoingCall(header, body: body)
         call.host = callbacks
-        return try await DynamicValue(outcome: route.send(call), limits: limits)
+        return try await UnreadValue(outcome: route.send(call), limits: limits)
     }
 }
 

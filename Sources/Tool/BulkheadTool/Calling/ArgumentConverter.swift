@@ -1,198 +1,280 @@
 internal import BulkheadManifest
 internal import BulkheadRuntime
 
-/// Turns JSON into what a method's types are on the wire, as far as the manifest describes them. It refuses what the
+/// Writes JSON as what a method's types are on the wire, as far as the manifest describes them. It refuses what the
 /// helper would ignore or alter, and the helper checks the rest.
+///
+/// It writes as it reads, so it needs little more memory than the message takes.
 struct ArgumentConverter {
-    private typealias Entries = [(key: String, value: JSON)]
+    /// Where files come from.
+    enum FileSource {
+        /// Paths are checked, and none is opened. So a mistake in the arguments empties no file.
+        case checkedPaths
+        case openedPaths
+        /// The JSON is another program's: it names one of these by its index, and can name no path.
+        case sent([SharedFile])
+    }
 
-    private let records: [String: [MessageTypeRecord]]
-    private let files: [SharedFile]?
+    private let untyped: ValueType
+    private let files: FileSource
+    private let writer: _WireWriter
+    private var json: JSON = .null
+    private var place: Place = Place()
     /// About keys that a type which decodes itself may ignore.
     private(set) var warnings: [String] = []
 
-    /// With `files`, the JSON is another program's: it names one of those by its index, and can name no path.
-    init(types: [MessageTypeRecord], files: [SharedFile]? = nil) {
-        records = Dictionary(grouping: types, by: \.name)
+    init(types: TypeTable, files: FileSource, writer: _WireWriter) {
+        self.init(untyped: types[nil], files: files, writer: writer)
+    }
+
+    private init(untyped: ValueType, files: FileSource, writer: _WireWriter) {
+        self.untyped = untyped
         self.files = files
+        self.writer = writer
     }
 
-    mutating func convert(_ arguments: JSON, for method: InterfaceRecord.Method) throws(UsageError) -> [DynamicValue] {
-        let parameters = method.parameters
-        let given: [JSON?]
-        switch arguments {
-        case .list(let list):
-            guard list.count <= parameters.count else {
-                throw UsageError("it takes \(parameters.count) arguments, not \(list.count)")
-            }
-            given = list + Array(repeating: nil, count: parameters.count - list.count)
-        case .record(let entries):
-            for (key, _) in entries {
-                let count = parameters.count { $0.name == key }
-                guard count > 0 else { throw UsageError("it has no parameter '\(key)'") }
-                guard count == 1 else { throw UsageError("it has \(count) parameters '\(key)', so give a JSON array") }
-            }
-            given = parameters.map { parameter in entries.first { $0.key == parameter.name }?.value }
-        default:
-            throw UsageError("the arguments must be a JSON object or array")
+    /// - Throws: `UsageError` if the value doesn't fit its type, and otherwise the writer's error.
+    mutating func write(_ value: JSON?, as type: ValueType, named name: String) throws {
+        guard value != nil || type.isOptional else { throw UsageError("'\(name)' is missing") }
+        json = value ?? .null
+        place = Place(steps: [.key(name)])
+        try write(type)
+    }
+
+    private mutating func write(_ type: ValueType) throws {
+        let form = type.form
+        switch form {
+        case .optional(let wrapped):
+            return try json.takeNull() ? writer.append(DynamicValue.null) : write(wrapped)
+        case .attachment(let name):
+            return try writer.append(AttachedValue.converting(json.skip(), to: name, from: files, at: place))
+        default: break
         }
-        var values: [DynamicValue] = []
-        for (parameter, value) in zip(parameters, given) { values.append(try convert(value, for: parameter)) }
-        return values
-    }
-
-    mutating func convert(_ value: JSON?, for parameter: Field) throws(UsageError) -> DynamicValue {
-        let type = ScopedType(parameter.type ?? "", among: records)
-        guard value != nil || type.resolved.form.isOptional else { throw UsageError("'\(parameter.name)' is missing") }
-        return try convert(value ?? .null, to: type, at: parameter.name)
-    }
-
-    private mutating func convert(_ value: JSON, to spelled: ScopedType, at place: String) throws(UsageError)
-        -> DynamicValue
-    {
-        let type = spelled.resolved
-        switch (type.form, value) {
-        case (.optional(let wrapped), _):
-            return value.isNull ? .null : try convert(value, to: type.beside(wrapped), at: place)
-        case (.list(let element, _), .list(let list)):
-            return try convert(list, at: place) { _ in type.beside(element) }
-        case (.list, _):
-            throw UsageError("'\(place)' must be a JSON array")
-        case (.tuple(let parts, _), _):
-            guard case .list(let list) = value, list.count == parts.count else {
-                throw UsageError("'\(place)' must be a JSON array of \(parts.count) values")
-            }
-            return try convert(list, at: place) { type.beside(parts[$0]) }
-        case (.dictionary(let key, let element), _):
-            return try convertDictionary(value, from: type.beside(key), to: type.beside(element), at: place)
-        case (.stream(let element), .list(let list)):
-            var items: [DynamicValue] = []
-            for (index, item) in list.enumerated() {
-                items.append(try convert(item, to: type.beside(element), at: "\(place)[\(index)]"))
-            }
-            return DynamicValue(streaming: items)
-        case (.stream, _):
-            throw UsageError("'\(place)' must be a JSON array of the stream's items")
-        case (.object, _), (.closure, _):
-            throw UsageError("'\(place)' is an object or a closure, which JSON can't stand for")
-        case (.named, _):
-            if let name = type.attachmentName {
-                return try AttachedValue.converting(value, to: name, among: files, at: place)
-            }
-            if let name = type.standardName,
-                let result = try StandardValue(json: value, place: place).converted(to: name)
-            {
-                return result
-            }
-            guard let (record, inside) = type.declaration else { return try convertUntyped(value, at: place) }
-            return try convert(value, as: record, inside: inside, at: place)
+        let token = try json.next()
+        if let standard = type.standard,
+            let value = try StandardValue(json: token, place: place).converted(to: standard)
+        {
+            return try writer.append(value)
+        }
+        switch (form, token) {
+        case (.list(let element), .list): try writeList(of: element)
+        case (.list, _): throw place.mustBe("a JSON array")
+        case (.tuple(let parts), _): try writeTuple(parts, from: token)
+        case (.dictionary(let key, let value), _): try writeDictionary(key: key, value: value, from: token)
+        case (.stream(let element), .list): try writeStream(of: element)
+        case (.stream, _): throw place.mustBe("a JSON array of the stream's items")
+        case (.reference, _): throw UsageError("'\(place)' is an object or a closure, which JSON can't stand for")
+        case (.raw(let raw, let values), _): try writer.append(rawValue(token, of: raw, among: values))
+        case (.structure(let fields), _): try writeFields(fields, from: token)
+        case (.choice(let cases), _): try writeCase(among: cases, from: token)
+        case (.opaque(let record), .record): try writeOpaque(record)
+        case (_, .record): try writeRecord { this, _ in try this.write(this.untyped) }
+        case (_, .list): try writeList(of: untyped)
+        case (_, .null): try writer.append(DynamicValue.null)
+        case (_, .boolean(let value)): try writer.append(value)
+        case (_, .text(let text)): try writer.append(text)
+        case (_, .number(let numeral)): try writer.append(StandardValue(json: token, place: place).untyped(numeral))
         }
     }
 
-    private mutating func convertUntyped(_ value: JSON, at place: String) throws(UsageError) -> DynamicValue {
-        switch value {
-        case .null: .null
-        case .boolean(let value): .boolean(value)
-        case .text(let text): .text(text)
-        case .number(let numeral): try StandardValue(json: value, place: place).untyped(numeral)
-        case .list(let list): try convert(list, at: place) { _ in .unknown }
-        case .record(let entries): try convert(entries, at: place) { _ in .unknown }
+    // MARK: Lists
+
+    /// Returns how many elements there were.
+    @discardableResult
+    private mutating func forEachElement(_ body: (inout Self, _ index: Int) throws -> Void) throws -> Int {
+        var index = 0
+        place.steps.append(.index(0))
+        while try json.nextElement() {
+            place.steps[place.steps.count - 1] = .index(index)
+            try body(&self, index)
+            index += 1
+        }
+        place.steps.removeLast()
+        return index
+    }
+
+    private mutating func writeList(of element: ValueType) throws {
+        var list = DynamicList(writer)
+        try forEachElement { this, _ in
+            guard let standard = element.standard, standard.isNumber else {
+                try list.unpack()
+                return try this.write(element)
+            }
+            try list.append(number: StandardValue(json: this.json.next(), place: this.place).converted(to: standard)!)
+        }
+        try list.end()
+    }
+
+    private mutating func writeTuple(_ parts: [ValueType], from token: JSON.Token) throws {
+        let mistake = { [place] in place.mustBe("a JSON array of \(parts.count) values") }
+        guard case .list = token else { throw mistake() }
+        let list = try writer.beginList()
+        let count = try forEachElement { this, index in
+            guard index < parts.count else { throw mistake() }
+            try this.write(parts[index])
+        }
+        guard count == parts.count else { throw mistake() }
+        writer.end(list)
+    }
+
+    /// Each item is checked now, and converted again when its turn comes to be sent.
+    private mutating func writeStream(of element: ValueType) throws {
+        let (start, untyped, files, place) = (json, untyped, files, place)
+        try forEachElement { this, _ in
+            _ = try _WireWriter.body(limits: this.writer.limits) { writer in
+                var checker = ArgumentConverter(untyped: untyped, files: files.checking, writer: writer)
+                (checker.json, checker.place) = (try this.json.skip(), this.place)
+                try checker.write(element)
+                this.warnings += checker.warnings
+            }
+        }
+        let items = AsyncThrowingStream<JSON, any Error>(sending: { send in
+            var rest = start
+            while try rest.nextElement() { try await send(rest.skip()) }
+        })
+        try writer.append(
+            BulkheadStub.Stream<DynamicValue>(items) { writer, item in
+                var converter = ArgumentConverter(untyped: untyped, files: files, writer: writer)
+                (converter.json, converter.place) = (item, place)
+                try converter.write(element)
+            })
+    }
+
+    // MARK: Records
+
+    /// Returns its keys.
+    @discardableResult
+    private mutating func writeRecord(_ writeValue: (inout Self, _ key: String) throws -> Void) throws -> [String] {
+        var (record, keys) = (try DynamicRecord(writer), JSON.Keys())
+        while let key = try json.nextKey(after: &keys) {
+            try record.add(key: key)
+            place.steps.append(.key(key))
+            try writeValue(&self, key)
+            place.steps.removeLast()
+        }
+        record.end()
+        return keys.all
+    }
+
+    private mutating func writeFields(_ fields: ValueType.Fields, from token: JSON.Token) throws {
+        guard case .record = token else { throw place.mustBe("a JSON object") }
+        try writeRecord { this, key in
+            if let type = fields[key] { return try this.write(type) }
+            let names = fields.all.isEmpty ? "none" : fields.all.map(\.name).joined(separator: ", ")
+            throw UsageError("'\(this.place.parent)' has no field '\(key)'; it has \(names)")
+        }
+    }
+
+    private mutating func writeOpaque(_ record: MessageTypeRecord) throws {
+        try writeRecord { this, key in
+            if !record.fields.isEmpty, !record.fields.contains(where: { $0.name == key }), !this.files.areSent {
+                this.warnings.append(
+                    "\(record.name) has no property '\(key)', so its own coding may ignore '\(this.place)'.")
+            }
+            try this.write(this.untyped)
         }
     }
 
     /// Codable has an object for keys such as strings, and otherwise an array of keys and values in turn.
-    private mutating func convertDictionary(
-        _ value: JSON, from key: ScopedType, to element: ScopedType, at place: String
-    )
-        throws(UsageError) -> DynamicValue
-    {
-        switch value {
-        case .record(let entries):
-            if key.resolved.standardName == "Int",
-                let odd = entries.first(where: { Int($0.key)?.description != $0.key })
-            {
-                throw UsageError("the key '\(odd.key)' of '\(place)' must be an integer, written plainly")
+    private mutating func writeDictionary(key: ValueType, value: ValueType, from token: JSON.Token) throws {
+        if case .record = token {
+            try writeRecord { this, name in
+                guard key.standardName != "Int" || Int(name)?.description == name else {
+                    throw UsageError("the key '\(name)' of '\(this.place.parent)' must be an integer, written plainly")
+                }
+                try this.write(value)
             }
-            return try convert(entries, at: place) { _ in element }
-        case .list(let list) where list.count.isMultiple(of: 2):
-            let result = try convert(list, at: place) { $0.isMultiple(of: 2) ? key : element }
-            guard case .list(let parts) = result else { return result }
-            var keys: Set<DynamicValue> = []
-            for index in stride(from: 0, to: parts.count, by: 2) where !keys.insert(parts[index]).inserted {
-                throw UsageError("'\(place)[\(index)]' is a key that has been given already")
-            }
-            return result
-        default:
-            throw UsageError("'\(place)' must be a JSON object, or an array of keys and values in turn")
+            return
         }
+        let mistake = { [place] in place.mustBe("a JSON object, or an array of keys and values in turn") }
+        guard case .list = token else { throw mistake() }
+        let list = try writer.beginList()
+        var keys: Set<DynamicValue> = []
+        let count = try forEachElement { this, index in
+            guard index.isMultiple(of: 2) else { return try this.write(value) }
+            guard try keys.insert(this.upcomingValue(as: key)).inserted else {
+                throw UsageError("'\(this.place)' is a key that has been given already")
+            }
+            try this.write(key)
+        }
+        guard count.isMultiple(of: 2) else { throw mistake() }
+        writer.end(list)
     }
 
-    private mutating func convert(
-        _ value: JSON, as type: MessageTypeRecord, inside: (String?) -> ScopedType, at place: String
-    ) throws(UsageError) -> DynamicValue {
-        if let raw = type.rawType {
-            let result = try convert(value, to: ScopedType(raw, among: [:]), at: place)
-            let allowed = type.cases.compactMap(\.rawValue)
-            let isAllowed = allowed.contains { allowed in
-                switch value {
-                case .text(let text): text == allowed
-                case .number(let numeral): numeral.scientific == Numeral(allowed)?.scientific
-                default: false
-                }
-            }
-            guard isAllowed else { throw UsageError("'\(place)' must be one of \(allowed.joined(separator: ", "))") }
-            return result
+    /// The next value as the helper would get it, so that two spellings of one value are equal.
+    private func upcomingValue(as type: ValueType) throws -> DynamicValue {
+        let body = try _WireWriter.body(limits: writer.limits) { writer in
+            var converter = ArgumentConverter(untyped: untyped, files: files.checking, writer: writer)
+            (converter.json, converter.place) = (json, place)
+            try converter.write(type)
         }
-        if type.isOpaque {
-            if case .record(let entries) = value, !type.fields.isEmpty {
-                warnings += entries.filter { entry in !type.fields.contains { $0.name == entry.key } }.map {
-                    "\(type.name) has no property '\($0.key)', so its own coding may ignore '\(place).\($0.key)'."
-                }
+        return try BodyDecoder.decode(DynamicValue.self, from: body, limits: writer.limits)
+    }
+
+    // MARK: Enums
+
+    private func rawValue(_ token: JSON.Token, of raw: ValueType, among values: [String]) throws -> DynamicValue {
+        let value = try raw.standard.flatMap { try StandardValue(json: token, place: place).converted(to: $0) }
+        let isAllowed = values.contains { allowed in
+            switch token {
+            case .text(let text): text == allowed
+            case .number(let numeral): numeral.integer(Int.self) == Int(allowed)
+            default: false
             }
-            return try convertUntyped(value, at: place)
         }
-        guard !type.cases.isEmpty else { return try convert(value, fields: type.fields, inside: inside, at: place) }
+        guard let value, isAllowed else { throw place.mustBe("one of \(values.joined(separator: ", "))") }
+        return value
+    }
+
+    private mutating func writeCase(among cases: [(name: String, payloads: ValueType.Fields)], from token: JSON.Token)
+        throws
+    {
+        func mistake(at place: Place) -> UsageError {
+            place.mustBe("one of the cases \(cases.map(\.name).joined(separator: ", "))")
+        }
+        switch token {
         // A case with no payload can be given by its name alone.
-        let entries: Entries =
-            switch value {
-            case .text(let name): [(name, .record([]))]
-            case .record(let entries): entries
-            default: []
+        case .text(let name) where cases.contains { $0.name == name }:
+            try writer.append(DynamicValue.record([name: .record([:])]))
+        case .record:
+            var isChosen = false
+            try writeRecord { this, name in
+                guard !exchange(&isChosen, with: true), let chosen = cases.first(where: { $0.name == name }) else {
+                    throw mistake(at: this.place.parent)
+                }
+                try this.writeFields(chosen.payloads, from: this.json.next())
             }
-        guard entries.count == 1, let (name, payload) = entries.first,
-            let chosen = type.cases.first(where: { $0.name == name })
-        else {
-            throw UsageError("'\(place)' must be one of the cases \(type.cases.map(\.name).joined(separator: ", "))")
+            guard isChosen else { throw mistake(at: place) }
+        default: throw mistake(at: place)
         }
-        return .record([name: try convert(payload, fields: chosen.fields, inside: inside, at: "\(place).\(name)")])
+    }
+}
+
+extension ArgumentConverter.FileSource {
+    fileprivate var areSent: Bool { if case .sent = self { true } else { false } }
+    fileprivate var checking: Self { areSent ? self : .checkedPaths }
+}
+
+/// Where a value is among a call's arguments, as in `a.inner[0]`. It becomes text only for an error.
+struct Place: CustomStringConvertible {
+    enum Step {
+        case key(String)
+        case index(Int)
     }
 
-    private mutating func convert(_ value: JSON, fields: [Field], inside: (String?) -> ScopedType, at place: String)
-        throws(UsageError) -> DynamicValue
-    {
-        guard case .record(let entries) = value else { throw UsageError("'\(place)' must be a JSON object") }
-        if let stray = entries.first(where: { entry in !fields.contains { $0.name == entry.key } }) {
-            let names = fields.isEmpty ? "none" : fields.map(\.name).joined(separator: ", ")
-            throw UsageError("'\(place)' has no field '\(stray.key)'; it has \(names)")
+    var steps: [Step] = []
+
+    var parent: Place { Place(steps: steps.dropLast()) }
+
+    var description: String {
+        let parts = steps.map { step in
+            switch step {
+            case .key(let key): ".\(key)"
+            case .index(let index): "[\(index)]"
+            }
         }
-        return try convert(entries, at: place) { key in inside(fields.first { $0.name == key }?.type) }
+        return String(parts.joined().unicodeScalars.dropFirst())
     }
 
-    private mutating func convert(_ entries: Entries, at place: String, type: (_ key: String) -> ScopedType)
-        throws(UsageError) -> DynamicValue
-    {
-        var converted: [String: DynamicValue] = [:]
-        for (key, value) in entries { converted[key] = try convert(value, to: type(key), at: "\(place).\(key)") }
-        return .record(converted)
-    }
-
-    private mutating func convert(_ list: [JSON], at place: String, type: (_ index: Int) -> ScopedType)
-        throws(UsageError) -> DynamicValue
-    {
-        var converted: [DynamicValue] = []
-        for (index, value) in list.enumerated() {
-            converted.append(try convert(value, to: type(index), at: "\(place)[\(index)]"))
-        }
-        return .list(converted)
-    }
+    func mustBe(_ expected: String) -> UsageError { UsageError("'\(self)' must be \(expected)") }
 }

@@ -6,53 +6,51 @@ internal import Glibc
 
 /// Turns JSON into files and buffers.
 enum AttachedValue {
-    /// It is opened only when the call is made, so that a mistake in the arguments empties no file.
-    private struct Path: Encodable, Sendable {
-        enum Use { case reading, writing, copying }
+    private enum Use { case reading, writing, copying }
 
-        let path: String
-        let use: Use
-
-        func encode(to encoder: any Encoder) throws {
-            switch use {
-            case .reading: try SharedFile(reading: path).encode(to: encoder)
-            case .writing: try SharedFile(writing: path).encode(to: encoder)
-            case .copying: try SharedBuffer(copying: SharedFile(reading: path).rest()).encode(to: encoder)
-            }
-        }
-    }
-
-    /// With `files`, a file is an index among those, and no path is opened.
-    static func converting(_ json: JSON, to type: String, among files: [SharedFile]?, at place: String)
-        throws(UsageError) -> DynamicValue
+    static func converting(_ json: JSON, to type: String, from source: ArgumentConverter.FileSource, at place: Place)
+        throws -> DynamicValue
     {
-        if let files, type == "SharedFile" {
-            guard case .number(let numeral) = json, let index = numeral.integer(Int.self), files.indices.contains(index)
-            else {
-                throw UsageError("'\(place)' must be the index of a descriptor that was sent")
-            }
-            return .attached(DynamicValue.Attachment(files[index]))
-        }
         var (key, text): (String?, String?)
-        if case .text(let given) = json { text = given }
-        if case .record(let entries) = json, entries.count == 1, case .text(let given) = entries[0].value {
+        if case .text(let given) = try json.token { text = given }
+        if let entries = try json.entries(limit: 2), entries.count == 1,
+            case .text(let given) = try entries[0].value.token
+        {
             (key, text) = (entries[0].key, given)
         }
-        switch (type, key, text) {
-        case ("SharedFile", nil, let path?), ("SharedFile", "read", let path?):
-            return try file(path, .reading, at: place)
-        case ("SharedFile", "write", let path?): return try file(path, .writing, at: place)
-        case ("SharedFile", _, _): throw UsageError(#"'\#(place)' must be a path to read, or {"write": PATH}"#)
-        case ("SharedBuffer", "read", let path?) where files == nil: return try file(path, .copying, at: place)
+        switch (type, key, text, source) {
+        case ("SharedFile", _, _, .sent(let files)):
+            guard case .number(let numeral) = try json.token, let index = numeral.integer(Int.self),
+                files.indices.contains(index)
+            else { throw place.mustBe("the index of a descriptor that was sent") }
+            return .attached(DynamicValue.Attachment(files[index]))
+        case ("SharedFile", nil, let path?, _), ("SharedFile", "read", let path?, _):
+            return try file(path, .reading, from: source, at: place)
+        case ("SharedFile", "write", let path?, _): return try file(path, .writing, from: source, at: place)
+        case ("SharedFile", _, _, _): throw place.mustBe(#"a path to read, or {"write": PATH}"#)
+        case (_, "read", let path?, .checkedPaths), (_, "read", let path?, .openedPaths):
+            return try file(path, .copying, from: source, at: place)
         default:
-            guard key == nil, let data = text.flatMap({ Data(base64Encoded: $0.filter { !$0.isWhitespace }) }),
-                let buffer = try? SharedBuffer(copying: data)
-            else { throw UsageError(#"'\#(place)' must be base64, or {"read": PATH}"#) }
-            return .attached(DynamicValue.Attachment(buffer))
+            guard key == nil, let data = text.flatMap(Data.init(spacedBase64:)) else {
+                throw place.mustBe(#"base64, or {"read": PATH}"#)
+            }
+            if case .checkedPaths = source { return .null }
+            return .attached(DynamicValue.Attachment(try SharedBuffer(copying: data)))
         }
     }
 
-    private static func file(_ path: String, _ use: Path.Use, at place: String) throws(UsageError) -> DynamicValue {
+    private static func file(_ path: String, _ use: Use, from source: ArgumentConverter.FileSource, at place: Place)
+        throws -> DynamicValue
+    {
+        if case .openedPaths = source {
+            let value: any Encodable & Sendable =
+                switch use {
+                case .reading: try SharedFile(reading: path)
+                case .writing: try SharedFile(writing: path)
+                case .copying: try SharedBuffer(copying: SharedFile(reading: path).rest())
+                }
+            return .attached(DynamicValue.Attachment(value))
+        }
         let status = try? FileStatus(path: path)
         let isNew = use == .writing && status == nil
         guard status?.isDirectory != true else {
@@ -62,67 +60,7 @@ enum AttachedValue {
             let reason = SystemError(call: "access", number: errno).reason
             throw UsageError("'\(place)' names \(path.debugDescription), which can't be opened: \(reason)")
         }
-        return .attached(DynamicValue.Attachment(Path(path: path, use: use)))
-    }
-}
-
-/// The files of a reply, to be passed on as they are.
-final class SentFiles: Sendable {
-    private let files: Lock<[SharedFile]> = Lock([])
-
-    var all: [SharedFile] { files.withLock { $0 } }
-
-    /// Returns its index.
-    fileprivate func add(_ file: SharedFile) -> Int {
-        files.withLock { files in
-            files.append(file)
-            return files.count - 1
-        }
-    }
-}
-
-extension DynamicValue {
-    /// With its files and buffers as data, and its streams as lists. It reads each to its end. With `files`, a file goes
-    /// there instead, and leaves its index.
-    func flattened(passing files: SentFiles? = nil) async throws -> DynamicValue {
-        switch self {
-        case .list(let list): return try await .list(Self.flatten(list, files))
-        case .record(let fields):
-            let sorted = fields.sorted { $0.key < $1.key }
-            return try await .record(
-                Dictionary(uniqueKeysWithValues: zip(sorted.map(\.key), Self.flatten(sorted.map(\.value), files))))
-        case .attached(let attachment):
-            if let buffer = attachment.value as? SharedBuffer { return .data(Data(buffer)) }
-            if let file = attachment.value as? SharedFile {
-                if let files { return .integer(Int128(files.add(file))) }
-                return try await .data(BlockingPool.perform(.files) { try file.rest() })
-            }
-            var items: [DynamicValue] = []
-            if let stream { for try await item in stream { items.append(try await item.flattened(passing: files)) } }
-            return .list(items)
-        default: return self
-        }
-    }
-
-    /// All at once, since a helper may feed several streams or pipes in turn.
-    private static func flatten(_ values: [DynamicValue], _ files: SentFiles?) async throws -> [DynamicValue] {
-        var results = values
-        try await withThrowingTaskGroup(of: (Int, DynamicValue).self) { group in
-            for (index, value) in values.enumerated() where value.hasAttachments {
-                group.addTask { (index, try await value.flattened(passing: files)) }
-            }
-            for try await (index, result) in group { results[index] = result }
-        }
-        return results
-    }
-
-    private var hasAttachments: Bool {
-        switch self {
-        case .attached: true
-        case .list(let list): list.contains(where: \.hasAttachments)
-        case .record(let fields): fields.values.contains(where: \.hasAttachments)
-        default: false
-        }
+        return .null
     }
 }
 

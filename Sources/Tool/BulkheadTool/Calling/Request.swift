@@ -5,12 +5,14 @@ internal import BulkheadRuntime
 struct Request {
     let point: String
     let method: InterfaceRecord.Method
-    let values: [DynamicValue]
-    let warnings: [String]
+    private(set) var warnings: [String] = []
+    private let types: TypeTable
+    /// One for each parameter, or nil if it is left out.
+    private let values: [JSON?]
 
     /// `name` is bare, has labels, or has labels and then the signature.
     init(_ name: String, arguments: JSON, among interfaces: [InterfaceRecord], types: [MessageTypeRecord])
-        throws(UsageError)
+        throws
     {
         let all = interfaces.flatMap { interface in interface.methods.map { (point: interface.point, method: $0) } }
         let wanted = name.filter { $0 != " " }
@@ -31,10 +33,9 @@ struct Request {
                 continue
             }
             do {
-                var converter = ArgumentConverter(types: types.filter { $0.point == point })
-                let values = try converter.convert(arguments, for: method)
-                fits.append(Request(point: point, method: method, values: values, warnings: converter.warnings))
-            } catch {
+                let table = TypeTable(types.filter { $0.point == point })
+                fits.append(try Request(point: point, method: method, arguments: arguments, types: table))
+            } catch let error as UsageError {
                 mistakes.append("\(method.declaration): \(error.description)")
             }
         }
@@ -50,8 +51,50 @@ struct Request {
         self = first
     }
 
-    private init(point: String, method: InterfaceRecord.Method, values: [DynamicValue], warnings: [String]) {
-        (self.point, self.method, self.values, self.warnings) = (point, method, values, warnings)
+    /// Checks that the arguments fit. The point's limits apply when they are sent.
+    private init(point: String, method: InterfaceRecord.Method, arguments: JSON, types: TypeTable) throws {
+        self.point = point
+        self.method = method
+        self.types = types
+        values = try Self.values(for: method.parameters, in: arguments)
+        var limits = Limits()
+        (limits.messageBytes, limits.nesting) = (1 << 40, 1024)
+        var warnings: [String] = []
+        _ = try _WireWriter.body(limits: limits) { warnings = try write(to: $0, files: .checkedPaths) }
+        self.warnings = warnings
+    }
+
+    /// Opens the files that the arguments name.
+    func write(to writer: _WireWriter) throws { _ = try write(to: writer, files: .openedPaths) }
+
+    /// Returns the warnings.
+    private func write(to writer: _WireWriter, files: ArgumentConverter.FileSource) throws -> [String] {
+        var converter = ArgumentConverter(types: types, files: files, writer: writer)
+        for (parameter, value) in zip(method.parameters, values) {
+            try converter.write(value, as: types[parameter.type], named: parameter.name)
+        }
+        return converter.warnings
+    }
+
+    private static func values(for parameters: [Field], in arguments: JSON) throws(UsageError) -> [JSON?] {
+        if let entries = try arguments.entries(limit: parameters.count + 1) {
+            for (key, _) in entries {
+                let count = parameters.count { $0.name == key }
+                guard count > 0 else { throw UsageError("it has no parameter '\(key)'") }
+                guard count == 1 else { throw UsageError("it has \(count) parameters '\(key)', so give a JSON array") }
+            }
+            return parameters.map { parameter in entries.first { $0.key == parameter.name }?.value }
+        }
+        var rest = arguments
+        guard case .list = try rest.next() else { throw UsageError("the arguments must be a JSON object or array") }
+        var (given, count) = ([JSON?](repeating: nil, count: parameters.count), 0)
+        while try rest.nextElement() {
+            let value = try rest.skip()
+            if count < given.count { given[count] = value }
+            count += 1
+        }
+        guard count <= given.count else { throw UsageError("it takes \(given.count) arguments, not \(count)") }
+        return given
     }
 
     private static func list(_ lines: [String]) -> String { lines.map { "  " + $0 }.joined(separator: "\n") }

@@ -1,7 +1,7 @@
 internal import BulkheadManifest
 
 /// A type in a manifest, with what its names mean where it is written.
-struct ScopedType {
+struct ScopedType: Hashable, Sendable {
     static var unknown: ScopedType { ScopedType("", among: [:]) }
 
     private(set) var form: SpelledType
@@ -16,6 +16,16 @@ struct ScopedType {
         form = SpelledType(spelling, keepingModules: true)
         self.records = records
         self.scope = scope
+    }
+
+    /// Only types of one manifest are compared, so their records aren't.
+    static func == (left: ScopedType, right: ScopedType) -> Bool {
+        left.form == right.form && left.scope == right.scope && left.arguments == right.arguments
+    }
+
+    func hash(into hasher: inout Hasher) {
+        hasher.combine(form)
+        hasher.combine(scope)
     }
 
     /// Another type that is written in the same place.

@@ -3,64 +3,95 @@ internal import BulkheadRuntime
 internal import FoundationEssentials
 internal import Glibc
 
-/// Turns JSON into the types of the standard library and Foundation that hold no others.
-struct StandardValue {
-    private static let integers: [String: any (FixedWidthInteger & Sendable).Type] = [
-        "Int": Int.self, "Int8": Int8.self, "Int16": Int16.self, "Int32": Int32.self, "Int64": Int64.self,
-        "Int128": Int128.self, "UInt": UInt.self, "UInt8": UInt8.self, "UInt16": UInt16.self, "UInt32": UInt32.self,
-        "UInt64": UInt64.self, "UInt128": UInt128.self,
+/// The types of the standard library and Foundation that hold no others.
+enum StandardType {
+    case integer(least: Int128, most: UInt128)
+    case text, boolean, double, float, half, decimal, data, date, url, uuid
+
+    private static let byName: [String: StandardType] = [
+        "Int": range(Int.self), "Int8": range(Int8.self), "Int16": range(Int16.self), "Int32": range(Int32.self),
+        "Int64": range(Int64.self), "Int128": range(Int128.self), "UInt": range(UInt.self), "UInt8": range(UInt8.self),
+        "UInt16": range(UInt16.self), "UInt32": range(UInt32.self), "UInt64": range(UInt64.self),
+        "UInt128": range(UInt128.self), "String": .text, "Bool": .boolean, "Double": .double, "Float64": .double,
+        "TimeInterval": .double, "CGFloat": .double, "Float": .float, "Float32": .float, "Float16": .half,
+        "Decimal": .decimal, "Data": .data, "Date": .date, "URL": .url, "UUID": .uuid,
     ]
 
-    let json: JSON
-    /// Where it is among the arguments.
-    let place: String
+    private static func range(_ type: (some FixedWidthInteger).Type) -> StandardType {
+        .integer(least: Int128(type.min), most: UInt128(type.max))
+    }
 
-    /// Nil if the type is not one of these, or the JSON is in the form that its Codable conformance reads.
-    func converted(to type: String) throws(UsageError) -> DynamicValue? {
-        if let integer = Self.integers[type] { return try self.integer(integer) }
+    init?(_ name: String) {
+        guard let type = Self.byName[name] else { return nil }
+        self = type
+    }
+
+    /// Whether it is always a number on the wire.
+    var isNumber: Bool {
+        switch self {
+        case .integer, .double, .float, .half, .date: true
+        case .text, .boolean, .decimal, .data, .url, .uuid: false
+        }
+    }
+}
+
+/// Turns JSON into a `StandardType`.
+struct StandardValue {
+    let json: JSON.Token
+    let place: Place
+
+    /// Nil if the JSON is a container in the form that the type's Codable conformance reads.
+    func converted(to type: StandardType) throws(UsageError) -> DynamicValue? {
         switch (type, json) {
-        case ("String", .text(let text)): return .text(text)
-        case ("String", _): throw wrong("a string")
-        case ("Bool", .boolean(let value)): return .boolean(value)
-        case ("Bool", _): throw wrong("true or false")
-        case ("Double", _), ("Float64", _), ("TimeInterval", _), ("CGFloat", _), ("Date", .number):
-            return try number(Double.self)
-        case ("Float", _), ("Float32", _): return try number(Float.self)
-        case ("Float16", _): return try number(Float16.self)
-        case ("Decimal", .record), ("Data", .list), ("URL", .record): return nil
-        case ("Decimal", .number(let numeral)): return try decimal(numeral)
-        case ("Decimal", .text(let text)): return try decimal(Numeral(text))
-        case ("Decimal", _): throw wrong("a number")
-        case ("Data", .text(let text)):
-            guard let data = Data(base64Encoded: text.filter { !$0.isWhitespace }) else { throw wrong("base64") }
+        case (.integer(let least, let most), _): return try integer(from: least, to: most)
+        case (.text, .text(let text)): return .text(text)
+        case (.text, _): throw wrong("a string")
+        case (.boolean, .boolean(let value)): return .boolean(value)
+        case (.boolean, _): throw wrong("true or false")
+        case (.double, _), (.date, .number): return try number(Double.self)
+        case (.float, _): return try number(Float.self)
+        case (.half, _): return try number(Float16.self)
+        case (.decimal, .record), (.data, .list), (.url, .record): return nil
+        case (.decimal, .number(let numeral)): return try decimal(numeral)
+        case (.decimal, .text(let text)): return try decimal(Numeral(text))
+        case (.decimal, _): throw wrong("a number")
+        case (.data, .text(let text)):
+            guard let data = Data(spacedBase64: text) else { throw wrong("base64") }
             return .data(data)
-        case ("Data", _): throw wrong("base64")
-        case ("Date", .text(let text)): return .number(try seconds(text))
-        case ("Date", _): throw wrong(Self.dateForm)
-        case ("URL", .text(let text)) where URL(string: text) != nil: return .record(["relative": .text(text)])
-        case ("URL", _): throw wrong("a URL")
-        case ("UUID", .text(let text)) where UUID(uuidString: text) != nil: return .text(text)
-        case ("UUID", _): throw wrong("a UUID such as 123E4567-E89B-12D3-A456-426614174000")
-        default: return nil
+        case (.data, _): throw wrong("base64")
+        case (.date, .text(let text)): return .number(try seconds(text))
+        case (.date, _): throw wrong(Self.dateForm)
+        case (.url, .text(let text)) where URL(string: text) != nil: return .record(["relative": .text(text)])
+        case (.url, _): throw wrong("a URL")
+        case (.uuid, .text(let text)) where UUID(uuidString: text) != nil: return .text(text)
+        case (.uuid, _): throw wrong("a UUID such as 123E4567-E89B-12D3-A456-426614174000")
         }
     }
 
     /// A number whose type the manifest doesn't give.
     func untyped(_ numeral: Numeral) throws(UsageError) -> DynamicValue {
         if numeral.isZero, !numeral.isWrittenAsInteger, numeral.text.hasPrefix("-") { return .number(-0.0) }
-        if let value = numeral.integer(Int128.self) { return .integer(value) }
-        if let value = numeral.integer(UInt128.self) { return .unsignedInteger(value) }
+        if let integer = exactInteger(numeral) { return integer }
         return try number(Double.self)
     }
 
-    private func wrong(_ expected: String) -> UsageError { UsageError("'\(place)' must be \(expected)") }
+    private func exactInteger(_ numeral: Numeral) -> DynamicValue? {
+        if let value = numeral.integer(Int.self) { return .integer(Int128(value)) }
+        return numeral.integer(Int128.self).map { .integer($0) }
+            ?? numeral.integer(UInt128.self).map { .unsignedInteger($0) }
+    }
+
+    private func wrong(_ expected: String) -> UsageError { place.mustBe(expected) }
 
     // MARK: Numbers
 
-    private func integer<Integer: FixedWidthInteger>(_ type: Integer.Type) throws(UsageError) -> DynamicValue {
+    private func integer(from least: Int128, to most: UInt128) throws(UsageError) -> DynamicValue {
         guard case .number(let numeral) = json, numeral.isWhole else { throw wrong("an integer") }
-        guard let value = numeral.integer(type) else { throw wrong("an integer from \(type.min) to \(type.max)") }
-        return type.isSigned ? .integer(Int128(value)) : .unsignedInteger(UInt128(value))
+        switch exactInteger(numeral) {
+        case .integer(let value) where value < 0 ? value >= least : value.magnitude <= most: return .integer(value)
+        case .unsignedInteger(let value) where value <= most: return .unsignedInteger(value)
+        default: throw wrong("an integer from \(least) to \(most)")
+        }
     }
 
     /// A fraction is rounded to the nearest value, as a literal in Swift is.
@@ -74,8 +105,11 @@ struct StandardValue {
         guard value.isFinite, value.isZero == numeral.isZero else {
             throw UsageError("'\(place)' is too \(value.isZero ? "close to zero" : "large") for a \(type)")
         }
+        guard numeral.isWrittenAsInteger, Int(exactly: value).map({ $0 != numeral.integer(Int.self) }) ?? true else {
+            return .number(Double(value))
+        }
         let exact = Self.digits(ofWhole: Double(value))
-        guard !numeral.isWrittenAsInteger || Numeral(exact)?.scientific == numeral.scientific else {
+        guard Numeral(exact)?.scientific == numeral.scientific else {
             throw UsageError("'\(place)' has more digits than a \(type) keeps; the nearest is \(exact)")
         }
         return .number(Double(value))
@@ -124,6 +158,13 @@ struct StandardValue {
         let second = try part(match.6, "second", in: 0...59)
         let fraction = match.7.flatMap { Double($0) } ?? 0
         return Double(60 * (1440 * days + minutes + (match.8 == "-" ? zone : -zone)) + second) + fraction
+    }
+}
+
+extension Data {
+    /// Base64 may be broken into lines.
+    init?(spacedBase64 text: String) {
+        self.init(base64Encoded: Data(text.utf8.filter { $0 != 0x20 && !(0x09...0x0D).contains($0) }))
     }
 }
 

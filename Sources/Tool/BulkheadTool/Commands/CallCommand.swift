@@ -43,25 +43,26 @@ enum CallCommand: Command {
         do {
             try await show(
                 helper.makeCaller { CurrentProcess.warn("It called back \($0).") }.call(
-                    request.method, with: request.values, limits: policy.limits, timeout: timeout ?? policy.callTimeout)
+                    request.method, limits: policy.limits, timeout: timeout ?? policy.callTimeout,
+                    arguments: request.write)
             )
             return 0
         } catch let error as DynamicError {
-            let value = try await json(error.value.flattened(), isCompact: true)
+            let value = try await Reply(error.value).json(isCompact: true)
             throw Failure("'\(request.method.name)' threw \(error.typeName): \(value)")
         }
     }
 
-    private static func show(_ reply: DynamicValue) async throws {
+    private static func show(_ reply: UnreadValue) async throws {
         // The helper may have been handed this tool's standard output, where what it wrote comes first.
         await PipeRelay.settle(PipeRelay.allPipes, by: .never)
-        guard let stream = reply.stream else { return print(try await json(reply.flattened())) }
+        guard let stream = try reply.stream() else { return print(try await Reply(reply).json(isCompact: false)) }
         CurrentProcess.flushOutputByLine()
-        for try await item in stream { print(try await json(item.flattened(), isCompact: true)) }
+        for try await item in stream { print(try await Reply(item).json(isCompact: true)) }
     }
 
     private static func parse(_ text: String?) throws -> JSON {
-        guard let text else { return .record([]) }
+        let text = text ?? "{}"
         return try JSON(parsing: text == "-" ? Array(SharedFile(duplicating: STDIN_FILENO).rest()) : Array(text.utf8))
     }
 }

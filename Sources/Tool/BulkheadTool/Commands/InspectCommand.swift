@@ -119,5 +119,8 @@ enum InspectCommand: Command {
         return rows(interface.isHosts ? "Host interface" : "Interface", interface)
             + (interface.objects ?? []).flatMap { rows("Object", $0) }
             + (interface.errors.isEmpty ? [] : [["Errors", interface.errors.joined(separator: ", ")]])
+            + (interface.slowTypes ?? []).enumerated().map {
+                [$0 == 0 ? "Slower to code" : "", "\($1.name) \($1.reason)"]
+            }
     }
 }

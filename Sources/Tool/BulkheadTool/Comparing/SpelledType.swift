@@ -1,6 +1,6 @@
 /// A type as a manifest spells it, taken apart as far as its form on the wire goes. Labels and being a set
 /// don't travel, and are kept for what they mean.
-indirect enum SpelledType: Equatable {
+indirect enum SpelledType: Hashable, Sendable {
     case optional(SpelledType)
     case list(SpelledType, isSet: Bool = false)
     case dictionary(SpelledType, SpelledType)

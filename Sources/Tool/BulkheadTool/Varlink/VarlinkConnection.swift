@@ -62,9 +62,20 @@ final class VarlinkConnection: Sendable {
         }
     }
 
-    func send(_ reply: [String: DynamicValue], files: [SharedFile] = []) throws {
+    /// `parameters` writes the record of that name.
+    func send(
+        error: String? = nil, continues: Bool = false, files: [SharedFile] = [],
+        parameters: (inout JSONWriter) throws -> Void
+    ) throws {
+        var json = JSONWriter(isCompact: true)
+        try json.record { json in
+            if continues { json.write(.boolean(true), named: "continues") }
+            if let error { json.write(.text(error), named: "error") }
+            json.startField("parameters")
+            try parameters(&json)
+        }
         var attached = try files.map { try $0.opened() }
-        var rest = Array((try json(reply, isCompact: true) + "\0").utf8)[...]
+        var rest = json.endMessage()[...]
         while !rest.isEmpty {
             _ = wait(for: POLLOUT, milliseconds: -1)
             guard let count = try rest.withUnsafeBytes({ try socket.send($0, attaching: attached) }) else { continue }

@@ -1,17 +1,16 @@
 internal import BulkheadManifest
-internal import BulkheadRuntime
-internal import FoundationEssentials
+internal import BulkheadSystem
 
 /// What a Swift type is in varlink. The description and the replies both go by this, so they agree.
 enum VarlinkForm {
     case scalar(String)
     case url
-    case optional(ScopedType)
-    case list(ScopedType)
-    case map(ScopedType)
+    case optional(ValueType)
+    case list(ValueType)
+    case map(ValueType)
     /// An enum whose cases have no payload.
     case names([String])
-    case structure([(name: String, type: ScopedType)])
+    case structure(ValueType.Fields)
     /// Varlink can't spell it, so it has the form that `bulkhead call` gives it.
     case foreign
 
@@ -24,59 +23,28 @@ enum VarlinkForm {
         return Dictionary(uniqueKeysWithValues: pairs)
     }()
 
-    init(_ spelled: ScopedType) {
-        let type = spelled.resolved
-        switch type.form {
-        case .optional(let wrapped): self = .optional(type.beside(wrapped))
-        case .list(let element, _), .stream(let element): self = .list(type.beside(element))
-        case .dictionary(let key, let element):
-            self =
-                ["String", "Int"].contains(type.beside(key).resolved.standardName)
-                ? .map(type.beside(element)) : .foreign
-        case .tuple, .object, .closure: self = .foreign
-        case .named: self = Self.named(type)
-        }
+    init(_ type: ValueType) {
+        self = type.knownVarlinkForm.withLock { $0 } ?? Self.form(of: type)
+        type.knownVarlinkForm.withLock { $0 = self }
     }
 
-    private static func named(_ type: ScopedType) -> VarlinkForm {
-        if let word = (type.attachmentName ?? type.standardName).flatMap({ scalars[$0] }) { return .scalar(word) }
+    private static func form(of type: ValueType) -> VarlinkForm {
+        if let word = type.standardName.flatMap({ scalars[$0] }) { return .scalar(word) }
         if type.standardName == "URL" { return .url }
-        guard let (record, inside) = type.declaration, record.parameters == nil else { return .foreign }
-        if let raw = record.rawType {
-            let values = record.cases.compactMap(\.rawValue)
-            let isSpellable = raw == "String" && !values.isEmpty && values.allSatisfy(VarlinkInterface.isFieldName)
-            return isSpellable ? .names(values) : VarlinkForm(ScopedType(raw, among: [:]))
+        guard type.record?.parameters == nil else { return .foreign }
+        func areFieldNames(_ names: [String]) -> Bool { names.allSatisfy(VarlinkInterface.isFieldName) }
+        return switch type.form {
+        case .optional(let wrapped): .optional(wrapped)
+        case .list(let element), .stream(let element): .list(element)
+        case .dictionary(let key, let value): ["String", "Int"].contains(key.standardName) ? .map(value) : .foreign
+        case .attachment(let name): scalars[name].map(scalar) ?? .foreign
+        case .raw(let raw, let values):
+            raw.standardName == "String" && !values.isEmpty && areFieldNames(values) ? .names(values) : VarlinkForm(raw)
+        case .structure(let fields): areFieldNames(fields.all.map(\.name)) ? .structure(fields) : .foreign
+        case .choice(let cases):
+            cases.allSatisfy(\.payloads.all.isEmpty) && areFieldNames(cases.map(\.name))
+                ? .names(cases.map(\.name)) : .foreign
+        case .tuple, .reference, .opaque, .undeclared: .foreign
         }
-        let names = record.cases.isEmpty ? record.fields.map(\.name) : record.cases.map(\.name)
-        guard !record.isOpaque, names.allSatisfy(VarlinkInterface.isFieldName) else { return .foreign }
-        guard !record.cases.isEmpty else { return .structure(record.fields.map { ($0.name, inside($0.type)) }) }
-        return record.cases.allSatisfy(\.fields.isEmpty) ? .names(names) : .foreign
-    }
-}
-
-extension DynamicValue {
-    /// Puts a reply into the form that the description gives its type.
-    func conforming(to type: ScopedType) -> DynamicValue {
-        switch (VarlinkForm(type), self) {
-        case (.optional(let wrapped), _): conforming(to: wrapped)
-        case (.list(let element), .list(let list)): .list(list.map { $0.conforming(to: element) })
-        case (.map(let element), .record(let entries)): .record(entries.mapValues { $0.conforming(to: element) })
-        case (.url, .record): url.map { .text($0.absoluteString) } ?? self
-        case (.names, .record(let chosen)) where chosen.count == 1: .text(chosen.keys.first!)
-        case (.structure(let fields), .record(let entries)):
-            .record(
-                entries.reduce(into: [:]) { result, entry in
-                    result[entry.key] = entry.value.conforming(
-                        to: fields.first { $0.name == entry.key }?.type ?? .unknown)
-                })
-        default: self
-        }
-    }
-
-    /// A URL is coded as a relative part and, if it has one, a base.
-    private var url: URL? {
-        guard case .record(let parts) = self, case .text(let relative)? = parts["relative"] else { return nil }
-        guard let base = parts["base"], base != .null else { return URL(string: relative) }
-        return base.url.flatMap { URL(string: relative, relativeTo: $0) }
     }
 }

@@ -8,40 +8,51 @@ struct VarlinkGateway: Sendable {
     /// An error reply.
     private struct Refusal: Error {
         let name: String
-        var parameters: [String: DynamicValue] = [:]
+        let parameters: Parameters
 
         static func standard(_ name: String, _ parameters: [String: String] = [:]) -> Refusal {
-            Refusal(name: "\(serviceName).\(name)", parameters: parameters.mapValues { .text($0) })
+            Refusal(name: "\(serviceName).\(name)", parameters: record(parameters.mapValues { .text($0) }))
         }
     }
 
     private struct Call {
         var method: String = ""
-        var parameters: [(key: String, value: JSON)] = []
+        var parameters: JSON = .null
         var flags: Set<String> = []
         var files: [SharedFile]
 
         init(_ message: VarlinkConnection.Message) throws {
             files = message.files
-            guard case .record(let entries) = try JSON(parsing: message.bytes) else {
-                throw UsageError("A call must be a JSON object.")
+            guard let entries = try JSON(parsing: message.bytes).entries(limit: 65), entries.count <= 64 else {
+                throw UsageError("A call must be a JSON object with at most 64 keys.")
             }
-            for entry in entries {
-                switch entry {
+            for (key, value) in entries {
+                switch (key, try value.token) {
                 case ("method", .text(let name)): method = name
-                case ("parameters", .record(let given)): parameters = given
+                case ("parameters", .record): parameters = value
                 case ("parameters", .null), (_, .boolean(false)): break
                 case (let flag, .boolean(true)): flags.insert(flag)
-                case ("method", _), ("parameters", _):
-                    throw Refusal.standard("InvalidParameter", ["parameter": entry.key])
+                case ("method", _), ("parameters", _): throw Refusal.standard("InvalidParameter", ["parameter": key])
                 default: break
                 }
             }
         }
     }
 
-    private typealias Reply =
-        @Sendable (_ parameters: [String: DynamicValue], _ files: [SharedFile], _ continues: Bool) async throws -> Void
+    /// Writes a reply's record of parameters.
+    private typealias Parameters = @Sendable (inout JSONWriter) throws -> Void
+    private typealias Sending = @Sendable (Parameters, _ files: [SharedFile], _ continues: Bool) async throws -> Void
+
+    private static func record(_ fields: [String: DynamicValue]) -> Parameters { { $0.write(.record(fields)) } }
+
+    private static func record(of value: Reply, as type: ValueType, named name: String) -> Parameters {
+        { json in
+            try json.record { json in
+                json.startField(name)
+                try json.write(value, as: type)
+            }
+        }
+    }
 
     private static let serviceName: String = "org.varlink.service"
     private static let serviceDescription: String = """
@@ -89,7 +100,7 @@ struct VarlinkGateway: Sendable {
                 }
             }
         } catch {
-            try? connection.send(reply(for: error))
+            refuse(error, on: connection)
         }
     }
 
@@ -104,17 +115,15 @@ struct VarlinkGateway: Sendable {
             try await perform(call, by: caller) { parameters, files, continues in
                 await settlePipes()
                 guard !isOneWay else { return }
-                try connection.send(
-                    ["parameters": .record(parameters)].merging(continues ? ["continues": .boolean(true)] : [:]) { $1 },
-                    files: files)
+                try connection.send(continues: continues, files: files, parameters: parameters)
             }
         } catch {
             await settlePipes()
-            if !isOneWay { try? connection.send(reply(for: error)) }
+            if !isOneWay { refuse(error, on: connection) }
         }
     }
 
-    private func reply(for error: any Error) -> [String: DynamicValue] {
+    private func refuse(_ error: any Error, on connection: VarlinkConnection) {
         let own = error as? BulkheadError
         let code = own?.code ?? (error is UsageError ? .decodingFailed : .systemFailure)
         let message = (error as? UsageError)?.description ?? "\(error)"
@@ -124,14 +133,14 @@ struct VarlinkGateway: Sendable {
                 ? .standard("PermissionDenied")
                 : Refusal(
                     name: "\(interface.name).\(VarlinkInterface.failureName)",
-                    parameters: ["code": .text(code.description), "message": .text(message)]))
-        return ["error": .text(refusal.name), "parameters": .record(refusal.parameters)]
+                    parameters: Self.record(["code": .text(code.description), "message": .text(message)])))
+        try? connection.send(error: refusal.name, parameters: refusal.parameters)
     }
 
-    private func perform(_ call: Call, by caller: DynamicCaller, reply: Reply) async throws {
+    private func perform(_ call: Call, by caller: DynamicCaller, reply: Sending) async throws {
         let name = call.method.split(separator: ".").last.map(String.init) ?? ""
         let owner = String(call.method.dropLast(name.count + 1))
-        if owner == Self.serviceName { return try await reply(describe(name, call), [], false) }
+        if owner == Self.serviceName { return try await reply(Self.record(describe(name, call)), [], false) }
         guard owner == interface.name else { throw Refusal.standard("InterfaceNotFound", ["interface": owner]) }
         guard let method = interface.methods.first(where: { $0.name == name }) else {
             throw Refusal.standard("MethodNotFound", ["method": call.method])
@@ -140,47 +149,49 @@ struct VarlinkGateway: Sendable {
             throw Refusal.standard("MethodNotImplemented", ["method": call.method])
         }
         if let refusal = method.record.objectRefusal { throw BulkheadError(code: .encodingFailed, message: refusal) }
-        let type = interface.type(method.record.result).resolved
+        let type = interface.types[method.record.result]
         if case .stream = type.form, !call.flags.contains("more") || call.flags.contains("oneway") {
             throw Refusal.standard("ExpectedMore")
         }
-        func send(_ value: DynamicValue, as type: ScopedType, continues: Bool) async throws {
+        func send(_ value: UnreadValue, as type: ValueType, continues: Bool) async throws {
             let files = SentFiles()
-            let result = try await value.flattened(passing: files).conforming(to: type)
-            try await reply(["result": result], files.all, continues)
+            let result = try await Reply(value, passing: files)
+            try await reply(Self.record(of: result, as: type, named: "result"), files.all, continues)
         }
         do {
             let result = try await caller.call(
-                method.record, with: arguments(of: call, for: method), limits: limits,
-                timeout: helper.point.policy.callTimeout)
-            guard case .stream(let element) = type.form, let stream = result.stream else {
+                method.record, limits: limits, timeout: helper.point.policy.callTimeout
+            ) { try writeArguments(of: call, for: method, to: $0) }
+            guard case .stream(let element) = type.form, let stream = try result.stream() else {
                 return try await method.record.result == nil
-                    ? reply([:], [], false) : send(result, as: type, continues: false)
+                    ? reply(Self.record([:]), [], false) : send(result, as: type, continues: false)
             }
-            for try await item in stream { try await send(item, as: type.beside(element), continues: true) }
-            try await reply([:], [], false)
+            for try await item in stream { try await send(item, as: element, continues: true) }
+            try await reply(Self.record([:]), [], false)
         } catch let error as DynamicError {
             guard let name = interface.errorNames[error.typeName] else {
                 throw BulkheadError(code: .remote, message: error.text)
             }
-            let value = try await error.value.flattened().conforming(to: interface.type(error.typeName))
-            var parameters = ["value": value]
-            if case .structure = VarlinkForm(interface.type(error.typeName)), case .record(let fields) = value {
-                parameters = fields
+            let (value, type) = (try await Reply(error.value), interface.types[error.typeName])
+            if case .structure = VarlinkForm(type), error.value.isRecord {
+                throw Refusal(name: "\(interface.name).\(name)") { try $0.write(value, as: type) }
             }
-            throw Refusal(name: "\(interface.name).\(name)", parameters: parameters)
+            throw Refusal(
+                name: "\(interface.name).\(name)", parameters: Self.record(of: value, as: type, named: "value"))
         }
     }
 
-    private func arguments(of call: Call, for method: VarlinkInterface.Method) throws -> [DynamicValue] {
-        if let stray = call.parameters.first(where: { !method.parameterNames.contains($0.key) }) {
+    private func writeArguments(of call: Call, for method: VarlinkInterface.Method, to writer: _WireWriter) throws {
+        let given = try call.parameters.entries(limit: method.parameterNames.count + 1) ?? []
+        if let stray = given.first(where: { !method.parameterNames.contains($0.key) }) {
             throw Refusal.standard("InvalidParameter", ["parameter": stray.key])
         }
-        var converter = ArgumentConverter(types: interface.types, files: call.files)
-        return try zip(method.parameterNames, method.record.parameters).map { name, parameter in
-            do throws(UsageError) {
-                return try converter.convert(call.parameters.first { $0.key == name }?.value, for: parameter)
-            } catch {
+        var converter = ArgumentConverter(types: interface.types, files: .sent(call.files), writer: writer)
+        for (name, parameter) in zip(method.parameterNames, method.record.parameters) {
+            do {
+                try converter.write(
+                    given.first { $0.key == name }?.value, as: interface.types[parameter.type], named: name)
+            } catch is UsageError {
                 throw Refusal.standard("InvalidParameter", ["parameter": name])
             }
         }
@@ -188,7 +199,7 @@ struct VarlinkGateway: Sendable {
 
     private func describe(_ method: String, _ call: Call) throws -> [String: DynamicValue] {
         let descriptions = [Self.serviceName: Self.serviceDescription, interface.name: interface.description]
-        switch (method, call.parameters.first { $0.key == "interface" }?.value) {
+        switch (method, try call.parameters.entries(limit: 64)?.first { $0.key == "interface" }?.value.token) {
         case ("GetInfo", _):
             return [
                 "vendor": .text(helper.point.bundleIdentifier), "product": .text(helper.identity.localizedName),

@@ -13,13 +13,12 @@ struct VarlinkInterface: Sendable {
     static let failureName: String = "BulkheadError"
 
     let name: String
-    let types: [MessageTypeRecord]
+    let types: TypeTable
     private(set) var methods: [Method] = []
     /// By the names of their Swift types.
     private(set) var errorNames: [String: String] = [:]
     private(set) var description: String = ""
 
-    private let records: [String: [MessageTypeRecord]]
     /// Methods, errors and types share one set of names.
     private var taken: Set<String> = [failureName]
     private var typeNames: [String: String] = [:]
@@ -27,8 +26,7 @@ struct VarlinkInterface: Sendable {
 
     init(_ interface: InterfaceRecord, types: [MessageTypeRecord]) {
         name = Self.interfaceName(for: interface.point)
-        self.types = types
-        records = Dictionary(grouping: types, by: \.name)
+        self.types = TypeTable(types)
         for record in interface.methods {
             let isOverloaded = interface.methods.count { $0.baseName == record.baseName } > 1
             let words = isOverloaded ? record.name.split { "(:)".contains($0) } : [record.baseName[...]]
@@ -45,8 +43,6 @@ struct VarlinkInterface: Sendable {
             ([Self.comment(interface.documentation) + "interface \(name)"] + declarations + members).joined(
                 separator: "\n\n") + "\n"
     }
-
-    func type(_ spelling: String?) -> ScopedType { ScopedType(spelling ?? "", among: records) }
 
     // MARK: Names
 
@@ -87,11 +83,11 @@ struct VarlinkInterface: Sendable {
     }
 
     private mutating func describe(_ method: Method) -> String {
-        let inputs = zip(method.parameterNames, method.record.parameters).map { "\($0): \(spell(type($1.type)))" }
+        let inputs = zip(method.parameterNames, method.record.parameters).map { "\($0): \(spell(types[$1.type]))" }
         var (output, note) = ("", "")
-        let result = type(method.record.result).resolved
+        let result = types[method.record.result]
         if case .stream(let element) = result.form {
-            output = "result: " + Self.optional(spell(result.beside(element)))
+            output = "result: " + Self.optional(spell(element))
             note = "# Call it with `more`. Each reply but the last has an item.\n"
         } else if method.record.result != nil {
             output = "result: " + spell(result)
@@ -102,17 +98,17 @@ struct VarlinkInterface: Sendable {
     }
 
     private mutating func parameters(ofError name: String) -> String {
-        guard case .structure(let fields) = VarlinkForm(type(name)) else { return "(value: \(spell(type(name))))" }
+        guard case .structure(let fields) = VarlinkForm(types[name]) else { return "(value: \(spell(types[name])))" }
         return spell(fields)
     }
 
     private static func optional(_ text: String) -> String { text.hasPrefix("?") ? text : "?" + text }
 
-    private mutating func spell(_ fields: [(name: String, type: ScopedType)]) -> String {
-        "(\(fields.map { "\($0.name): \(spell($0.type))" }.joined(separator: ", ")))"
+    private mutating func spell(_ fields: ValueType.Fields) -> String {
+        "(\(fields.all.map { "\($0.name): \(spell($0.type))" }.joined(separator: ", ")))"
     }
 
-    private mutating func spell(_ type: ScopedType) -> String {
+    private mutating func spell(_ type: ValueType) -> String {
         switch VarlinkForm(type) {
         case .scalar(let word): word
         case .url: "string"
@@ -126,13 +122,13 @@ struct VarlinkInterface: Sendable {
     }
 
     /// systemd's parser takes no list, map or optional inside a list or a map.
-    private mutating func spell(element: ScopedType) -> String {
+    private mutating func spell(element: ValueType) -> String {
         let text = spell(element)
         return text.hasPrefix("?") || text.hasPrefix("[") ? "object" : text
     }
 
-    private mutating func declare(_ type: ScopedType, as body: (inout VarlinkInterface) -> String) -> String {
-        let swiftName = type.resolved.declaration?.record.name ?? ""
+    private mutating func declare(_ type: ValueType, as body: (inout VarlinkInterface) -> String) -> String {
+        let swiftName = type.record?.name ?? ""
         if let known = typeNames[swiftName] { return known }
         let words = swiftName.split(separator: ".")
         let name = claim(taken.contains(words.joined()) ? words + ["Value"] : words)

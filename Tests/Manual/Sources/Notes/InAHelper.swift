@@ -47,6 +47,22 @@ func scan() throws {
     scanner.close()
 }
 
+protocol Screen: RemoteObject {
+    func drawNextFrame() async throws
+}
+
+protocol Cinema {
+    func player(drawingIn canvas: ReusableBuffer) async throws -> any Screen
+}
+
+func watch(width: Int, height: Int, client: some Cinema) async throws {
+    let canvas = try ReusableBuffer(count: width * height * 4)
+    let player = try await client.player(drawingIn: canvas)
+    try await player.drawNextFrame()
+    let pixels = try canvas.read(0..<canvas.count)
+    print(pixels.count)
+}
+
 func draw(width: Int, height: Int, render: (UnsafeMutableRawBufferPointer) -> Void) throws {
     let pixels = try SharedBuffer(count: width * height * 4) { bytes in render(bytes) }
     pixels.withUnsafeBytes { print($0.count) }

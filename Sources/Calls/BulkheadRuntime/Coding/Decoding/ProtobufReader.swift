@@ -99,7 +99,16 @@ struct ProtobufReader {
         return try rest.next(Tag.first) ?? ProtobufReader()
     }
 
+    @inline(__always)
     mutating func nextValue() throws(WireError) -> RawValue? {
+        guard count >= 2, position.load(as: UInt8.self) == Tag.values else { return try laterValue() }
+        position += 1
+        count &-= 1
+        return try RawValue(take(varint()))
+    }
+
+    /// For when other fields come before it.
+    private mutating func laterValue() throws(WireError) -> RawValue? {
         guard let message = try next(Tag.values) else { return nil }
         return try RawValue(message)
     }
@@ -113,7 +122,20 @@ struct RawValue {
 }
 
 extension RawValue {
+    @inline(__always)
     init(_ message: ProtobufReader) throws(WireError) {
+        // Nearly every value is one field, of a kind whose tag is one byte.
+        var rest = message
+        guard !rest.isEmpty, case let field = try rest.field(), rest.isEmpty, field.tag < ValueKind.integer128.rawValue,
+            let kind = ValueKind(rawValue: UInt8(truncatingIfNeeded: field.tag))
+        else {
+            try self.init(unusual: message)
+            return
+        }
+        self.init(kind: kind, bits: field.bits, contents: field.contents)
+    }
+
+    private init(unusual message: ProtobufReader) throws(WireError) {
         var message = message
         self.init(kind: message.isEmpty ? .null : .unknown)
         while !message.isEmpty {

@@ -1,27 +1,11 @@
-/// A record's fields. It is a class because it remembers where the last field was: the next is usually right after it.
-final class RecordDecoder<Key: CodingKey>: KeyedDecodingContainerProtocol {
-    private let decoder: ValueDecoder
-    private var fields: [(name: Int, value: RawValue)] = []
-    private var expected: Int = 0
-    private var positions: [String: Int] = [:]
-
-    init(_ decoder: ValueDecoder) throws(WireError) {
-        self.decoder = decoder
-        var keys = try decoder.value.contents.firstField()
-        var values = decoder.value.contents
-        fields.reserveCapacity(min(keys.count, 64))
-        while let value = try values.nextValue() { fields.append((Int(try keys.varint()), value)) }
-    }
+/// A record's fields.
+struct RecordDecoder<Key: CodingKey>: KeyedDecodingContainerProtocol {
+    let decoder: ValueDecoder
 
     var codingPath: [any CodingKey] { decoder.codingPath }
-    var allKeys: [Key] { fields.compactMap { Key(stringValue: decoder.body.names[$0.name]) } }
+    var allKeys: [Key] { decoder.fieldNames.compactMap(Key.init(stringValue:)) }
 
-    /// A field that is left out still has its place in a class, whose size can't be known here.
-    func contains(_ key: Key) -> Bool {
-        if find(key.stringValue) != nil { return true }
-        decoder.body.budget.spent += MemoryLayout<Int>.stride
-        return false
-    }
+    func contains(_ key: Key) -> Bool { optionalField(key) != nil }
 
     func decodeNil(forKey key: Key) throws -> Bool { try field(key).kind == .null }
 
@@ -41,6 +25,22 @@ final class RecordDecoder<Key: CodingKey>: KeyedDecodingContainerProtocol {
     func decode(_ type: UInt32.Type, forKey key: Key) throws -> UInt32 { try decoder.integer(field(key), .key(key)) }
     func decode(_ type: UInt64.Type, forKey key: Key) throws -> UInt64 { try decoder.integer(field(key), .key(key)) }
     func decode(_ type: UInt128.Type, forKey key: Key) throws -> UInt128 { try decoder.integer(field(key), .key(key)) }
+
+    func decodeIfPresent(_ type: Bool.Type, forKey key: Key) throws -> Bool? {
+        try presentField(key).map { try decoder.bool($0, .key(key)) }
+    }
+
+    func decodeIfPresent(_ type: String.Type, forKey key: Key) throws -> String? {
+        try presentField(key).map { try decoder.text($0, .key(key)) }
+    }
+
+    func decodeIfPresent(_ type: Double.Type, forKey key: Key) throws -> Double? {
+        try presentField(key).map { try decoder.double($0, .key(key)) }
+    }
+
+    func decodeIfPresent(_ type: Int.Type, forKey key: Key) throws -> Int? {
+        try presentField(key).map { try decoder.integer($0, .key(key)) }
+    }
 
     func decode<Value: Decodable>(_ type: Value.Type, forKey key: Key) throws -> Value {
         try decoder.body.keeping { try decoder.decodeChild(type, from: field(key), step: .key(key)) }
@@ -77,19 +77,61 @@ final class RecordDecoder<Key: CodingKey>: KeyedDecodingContainerProtocol {
             key, .init(codingPath: codingPath, debugDescription: "The field '\(key.stringValue)' is missing."))
     }
 
-    private func find(_ name: String) -> RawValue? {
-        guard let position = position(of: name) else { return nil }
-        expected = position + 1
-        return fields[position].value
+    /// A field that is left out still has its place in a class, whose size can't be known here.
+    private func optionalField(_ key: Key) -> RawValue? {
+        let value = find(key.stringValue)
+        if value == nil { decoder.body.budget.spent += MemoryLayout<Int>.stride }
+        return value
     }
 
-    private func position(of name: String) -> Int? {
-        let names = decoder.body.names
-        if expected < fields.count, names[fields[expected].name] == name { return expected }
-        guard fields.count > 16 else { return fields.firstIndex { names[$0.name] == name } }
-        if positions.isEmpty {
-            for (position, field) in fields.enumerated() { positions[names[field.name]] = position }
+    /// The other types' `decodeIfPresent` looks for the field three times, which these usual ones are spared.
+    private func presentField(_ key: Key) -> RawValue? { optionalField(key).flatMap { $0.kind == .null ? nil : $0 } }
+
+    private func find(_ name: String) -> RawValue? { decoder.field(named: name) }
+}
+
+/// Finds a record's fields by their names. The next that is asked for is usually right after the last.
+struct FieldFinder {
+    /// A record with keys of more bytes than this is indexed, once a field is asked for out of order.
+    private static let fewKeyBytes: Int = 16
+
+    private var keys: ProtobufReader = ProtobufReader()
+    private var values: ProtobufReader = ProtobufReader()
+    private var index: [String: RawValue]?
+
+    mutating func start(at record: RawValue) throws(WireError) {
+        values = record.contents
+        keys = try values.firstField()
+    }
+
+    /// The field after the last that was found, if its key is the one wanted. The body has been checked, so reading it
+    /// can't fail.
+    @inline(__always)
+    mutating func next(ifKey isWanted: (Int) -> Bool) -> RawValue? {
+        var following = keys
+        guard !keys.isEmpty, let key = try? following.varint(), isWanted(Int(key)) else { return nil }
+        keys = following
+        return try? values.nextValue()
+    }
+
+    mutating func search(for name: String, in record: RawValue, names: borrowing [String]) -> RawValue? {
+        if let index { return index[name] }
+        var rest = record.contents
+        guard var all = try? rest.firstField() else { return nil }
+        let isMany = all.count > Self.fewKeyBytes
+        var position = 0
+        var found: [String: RawValue] = [:]
+        while !all.isEmpty, let key = try? all.varint() {
+            if isMany {
+                found[names[Int(key)]] = try? rest.nextValue()
+            } else if names[Int(key)] == name {
+                for _ in 0..<position { _ = try? rest.next(Tag.values) }
+                defer { (keys, values) = (all, rest) }
+                return try? rest.nextValue()
+            }
+            position += 1
         }
-        return positions[name]
+        if isMany { index = found }
+        return found.isEmpty ? nil : found[name]
     }
 }

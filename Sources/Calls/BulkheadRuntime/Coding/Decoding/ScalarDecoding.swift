@@ -25,21 +25,27 @@ extension ValueDecoder: SingleValueDecodingContainer {
 
 /// Each of these reads a value that is one `step` below this decoder.
 extension ValueDecoder {
-    func bool(_ value: RawValue, _ step: PathStep) throws -> Bool {
-        guard value.kind == .boolean else { throw mismatch(Bool.self, value, step) }
+    func bool(_ value: RawValue, _ step: @autoclosure () -> PathStep) throws -> Bool {
+        guard value.kind == .boolean else { throw mismatch(Bool.self, value, step()) }
         return value.bits != 0
     }
 
-    func text(_ value: RawValue, _ step: PathStep) throws -> String {
-        guard value.kind == .text else { throw mismatch(String.self, value, step) }
+    func text(_ value: RawValue, _ step: @autoclosure () -> PathStep) throws -> String {
+        guard value.kind == .text else { throw mismatch(String.self, value, step()) }
         guard let text = String(validatingUTF8Bytes: value.contents.bytes) else {
-            throw corrupted("The text is not UTF-8.", step)
+            throw corrupted("The text is not UTF-8.", step())
         }
         return text
     }
 
     /// Any integer will do, if it fits.
-    func integer<Integer: FixedWidthInteger>(_ value: RawValue, _ step: PathStep) throws -> Integer {
+    @inline(__always)
+    func integer<Integer: FixedWidthInteger>(_ value: RawValue, _ step: @autoclosure () -> PathStep) throws -> Integer {
+        if value.kind == .integer, let result = Integer(exactly: Int64(zigZag: value.bits)) { return result }
+        return try unusualInteger(value, step())
+    }
+
+    private func unusualInteger<Integer: FixedWidthInteger>(_ value: RawValue, _ step: PathStep) throws -> Integer {
         func exactly(_ number: some BinaryInteger) throws -> Integer {
             if let result = Integer(exactly: number) { return result }
             throw corrupted("\(number) doesn't fit in \(Integer.self).", step)
@@ -54,20 +60,20 @@ extension ValueDecoder {
         }
     }
 
-    func double(_ value: RawValue, _ step: PathStep) throws -> Double {
+    func double(_ value: RawValue, _ step: @autoclosure () -> PathStep) throws -> Double {
         switch value.kind {
         case .float64: return Double(bitPattern: value.bits)
-        case .float32: return Double(try float(value, step))
-        default: return try exactNumber(value, step)
+        case .float32: return Double(try float(value, step()))
+        default: return try exactNumber(value, step())
         }
     }
 
     /// Many languages have only one floating-point type, so a `Double` is rounded.
-    func float(_ value: RawValue, _ step: PathStep) throws -> Float {
+    func float(_ value: RawValue, _ step: @autoclosure () -> PathStep) throws -> Float {
         if value.kind == .float32 { return Float(bitPattern: UInt32(truncatingIfNeeded: value.bits)) }
-        guard value.kind == .float64 else { return try exactNumber(value, step) }
-        let wide = try double(value, step)
-        guard Float(wide).isFinite == wide.isFinite else { throw corrupted("\(wide) doesn't fit in Float.", step) }
+        guard value.kind == .float64 else { return try exactNumber(value, step()) }
+        let wide = try double(value, step())
+        guard Float(wide).isFinite == wide.isFinite else { throw corrupted("\(wide) doesn't fit in Float.", step()) }
         return Float(wide)
     }
 

@@ -5,8 +5,24 @@ package enum BodyDecoder {
     /// The first value of a body, read through Codable.
     package static func decode<Value: Decodable>(_ type: Value.Type, from bytes: Bytes, limits: Limits) throws -> Value
     {
+        try read(bytes, limits: limits) { try $0.next(type) }
+    }
+
+    /// The same, by the type's direct coder if it turns out to have one.
+    static func decodeQuickly<Value: Decodable>(_ type: Value.Type, from bytes: Bytes, limits: Limits) throws -> Value {
+        func directly<Direct: _WireCodable>(_ type: Direct.Type) throws -> Value {
+            let value: Direct = try read(bytes, limits: limits) { try $0.next(type) }
+            return known(value)
+        }
+        guard let direct = type as? any _WireCodable.Type else { return try decode(type, from: bytes, limits: limits) }
+        return try directly(direct)
+    }
+
+    private static func read<Value>(_ bytes: Bytes, limits: Limits, _ next: (_WireReader) throws -> Value) throws
+        -> Value
+    {
         let reader = _WireReader.reading(bytes, limits: limits)
-        let value = try reader.next(type)
+        let value = try next(reader)
         try reader.finish()
         return value
     }
@@ -54,8 +70,7 @@ final class ValueDecoder: Decoder {
     private let steps: Int
     private let parent: ValueDecoder?
     private let step: PathStep
-    /// The keys of the container that was last asked for.
-    private(set) var keyType: (any CodingKey.Type)?
+    @exclusivity(unchecked) private var fields: FieldFinder = FieldFinder()
 
     init(body: CheckedBody) {
         self.body = body
@@ -80,8 +95,19 @@ final class ValueDecoder: Decoder {
 
     func container<Key: CodingKey>(keyedBy type: Key.Type) throws -> KeyedDecodingContainer<Key> {
         guard value.kind == .record else { throw mismatch([String: Any].self, value, .none) }
-        keyType = type
-        return KeyedDecodingContainer(try RecordDecoder(self))
+        try fields.start(at: value)
+        return KeyedDecodingContainer(RecordDecoder(decoder: self))
+    }
+
+    @inline(never)
+    func field(named name: String) -> RawValue? {
+        fields.next { body.names[$0] == name } ?? fields.search(for: name, in: value, names: body.names)
+    }
+
+    var fieldNames: [String] {
+        var (keys, names) = ((try? value.contents.firstField()) ?? ProtobufReader(), [String]())
+        while !keys.isEmpty, let key = try? keys.varint() { names.append(body.names[Int(key)]) }
+        return names
     }
 
     func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
@@ -98,12 +124,17 @@ final class ValueDecoder: Decoder {
     func decodeChild<Value: Decodable>(
         _ type: Value.Type, from value: RawValue, step: @autoclosure () -> PathStep
     ) throws -> Value {
-        // Naming `Value?` costs a look-up of its metadata, which a record has no use for.
-        if value.kind != .record, let result = try decodeDirectly(type, from: value) { return result }
-        guard steps < (body.limits.nesting + 4) * codingStepsPerLevel else {
-            throw WireError.tooDeep(limit: body.limits.nesting)
-        }
-        let decoder = child(value, step: step())
+        guard value.kind == .record, type != Decimal.self else { return try decodeOther(type, from: value, step: step) }
+        return try Value(from: deeper(value, step: step()))
+    }
+
+    /// For all but a plain record. It is apart, since naming `Value?` costs a look-up of its metadata.
+    @inline(never)
+    private func decodeOther<Value: Decodable>(_ type: Value.Type, from value: RawValue, step: () -> PathStep) throws
+        -> Value
+    {
+        if let result = try decodeDirectly(type, from: value) { return result }
+        let decoder = try deeper(value, step: step())
         if value.kind == .null, value.bits > 0, let optional = type as? any OptionalLayer.Type {
             return decoder.wrappedNil(as: optional) as! Value
         }
@@ -111,24 +142,34 @@ final class ValueDecoder: Decoder {
         return try Value(from: decoder)
     }
 
+    @inline(__always)
+    private func deeper(_ value: RawValue, step: consuming PathStep) throws(WireError) -> ValueDecoder {
+        guard steps < (body.limits.nesting + 4) * codingStepsPerLevel else {
+            throw .tooDeep(limit: body.limits.nesting)
+        }
+        return child(value, step: step)
+    }
+
     private func decodeDirectly<Value>(_ type: Value.Type, from value: RawValue) throws(WireError) -> Value? {
         switch value.kind {
         case .text where type == String.self:
             return String(validatingUTF8Bytes: value.contents.bytes).map { known($0) }
+        case .text where type == UUID.self:
+            return UUID(text: value.contents.bytes).map { known($0) }
         case .integer where type == Int.self:
             return .some(known(Int(Int64(zigZag: value.bits))))
         case .data where type == Data.self:
             return .some(known(Data(value.contents.bytes)))
-        case .data where type == [UInt8].self:
+        case .data where type == PackedArray.bytes:
             return .some(known([UInt8](value.contents.bytes)))
-        case .integers where type == [Int].self:
+        case .integers where type == PackedArray.integers:
             var rest = try value.contents.firstField()
             var integers: [Int] = []
             while !rest.isEmpty { integers.append(Int(Int64(zigZag: try rest.varint()))) }
             return .some(known(integers))
-        case .float64s where type == [Double].self:
+        case .float64s where type == PackedArray.doubles:
             return .some(known([Double](packed: try value.contents.firstField().bytes)))
-        case .float32s where type == [Float].self:
+        case .float32s where type == PackedArray.floats:
             return .some(known([Float](packed: try value.contents.firstField().bytes)))
         default:
             return nil

@@ -17,6 +17,9 @@ public final class _WireReader {
         @usableFromInline var present: UInt64 = 0
 
         @inlinable func has(_ field: Int) -> Bool { present & 1 &<< UInt64(truncatingIfNeeded: field) != 0 }
+
+        /// Throws if the record lacks the field.
+        @inlinable public func require(_ field: Int) throws { if !has(field) { throw Unusual() } }
     }
 
     /// The keys that a struct's record last had, which the next of that type usually repeats.
@@ -110,7 +113,7 @@ public final class _WireReader {
         areNamesValid = true
     }
 
-    private func check() throws(WireError) -> CheckedBody {
+    func check() throws(WireError) -> CheckedBody {
         if let checked { return checked }
         checked = try CheckedBody(body!, limits: limits, context: context)
         return checked!
@@ -185,6 +188,13 @@ public final class _WireReader {
         step(toField: index)
         let value = try nextValue()
         return value.kind == .null ? try readCodable(Value?.self, value) : .some(try readCodable(Value.self, value))
+    }
+
+    /// For a field that is never decoded.
+    public func skip(_ index: Int, of record: Mark) throws {
+        guard record.has(index) else { return }
+        guard !cursor.isAtEnd else { throw Unusual() }
+        _ = try nextValue()
     }
 
     // MARK: An enum's case, which is a record with one field, whose value is a record of the payloads
@@ -392,7 +402,7 @@ public final class _WireReader {
     }
 
     /// For a value that must be there.
-    @usableFromInline func nextByCodable<Value: Decodable>() throws -> Value {
+    public func nextByCodable<Value: Decodable>() throws -> Value {
         guard !cursor.isAtEnd else { throw Unusual() }
         return try readCodable(Value.self, nextValue())
     }

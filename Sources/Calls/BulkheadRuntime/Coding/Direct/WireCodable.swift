@@ -1,5 +1,3 @@
-public import FoundationEssentials
-
 /// For generated code: a type that can be coded without Codable's containers, to just the same bytes and values.
 public protocol _WireCodable: Codable {
     /// Writes one value.
@@ -86,35 +84,6 @@ extension String: _WireLeaf {
     public init(_from reader: borrowing _WireReader) throws {
         guard let text = String(validatingUTF8Bytes: try reader.cursor.bytes(of: .text)) else { throw Unusual() }
         self = text
-    }
-}
-
-extension Data: _WireLeaf {
-    public func _write(to writer: _WireWriter) throws { try writer.write(self) }
-    public init(_from reader: borrowing _WireReader) throws { self = try reader.data() }
-}
-
-extension UUID: _WireLeaf {
-    public func _write(to writer: _WireWriter) throws { try uuidString._write(to: writer) }
-
-    public init(_from reader: borrowing _WireReader) throws {
-        guard let value = UUID(uuidString: try String(_from: reader)) else { throw Unusual() }
-        self = value
-    }
-}
-
-extension Date: _WireNumber {
-    public func _write(to writer: _WireWriter) { timeIntervalSinceReferenceDate._write(to: writer) }
-    public init(_from reader: borrowing _WireReader) throws {
-        self.init(timeIntervalSinceReferenceDate: try Double(_from: reader))
-    }
-
-    public static func _write(_ array: [Date], to writer: _WireWriter) throws {
-        try array.map(\.timeIntervalSinceReferenceDate)._write(to: writer)
-    }
-
-    public static func _readArray(from reader: _WireReader) throws -> [Date] {
-        try [Double](_from: reader).map(Date.init(timeIntervalSinceReferenceDate:))
     }
 }
 

@@ -4,23 +4,55 @@ struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
     var codingPath: [any CodingKey] { encoder.codingPath }
     private var tree: ValueTree { encoder.tree }
 
-    func encodeNil(forKey key: Key) throws { tree.set(try add(key), .null) }
-    func encode(_ value: Bool, forKey key: Key) throws { tree.set(try add(key), .boolean, bits: value ? 1 : 0) }
-    func encode(_ value: String, forKey key: Key) throws { tree.set(try add(key), text: value) }
-    func encode(_ value: Double, forKey key: Key) throws { tree.set(try add(key), .float64, bits: value.bitPattern) }
-    func encode(_ value: Float, forKey key: Key) throws { tree.set(try add(key), float: value) }
-    func encode(_ value: Int, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: Int8, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: Int16, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: Int32, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: Int64, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: Int128, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt8, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt16, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt32, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt64, forKey key: Key) throws { tree.set(try add(key), integer: value) }
-    func encode(_ value: UInt128, forKey key: Key) throws { tree.set(try add(key), integer: value) }
+    func encodeNil(forKey key: Key) throws { try encoder.addField(key.stringValue) { $0.set($1, .null) } }
+    func encode(_ value: Bool, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, .boolean, bits: value ? 1 : 0) }
+    }
+    func encode(_ value: String, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, text: value) }
+    }
+    func encode(_ value: Double, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, .float64, bits: value.bitPattern) }
+    }
+    func encode(_ value: Float, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, float: value) }
+    }
+    func encode(_ value: Int, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: Int8, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: Int16, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: Int32, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: Int64, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: Int128, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt8, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt16, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt32, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt64, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
+    func encode(_ value: UInt128, forKey key: Key) throws {
+        try encoder.addField(key.stringValue) { $0.set($1, integer: value) }
+    }
 
     func encode<Value: Encodable>(_ value: Value, forKey key: Key) throws { try add(value, forKey: key) }
 
@@ -43,11 +75,6 @@ struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
     func superEncoder() -> any Encoder { child(PlainKey.superclass) }
     func superEncoder(forKey key: Key) -> any Encoder { child(key) }
 
-    private func add(_ key: Key) throws(WireError) -> Int32 {
-        try tree.checkSize()
-        return tree.add(tree.makeNode(), toRecord: encoder.node, named: key.stringValue)
-    }
-
     /// The value joins the record only once it is whole, since a caller may catch its error and go on.
     @discardableResult
     private func add(_ value: some Encodable, forKey key: Key) throws -> Int32 {
@@ -67,6 +94,14 @@ struct RecordEncoder<Key: CodingKey>: KeyedEncodingContainerProtocol {
             return child(key)
         }
         return encoder.child(node, step: .key(key))
+    }
+}
+
+extension ValueEncoder {
+    /// For a single value, which `fill` sets in the tree.
+    @inline(__always)
+    fileprivate func addField(_ name: String, _ fill: (ValueTree, Int32) -> Void) throws(WireError) {
+        fill(tree, try tree.addField(named: name, to: node))
     }
 }
 

@@ -6,6 +6,12 @@ package enum BodyEncoder {
     package static func encode(_ value: some Encodable, limits: Limits) throws -> Bytes {
         try _WireWriter.body(limits: limits) { try $0.append(value) }
     }
+
+    /// The same, by the value's direct coder if it turns out to have one.
+    static func encodeQuickly(_ value: some Encodable, limits: Limits) throws -> Bytes {
+        guard let direct = value as? any _WireCodable else { return try encode(value, limits: limits) }
+        return try _WireWriter.body(limits: limits, direct._write)
+    }
 }
 
 /// The encoder of one value in a tree.
@@ -17,8 +23,6 @@ final class ValueEncoder: Encoder {
     private let steps: Int
     private let parent: ValueEncoder?
     private let step: PathStep
-    /// The keys of the container that was last asked for.
-    private(set) var keyType: (any CodingKey.Type)?
 
     /// For the container, at this level, that the tree's value goes in.
     init(tree: ValueTree, depth: Int) {
@@ -35,8 +39,7 @@ final class ValueEncoder: Encoder {
     var userInfo: [CodingUserInfoKey: Any] { [:] }
 
     func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
-        keyType = type
-        return KeyedEncodingContainer(RecordEncoder(encoder: open(as: .record)))
+        KeyedEncodingContainer(RecordEncoder(encoder: open(as: .record)))
     }
 
     func unkeyedContainer() -> any UnkeyedEncodingContainer { ListEncoder(encoder: open(as: .list)) }
@@ -74,15 +77,17 @@ final class ValueEncoder: Encoder {
             tree.set(node, text: known(value) as String)
         } else if Value.self == Int.self {
             tree.set(node, integer: known(value) as Int)
+        } else if Value.self == UUID.self {
+            (known(value) as UUID).withText { tree.set(node, .text, bytes: $0) }
         } else if Value.self == Data.self {
             tree.set(node, data: known(value) as Data)
-        } else if Value.self == [UInt8].self {
+        } else if Value.self == PackedArray.bytes {
             tree.set(node, data: Data(known(value) as [UInt8]))
-        } else if Value.self == [Int].self {
+        } else if Value.self == PackedArray.integers {
             tree.set(node, integers: known(value) as [Int])
-        } else if Value.self == [Double].self {
+        } else if Value.self == PackedArray.doubles {
             tree.set(node, .float64s, floats: known(value) as [Double])
-        } else if Value.self == [Float].self {
+        } else if Value.self == PackedArray.floats {
             tree.set(node, .float32s, floats: known(value) as [Float])
         } else {
             return false

@@ -23,11 +23,13 @@ final class ValueTree {
 
     struct NameEntry {
         let name: Name
+        /// In bytes.
+        let length: Int
         /// The name that last followed it. Records of one type repeat their order, which spares a search.
         var successor: Int32 = -1
         /// Its index among the message's names, once it has one.
         var number: Int32 = -1
-        /// While measuring, the record that used it last and the child that has it there.
+        /// While writing, the record that used it last and the child that has it there.
         var lastUse: (record: Int32, child: Int32) = (-1, -1)
     }
 
@@ -49,8 +51,9 @@ final class ValueTree {
 
     let limits: Limits
     private(set) weak var writer: _WireWriter?
-    @exclusivity(unchecked) var nodes: [Node] = []
-    @exclusivity(unchecked) private(set) var scratch: [UInt8] = []
+    /// An array would check its uniqueness at each change, which would be most of the work here.
+    @exclusivity(unchecked) private var nodes: ByteBuffer = ByteBuffer(capacity: 16 * MemoryLayout<Node>.stride)
+    @exclusivity(unchecked) private(set) var scratch: ByteBuffer = ByteBuffer()
     @exclusivity(unchecked) private(set) var largeData: [Data] = []
     @exclusivity(unchecked) var names: [NameEntry] = []
     @exclusivity(unchecked) private var nameIndices: [Name: Int32] = [:]
@@ -63,13 +66,12 @@ final class ValueTree {
 
     init(writer: _WireWriter) {
         (limits, self.writer) = (writer.limits, writer)
-        nodes.reserveCapacity(12)
     }
 
     func removeAll() {
-        nodes.removeAll(keepingCapacity: true)
-        nodes.append(Node(kind: .list, isSet: true))
-        scratch.removeAll(keepingCapacity: true)
+        nodes.removeAll()
+        scratch.removeAll()
+        set(makeNode(), .list)
         if !largeData.isEmpty { largeData = [] }
         if !attachments.isEmpty { attachments = [] }
         if !fieldIndices.isEmpty { fieldIndices = [:] }
@@ -81,13 +83,22 @@ final class ValueTree {
     static let root: Int32 = 0
 
     subscript(index: Int32) -> Node {
-        get { nodes[Int(index)] }
-        _modify { yield &nodes[Int(index)] }
+        @inline(__always) get { address(of: index).pointee }
+        @inline(__always) _modify { yield &address(of: index).pointee }
+    }
+
+    private var nodeCount: Int { nodes.count / MemoryLayout<Node>.stride }
+
+    @inline(__always)
+    private func address(of index: Int32) -> UnsafeMutablePointer<Node> {
+        let offset = Int(UInt32(bitPattern: index)) &* MemoryLayout<Node>.stride
+        precondition(offset < nodes.count)
+        return UnsafeMutableRawPointer(nodes.start + offset).assumingMemoryBound(to: Node.self)
     }
 
     /// Stops early once the message is certain to be over the limit. Each value takes at least one byte.
     func checkSize() throws(WireError) {
-        guard nodes.count - 1 + scratch.count > limits.messageBytes else { return }
+        guard nodeCount - 1 + scratch.count > limits.messageBytes else { return }
         throw fail(
             WireError(kind: .tooLarge, description: "a message is over the limit of \(limits.messageBytes) bytes"))
     }
@@ -102,8 +113,14 @@ final class ValueTree {
 
     /// A value that is in no container yet.
     func makeNode() -> Int32 {
-        nodes.append(Node())
-        return Int32(truncatingIfNeeded: nodes.count - 1)
+        UnsafeMutableRawPointer(nodes.extend(by: MemoryLayout<Node>.stride)).initializeMemory(as: Node.self, to: Node())
+        return Int32(truncatingIfNeeded: nodeCount - 1)
+    }
+
+    @inline(never)
+    func addField(named name: String, to record: Int32) throws(WireError) -> Int32 {
+        try checkSize()
+        return add(makeNode(), toRecord: record, named: name)
     }
 
     /// Returns the child.
@@ -145,7 +162,8 @@ final class ValueTree {
     func unpack(_ index: Int32) {
         let node = self[index]
         let isLarge = node.kind == .data && node.count >= Self.largeDataBytes
-        let bytes = isLarge ? Array(largeData[Int(node.bits)]) : Array(scratch[Int(node.bits)...].prefix(node.count))
+        let bytes =
+            isLarge ? Array(largeData[Int(node.bits)]) : Array(scratch.bytes[Int(node.bits)...].prefix(node.count))
         set(index, .list)
         func append() -> Int32 { add(makeNode(), toList: index) }
         bytes.withUnsafeBytes { bytes in
@@ -194,8 +212,7 @@ final class ValueTree {
     func set(_ index: Int32, float: Float) { set(index, .float32, bits: UInt64(float.bitPattern)) }
 
     func set(_ index: Int32, text: String) {
-        var text = text
-        text.withUTF8 { set(index, .text, bytes: UnsafeRawBufferPointer($0)) }
+        text.utf8.span.bytes.withUnsafeBytes { set(index, .text, bytes: $0) }
     }
 
     func set(_ index: Int32, data: Data) {
@@ -206,14 +223,7 @@ final class ValueTree {
 
     func set(_ index: Int32, integers: [Int]) {
         let start = scratch.count
-        for integer in integers {
-            var rest = Int64(integer).zigZag
-            while rest >= 0x80 {
-                scratch.append(UInt8(truncatingIfNeeded: rest) | 0x80)
-                rest >>= 7
-            }
-            scratch.append(UInt8(truncatingIfNeeded: rest))
-        }
+        for integer in integers { scratch.append(varint: Int64(integer).zigZag) }
         set(index, integers.isEmpty ? .list : .integers, bits: UInt64(start), count: scratch.count - start)
     }
 
@@ -222,9 +232,9 @@ final class ValueTree {
         floats.withUnsafeBytes { set(index, floats.isEmpty ? .list : kind, bytes: $0) }
     }
 
-    private func set(_ index: Int32, _ kind: ValueKind, bytes: UnsafeRawBufferPointer) {
+    func set(_ index: Int32, _ kind: ValueKind, bytes: UnsafeRawBufferPointer) {
         set(index, kind, bits: UInt64(scratch.count), count: bytes.count)
-        scratch.append(contentsOf: bytes)
+        scratch.append(bytes)
     }
 
     // MARK: Names
@@ -233,7 +243,7 @@ final class ValueTree {
         let name = Name(text: text)
         let guess = lastName < 0 ? -1 : names[Int(lastName)].successor
         let index = guess >= 0 && names[Int(guess)].name == name ? guess : find(name) ?? add(name)
-        if lastName >= 0 { names[Int(lastName)].successor = index }
+        if lastName >= 0, index != guess { names[Int(lastName)].successor = index }
         lastName = index
         return index
     }
@@ -247,7 +257,7 @@ final class ValueTree {
 
     private func add(_ name: Name) -> Int32 {
         if names.isEmpty { names.reserveCapacity(Self.fewNames) }
-        names.append(NameEntry(name: name))
+        names.append(NameEntry(name: name, length: name.text.utf8.count))
         if names.count > Self.fewNames {
             for index in nameIndices.count..<names.count { nameIndices[names[index].name] = Int32(index) }
         }

@@ -29,7 +29,7 @@ public final class _WireWriter {
     @exclusivity(unchecked) @usableFromInline var output: ByteBuffer = ByteBuffer()
     @exclusivity(unchecked) var names: NameTable = NameTable()
     @exclusivity(unchecked) var nameBytesUsed: Int = 0
-    @exclusivity(unchecked) private(set) var limits: Limits = Limits()
+    @exclusivity(unchecked) package private(set) var limits: Limits = Limits()
     @exclusivity(unchecked) private(set) var context: AnyObject?
     @exclusivity(unchecked) var attachments: Attachments?
     @exclusivity(unchecked) var bufferBytes: Int = 0
@@ -152,11 +152,30 @@ public final class _WireWriter {
 
     @usableFromInline func step(toKey key: String) { path.index = number(ofName: key) }
 
-    private func number(ofName name: String) -> Int { name.utf8.span.bytes.withUnsafeBytes { names.index(of: $0) } }
+    /// For a dictionary whose keys come last, in `end(_:keys:)`. Returns the key's number.
+    func step(toNewKey key: String) throws(WireError) -> Int {
+        try checkSize(adding: names.encoded.count)
+        nameBytesUsed &+= key.utf8.count
+        step(toKey: key)
+        return path.index
+    }
+
+    func end(_ mark: Mark, keys: [UInt32]) {
+        if case let length = keys.reduce(0, { $0 &+ varintSize(UInt64($1)) }), length > 0 {
+            var next = output.resize(0, at: mark.offset &+ 4, to: fieldSize(length))
+            next.pointee = Tag.first
+            next = ByteBuffer.store(varint: UInt64(length), at: next + 1)
+            for key in keys { next = ByteBuffer.store(varint: UInt64(key), at: next) }
+            for index in mark.insertions..<insertions.count { insertions[index].offset += fieldSize(length) }
+        }
+        end(mark)
+    }
+
+    func number(ofName name: String) -> Int { name.utf8.span.bytes.withUnsafeBytes { names.index(of: $0) } }
 
     // MARK: Containers
 
-    @usableFromInline func beginList() throws -> Mark { try begin(.list, shape: nil) }
+    @usableFromInline package func beginList() throws -> Mark { try begin(.list, shape: nil) }
     @usableFromInline func step(to index: Int) { path.index = index }
 
     @inline(__always)
@@ -169,14 +188,14 @@ public final class _WireWriter {
     }
 
     @inline(__always)
-    private func open(_ kind: ValueKind) -> Mark {
+    func open(_ kind: ValueKind) -> Mark {
         defer { output.append(fixed: UInt32(Tag.values) | UInt32(kind.rawValue) << 16) }
         return Mark(offset: output.count, insertedBytes: insertedBytes, insertions: insertions.count)
     }
 
     /// Fills in the two lengths of the four bytes that `open` wrote.
     @inline(__always)
-    private func close(_ mark: Mark) {
+    func close(_ mark: Mark) {
         let length = output.count &- mark.offset &- 4 &+ insertedBytes &- mark.insertedBytes
         guard length >= 0x7E else {
             let lengths = output.resize(4, at: mark.offset, to: 4)
@@ -287,7 +306,7 @@ public final class _WireWriter {
         floats.withUnsafeBytes { output.append($0) }
     }
 
-    private func startPacked(_ kind: ValueKind, length: Int) throws(WireError) {
+    func startPacked(_ kind: ValueKind, length: Int) throws(WireError) {
         guard path.depth < limits.nesting else { throw .tooDeep(limit: limits.nesting) }
         try startValue(kind, length: fieldSize(length))
         output.append(Tag.first)
@@ -316,7 +335,7 @@ public final class _WireWriter {
     // MARK: Codable
 
     /// `isWrapped` says that it came out of an optional, which must not be taken for that optional's being nil.
-    @usableFromInline func writeCodable(_ value: some Encodable, isWrapped: Bool) throws {
+    public func writeCodable(_ value: some Encodable, isWrapped: Bool) throws {
         // One that something else still holds may yet be written to.
         if !isKnownUniquelyReferenced(&tree) { tree = ValueTree(writer: self) }
         let tree = tree!
@@ -326,7 +345,7 @@ public final class _WireWriter {
         try ValueEncoder(tree: tree, depth: path.depth).encodeChild(value, at: node, step: step)
         if let error = tree.deferredError { throw error }
         if isWrapped, tree[node].kind == .null { tree[node].bits += 1 }
-        try TreeWriter.write(tree, to: self)
+        try writeValues(of: ValueTree.root, in: tree)
     }
 }
 
