@@ -1,7 +1,7 @@
 import Foundation
 import PackagePlugin
 
-/// Generates a target's stubs and embedded manifest. It names the generator's inputs and its output, and warns of
+/// Generates a target's stubs and embedded manifest. It names the generator's inputs and its outputs, and warns of
 /// missing C libraries.
 @main
 struct BulkheadPlugin: BuildToolPlugin {
@@ -10,8 +10,10 @@ struct BulkheadPlugin: BuildToolPlugin {
             Diagnostics.error("BulkheadPlugin works on Swift targets, and '\(target.name)' is not one.")
             return []
         }
-        let output = context.pluginWorkDirectoryURL.appending(path: "Bulkhead+\(target.moduleName).swift")
-        var arguments = [output.path, target.moduleName]
+        let outputs = ["", "+Coders"].map {
+            context.pluginWorkDirectoryURL.appending(path: "Bulkhead+\(target.moduleName)\($0).swift")
+        }
+        var arguments = outputs.map(\.path) + [target.moduleName]
         var inputs: [URL] = []
 
         let needed = Set(([target] + target.recursiveTargetDependencies).map(\.id))
@@ -40,7 +42,7 @@ struct BulkheadPlugin: BuildToolPlugin {
                 displayName: "Generating Bulkhead stubs for \(target.name)",
                 executable: try context.tool(named: "BulkheadGeneratorTool").url, arguments: arguments,
                 inputFiles: inputs,
-                outputFiles: [output])
+                outputFiles: outputs)
         ]
     }
 

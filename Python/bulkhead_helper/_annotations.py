@@ -12,16 +12,22 @@ from ._shared import SharedBuffer, SharedFile
 
 PLAIN: tuple[type, ...] = (NoneType, bool, int, float, str, bytes, SharedFile, SharedBuffer)
 
+Parameters = list[tuple[inspect.Parameter, Any]]
+# By identity, since a callable need not be hashable. Keeping each one keeps its identity from being used again.
+KNOWN_HANDLERS: dict[int, tuple[object, Parameters]] = {}
+
 
 class Mismatch(Exception):
     pass
 
 
-@functools.cache
-def parameters_of(handler: Callable[..., object]) -> list[tuple[inspect.Parameter, Any]]:
+def parameters_of(handler: Callable[..., object]) -> Parameters:
     """Each with its annotation. Working those out takes longer than a whole call."""
-    hints = get_type_hints(handler)
-    return [(parameter, hints.get(name, Any)) for name, parameter in inspect.signature(handler).parameters.items()]
+    if id(handler) not in KNOWN_HANDLERS:
+        hints = get_type_hints(handler)
+        declared = inspect.signature(handler).parameters
+        KNOWN_HANDLERS[id(handler)] = (handler, [(each, hints.get(name, Any)) for name, each in declared.items()])
+    return KNOWN_HANDLERS[id(handler)][1]
 
 
 @functools.cache

@@ -17,6 +17,7 @@ import Testing
         enum Level: Int, Codable { case low = 1, high }
         enum Shape: Codable { case dot, line(width: Float?) }
         typealias Table<Key: Hashable, Value> = [Key: Value]
+        indirect enum Nest: Codable, Hashable { case end, map(m: [Nest: Int]) }
         typealias Maybe = Date?
         """
 
@@ -80,6 +81,12 @@ import Testing
         ])
         #expect(try await shown(value, isCompact: false) == json(value))
         #expect(try await shown([[], [Double.nan, -.infinity]]) == #"[[],["nan","-inf"]]"#)
+    }
+
+    @Test func keysInsideKeysAreNotConvertedTwiceAtEachLevel() throws {
+        func nest(_ core: String) -> String { (0..<40).reduce(core) { inner, _ in #"{"map":{"m":[\#(inner),1]}}"# } }
+        #expect(try request(nest(#""end""#), as: "Nest").warnings == [])
+        #expect(throws: UsageError.self) { try request(nest(#"{"map":{"m":["end",1,"end",2]}}"#), as: "Nest") }
     }
 
     @Test func aListIsPackedOnlyWhileItsNumbersAllow() throws {

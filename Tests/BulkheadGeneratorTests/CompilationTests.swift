@@ -25,6 +25,7 @@ import Testing
         try #require(output.report == [])
         try source.write(to: folder.appending(path: "User.swift"), atomically: false, encoding: .utf8)
         try output.source?.write(to: folder.appending(path: "Generated.swift"), atomically: false, encoding: .utf8)
+        try output.coders.write(to: folder.appending(path: "Coders.swift"), atomically: false, encoding: .utf8)
 
         let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
         let maps =
@@ -44,7 +45,7 @@ import Testing
             ]
             + maps.flatMap { ["-Xcc", "-fmodule-map-file=\($0)/module.modulemap"] } + ["-Xcc", "-I\(headers)"] + flags
             + [
-                "\(folder.path)/User.swift", "Generated.swift",
+                "\(folder.path)/User.swift", "Generated.swift", "Coders.swift",
             ]
         try compiler.run()
         while compiler.isRunning { try await Task.sleep(for: .milliseconds(20)) }
@@ -89,6 +90,12 @@ import Testing
         ),
         ("package import Foundation\npackage protocol P: Sendable { func f(_ d: Date) async throws }", imports),
         ("import Foundation\nimport Glibc\npublic protocol P { func f(_ d: Date, _ p: pid_t) async throws }", []),
+        // The coder has to name the types of private fields.
+        (
+            "import Foundation\nenum Status: Codable { case a }\nprotocol P { func f(_ n: N, _ b: Box<Int>) async throws }\n"
+                + "struct N: Codable { enum Status {}; private var a: User.Status, b: [String: Date?] }\n"
+                + "struct Box<T: Sendable> { var t: T }\nextension Box<Int>: Codable {}", ["-strict-memory-safety"]
+        ),
         // These conformances are isolated to the main actor.
         (
             "struct N: Codable { var a = 1 }\nenum E: Error, Codable { case a }\nprotocol P { func f(_ n: N) async throws -> N }\n"

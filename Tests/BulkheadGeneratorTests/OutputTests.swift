@@ -10,11 +10,12 @@ import Testing
         let output = generate(
             ["NotesAPI": try contents("\(folder)/NotesAPI.swift.txt")],
             manifest: try contents("\(folder)/Package.swift.txt"))
+        let both = try #require(output.source) + "\n" + output.coders
         if ProcessInfo.processInfo.environment["BULKHEAD_REWRITE_EXPECTED"] != nil {
-            try output.source?.write(
+            try both.write(
                 to: checkout.appending(path: "\(folder)/Expected.swift.txt"), atomically: true, encoding: .utf8)
         }
-        #expect(try output.source == contents("\(folder)/Expected.swift.txt"))
+        #expect(try both == contents("\(folder)/Expected.swift.txt"))
     }
 
     @Test func everyAttributeReachesTheRecord() throws {

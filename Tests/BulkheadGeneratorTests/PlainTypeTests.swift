@@ -12,7 +12,7 @@ import Testing
             ["Models": dependency, "API": "import Models\n" + source + Self.interface], manifest: manifest)
         let records = output.records.compactMap { try? JSONDecoder().decode(InterfaceRecord.self, from: Data($0.utf8)) }
         let reason = try #require(records.first).slowTypes?.first { $0.name == "S" }?.reason
-        #expect(output.source?.contains("S: Bulkhead._WireCodable") == (reason == nil))
+        #expect(output.coders.contains("S: Bulkhead._WireCodable") == (reason == nil))
         return reason ?? ""
     }
 
@@ -50,6 +50,7 @@ import Testing
         ("enum S: Codable { case a(b: Int); enum ACodingKeys: CodingKey { case b } }", "for a case's payloads"),
         (plain + "extension S { init(from decoder: any Decoder) { a = 1 } }", "has its own"),
         (plain + "typealias A = S\ntypealias B = A\nextension B \(coding)", "through an alias"),
+        (plain + "private struct Decoder {}\nextension S { init(from decoder: Decoder) { a = 1 } }", "has its own"),
         (plain + "extension Base \(coding)", "an extension of Base"),
         (plain + "typealias B = Base\nextension B \(coding)", "an extension of B"),
         (plain + "typealias E = Encoder\nextension Base { func encode(to other: E) {} }", "an extension of Base"),
@@ -86,6 +87,12 @@ import Testing
         #expect(try reason("nonisolated struct S: Codable { var a: Int }", manifest: manifest) == "")
     }
 
+    @Test func theStubsGetNoImportThatOnlyACoderNeeds() {
+        let type = "import Foundation\npublic struct S: Codable { var started: Date }"
+        let output = generate(["Models": type, "API": "import Models" + Self.interface])
+        #expect(output.coders.contains("import Foundation") && output.source?.contains("import Foundation") == false)
+    }
+
     @Test func anotherModulesTypeGetsOneCoder() throws {
         let type = "public struct S: Codable { var a: Int }"
         #expect(try reason("", dependency: type) == "")
@@ -97,6 +104,6 @@ import Testing
         let output = generate([
             "Models": type, "Other": "import Models" + other, "API": "import Models" + Self.interface,
         ])
-        #expect(output.report == [] && output.source?.contains("_WireCodable") == false)
+        #expect(output.report == [] && !output.coders.contains("_WireCodable"))
     }
 }

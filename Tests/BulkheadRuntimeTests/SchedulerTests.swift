@@ -243,6 +243,17 @@ extension Scheduler<String>.Role {
         #expect(polls > 9000)
     }
 
+    @Test(arguments: [(missEvery: 100, polls: 0..<2000), (missEvery: 5000, polls: 80_000..<100_001)])
+    func costlyPollingGoesOnOnlyIfItHardlyEverMisses(missEvery: Int, expected: Range<Int>) {
+        var policy = SpinPolicy(isEnabled: true, isCostly: true)
+        var polls = 0
+        for _ in 0..<100_000 where policy.shouldSpin() {
+            polls += 1
+            policy.record(hit: polls % missEvery != 0)
+        }
+        #expect(expected.contains(polls))
+    }
+
     @Test func aQueueKeepsItsOrderAsItGrows() {
         var queue = Queue<Int>()
         var taken: [Int] = []

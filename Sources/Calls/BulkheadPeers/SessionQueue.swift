@@ -11,7 +11,7 @@ final class SessionQueue: Sendable {
     typealias Job = @Sendable () -> Bool
 
     private struct State {
-        var jobs: Queue<Job> = Queue()
+        var jobs: Queue<(run: Job, startsCall: Bool)> = Queue()
         /// Whether a job is running, on its way, or holding up the rest.
         var isBusy: Bool = false
         /// The thread that is running a job.
@@ -41,13 +41,13 @@ final class SessionQueue: Sendable {
         if !queue.label.hasPrefix("com.apple.root.") { queue.setSpecific(key: mark, value: true) }
     }
 
-    /// A job that `startsCall` waits while the loop has its limit of blocked handlers. Those may be waiting for the others.
+    /// A job that `startsCall` waits while the loop has its limit of blocked handlers. Any other may be what those wait for.
     func add(startsCall: Bool, _ job: @escaping Job) {
         let wasBusy = state.withLock { state in
-            state.jobs.append(job)
+            state.jobs.append((job, startsCall))
             return exchange(&state.isBusy, with: true)
         }
-        if !wasBusy { schedule(startsCall: startsCall) }
+        if !wasBusy { schedule() }
     }
 
     func resume() {
@@ -55,11 +55,12 @@ final class SessionQueue: Sendable {
             state.isResumedEarly = state.thread != nil
             return state.thread == nil
         }
-        if hasReturned { schedule(startsCall: false) }
+        if hasReturned { schedule() }
     }
 
-    private func schedule(startsCall: Bool) {
-        guard let target = state.withLock({ $0.target }) else { return loop.execute(startsCall: startsCall, runNext) }
+    private func schedule() {
+        let (target, startsCall) = state.withLock { ($0.target, $0.jobs.first?.startsCall == true) }
+        guard let target else { return loop.execute(startsCall: startsCall, runNext) }
         target.async(execute: runNext)
     }
 
@@ -67,7 +68,7 @@ final class SessionQueue: Sendable {
     @Sendable private func runNext() {
         var job = state.withLock { state in
             state.thread = Thread.current
-            return state.jobs.popFirst()
+            return state.jobs.popFirst()?.run
         }
         let holdsUp = job.take()?() == true
         let hasMore = state.withLock { state in
@@ -76,6 +77,6 @@ final class SessionQueue: Sendable {
             state.isBusy = !state.jobs.isEmpty
             return state.isBusy
         }
-        if hasMore { schedule(startsCall: false) }
+        if hasMore { schedule() }
     }
 }

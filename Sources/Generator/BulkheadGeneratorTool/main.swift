@@ -1,6 +1,6 @@
 // Run by BulkheadPlugin, as:
 //
-//     BulkheadGeneratorTool OUTPUT MODULE
+//     BulkheadGeneratorTool STUBS CODERS MODULE
 //         { --package NAME MANIFEST
 //             { --target NAME MODULE KIND { --source PATH | --dependency MODULE | --resources FOLDER } } }
 
@@ -12,13 +12,13 @@ struct UsageError: Error, CustomStringConvertible {
     let description: String
 }
 
-func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Plan) {
+func parsePlan(_ words: ArraySlice<String>) throws -> (stubs: String, coders: String, plan: Plan) {
     var words = words
     func next() throws -> String {
         guard let word = words.popFirst() else { throw UsageError(description: "an argument is missing") }
         return word
     }
-    let output = try next()
+    let (stubs, coders) = (try next(), try next())
     var plan = Plan(module: try next(), packages: [])
     while let option = words.popFirst() {
         let package = plan.packages.indices.last
@@ -42,7 +42,7 @@ func parsePlan(_ words: ArraySlice<String>) throws -> (output: String, plan: Pla
             throw UsageError(description: "unexpected '\(option)'")
         }
     }
-    return (output, plan)
+    return (stubs, coders, plan)
 }
 
 /// A plugin isn't told which others a target has, nor what later ones will write. But before any command runs, SwiftPM
@@ -67,14 +67,15 @@ func noteOtherPlugins(in plan: inout Plan, output: String) {
 func report(_ line: String) { _ = write(STDERR_FILENO, line + "\n", line.utf8.count + 1) }
 
 do {
-    var (path, plan) = try parsePlan(CommandLine.arguments.dropFirst())
-    noteOtherPlugins(in: &plan, output: path)
+    var (stubs, coders, plan) = try parsePlan(CommandLine.arguments.dropFirst())
+    noteOtherPlugins(in: &plan, output: stubs)
     let output = try Generator.generate(plan) { Array(try Data(contentsOf: URL(filePath: $0))) }
     for problem in output.problems { report(problem.description) }
-    guard let source = output.source.map({ Data($0.utf8) }) else { exit(1) }
-    // An unchanged file keeps its date, so nothing is compiled again.
-    let file = URL(filePath: path)
-    if (try? Data(contentsOf: file)) != source { try source.write(to: file, options: .atomic) }
+    guard let source = output.source else { exit(1) }
+    for (file, text) in [(URL(filePath: stubs), Data(source.utf8)), (URL(filePath: coders), Data(output.coders.utf8))] {
+        // An unchanged file keeps its date, so nothing is compiled again.
+        if (try? Data(contentsOf: file)) != text { try text.write(to: file, options: .atomic) }
+    }
 } catch {
     report("error: BulkheadGeneratorTool: \(error)")
     exit(2)

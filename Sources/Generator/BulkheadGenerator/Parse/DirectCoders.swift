@@ -36,13 +36,20 @@ struct DirectCoders {
 
     /// For `bulkhead inspect`.
     func slowTypes(of interface: Interface) -> [InterfaceRecord.SlowType] {
-        let declared = Self.values(in: [interface], of: module, describer: describer).compactMap { type in
+        let all = Self.values(in: [interface], of: module, describer: describer)
+        let declared = all.filter { !isOnlyNamespace($0, among: all) }.compactMap { type in
             reasons[type.syntax.id].map { InterfaceRecord.SlowType(name: type.qualifiedName, reason: $0) }
         }
         return declared
             + describer.undeclaredTypes(of: interface, errorsFrom: module).subtracting(Self.builtIn).sorted().map {
                 InterfaceRecord.SlowType(name: $0, reason: "has no source")
             }
+    }
+
+    /// Whether it is there only as the `Outer` of some `Outer.Inner`.
+    private func isOnlyNamespace(_ type: TypeDeclaration, among all: [TypeDeclaration]) -> Bool {
+        all.contains { $0.scope.starts(with: type.path) }
+            && !describer.workspace.conformances(of: type).contains { $0.name.hasSuffix("odable") }
     }
 
     /// Most of the errors that other modules declare are never thrown here, so coders would only take time to compile.

@@ -154,5 +154,6 @@ struct InterfaceDescriber {
 
     private static func names(in type: TypeSyntax) -> [[String]] {
         type.tokens(viewMode: .sourceAccurate).compactMap { $0.parent?.as(TypeSyntax.self)?.namePath }
+            .map { Array($0.drop { $0 == "Self" }) }.filter { !$0.isEmpty }
     }
 }

@@ -161,6 +161,10 @@ final class PlainTypeReader {
         guard inConstrainedExtension == nil else { throw NotPlain("is declared in an extension with a where clause") }
         var used: Set<String> = []
         for part in workspace.parts(of: type).dropFirst() where mayDeclareCodable(part) {
+            if let extended = part.syntax.as(ExtensionDeclSyntax.self)?.extendedType.singleLine, extended.contains("<")
+            {
+                throw NotPlain("is Codable only as \(extended)")
+            }
             for (subject, bound) in part.requirements {
                 guard names.contains(subject), Self.codable.contains(bound.singleLine) else {
                     throw NotPlain("is Codable only if \(subject) is \(bound.singleLine)")

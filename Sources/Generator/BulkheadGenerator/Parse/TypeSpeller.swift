@@ -2,7 +2,7 @@ internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// Spells the types that are written inside one declaration, for an extension of it in a generated file. That file has
-/// other imports and may be in another module, so a name from elsewhere gets its module's.
+/// other imports and may be in another module, so each name gets its module's, as in `Swift::Int`.
 struct TypeSpeller {
     private let owner: TypeDeclaration
     private let target: Module
@@ -25,8 +25,7 @@ struct TypeSpeller {
     mutating func name(of type: TypeDeclaration) -> String? {
         let home = workspace.module(of: type)
         guard canName(workspace.effectiveAccess(of: type), in: home) else { return nil }
-        return home === target
-            ? type.path.map(\.asTypeName).joined(separator: ".") : qualified(type.path, by: home.name)
+        return qualified(type.path, by: home.name)
     }
 
     /// Nil if generated code can't name all of it.
@@ -65,20 +64,18 @@ struct TypeSpeller {
             return type.path.starts(with: owner.path + path) ? written : nil
         }
         guard path.count == 1 else { return nil }
-        if KnownTypes.swift.contains(path[0]) { return "Swift." + written }
-        if ["SharedFile", "SharedBuffer"].contains(path[0]) { return "Bulkhead." + written }
+        if KnownTypes.swift.contains(path[0]) { return "Swift::" + written }
+        if ["SharedFile", "SharedBuffer"].contains(path[0]) { return "Bulkhead::" + written }
         let imported = owner.file.declarations.imports.map(\.module).filter(KnownTypes.foundationModules.contains)
         guard KnownTypes.foundation.contains(path[0]), let module = imported.max() else { return nil }
         return qualified(path, by: module)
     }
 
-    /// Nil if a type has the module's name, or the target keeps its use of the module to itself.
+    /// Nil if the target keeps its use of the module to itself.
     private mutating func qualified(_ path: [String], by module: String) -> String? {
         let imports = target.files.flatMap(\.declarations.imports).filter { $0.module == module }
-        guard workspace.resolve([module], in: owner.path, file: nil, of: target).isEmpty,
-            !imports.contains(where: { $0.syntax.attributes.has("_implementationOnly") })
-        else { return nil }
+        guard !imports.contains(where: { $0.syntax.attributes.has("_implementationOnly") }) else { return nil }
         modules.insert(module)
-        return ([module] + path).map(\.asTypeName).joined(separator: ".")
+        return module.asName + "::" + path.map(\.asTypeName).joined(separator: ".")
     }
 }

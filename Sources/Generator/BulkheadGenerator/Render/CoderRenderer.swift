@@ -73,7 +73,7 @@ extension CodeWriter {
             code.readRecord(fields) { "let value\($0)" }
             code.block("self = layout.make") { code in
                 code.lines(
-                    fields.isEmpty ? ["_ in"] : fields.indices.map { "layout.set(\($0), in: $0, to: value\($0))" })
+                    fields.isEmpty ? ["_ in"] : fields.indices.map { "$0.set(\($0), to: value\($0))" })
             }
         }
     }

@@ -25,6 +25,8 @@ struct CodingExtensions {
 
     private let workspace: Workspace
     private let macros: Set<String>
+    /// `Decoder`, `Encoder`, their aliases, and the other words of which such an extension must have one.
+    private var words: Set<String> = ["Decoder", "Encoder", "CodingKey", "stringValue", "codingContainer"]
     private var found: [(declaration: TypeDeclaration, reach: Reach)] = []
 
     /// It parses only the files that have a word which such an extension needs, since dependencies can be large.
@@ -34,11 +36,11 @@ struct CodingExtensions {
         macros = Set(
             files.filter { $0.mentions("macro") }.flatMap { $0.syntax.statements.flattened() }
                 .compactMap { $0.item.item.as(MacroDeclSyntax.self)?.name.plainName })
-        var words = macros.union(["Decoder", "Encoder", "CodingKey", "stringValue", "codingContainer"])
+        words.formUnion(macros)
         var relevant: [TypeDeclaration] = []
         var known = 0
         while exchange(&known, with: words.count) < words.count {
-            relevant = files.filter { words.contains(where: $0.mentions) }.flatMap(\.declarations.types)
+            relevant = files.filter { [words] in words.contains(where: $0.mentions) }.flatMap(\.declarations.types)
             for type in relevant {
                 guard let meaning = type.aliasedType?.singleLine, words.contains(where: meaning.contains) else {
                     continue
@@ -71,6 +73,8 @@ struct CodingExtensions {
         guard let path = parameter.type.namePath else {
             return !parameter.type.is(ArrayTypeSyntax.self) && !parameter.type.is(DictionaryTypeSyntax.self)
         }
+        // A type of the user's with such a name may be one that this file can't see.
+        if words.contains(path[path.count - 1]) { return true }
         let types = workspace.resolve(path, in: owner.path, file: owner.file, of: workspace.module(of: owner))
         return types.isEmpty ? !KnownTypes.contains(path[path.count - 1]) : types.contains { $0.aliasedType != nil }
     }

@@ -20,6 +20,8 @@ struct ArgumentConverter {
     private let writer: _WireWriter
     private var json: JSON = .null
     private var place: Place = Place()
+    /// Set while a key is converted only to be compared. Comparing the keys inside it too would double the time at each level.
+    private var isInsideKey: Bool = false
     /// About keys that a type which decodes itself may ignore.
     private(set) var warnings: [String] = []
 
@@ -192,7 +194,7 @@ struct ArgumentConverter {
         var keys: Set<DynamicValue> = []
         let count = try forEachElement { this, index in
             guard index.isMultiple(of: 2) else { return try this.write(value) }
-            guard try keys.insert(this.upcomingValue(as: key)).inserted else {
+            guard try this.isInsideKey || keys.insert(this.upcomingValue(as: key)).inserted else {
                 throw UsageError("'\(this.place)' is a key that has been given already")
             }
             try this.write(key)
@@ -205,7 +207,7 @@ struct ArgumentConverter {
     private func upcomingValue(as type: ValueType) throws -> DynamicValue {
         let body = try _WireWriter.body(limits: writer.limits) { writer in
             var converter = ArgumentConverter(untyped: untyped, files: files.checking, writer: writer)
-            (converter.json, converter.place) = (json, place)
+            (converter.json, converter.place, converter.isInsideKey) = (json, place, true)
             try converter.write(type)
         }
         return try BodyDecoder.decode(DynamicValue.self, from: body, limits: writer.limits)

@@ -80,8 +80,9 @@ extension Executable {
 }
 
 extension InterfaceRecord.Method {
-    /// Whether it passes an `XPCEndpoint`, which JSON can't stand for.
-    var hasEndpoint: Bool {
-        (parameters.compactMap(\.type) + [result ?? ""]).contains { $0.split { !$0.isLetter }.contains("XPCEndpoint") }
+    /// A type that it passes and that JSON can't stand for.
+    var unsendableType: String? {
+        (parameters.compactMap(\.type) + [result ?? ""]).flatMap { $0.split { !$0.isLetter }.map(String.init) }
+            .first { $0 == "XPCEndpoint" || $0 == "ReusableBuffer" }
     }
 }

@@ -35,8 +35,8 @@ enum CallCommand: Command {
             arguments.operands[1], arguments: given, among: executable.requireInterfaces(),
             types: executable.messageTypes)
         for warning in request.warnings { CurrentProcess.warn(warning) }
-        guard !request.method.hasEndpoint else {
-            throw Failure("'\(request.method.name)' has XPCEndpoint in its signature, which JSON can't stand for.")
+        if let type = request.method.unsendableType {
+            throw Failure("'\(request.method.name)' has \(type) in its signature, which JSON can't stand for.")
         }
         let helper = try ChosenHelper(for: request.point, of: executable)
         let policy = helper.point.policy

@@ -145,7 +145,7 @@ struct VarlinkGateway: Sendable {
         guard let method = interface.methods.first(where: { $0.name == name }) else {
             throw Refusal.standard("MethodNotFound", ["method": call.method])
         }
-        guard !call.flags.contains("upgrade"), !method.record.hasEndpoint else {
+        guard !call.flags.contains("upgrade"), method.record.unsendableType == nil else {
             throw Refusal.standard("MethodNotImplemented", ["method": call.method])
         }
         if let refusal = method.record.objectRefusal { throw BulkheadError(code: .encodingFailed, message: refusal) }

@@ -6,6 +6,22 @@ internal import BulkheadSystem
 /// The offsets are the Swift runtime's. There is a layout only if the runtime also agrees with the generator about the
 /// name and type of every field, so a struct that `make` fills is whole.
 public struct _WireLayout: @unchecked Sendable {
+    /// A struct that is being put together.
+    public struct Draft {
+        @usableFromInline let start: UnsafeMutableRawPointer
+        @usableFromInline let offsets: UnsafePointer<Int>
+
+        @inlinable init(start: UnsafeMutableRawPointer, offsets: UnsafePointer<Int>) {
+            self.start = start
+            self.offsets = offsets
+        }
+
+        @inlinable @inline(__always)
+        public func set<Value>(_ index: Int, to value: consuming Value) {
+            (start + offsets[index]).initializeMemory(as: Value.self, to: value)
+        }
+    }
+
     private static let known: Lock<[ObjectIdentifier: _WireLayout?]> = Lock([:])
 
     /// One for each field, in the generator's order. They never change, and are never freed.
@@ -46,18 +62,13 @@ public struct _WireLayout: @unchecked Sendable {
 
     /// `fill` must call `set` once for each field.
     @inlinable @inline(__always)
-    public func make<Owner>(_ fill: (UnsafeMutableRawPointer) -> Void) -> Owner {
+    public func make<Owner>(_ fill: (Draft) -> Void) -> Owner {
         withUnsafeTemporaryAllocation(byteCount: MemoryLayout<Owner>.stride, alignment: MemoryLayout<Owner>.alignment) {
             let start = $0.baseAddress.unsafelyUnwrapped
             // An optional of the struct may keep its tag in the bits between the fields.
             start.initializeMemory(as: UInt8.self, repeating: 0, count: $0.count)
-            fill(start)
+            fill(Draft(start: start, offsets: offsets))
             return start.bindMemory(to: Owner.self, capacity: 1).move()
         }
-    }
-
-    @inlinable @inline(__always)
-    public func set<Value>(_ index: Int, in owner: UnsafeMutableRawPointer, to value: consuming Value) {
-        (owner + offsets[index]).initializeMemory(as: Value.self, to: value)
     }
 }
