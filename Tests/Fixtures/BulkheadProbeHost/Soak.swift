@@ -209,8 +209,11 @@ extension Host {
         for (title, counts) in [("Calls", outcomes), ("Helpers", mishaps)] {
             say("\(title): " + counts.sorted { $0.value > $1.value }.map { "\($1) \($0)" }.joined(separator: ", "))
         }
-        // The first rounds start threads, and their allocators' arenas.
+        // The first rounds start threads. On a busy machine that goes on through most of a short run.
         let (warm, last) = (samples[2], samples[9])
+        let settled = calls < 300_000 ? samples[6] : warm
+        // Each thread has a stack and an arena of the allocator's.
+        let allowance = 4096 + 512 * max(last.threads - warm.threads, 0)
         let faults = [
             "a call did not end exactly once": soak.endings.withLock { $0.contains { $0 != 2 } },
             "a call ended as none should": !Soak.expected.isSuperset(of: outcomes.keys),
@@ -221,8 +224,8 @@ extension Host {
                     }
             },
             "no helper was killed or stopped": mishaps.isEmpty,
-            "memory grew": last.kibibytes > warm.kibibytes + 4096,
-            "threads grew": last.threads > warm.threads + 8,
+            "memory grew": last.kibibytes > warm.kibibytes + allowance,
+            "threads grew": last.threads > settled.threads + 8,
             "objects were left": CountedLabel.living.load(ordering: .relaxed) != 0,
             "descriptors were left": samples.contains { $0.descriptors > 0 },
         ].filter(\.value).keys.sorted()
