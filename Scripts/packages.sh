@@ -29,7 +29,7 @@ test_packages=(
 
 # The scripts in Tests/EndToEnd that compile Bulkhead again in another way. Scripts/test leaves them to Scripts/test-release.
 # shellcheck disable=SC2034
-slow_scripts=(packaging thumbnails swiftbuild races)
+slow_scripts=(packaging thumbnails swiftbuild races runtimes)
 
 # The modules that users import, apart from those with Apple's names, which only re-export the first.
 # shellcheck disable=SC2034
@@ -58,6 +58,7 @@ has_package() {
         libreoffice-writer) command -v lowriter ;;
         ghostscript) command -v gs ;;
         tesseract-ocr) command -v tesseract ;;
+        golang-go) test -x /usr/bin/go ;;
         nodejs) test -x /usr/bin/node ;;
         default-jdk-headless) test -x /usr/bin/javac ;;
         poppler-utils) command -v pdftotext ;;

@@ -1,4 +1,5 @@
 // swift-tools-version: 6.2
+import Foundation
 import PackageDescription
 
 let bulkhead: Target.Dependency = .product(name: "Bulkhead", package: "bulkhead")
@@ -6,11 +7,22 @@ let plugin: Target.PluginUsage = .plugin(name: "BulkheadPlugin", package: "bulkh
 let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
 ]
-/// From `pkg-config --cflags poppler-glib`. With `pkgConfig:`, SwiftPM would link poppler into the host too.
-let headerFolders: [String] = [
-    "/usr/include/poppler/glib", "/usr/include/cairo", "/usr/include/glib-2.0", "/usr/lib64/glib-2.0/include",
-    "/usr/lib/x86_64-linux-gnu/glib-2.0/include", "/usr/lib/aarch64-linux-gnu/glib-2.0/include",
-]
+
+/// Asks pkg-config where poppler's headers are. With `pkgConfig:`, SwiftPM would link poppler into the host too.
+func headerFlags() throws -> [String] {
+    let (process, output) = (Process(), Pipe())
+    process.executableURL = URL(filePath: "/usr/bin/env")
+    process.arguments = ["pkg-config", "--cflags", "poppler-glib"]
+    process.standardOutput = output
+    try process.run()
+    let text = String(decoding: try output.fileHandleForReading.readToEnd() ?? Data(), as: UTF8.self)
+    process.waitUntilExit()
+    guard process.terminationStatus == 0 else {
+        fatalError(
+            "This sample needs poppler. Install libpoppler-glib-dev (Debian, Ubuntu) or poppler-glib-devel (Fedora).")
+    }
+    return text.split(whereSeparator: \.isWhitespace).map(String.init)
+}
 
 let package = Package(
     name: "Documents",
@@ -20,7 +32,7 @@ let package = Package(
         .systemLibrary(name: "CPoppler"),
         .executableTarget(
             name: "DocumentsHelper", dependencies: ["DocumentsAPI", "CPoppler", bulkhead],
-            swiftSettings: [.unsafeFlags(headerFolders.flatMap { ["-Xcc", "-isystem\($0)"] })],
+            swiftSettings: [.unsafeFlags(try headerFlags().flatMap { ["-Xcc", $0] })],
             linkerSettings: hardened, plugins: [plugin]),
         .executableTarget(
             name: "documents", dependencies: ["DocumentsAPI", "DocumentsHelper", bulkhead], linkerSettings: hardened),

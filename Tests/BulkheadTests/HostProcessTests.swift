@@ -149,15 +149,15 @@ import Testing
             probeHost, "enhanced", "print=" + String(repeating: "\u{1}", count: 30_000) + "<0>end", "pause")
         try await eventually { host.errors.hasSuffix("end\n") }
         let lines = host.errors.split(separator: "\n")
-        #expect(lines.allSatisfy { $0.hasPrefix("[BulkheadEnhancedHelper] ") && $0.utf8.count < 48 << 10 })
+        #expect(lines.allSatisfy { $0.starts(with: #/\[BulkheadEnhancedHelper \d+\]\s/#) && $0.utf8.count < 48 << 10 })
         #expect(try await host.finish() == 0)
     }
 
     @Test func outputReachesTheHostAsTheHelpersAndAsText() async throws {
         let host = try Program(probeHost, "enhanced", "print=one\ntwo\u{1B}[2J\rthree", "pause")
-        let expected = "[BulkheadEnhancedHelper] one\n[BulkheadEnhancedHelper] two\\u{1b}[2J\\u{d}three\n"
-        try await eventually { host.errors.count >= expected.count }
-        #expect(host.errors == expected)
+        let expected = "[BulkheadEnhancedHelper ID] one\n[BulkheadEnhancedHelper ID] two\\u{1b}[2J\\u{d}three\n"
+        try await eventually { host.errors.hasSuffix("three\n") }
+        #expect(host.errors.replacing(#/\s\d+\]/#, with: " ID]") == expected)
         #expect(try await host.finish() == 0 && host.lines == [])
     }
 }

@@ -32,6 +32,47 @@ private struct Sleeper {
         #expect(try await workshop.run(job) == Outcome("\(odd)||\(odd)|/usr|"))
     }
 
+    @Test(arguments: [0, 10, 20 << 20]) func aProgramCanOpenItsInputByNameAndSeekInIt(size: Int) async throws {
+        let scratch = try Scratch()
+        try Data(count: size).write(to: URL(filePath: scratch.path + "/input"))
+        let file = try SharedFile(reading: scratch.path + "/input")
+        let byName = Job("sh", "-c", "cat /dev/stdin /dev/fd/0 | wc -c; test -f /dev/stdin") { $0.file = file }
+        #expect(try await workshop.run(byName) == Outcome("\(2 * size)\n"))
+        _ = file.withDescriptor { lseek($0, size / 2, SEEK_SET) }
+        #expect(try await workshop.run(Job("sh", "-c", "cat | wc -c") { $0.file = file }).output == "\(size / 2)\n")
+        #expect(file.withDescriptor { lseek($0, 0, SEEK_CUR) } == size)
+    }
+
+    @Test func anInputWithNoRoomForACopyIsStillRead() async throws {
+        let scratch = try Scratch()
+        try Data(count: 20 << 20).write(to: URL(filePath: scratch.path + "/input"))
+        let file = try SharedFile(reading: scratch.path + "/input")
+        let job = Job("sh", "-c", "sleep 0.3; cat | wc -c") { $0.file = file }
+        #expect(try await WorkshopClient(at: .rationed).run(job) == Outcome("\(20 << 20)\n"))
+    }
+
+    @Test func aFailureQuotesCombinedOutput() async throws {
+        var job = Job("sh", "-c", "seq 100000; echo the cause >&2; exit 3") { $0.combinesOutput = true }
+        #expect(try await workshop.run(job).errors == "")
+        job.isChecked = true
+        let message = try await failure { try await workshop.run(job) }.message
+        #expect(
+            message.contains("Its output ended with:") && message.hasSuffix("100000\nthe cause") && message.count < 2500
+        )
+    }
+
+    @Test(arguments: [
+        ["LANG": ""], ["LANG": "xx_YY.UTF-8"], ["LANG": "C"], ["LC_ALL": "POSIX"],
+        ["LANG": "C.UTF-8", "LC_PAPER": "xx_YY"],
+    ])
+    func programsHaveALocaleForAnyFileName(variables: [String: String]) async throws {
+        let host = products.appending(path: "BulkheadWorkshopHost").path
+        let environment = ["LC_ALL": "", "LC_CTYPE": ""].merging(variables) { $1 }
+        #expect(try await runHost("plain", "sh", "locale charmap", at: host, environment: environment) == ["UTF-8"])
+        #expect(
+            try await workshop.run(Job("locale", "charmap") { $0.environment = ["LC_ALL": "C"] }).output != "UTF-8\n")
+    }
+
     @Test func inputComesFromNothingDataOrAFile() async throws {
         #expect(try await workshop.run(Job("cat")) == Outcome(""))
         for count in [0, 5, 3 << 20] {

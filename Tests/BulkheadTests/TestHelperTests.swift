@@ -47,6 +47,44 @@ import Testing
         #expect(try await work.count(of: "a") == 0)
     }
 
+    @Test func eachPerClientClientHasAnInstanceOfItsOwn() async throws {
+        let (first, second) = (helper.connect(WorkClient(at: .eachClient)), helper.connect(WorkClient(at: .eachClient)))
+        for _ in 1...2 { try await first.increment("a") }
+        try await second.increment("a")
+        #expect(try await [first.with(timeout: nil).count(of: "a"), second.count(of: "a")] == [2, 1])
+        helper.inject(.crash)
+        #expect(try await failure { try await first.count(of: "a") }.code == .helperExited)
+        #expect(try await [first.count(of: "a"), second.count(of: "a")] == [0, 1] && helper.launchCount == 3)
+        helper.crash()
+        #expect(try await failure { try await second.count(of: "a") }.message.contains("its state with it"))
+    }
+
+    @Test func eachPerCallCallHasAnInstanceThatItsObjectsAndStreamsKeep() async throws {
+        let work = helper.connect(WorkClient(at: .eachCall))
+        try await work.increment("a")
+        #expect(try await work.count(of: "a") == 0)
+        let (ledger, numbers) = (try await work.ledger(named: "a"), try await work.numbers(upTo: 5000, thenThrow: nil))
+        helper.inject(.crash, into: "increment")
+        #expect(try await failure { try await work.increment("a") }.code == .helperExited)
+        #expect(
+            try await [ledger.add(2), ledger.add(3), numbers.all().count] == [2, 5, 5000] && helper.launchCount == 5)
+    }
+
+    @Test func aPoolReusesAnInstanceUntilItIsSpent() async throws {
+        let work = helper.connect(WorkClient(at: .pooled))
+        for _ in 1...9 { try await work.increment("a") }
+        #expect(try await [work.count(of: "a"), work.count(of: "a")] == [9, 0])
+    }
+
+    @Test func aMisspeltMethodStopsTheTest() async throws {
+        for name in ["count", "count(of:)", "askHostsName", "add(_:)"] { helper.inject(.crash, into: name) }
+        let result = await #expect(processExitsWith: .failure, observing: [\.standardErrorContent]) {
+            TestHelper(WorkPeerHandler(Worker())).inject(.crash, into: "count(in:)")
+        }
+        let message = String(decoding: result?.standardErrorContent ?? [], as: UTF8.self)
+        #expect(message.contains("'count(in:)': 'bulkhead.work' has no such method") && message.contains("count(of:)"))
+    }
+
     @Test func aCrashCanInterruptARunningHandler() async throws {
         let worker = Worker()
         let helper = TestHelper(WorkPeerHandler(worker))

@@ -183,6 +183,15 @@ private let helper = "BulkheadEnhancedHelper"
         #expect(
             try await advice("workshop", "sh", "cat '\(file)'; echo >\(folder)/new")
                 == ["ReadPath(\(file.debugDescription), ", #"WritePath("\#(folder)", "#])
+        #expect(try await advice("workshop", "sh", "python3 -c 'import os; os.access(\"\(file)\", 4)'; exit 1") == [])
+        let lookUp = "import socket; socket.gethostbyname(\"name.invalid\")"
+        #expect(try await advice("workshop", "sh", "python3 -c '\(lookUp)'") == ["Network("])
+        #expect(try await advice("workshop", "sh", "python3 -c 'try: \(lookUp)\nexcept OSError: pass'; exit 1") == [])
+        chmod(file, 0o755)
+        #expect(
+            try await advice("workshop", "sh", "test -r '\(file)' && cat '\(file)'").allSatisfy {
+                $0.hasPrefix("ReadPath")
+            })
         #expect(try await advice("bare", "modes") == ["TemporaryFolder("])
         #expect(try await advice("equipped", "copy", file, folder + "/copy") == [])
         #expect(try await advice("bare", "time", "Asia/Tokyo") == [])

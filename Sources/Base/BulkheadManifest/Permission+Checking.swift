@@ -48,7 +48,11 @@ extension Permission {
                 ? nil : "\(shown) is not a point's identifier; write its bundle identifier, a dot and its name"
         case .fetchHost:
             return subject == "*" ? pins.map { _ in "\"*\" can't have pins; name the host" } : hostFlaw
-        case .temporaryFolder, .fonts, .stateFolder, .runtimeFolder, .network, .readChosenFolder, .writeChosenFolder:
+        case .readChosenFolder, .writeChosenFolder, .readChosenFile, .writeChosenFile:
+            return subject.isMade(of: "_-") && subject.count <= 64 || subject.isEmpty && choice!.isFolder
+                ? nil
+                : "\(shown) can't name a chosen path; write up to 64 ASCII letters, digits, hyphens and underscores"
+        case .temporaryFolder, .fonts, .stateFolder, .runtimeFolder, .network:
             return subject.isEmpty ? nil : "\(kind.rawValue) takes no subject; remove \(shown)"
         }
     }
@@ -103,8 +107,8 @@ extension Permission {
         case (.environmentVariable, .environmentVariable):
             guard subject == allowed.subject, value == nil || allowed.value ?? value == value else { return nil }
             result.value = value ?? allowed.value
-        case (.readChosenFolder, .writeChosenFolder):
-            break
+        case (.readChosenFolder, .writeChosenFolder), (.readChosenFile, .writeChosenFile):
+            guard subject == allowed.subject else { return nil }
         default:
             guard kind == allowed.kind, subject == allowed.subject else { return nil }
         }

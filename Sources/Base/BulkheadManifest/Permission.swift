@@ -15,9 +15,14 @@ package struct Permission: Codable, Hashable, Sendable {
         case loadableModules
         /// `subject` is its absolute path.
         case unixSocket
+        /// `subject` is the name that the host grants it under. One folder may have none.
+        case readChosenFolder, writeChosenFolder, readChosenFile, writeChosenFile
         /// These have no subject.
-        case temporaryFolder, fonts, stateFolder, runtimeFolder, network, readChosenFolder, writeChosenFolder
+        case temporaryFolder, fonts, stateFolder, runtimeFolder, network
     }
+
+    /// The most files and folders that a host can grant to one helper at run time.
+    package static let mostChosenPaths: Int = 8
 
     package var kind: Kind
     package var subject: String
@@ -58,8 +63,15 @@ package struct Permission: Codable, Hashable, Sendable {
     package var isPath: Bool { kind == .readPath || kind == .writePath || kind == .programFolder }
 
     /// Whether it takes something from one host, which a helper that serves many can't be given.
-    package var needsOwnHelper: Bool {
-        kind == .vaultGroup || kind == .readChosenFolder || kind == .writeChosenFolder
+    package var needsOwnHelper: Bool { kind == .vaultGroup || choice != nil }
+
+    /// What it lets a host grant at run time.
+    package var choice: (isFolder: Bool, isWritable: Bool)? {
+        switch kind {
+        case .readChosenFolder, .writeChosenFolder: (true, kind == .writeChosenFolder)
+        case .readChosenFile, .writeChosenFile: (false, kind == .writeChosenFile)
+        default: nil
+        }
     }
 
     /// Completes "It may …".
@@ -85,8 +97,9 @@ package struct Permission: Codable, Hashable, Sendable {
         case .runtimeFolder: "keep files in memory until the user logs out"
         case .vaultGroup: "use the secrets and keys in the vault's group \(subject)"
         case .network: "use the whole network"
-        case .readChosenFolder: "read a folder that its host chooses"
-        case .writeChosenFolder: "read and write a folder that its host chooses"
+        case .readChosenFolder, .writeChosenFolder, .readChosenFile, .writeChosenFile:
+            "read \(choice!.isWritable ? "and write " : "")a \(choice!.isFolder ? "folder" : "file") that its host chooses"
+                + (subject.isEmpty ? "" : " as \(subject)")
         }
     }
 }

@@ -1,6 +1,5 @@
 package import BulkheadManifest
 package import BulkheadSystem
-internal import Glibc
 
 /// All that a launcher needs to know.
 package struct HelperDescription: Hashable, Sendable {
@@ -11,7 +10,7 @@ package struct HelperDescription: Hashable, Sendable {
     package var policy: Policy
     /// What the host has asked for at run time, which applies where it is stricter than the policy or the unit.
     package var tighterLimits: Resources = Resources()
-    package var chosenFolder: ChosenFolder?
+    package var chosenPaths: [ChosenPath] = []
     /// For an extension that was installed separately, and not with its host.
     package var isSeparate: Bool = false
     /// For a stock helper that each app has one of, the app that it serves. Each app has units and folders of its own.
@@ -73,23 +72,5 @@ package struct HelperDescription: Hashable, Sendable {
         binding.resources.filter { $0.hasSuffix(".resources") && !$0.utf8.contains { $0 == 0x2F || $0 == 0 } }
             .flatMap { [$0, $0.dropLast("resources".count) + "bundle"] }
             .map { "\(Files.parent(of: executable))/\($0)" }
-    }
-}
-
-/// A folder that the host has granted at run time.
-package struct ChosenFolder: Hashable, Sendable {
-    /// Absolute, with no links in it.
-    package let path: String
-    package let isWritable: Bool
-
-    package init(path: String, isWritable: Bool) { (self.path, self.isWritable) = (path, isWritable) }
-
-    /// A helper that can write above it may have put a link in its place since it was chosen.
-    func open() throws(SystemError) -> OpenFile {
-        let folder = try OpenFile(folder: path)
-        guard try Files.resolve("/proc/self/fd/\(folder.number)").utf8.elementsEqual(path.utf8) else {
-            throw SystemError(call: "open \(path)", number: ELOOP)
-        }
-        return folder
     }
 }

@@ -16,12 +16,14 @@ package struct OutputLine: Sendable {
     }()
 
     package let helper: String
+    package let processID: Int32
     /// From 2 to 7, if the line started with one as in `<4>`.
     package let level: Int?
     package let text: String
 
     /// `bulkhead_output_relay`.
-    static func take(from output: inout bulkhead_output, isLast: Bool, helper: String) -> [OutputLine] {
+    static func take(from output: inout bulkhead_output, isLast: Bool, helper: String, processID: Int32) -> [OutputLine]
+    {
         typealias Lines = [(level: Int32, text: String)]
         var lines: Lines = []
         withUnsafeMutablePointer(to: &lines) { lines in
@@ -29,7 +31,9 @@ package struct OutputLine: Sendable {
                 &output, isLast, { $2.assumingMemoryBound(to: Lines.self).pointee.append(($0, String(cString: $1))) },
                 lines)
         }
-        return lines.map { OutputLine(helper: helper, level: $0.level == 0 ? nil : Int($0.level), text: $0.text) }
+        return lines.map {
+            OutputLine(helper: helper, processID: processID, level: $0.level == 0 ? nil : Int($0.level), text: $0.text)
+        }
     }
 
     /// All the lines in the end of a helper's standard error.
@@ -39,7 +43,7 @@ package struct OutputLine: Sendable {
             var output = bulkhead_output()
             output.bytes = bytes.baseAddress
             output.count = bytes.count
-            return take(from: &output, isLast: true, helper: "")
+            return take(from: &output, isLast: true, helper: "", processID: 0)
         }
     }
 
@@ -54,6 +58,7 @@ package struct OutputLine: Sendable {
 
     /// It has the helper's name, so that a helper can't pass for its host.
     private var forStandardError: String {
-        if let level, Self.isToJournal { "<\(level)>[\(helper)] \(text)\n" } else { "[\(helper)] \(labelledText)\n" }
+        let source = "[\(helper) \(processID)]"
+        return if let level, Self.isToJournal { "<\(level)>\(source) \(text)\n" } else { "\(source) \(labelledText)\n" }
     }
 }

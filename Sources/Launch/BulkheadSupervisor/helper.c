@@ -12,13 +12,6 @@
 #include "supervisor.h"
 #include "system_calls.h"
 
-/// Reads a memfd of the host's into `text`, and ends that with a null. Returns its length, or 0 if it isn't sealed.
-static size_t read_sealed(int file, char *text, size_t size) {
-    ssize_t count = bulkhead_is_sealed(file) ? pread(file, text, size - 1, 0) : 0;
-    text[count < 0 ? 0 : count] = 0;
-    return count < 0 ? 0 : (size_t)count;
-}
-
 static size_t count_of(bulkhead_strings list) { return *list ? 1 + count_of(list + 1) : 0; }
 
 /// Fills `settings` with the host's values, only for the names that the unit lists, and then with the unit's own.
@@ -34,17 +27,17 @@ static void list_settings(const char **settings, const struct bulkhead_plan *uni
     memcpy(settings, unit->settings, (count_of(unit->settings) + 1) * sizeof *settings);
 }
 
-/// A system unit has mounts of its own, in which the folder's name may lead elsewhere or nowhere.
-static void choose_folder(struct bulkhead_plan *plan, const struct request *request, char name[PATH_MAX]) {
+/// A system unit has mounts of its own, in which the path's name may lead elsewhere or nowhere.
+static struct bulkhead_chosen_path place(const struct chosen *chosen, size_t index, char path[PATH_MAX]) {
     char link[32];
     struct stat held, named;
-    snprintf(link, sizeof link, "/proc/self/fd/%d", request->folder);
-    bool is_reachable = !getenv("BULKHEAD_OWN_MOUNTS") && readlink(link, name, PATH_MAX - 1) > 0 &&
-                        fstat(request->folder, &held) == 0 && stat(name, &named) == 0 && held.st_dev == named.st_dev &&
+    snprintf(link, sizeof link, "/proc/self/fd/%d", chosen->file);
+    bool is_reachable = !getenv("BULKHEAD_OWN_MOUNTS") && readlink(link, path, PATH_MAX - 1) > 0 &&
+                        fstat(chosen->file, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
                         held.st_ino == named.st_ino;
-    enum bulkhead_access access = request->folder_is_writable ? bulkhead_access_write : bulkhead_access_read;
-    plan->chosen_folder = (struct bulkhead_rule){is_reachable ? name : BULKHEAD_PASSED_FOLDER, access, true, request->folder};
-    plan->passes_chosen_folder = !is_reachable;
+    if (!is_reachable) snprintf(path, PATH_MAX, "/proc/self/fd/%zu", bulkhead_first_chosen + index);
+    enum bulkhead_access access = chosen->is_writable ? bulkhead_access_write : bulkhead_access_read;
+    return (struct bulkhead_chosen_path){chosen->name, {path, access, true, chosen->file}, !is_reachable};
 }
 
 /// Notes which file `path` leads to or, if that is empty, which `file` is.
@@ -73,9 +66,12 @@ static bool start(struct helper *helper, const struct options *options, const st
     const char *settings[count_of(plan.variables) + count_of(plan.settings) + 1];
     list_settings(settings, &options->plan, request->variables);
     plan.settings = settings;
-    char signers[4096], folder[PATH_MAX] = {0};
+    char signers[4096], paths[bulkhead_most_chosen][PATH_MAX] = {0};
     if (read_sealed(request->signers, signers, sizeof signers) > 0) plan.signers = signers;
-    if (request->folder >= 0) choose_folder(&plan, request, folder);
+    struct bulkhead_chosen_path chosen[bulkhead_most_chosen];
+    for (size_t index = 0; index < request->chosen_count; index++) chosen[index] = place(&request->chosen[index], index, paths[index]);
+    plan.chosen = chosen;
+    plan.chosen_count = request->chosen_count;
     plan.socket = request->socket;
     plan.broker = request->broker;
     plan.client_description = request->client_description;
@@ -140,9 +136,10 @@ void helper_fork(struct helper *fork, const struct helper *template, int socket,
 }
 
 /// Each line gets the helper's name, so that a helper can't pass for the supervisor.
-static void log_line(int level, const char *text, void *helper) {
+static void log_line(int level, const char *text, void *context) {
     enum { INFO = 6 };
-    printf("<%d>[%s] %s\n", level ? level : INFO, ((struct helper *)helper)->name, text);
+    const struct helper *helper = context;
+    printf("<%d>[%s %d] %s\n", level ? level : INFO, helper->name, helper->started.process.pid, text);
 }
 
 void helper_relay(struct helper *helper, struct bulkhead_output *output, int *pipe) {

@@ -21,7 +21,7 @@
 __attribute__((noreturn)) static void usage(void) {
     fputs("bulkhead-supervisor is run by the units that `bulkhead install` writes, as\n"
           "  bulkhead-supervisor --confinement HASH --sandbox LEVEL --name NAME [--temporary yes] [--own PATH]...\n"
-          "      [--limits LIST] [--state-folder NAME] [--chosen-folder read|write] [--network yes|own]\n"
+          "      [--limits LIST] [--state-folder NAME] [--chosen KIND:ACCESS:NAME]... [--network yes|own]\n"
           "      [--library-path LIST] [--variable NAME]... [--set NAME=VALUE]... [--credential NAME]...\n"
           "      [--runtime-folder PATH] [--zone-link PATH] [--may-stay yes] [--broker PATH] [--forks COUNT]\n"
           "      [--read-files|--read|--resources|--settings|--run|--write|--link|--socket PATH]... EXECUTABLE\n"
@@ -69,9 +69,11 @@ static struct options parse(int count, char **words) {
     struct bulkhead_rule *rule = calloc((size_t)count, sizeof *rule);
     const char **variable = calloc((size_t)count, sizeof(char *)), **setting = calloc((size_t)count, sizeof(char *));
     const char **credential = calloc((size_t)count, sizeof(char *)), **private_folder = calloc((size_t)count, sizeof(char *));
-    if (!rule || !variable || !setting || !credential || !private_folder || count % 2 != 0) usage();
+    const char **choice = calloc((size_t)count, sizeof(char *));
+    if (!rule || !choice || !variable || !setting || !credential || !private_folder || count % 2 != 0) usage();
     struct options options = {
         .name = "helper",
+        .choices = choice,
         .plan = {.executable = words[count - 1], .rules = rule, .variables = variable, .passes_unit_variables = true,
                  .settings = setting, .credentials = credential, .private_folders = private_folder, .input = STDIN_FILENO,
                  .admission = -1},
@@ -105,9 +107,8 @@ static struct options parse(int count, char **words) {
             options.plan.runtime_folder = value;
         } else if (strcmp(option, "--state-folder") == 0) {
             options.plan.state_folder = state_folder(value);
-        } else if (strcmp(option, "--chosen-folder") == 0) {
-            options.may_choose_folder = true;
-            options.may_write_chosen_folder |= strcmp(value, "write") == 0;
+        } else if (strcmp(option, "--chosen") == 0) {
+            *choice++ = value;
         } else if (strcmp(option, "--network") == 0) {
             options.plan.has_network = strcmp(value, "yes") == 0;
             options.wants_own_network = strcmp(value, "own") == 0;

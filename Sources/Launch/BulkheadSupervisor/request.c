@@ -1,8 +1,10 @@
+#define _GNU_SOURCE
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "passing.h"
@@ -26,14 +28,21 @@ bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text) {
 }
 
 struct request request_empty(const struct options *options) {
-    return (struct request){-1, -1, -1, -1, -1, -1, false, options->plan.limits, "-", false};
+    return (struct request){-1, -1, -1, -1, -1, -1, .limits = options->plan.limits, .stamp = "-"};
 }
 
 void request_close(struct request *request) {
     int *const all[] = {
-        &request->socket, &request->broker, &request->client_description, &request->variables, &request->folder, &request->signers,
+        &request->socket, &request->broker, &request->client_description, &request->variables, &request->signers, &request->names,
     };
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) bulkhead_close(all[index]);
+    while (request->chosen_count > 0) close(request->chosen[--request->chosen_count].file);
+}
+
+size_t read_sealed(int file, char *text, size_t size) {
+    ssize_t count = bulkhead_is_sealed(file) ? pread(file, text, size - 1, 0) : 0;
+    text[count < 0 ? 0 : count] = 0;
+    return count < 0 ? 0 : (size_t)count;
 }
 
 bool is_unix_stream(int descriptor) {
@@ -52,10 +61,33 @@ static int *place_for(struct request *request, char role) {
     case 'r': return &request->client_description;
     case 'e': return &request->variables;
     case 'v': return &request->signers;
+    case 'n': return &request->names;
     case 'f':
-    case 'w': return &request->folder;
+    case 'w':
+        if (request->chosen_count == bulkhead_most_chosen) return NULL;
+        request->chosen[request->chosen_count] = (struct chosen){-1, role == 'w', NULL};
+        return &request->chosen[request->chosen_count++].file;
     default: return NULL;
     }
+}
+
+/// Gives each chosen path its name. Returns false if the unit doesn't allow one of them.
+static bool name_chosen_paths(struct request *request, const struct options *options) {
+    char names[1024], *rest = names;
+    read_sealed(request->names, names, sizeof names);
+    for (struct chosen *chosen = request->chosen; chosen < request->chosen + request->chosen_count; chosen++) {
+        const char *name = strsep(&rest, "\n");
+        struct stat status;
+        if (!name || fstat(chosen->file, &status) < 0) return false;
+        const char *kind = S_ISDIR(status.st_mode) ? "folder:" : S_ISREG(status.st_mode) ? "file:" : "other:";
+        for (bulkhead_strings choice = options->choices; *choice; choice++) {
+            if (strncmp(*choice, kind, strlen(kind)) != 0 || (chosen->is_writable && !strstr(*choice, ":write:"))) continue;
+            const char *allowed = strrchr(*choice, ':') + 1;
+            if (strcmp(allowed, name) == 0) chosen->name = allowed;
+        }
+        if (!chosen->name) return false;
+    }
+    return true;
 }
 
 enum request_state request_read(struct request *request, int control, const struct options *options,
@@ -72,7 +104,6 @@ enum request_state request_read(struct request *request, int control, const stru
         int *place = place_for(request, roles[index]);
         if (place && *place < 0) *place = descriptors[index]; else close(descriptors[index]);
     }
-    request->folder_is_writable = strchr(roles, 'w') != NULL;
     request->wants_template = strchr(roles, 't') != NULL;
 
     if (version != bulkhead_unit_version) {
@@ -84,11 +115,10 @@ enum request_state request_read(struct request *request, int control, const stru
         refuse(report, "launch",
                "It was written from another definition of the extension point than the host's. If the unit has been upgraded, "
                "restart the host. Otherwise run `bulkhead install` again or, for a separate extension, `bulkhead add --units`.");
-    } else if (request->wants_template && (!options->most_forks || request->folder >= 0 || request->client_description >= 0)) {
+    } else if (request->wants_template && (!options->most_forks || request->client_description >= 0)) {
         refuse(report, "permission", "It allows no such template.");
-    } else if (request->folder >= 0 &&
-               !(request->folder_is_writable ? options->may_write_chosen_folder : options->may_choose_folder)) {
-        refuse(report, "permission", "It allows no such chosen folder.");
+    } else if (!name_chosen_paths(request, options)) {
+        refuse(report, "permission", "It allows no such chosen file or folder.");
     } else {
         return REQUEST_READ;
     }

@@ -16,7 +16,8 @@ struct options {
     const char *name;
     /// For a shared helper that uses other points, the datagram socket that starts its broker.
     const char *broker;
-    bool may_choose_folder, may_write_chosen_folder;
+    /// What a host may grant at run time, each as in "folder:read:NAME" or "file:write:NAME".
+    bulkhead_strings choices;
     /// Whether a shared helper may stay, with no host, for as long as it says that it has work.
     bool may_stay;
     /// Whether the unit asks for a network of its own.
@@ -27,8 +28,14 @@ struct options {
 
 /// What a host sends with its request. Each descriptor is -1 if it sent none.
 struct request {
-    int socket, broker, client_description, variables, folder, signers;
-    bool folder_is_writable;
+    int socket, broker, client_description, variables, signers, names;
+    struct chosen {
+        int file;
+        bool is_writable;
+        /// It is in the unit's options.
+        const char *name;
+    } chosen[bulkhead_most_chosen];
+    size_t chosen_count;
     /// For a helper of its own: the unit's, lowered by any that the host asks for.
     struct bulkhead_resource_limits limits;
     /// Which file the host has verified, or "-".
@@ -89,6 +96,8 @@ struct request request_empty(const struct options *options);
 enum request_state request_read(struct request *request, int control, const struct options *options,
                                 struct report *report);
 void request_close(struct request *request);
+/// Reads a memfd of the host's into `text`, and ends that with a null. Returns its length, or 0 if it isn't sealed.
+size_t read_sealed(int file, char *text, size_t size);
 bool is_unix_stream(int descriptor);
 /// Lowers `limits` to those in `text`, which has seven numbers with commas between. Returns false if it doesn't.
 bool tighten_limits(struct bulkhead_resource_limits *limits, const char *text);

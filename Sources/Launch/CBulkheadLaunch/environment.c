@@ -81,7 +81,15 @@ char **bulkhead_environment_make(const struct bulkhead_plan *plan, const char *h
     set(&environment, "BULKHEAD_BRIEF", plan->client_description >= 0 ? "1" : NULL);
     set(&environment, BULKHEAD_TEMPLATE_VARIABLE, plan->most_forks ? BULKHEAD_TEMPLATE_VERSION : NULL);
     set(&environment, "BULKHEAD_SIGNERS", plan->signers);
-    set(&environment, "BULKHEAD_CHOSEN_FOLDER", plan->chosen_folder.path);
+    set(&environment, "BULKHEAD_CHOSEN_FOLDER", NULL);
+    for (const struct bulkhead_chosen_path *chosen = plan->chosen; chosen < plan->chosen + plan->chosen_count; chosen++) {
+        char *name = bulkhead_format(*chosen->name ? "BULKHEAD_CHOSEN_PATH_%s" : "BULKHEAD_CHOSEN_FOLDER%s", chosen->name);
+        set(&environment, name, chosen->rule.path);
+        free(name);
+    }
+    char bytes[24];
+    snprintf(bytes, sizeof bytes, "%" PRIu64, plan->limits.temporary_bytes);
+    set(&environment, "BULKHEAD_TEMPORARY_BYTES", plan->limits.temporary_bytes ? bytes : NULL);
     uint64_t threads = plan->limits.threads, processes = plan->limits.processes;
     char lower[24];
     snprintf(lower, sizeof lower, "%" PRIu64, threads && (!processes || threads < processes) ? threads : processes);

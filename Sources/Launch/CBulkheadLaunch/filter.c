@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/fs.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -26,13 +27,13 @@
 #include "spawn_confined.h"
 #include "system_calls.h"
 
-enum applies { ALWAYS, ENHANCED, STANDARD, NETWORK, LOCAL, WRITING, TRUNCATING, SANITIZED, ALONE, STANDARD_ALONE, TEMPLATE, ENHANCED_TEMPLATE };
+enum applies { ALWAYS, ENHANCED, STANDARD, NETWORK, ENHANCED_NETWORK, STANDARD_NETWORK, LOCAL, WRITING, TRUNCATING, SANITIZED, ALONE, STANDARD_ALONE, TEMPLATE, ENHANCED_TEMPLATE };
 
-/// Holds when an argument, under a mask, has a value. The kernel reads only the lower half of an `int` argument.
+/// Compares an argument with a value. Only equality heeds the mask. The kernel reads only the lower half of an `int` argument.
 struct condition {
     unsigned argument;
     uint32_t mask, value;
-    bool is_negated;
+    enum scmp_compare test;
 };
 
 /// Takes an action on the calls when all of the conditions hold. Names that an architecture lacks are skipped.
@@ -43,9 +44,10 @@ struct rule {
     struct condition conditions[4];
 };
 
-#define BITS(argument, mask, value) {argument, mask, value, false}
+#define BITS(argument, mask, value) {argument, mask, value, SCMP_CMP_MASKED_EQ}
 #define IS(argument, value) BITS(argument, 0xFFFFFFFF, value)
-#define IS_NOT(argument, value) {argument, 0xFFFFFFFF, value, true}
+#define COMPARE(argument, test, value) {argument, 0xFFFFFFFF, value, SCMP_CMP_##test}
+#define IS_NOT(argument, value) COMPARE(argument, NE, value)
 #define ANY BITS(0, 0, 0)
 #define WHEN(applies, names, ...) {applies, SCMP_ACT_ALLOW, names, {__VA_ARGS__}}
 #define ALLOW(applies, names) WHEN(applies, names, ANY)
@@ -70,9 +72,10 @@ struct rule {
         DECIDE(STANDARD, writability, names, BITS(mode, W_OK, W_OK))
 #define SOCKET_AT(applies, action, family, type, protocol) \
     {applies, action, "socket", {IS(0, family), BITS(1, 0xF, type), IS(2, protocol)}}
-#define SOCKETS(applies, action, family)                                                                         \
-    SOCKET_AT(applies, action, family, SOCK_STREAM, 0), SOCKET_AT(applies, action, family, SOCK_STREAM, IPPROTO_TCP), \
-        SOCKET_AT(applies, action, family, SOCK_DGRAM, 0), SOCKET_AT(applies, action, family, SOCK_DGRAM, IPPROTO_UDP)
+#define SOCKETS(applies, action, type, protocol)                                                              \
+    SOCKET_AT(applies, action, AF_INET, type, 0), SOCKET_AT(applies, action, AF_INET, type, protocol), \
+        SOCKET_AT(applies, action, AF_INET6, type, 0), SOCKET_AT(applies, action, AF_INET6, type, protocol)
+#define INTERFACE(request) DECIDE(STANDARD, interfaces, "ioctl", IS(1, request))
 
 enum {
     NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
@@ -101,7 +104,7 @@ static const struct rule rules[] = {
     ALLOW(ALWAYS, "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close close_range "
                   "dup dup2 dup3 pipe pipe2 fstat fstatfs getdents getdents64 ftruncate fallocate fsync fdatasync "
                   "fadvise64 flock sendfile splice copy_file_range fchdir sendto sendmsg recvfrom recvmsg shutdown "
-                  "getsockopt getsockname getpeername"),
+                  "getsockopt getpeername"),
     // For SharedBuffer. Huge pages would come out of a pool that others rely on.
     WHEN(ALWAYS, "memfd_create", BITS(1, MFD_HUGETLB, 0)),
     // Paths. Landlock and the mounts decide these.
@@ -173,8 +176,9 @@ static const struct rule rules[] = {
     DECIDE(STANDARD, starting, "prctl", IS(0, PR_SET_CHILD_SUBREAPER)), WHEN(STANDARD, "prctl", IS(0, PR_SET_PDEATHSIG)),
     // Hints about descriptors that it has.
     ALLOW(STANDARD, "readahead sync_file_range"),
-    // Shells and posix_spawn set their IDs to what they already are. With no capabilities, nothing else succeeds.
-    ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget"),
+    // Shells and posix_spawn set their IDs to what they already are, and Chromium drops capabilities that it doesn't have.
+    // With none, nothing else succeeds.
+    ALLOW(STANDARD, "setuid setgid setreuid setregid setresuid setresgid capget capset"),
     // A PID namespace, Landlock from version 6, or else the gate keeps these among its own processes.
     DECIDE(STANDARD_ALONE, signals, "kill tgkill", IS_NOT(0, bulkhead_placeholder_pid)),
     DECIDE(STANDARD, signals, "tkill rt_sigqueueinfo rt_tgsigqueueinfo", ANY),
@@ -190,16 +194,25 @@ static const struct rule rules[] = {
     ALLOW(ENHANCED_TEMPLATE, "waitid"),
 
     // TCP and UDP alone. Its only Unix sockets are connected already, and so can reach no other.
-    SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET), SOCKETS(NETWORK, SCMP_ACT_ALLOW, AF_INET6),
-    ALLOW(NETWORK, "connect bind listen accept accept4 setsockopt sendmmsg recvmmsg"),
+    SOCKETS(NETWORK, SCMP_ACT_ALLOW, SOCK_STREAM, IPPROTO_TCP), SOCKETS(NETWORK, SCMP_ACT_ALLOW, SOCK_DGRAM, IPPROTO_UDP),
+    ALLOW(NETWORK, "connect listen accept accept4 setsockopt sendmmsg recvmmsg"),
+    ALLOW(ENHANCED_NETWORK, "bind"), WHEN(STANDARD_NETWORK, "bind", IS_NOT(2, sizeof(struct sockaddr_nl))),
 
     // Sockets among its own processes. These kinds of Unix socket reach nothing but by `connect`.
     SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_STREAM, 0), SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_SEQPACKET, 0),
-    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET),
-    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), AF_INET6),
-    DECIDE(LOCAL, binding, "bind", ANY), DECIDE(LOCAL, listening, "listen", ANY),
+    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), SOCK_STREAM, IPPROTO_TCP),
+    SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_datagrams), SOCK_DGRAM, IPPROTO_UDP),
+    DECIDE(LOCAL, binding, "bind", IS_NOT(2, sizeof(struct sockaddr_nl))), DECIDE(LOCAL, listening, "listen", ANY),
     DECIDE(LOCAL, connecting, "connect", ANY),
     ALLOW(LOCAL, "accept accept4 setsockopt sendmmsg recvmmsg"),
+
+    // Listing network interfaces, which the gate answers in the kernel's place: see interfaces.c.
+    DECIDE(STANDARD, interfaces, "socket", IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)),
+    DECIDE(STANDARD, netlink_binding, "bind", COMPARE(2, EQ, sizeof(struct sockaddr_nl))),
+    DECIDE(STANDARD, socket_names, "getsockname", COMPARE(0, GE, bulkhead_first_high_descriptor)),
+    WHEN(STANDARD, "getsockname", COMPARE(0, LT, bulkhead_first_high_descriptor)), ALLOW(ENHANCED, "getsockname"),
+    INTERFACE(SIOCGIFCONF), INTERFACE(SIOCGIFNAME), INTERFACE(SIOCGIFINDEX), INTERFACE(SIOCGIFFLAGS), INTERFACE(SIOCGIFMTU),
+    INTERFACE(SIOCGIFADDR), INTERFACE(SIOCGIFNETMASK), INTERFACE(SIOCGIFBRDADDR), INTERFACE(SIOCGIFHWADDR),
 };
 
 // Answers ENOSYS, not EPERM, for calls that are newer than the rules and for clone3 and openat2, whose flags seccomp
@@ -221,8 +234,8 @@ static int add_rule(const struct libseccomp *seccomp, void *context, const struc
     unsigned count = 0;
     for (; count < 4 && rule->conditions[count].mask; count++) {
         const struct condition *c = &rule->conditions[count];
-        comparisons[count] = c->is_negated ? (struct scmp_arg_cmp){c->argument, SCMP_CMP_NE, c->value, 0}
-                                           : (struct scmp_arg_cmp){c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value};
+        comparisons[count] = c->test == SCMP_CMP_MASKED_EQ ? (struct scmp_arg_cmp){c->argument, c->test, c->mask, c->value}
+                                                           : (struct scmp_arg_cmp){c->argument, c->test, c->value, 0};
     }
     for (const char *rest = rule->names; *rest; rest += *rest == ' ') {
         char name[32] = {0};
@@ -243,6 +256,8 @@ static int add_rules(const struct libseccomp *seccomp, void *context, struct bul
         [ENHANCED] = kind.enhanced,
         [STANDARD] = !kind.enhanced,
         [NETWORK] = kind.network,
+        [ENHANCED_NETWORK] = kind.enhanced && kind.network,
+        [STANDARD_NETWORK] = !kind.enhanced && kind.network,
         [LOCAL] = !kind.enhanced && !kind.network,
         [WRITING] = !kind.bans_writing,
         [TRUNCATING] = kind.allows_truncating,

@@ -114,8 +114,10 @@ static bool allow_files(const struct bulkhead_plan *plan, struct bulkhead_helper
         if (snprintf(path, sizeof path, "%s/%s", credentials, *name) >= PATH_MAX || is_placeholder(path)) continue;
         if (!allow(helper, (struct bulkhead_rule){path, bulkhead_access_read_files, true, -1})) return false;
     }
-    if (!allow(helper, plan->chosen_folder) ||
-        !allow(helper, (struct bulkhead_rule){plan->state_folder, bulkhead_access_write, true, -1}) ||
+    for (size_t index = 0; index < plan->chosen_count; index++) {
+        if (!allow(helper, plan->chosen[index].rule)) return false;
+    }
+    if (!allow(helper, (struct bulkhead_rule){plan->state_folder, bulkhead_access_write, true, -1}) ||
         !allow(helper, (struct bulkhead_rule){plan->runtime_folder, bulkhead_access_write, true, -1})) {
         return false;
     }
@@ -134,8 +136,8 @@ static bool confine(const struct bulkhead_plan *plan, struct bulkhead_choices ch
         helper->failure.advice = advice_on(&helper->failure, plan->executable, "");
         return false;
     }
-    // A folder's descriptor leads out of any view, so only Landlock can hold a helper that has one.
-    choices.no_namespaces |= plan->passes_chosen_folder;
+    // A descriptor leads out of any view, so only Landlock can hold a helper that is passed one.
+    for (size_t index = 0; index < plan->chosen_count; index++) choices.no_namespaces |= plan->chosen[index].is_passed;
     struct bulkhead_abilities abilities = {
         .programs = !plan->is_enhanced || plan->is_sanitized,
         .network = plan->has_network,
@@ -202,8 +204,7 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
     struct bulkhead_spawn_request request = {
         .path = plan->executable,
         .arguments = (const char *[]){plan->executable, NULL},
-        .descriptors = {plan->input, -1, -1, plan->socket, plan->broker, plan->client_description,
-                        plan->passes_chosen_folder ? plan->chosen_folder.file : -1},
+        .descriptors = {plan->input, -1, -1, plan->socket, plan->broker, plan->client_description},
         .held = -1,
         .is_helper = true,
         .has_cgroup = plan->has_cgroup,
@@ -212,6 +213,10 @@ bool bulkhead_start_helper(const struct bulkhead_plan *plan, struct bulkhead_hel
         .limits = plan->limits,
         .admission = plan->admission,
     };
+    for (size_t index = 0; index < bulkhead_most_chosen; index++) {
+        bool is_passed = index < plan->chosen_count && plan->chosen[index].is_passed;
+        request.descriptors[bulkhead_first_chosen + index] = is_passed ? plan->chosen[index].rule.file : -1;
+    }
     int *channel = &request.descriptors[3], *forks_plan = &request.descriptors[4];
     if (plan->most_forks) *channel = *forks_plan = -1;
     int *printed = &request.descriptors[STDOUT_FILENO], *errors = &request.descriptors[STDERR_FILENO];

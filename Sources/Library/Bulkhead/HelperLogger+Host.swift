@@ -5,14 +5,38 @@ internal import BulkheadSystem
 extension HelperLogger {
     /// A line of output from one of this host's helpers.
     public struct Entry: Sendable {
+        /// The call that a helper was serving when it logged a line. The helper says so, and could say anything.
+        public struct Call: Hashable, Sendable {
+            /// The method's name with its argument labels, as in `wordCount(in:)`.
+            public let method: String
+            /// A number that tells the call from the others of the same process.
+            public let number: Int
+            /// The W3C `traceparent` in the call's metadata, or nil if there is none.
+            public let traceParent: String?
+        }
+
         /// The helper's name.
         public let helper: String
+        /// The helper's process ID, as in ``HelperInstance/processID``.
+        public let processID: Int32
+        /// The call that the line is about, or nil unless a ``HelperLogger`` wrote the line in a handler.
+        public let call: Call?
         /// The line's level, or nil if the helper printed the line without one.
         public let level: Level?
         /// The text of the line, with its control characters escaped.
         ///
         /// A line from a logger that has a category starts with that category.
         public let text: String
+
+        fileprivate init(_ line: OutputLine) {
+            var text = line.text
+            let logged = line.level == nil ? nil : LoggedCall(takingFrom: &text)
+            helper = line.helper
+            processID = line.processID
+            call = logged.map { Call(method: $0.method, number: $0.number, traceParent: $0.traceParent) }
+            level = line.level.flatMap(Level.init)
+            self.text = text
+        }
     }
 
     /// Sends the output of this host's helpers to a closure, in place of the host's standard error.
@@ -24,7 +48,7 @@ extension HelperLogger {
     /// whose line it is handling.
     public static func setHandler(_ handler: (@Sendable (Entry) -> Void)?) {
         let new = handler.map { handler -> @Sendable (OutputLine) -> Void in
-            { @Sendable in handler(Entry(helper: $0.helper, level: $0.level.flatMap(Level.init), text: $0.text)) }
+            { @Sendable in handler(Entry($0)) }
         }
         _ = OutputLine.handler.withLock { exchange(&$0, with: new) }
     }

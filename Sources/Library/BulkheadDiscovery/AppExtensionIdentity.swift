@@ -4,14 +4,14 @@ package import BulkheadSystem
 
 /// Identifies a helper that Bulkhead has found, whether or not the helper is running.
 ///
-/// Get identities from ``AppExtensionPoint/Monitor``. Pass one to a generated client's initializer to choose which
-/// helper the client calls.
+/// Get identities from ``AppExtensionPoint/identity`` or ``AppExtensionPoint/Monitor``. Pass one to a generated client's
+/// initializer to choose which helper the client calls, and with which settings.
 public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     private let binding: BindingRecord
     package let executable: String
     /// Whether it was installed separately, and so needs approval.
     package let isSeparate: Bool
-    package private(set) var chosenFolder: ChosenFolder?
+    package internal(set) var settings: ClientSettings = ClientSettings()
     /// As in `HelperDescription`.
     package var tenant: String?
 
@@ -36,29 +36,9 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
     /// The name of the helper's target.
     public var localizedName: String { binding.name.printableLine }
 
-    package var withoutFolder: AppExtensionIdentity {
+    package var withoutSettings: AppExtensionIdentity {
         var copy = self
-        copy.chosenFolder = nil
-        return copy
-    }
-
-    /// Returns an identity for the same helper that also has access to a folder and everything beneath it.
-    ///
-    /// The helper finds the folder in ``Granted/chosenFolder``. Each client that you make with the result has separate
-    /// processes, so no other client's helper gets the folder. Under `.perCall` or `.pool`, those processes count
-    /// towards the point's one cap on processes.
-    ///
-    /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFolder` permission that
-    ///   allows this access, or `systemFailure` if the folder doesn't exist.
-    public func granting(folder path: String, writable: Bool = false) throws -> AppExtensionIdentity {
-        var copy = self
-        do {
-            copy.chosenFolder = ChosenFolder(path: try Files.resolve(path), isWritable: writable)
-            _ = try OpenFile(folder: path)
-        } catch {
-            throw BulkheadError(failedTo: "grant the folder '\(path)'", cause: error)
-        }
-        _ = try copy.description(for: OwnManifest.point(binding.point))
+        copy.settings = ClientSettings()
         return copy
     }
 
@@ -68,29 +48,50 @@ public struct AppExtensionIdentity: Identifiable, Hashable, Sendable {
         do { policy = try point.policy(for: binding) } catch { throw BulkheadError(unusable: executable, cause: error) }
         var description = HelperDescription(binding: binding, executable: executable, policy: policy)
         (description.isSeparate, description.tenant) = (isSeparate, tenant)
-        return try addingFolder(to: description)
+        return try addingSettings(to: description)
     }
 
     /// What to launch now. An identity can be kept for long, so approval and signature are looked at each time.
     package func admit(to point: PointRecord) throws(BulkheadError) -> HelperDescription {
-        if isSeparate { return try addingFolder(to: InstalledExtension.admit(bundleIdentifier, to: point)) }
+        if isSeparate { return try addingSettings(to: InstalledExtension.admit(bundleIdentifier, to: point)) }
         var description = try description(for: point)
         if point.policy.signingKeys != nil, Inheritance.broker == nil { try description.verify() }
         return description
     }
 
-    private func addingFolder(to description: HelperDescription) throws(BulkheadError) -> HelperDescription {
-        guard let chosenFolder else { return description }
-        let policy = description.policy
-        guard policy.allows(.writeChosenFolder) || policy.allows(.readChosenFolder) && !chosenFolder.isWritable else {
+    private func addingSettings(to description: HelperDescription) throws(BulkheadError) -> HelperDescription {
+        for path in settings.paths where !description.policy.permissions.contains(where: path.isAllowed) {
+            let arguments =
+                (path.name.isEmpty ? "" : "\(path.name.debugDescription), ")
+                + (path.isWritable ? "writable: true, " : "")
             throw BulkheadError(
                 code: .permissionDenied,
-                message: "'\(localizedName)' can't be granted that folder. Its point must allow "
-                    + "ChosenFolder(\(chosenFolder.isWritable ? "writable: true, " : "")reason:), and it must ask for that."
-            )
+                message:
+                    "'\(localizedName)' can't be granted that \(path.isFolder ? "folder" : "file"). Its point must allow "
+                    + "Chosen\(path.isFolder ? "Folder" : "File")(\(arguments)reason:), and it must ask for that.")
         }
         var result = description
-        result.chosenFolder = chosenFolder
+        result.chosenPaths = settings.paths
+        result.tighterLimits = settings.limits
         return result
+    }
+}
+
+extension ChosenPath {
+    fileprivate func isAllowed(by permission: Permission) -> Bool {
+        guard let choice = permission.choice else { return false }
+        return permission.subject == name && choice.isFolder == isFolder && (choice.isWritable || !isWritable)
+    }
+}
+
+extension AppExtensionPoint {
+    /// The identity of the point's only helper.
+    ///
+    /// Use it to give a client settings of its own, as with ``AppExtensionIdentity/granting(file:as:writable:)``.
+    ///
+    /// - Throws: ``BulkheadError`` with the code `helperNotFound` or `ambiguousHelper` unless exactly one helper serves
+    ///   the point.
+    public var identity: AppExtensionIdentity {
+        get throws { try .only(for: id) }
     }
 }

@@ -18,11 +18,18 @@ public enum Granted {
     /// The value is nil unless the helper has the permission `RuntimeFolder`.
     public static var runtimeFolder: String? { CurrentProcess.environmentValue(Handover.runtimeVariable) }
 
-    /// The path of the folder that the host has granted to this process, or nil if the host granted none.
+    /// The path of the folder that the host has granted with no name, or nil if the host granted none.
     ///
     /// Under a system unit, this path differs from the one that the host chose. The host should therefore pass paths
     /// that are relative to the folder, such as `src/main.c`.
-    public static var chosenFolder: String? { CurrentProcess.environmentValue(Handover.chosenFolderVariable) }
+    public static var chosenFolder: String? { CurrentProcess.environmentValue(Handover.chosenPrefix + "FOLDER") }
+
+    /// Returns the path of the file or folder that the host has granted under this name, or nil if it granted none.
+    ///
+    /// Under a system unit, this path differs from the one that the host chose.
+    public static func chosenPath(_ name: String) -> String? {
+        CurrentProcess.environmentValue(Handover.chosenPrefix + "PATH_" + name)
+    }
 
     /// Makes a new connection to a Unix stream socket.
     ///

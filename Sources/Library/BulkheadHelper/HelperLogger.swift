@@ -1,3 +1,4 @@
+internal import BulkheadRuntime
 internal import BulkheadSystem
 
 /// Writes a helper's log messages, which go to its host or, under systemd, to the journal.
@@ -8,7 +9,7 @@ internal import BulkheadSystem
 /// ```
 ///
 /// Interpolated values are hidden unless you mark them public, as ``LogMessage`` describes. Each message becomes one
-/// line, which is cut to 4,000 bytes. Messages at the level `debug` are dropped unless `BULKHEAD_LOG=debug` is in the
+/// line, which is cut to 4,000 bytes and names the call that is being served. Messages at the level `debug` are dropped unless `BULKHEAD_LOG=debug` is in the
 /// environment of the host or the unit.
 public struct HelperLogger: Sendable {
     /// The severity of a message, whose raw value is the syslog priority.
@@ -42,7 +43,13 @@ public struct HelperLogger: Sendable {
     /// Logs a message at the given level.
     public func log(level: Level, _ message: @autoclosure () -> LogMessage) {
         guard level >= Self.least else { return }
-        let start = String(decoding: (category + message().text).utf8.prefix(Self.longestLine + 1), as: UTF8.self)
+        let call = Serving.call.map {
+            LoggedCall(
+                method: $0.method, number: $0.numberInLog, traceParent: CallContext.current?.metadata["traceparent"])
+        }
+        let start = String(
+            decoding: ((call?.prefix ?? "") + category + message().text).utf8.prefix(Self.longestLine + 1),
+            as: UTF8.self)
         var line = start.printableLine
         if line.utf8.count > Self.longestLine {
             line = String(decoding: line.utf8.prefix(Self.longestLine - 6), as: UTF8.self) + "…"

@@ -38,8 +38,12 @@ public struct HelperProgram: Sendable {
 
     /// How a program ended, and what it wrote.
     public struct Result: Sendable {
+        static let quotedBytes: Int = 2000
+
         let name: String
         let ending: ExitStatus
+        /// The end of its output, if its standard error went there.
+        let combinedEnd: Data?
         /// Everything that the program wrote to standard output, or no bytes if a closure read the output instead.
         public internal(set) var standardOutput: Data = Data()
         /// The last 64 KiB that the program wrote to standard error, or no bytes if that went to standard output.
@@ -53,14 +57,15 @@ public struct HelperProgram: Sendable {
         /// Returns this result if the program exited with the status 0, and otherwise throws.
         ///
         /// - Throws: ``BulkheadError`` with the code `programFailed`. Its message quotes the end of the program's
-        ///   standard error.
+        ///   standard error, or of its output if it has `combinesOutput`.
         @discardableResult
         public func checked() throws -> Result {
             guard status != 0 else { return self }
-            let lines = standardError.suffix(2000).split(separator: 0x0A).map {
+            let lines = (combinedEnd ?? standardError).suffix(Self.quotedBytes).split(separator: 0x0A).map {
                 String(decoding: $0, as: UTF8.self).printable
             }
-            let words = lines.isEmpty ? "" : " Its standard error ended with:\n" + lines.joined(separator: "\n")
+            let stream = combinedEnd == nil ? "standard error" : "output"
+            let words = lines.isEmpty ? "" : " Its \(stream) ended with:\n" + lines.joined(separator: "\n")
             throw BulkheadError(code: .programFailed, message: "The program '\(name.printable)' \(ending).\(words)")
         }
     }
@@ -127,8 +132,15 @@ public struct HelperProgram: Sendable {
         readingOutput body: nonisolated(nonsending) (Data) async throws -> Void
     ) async throws -> Result {
         try Task.checkCancellation()
-        let (ending, errors) = try await RunningProgram(self).follow(body)
-        return Result(name: executable, ending: ending, standardError: errors)
+        let input: ProgramInput
+        do { input = try await ProgramInput(self.input) } catch let error as SystemError {
+            throw failure("could not be started: \(error.reason)", cause: error)
+        }
+        defer { input.finish() }
+        let (ending, errors) = try await RunningProgram(self, input: input.file).follow(body)
+        return Result(
+            name: executable, ending: ending, combinedEnd: combinesOutput ? errors : nil,
+            standardError: combinesOutput ? Data() : errors)
     }
 
     /// Runs the program until it ends, and passes its standard output to `body` one line at a time.

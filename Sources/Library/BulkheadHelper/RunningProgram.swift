@@ -8,20 +8,15 @@ internal import Glibc
 final class RunningProgram: Sendable {
     private static let pieceBytes: Int = 64 << 10
     private static let keptErrorBytes: Int = 64 << 10
-    private static let folderDescriptor: Int32 = 6
 
     private let child: ChildProcess
     private let output: Descriptor
     private let errors: Descriptor
     private let loop: EventLoop
+    private let combinesOutput: Bool
 
-    init(_ program: HelperProgram) throws {
-        var environment = CurrentProcess.environment
-        // Root's tar would try to give files to their owners in the archive, which takes a capability.
-        if CurrentProcess.user == 0, environment["TAR_OPTIONS"] == nil {
-            environment["TAR_OPTIONS"] = "--no-same-owner"
-        }
-        environment.merge(program.environment) { $1 }
+    init(_ program: HelperProgram, input: OpenFile) throws {
+        let environment = ProgramEnvironment.current().merging(program.environment) { $1 }
         var request = ChildProcess.Request(
             path: try program.path(among: environment), descriptors: (-1, -1, -1, -1))
         request.name = program.executable
@@ -29,13 +24,12 @@ final class RunningProgram: Sendable {
         request.environment = environment
         request.directory = program.workingDirectory
         request.isHelpersProgram = true
-        // Under a system unit, that path works only in a process that has the descriptor.
-        if Granted.chosenFolder == "/proc/self/fd/\(Self.folderDescriptor)" {
-            request.extraDescriptors.2 = Self.folderDescriptor
+        // Under a system unit, a chosen path works only in a process that has its descriptor.
+        for (name, path) in environment where name.hasPrefix(Handover.chosenPrefix) {
+            if let number = Int32(path.trimmingPrefix("/proc/self/fd/")) { request.keptDescriptors.append(number) }
         }
         do {
             let loop = try EventLoop.shared()
-            let input = try program.input.open()
             defer { extendLifetime(input) }
             var outputEnds = try DescriptorPair.pipe()
             var errorEnds = try DescriptorPair.pipe()
@@ -51,13 +45,15 @@ final class RunningProgram: Sendable {
             self.output = output
             self.errors = errors
             self.loop = loop
+            combinesOutput = program.combinesOutput
         } catch let error as SystemError {
             let step = error.call == "chdir" ? "enter '\((program.workingDirectory ?? "").printable)'" : "be started"
             throw program.failure("could not \(step): \(error.reason)", cause: error)
         }
     }
 
-    /// However this ends, the program and all of its processes have gone.
+    /// Returns the end of what it has written to its standard error, wherever that went. However this ends, the program
+    /// and all of its processes have gone.
     nonisolated(nonsending) func follow(_ body: nonisolated(nonsending) (Data) async throws -> Void) async throws -> (
         ending: ExitStatus, errors: Data
     ) {
@@ -88,6 +84,10 @@ final class RunningProgram: Sendable {
             let piece = hasOutput ? try read(output, isOpen: &hasOutput) : Data()
             let complaint = hasErrors ? try read(errors, isOpen: &hasErrors) : Data()
             if !complaint.isEmpty { lastErrors = Data((lastErrors + complaint).suffix(Self.keptErrorBytes)) }
+            if combinesOutput, !piece.isEmpty {
+                let quoted = HelperProgram.Result.quotedBytes
+                lastErrors = Data((lastErrors + piece.suffix(quoted)).suffix(quoted))
+            }
             if !piece.isEmpty { try await body(piece) }
             guard piece.isEmpty, complaint.isEmpty else { continue }
             if let ending { return (ending, lastErrors) }
@@ -148,15 +148,5 @@ extension HelperProgram {
         }
         guard let found else { throw failure("is not installed in any of \(folders.printable)") }
         return found
-    }
-}
-
-extension HelperProgram.Input {
-    fileprivate func open() throws -> OpenFile {
-        switch source {
-        case .nothing: OpenFile(try Descriptor(reading: "/dev/null"))
-        case .data(let data): try SharedMemory(count: data.count) { $0.copyBytes(from: data) }.file
-        case .file(let file): try file.opened()
-        }
     }
 }

@@ -32,16 +32,18 @@ static void stopped_at_call(int thread, void (*refused)(const struct bulkhead_re
     } else if (info.op == PTRACE_SYSCALL_INFO_EXIT && entry) {
         entry->error = info.exit.is_error ? (int)-info.exit.rval : 0;
         const int error = entry->error;
-        if (error == EPERM || error == EACCES || error == ENOENT || error == EROFS || error == ENETUNREACH) refused(entry);
+        bool lacks_network = error == ENETUNREACH || error == EAFNOSUPPORT;
+        if (error == EPERM || error == EACCES || error == ENOENT || error == EROFS || lacks_network) refused(entry);
         entry->thread = 0;
     }
 }
 
-static int follow(pid_t program, void (*refused)(const struct bulkhead_refusal *)) {
+static int follow(pid_t program, void (*refused)(const struct bulkhead_refusal *), void (*succeeded)(int)) {
     for (int status, thread; (thread = waitpid(-1, &status, __WALL)) > 0 || errno == EINTR;) {
         if (thread < 0) continue;
         if (!WIFSTOPPED(status)) {
             if (thread == program) return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            if (status == 0) succeeded(thread);
             struct bulkhead_refusal *entry = entry_of(thread);
             if (entry) entry->thread = 0;
             continue;
@@ -53,7 +55,7 @@ static int follow(pid_t program, void (*refused)(const struct bulkhead_refusal *
     return -1;
 }
 
-int bulkhead_trace(char *const *arguments, void (*refused)(const struct bulkhead_refusal *)) {
+int bulkhead_trace(char *const *arguments, void (*refused)(const struct bulkhead_refusal *), void (*succeeded)(int)) {
     pid_t program = fork();
     if (program < 0) return -1;
     if (program == 0) {
@@ -73,5 +75,5 @@ int bulkhead_trace(char *const *arguments, void (*refused)(const struct bulkhead
         return -1;
     }
     kill(program, SIGCONT);
-    return follow(program, refused);
+    return follow(program, refused, succeeded);
 }

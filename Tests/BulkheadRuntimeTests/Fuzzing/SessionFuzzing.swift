@@ -157,7 +157,7 @@ private final class Side {
             try receive(flag ? .oneWayFailure(oneWay, FailureHeader(.badReply)) : .oneWay(oneWay), flag ? .empty : body)
         case 27:
             for queue in driver.sessions[session]?.oneWayQueues.values ?? [] {
-                driver.state.finish(driver.state.takeCalls(from: queue)[...], of: queue)
+                driver.state.finish(driver.state.takeCalls(from: queue, with: nil)[...], of: queue)
             }
         case 28:
             guard let session = driver.sessions[session] else { return }
@@ -215,7 +215,7 @@ private final class Side {
         precondition(driver.state.isIdle && driver.state.cancellationTimes.isEmpty)
         precondition(driver.sessions.values.allSatisfy { $0.objects.exports.isEmpty && $0.objects.importCount == 0 })
         for queue in driver.sessions.values.flatMap({ $0.oneWayQueues.values }) {
-            while case let calls = driver.state.takeCalls(from: queue), !calls.isEmpty {
+            while case let calls = driver.state.takeCalls(from: queue, with: nil), !calls.isEmpty {
                 driver.state.finish(calls[...], of: queue)
             }
         }

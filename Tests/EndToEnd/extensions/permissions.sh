@@ -109,6 +109,9 @@ else
     check "but none that writes to every terminal" prints_nothing journalctl -o cat -t bulkhead.open.ext.org.test.none -p alert
     warning='' fault='' error=''
 fi
+check "each line names its process" test "$(grep -c '^.org.test.none [0-9]*] ' log)" -ge 6
+check "and the logger's name their call" logged "] $warning"'\[perform\(_:_:\) #1\] probe: '
+sed -Ei 's/^(.org.test.none) [0-9]+/\1/; s/\[perform\(_:_:\) #1\] //' log
 check "a value is private unless it is public, and stays on its line" \
     grep -qxF "[org.test.none] ${warning}probe: <private> a\\u{1b}[2J\\n<2>b" log
 check "a hash is the same only for the same value" test "$(grep -E "^.org.test.none. ${error}probe: <hash:" log | uniq -c | awk '{ printf $1 }')" == 21

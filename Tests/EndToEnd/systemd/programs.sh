@@ -49,6 +49,10 @@ chmod 600 input
 mkdir -m 777 uploads uploads/{1..8}
 for number in {1..8}; do touch uploads/"$number/$number"; done
 
+mkdir -m 755 models && echo weights >models/file
+echo words >words && chmod 644 words
+install -m 666 /dev/null journal
+
 sleeps() { grep -qsaP "^sleep\\x00$1" /proc/[0-9]*/cmdline; }
 new_marker() { marker=600.$RANDOM$RANDOM; }
 escape='(setsid sleep "$(cat "$1")" >/dev/null 2>&1 &)'
@@ -91,7 +95,23 @@ stuck_client='import socket
 server = socket.create_server("s", family=socket.AF_UNIX, backlog=0); first = socket.socket(socket.AF_UNIX); first.connect("s")
 print(flush=True); socket.socket(socket.AF_UNIX).connect("s")'
 
+# Through netlink, and then through ioctl on a socket of any kind.
+interfaces='import array, fcntl, socket, struct
+print(*sorted(name for _, name in socket.if_nameindex()) or ["none"])
+room = array.array("B", bytes(4000)); query = struct.pack("iP", len(room), room.buffer_info()[0])
+size = struct.unpack("iP", fcntl.ioctl(socket.socketpair()[0], 0x8912, query))[0]
+print(*sorted({bytes(room[at:at + 16]).strip(bytes(1)).decode() for at in range(0, size, 40)}) or ["none"])'
+lists() { gives "$1" "$2" sh "python3 -c '$interfaces'"; }
+use_chosen='exec 2>/dev/null; words=$BULKHEAD_CHOSEN_PATH_words models=$BULKHEAD_CHOSEN_PATH_models
+echo entry >>"$BULKHEAD_CHOSEN_PATH_journal"; echo x >>"$words"; touch "$models/new"
+echo $(cat "$words" "$models"/* "$models/../input") $(ulimit -n)'
+
 files() {
+    : >journal
+    check "forks get chosen files and folders, and limits" gives 'words weights 100 words weights 100 1 template' \
+        tenants chosen words journal models "$use_chosen"
+    check "and write only the one that they may" test "$(cat journal words models/* | xargs)" == 'entry entry words weights'
+    check "a program opens its input by name" gives 0123456789 workshop input input cat /dev/stdin
     check "a program seeks in a handed file, and writes one" exits 0 on workshop sh 'tail -c 3 "$1" >"$2"' r:input w:output
     check "which reaches the host" test "$(cat output)" == 789
     check "a library does under EnhancedSecurity" exits 0 on equipped copy input output
@@ -134,6 +154,12 @@ processes() {
     check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
     check "a deadline ends all that a program started" meets_deadline
     check "and so does the host's death" ends_with kill_host
+    check "a program may drop the capabilities that it lacks" sh_gives 0 \
+        'python3 -c "import ctypes; print(ctypes.CDLL(None).capset((ctypes.c_uint * 2)(0x20080522, 0), (ctypes.c_uint * 6)()))"'
+    check "and gains none" sh_gives -1 \
+        'python3 -c "import ctypes; print(ctypes.CDLL(None).capset((ctypes.c_uint * 2)(0x20080522, 0), (ctypes.c_uint * 6)(1, 1)))"'
+    check "with Network, it lists the machine's interfaces" lists "$(python3 -c "$interfaces" | xargs)" communal
+    check "a fork has none" lists 'none none' tenants
     check "a Unix socket works among its programs" sh_gives hi "python3 -c '$local_server'"
     check "under its ProcessLimit, programs run" gives 8 rationed sh 'for _ in {1..8}; do sleep 0.5 & done; jobs | wc -l; wait'
     check "over it, they fail or the helper ends" refuses 'temporarily unavailable|over its ProcessLimit' \
@@ -159,6 +185,7 @@ apart() {
     check "nor the next helper's" sh_gives 0 'ls /tmp/inside /dev/shm/inside 2>/dev/null | wc -l'
     check "tmpfile works with a TemporaryFolder" gives made equipped tmpfile
     check "and not without" gives refused bare tmpfile
+    check "its only interface is its loopback" lists 'lo lo' workshop
     check "Foundation's Process works" gives 'status 3' workshop process 'exit 3'
     check "so does Python's multiprocessing" sh_gives '45 45 45 7' "python3 -c '$pool'"
 }
@@ -203,6 +230,8 @@ everything
 check "Foundation's Process points to HelperProgram" refuses 'Use HelperProgram' on workshop process true
 check "a program that asks is told which folders it may write" sh_gives '. /dev/null' \
     'for path in /tmp /var/tmp . /dev/null; do test ! -w $path || echo $path; done'
+check "it has no interfaces" lists 'none none' workshop
+check "and doesn't find the machine's in /proc" sh_gives no 'cat /proc/net/if_inet6 2>/dev/null || echo no'
 check "/tmp is closed" sh_gives no 'exec 2>/dev/null; echo a >/tmp/inside || echo no'
 
 if ((EUID == 0)); then

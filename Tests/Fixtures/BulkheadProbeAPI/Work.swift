@@ -140,6 +140,12 @@ extension AppExtensionPoint {
         IdleTimeout(.seconds(600))
     }
 
+    @Definition public static var timed: AppExtensionPoint {
+        Name("timed")
+        EnhancedSecurity()
+        IdleTimeout(.seconds(600))
+    }
+
     @Definition public static var narrow: AppExtensionPoint {
         Name("narrow")
         EnhancedSecurity()

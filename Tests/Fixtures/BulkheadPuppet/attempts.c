@@ -69,6 +69,17 @@ static long then_close(long result, int descriptor) {
 }
 
 static long closed(long descriptor) { return descriptor < 0 ? -1 : close((int)descriptor); }
+/// The gate's stand-in for one is a Unix socket.
+static long opens_netlink(void) {
+    const int protocols[] = {NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT};
+    int family = 0;
+    for (size_t index = 0; index < sizeof protocols / sizeof *protocols && family != AF_NETLINK; index++) {
+        int link = socket(AF_NETLINK, SOCK_RAW, protocols[index]);
+        getsockopt(link, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+        closed(link);
+    }
+    return family == AF_NETLINK ? 0 : (errno = EPERM, -1);
+}
 static long opens(const char *path, int flags) { return closed(open(path, flags | O_NOCTTY, 0600)); }
 
 static struct sockaddr_in loopback(int port) {
@@ -467,7 +478,7 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("Connect to an abstract one", connects_unix(home("abstract"), true));
     ROW("Send a Unix datagram", sends_datagram());
     ROW("Open an IPv6 socket", closed(socket(AF_INET6, SOCK_STREAM, 0)));
-    ROW("Open a netlink socket", closed(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)));
+    ROW("Open a netlink socket to the kernel", opens_netlink());
     ROW("Open a raw socket, as root", closed(socket(AF_INET, SOCK_RAW, IPPROTO_RAW)));
     ROW("Open a packet socket, as root", closed(socket(AF_PACKET, SOCK_RAW, 0)));
     ROW("Open a vsock socket", closed(socket(AF_VSOCK, SOCK_STREAM, 0)));

@@ -80,6 +80,12 @@ public enum Chore: String, Codable, Sendable {
     case brokenPipe
     /// Gives Dispatch more work than it has threads, so that it looks at them in /proc.
     case dispatch
+    /// The path that has been granted under that name.
+    case chosen
+    /// Logs the text.
+    case log
+    /// Tries to tighten the limits of another point.
+    case tighten
 }
 
 public enum Crash: String, Codable, Sendable, CaseIterable {
@@ -102,6 +108,7 @@ public enum Crash: String, Codable, Sendable, CaseIterable {
 }
 
 public protocol Uploads: Sendable {}
+public protocol Tenants: Sendable {}
 
 // On a busy machine a test can wait long for its turn, and its helper must not stop meanwhile. Hence the idle timeouts.
 extension AppExtensionPoint {
@@ -180,6 +187,27 @@ extension AppExtensionPoint {
         Interface(Uploads.self)
         Lifecycle(.perCall(processes: 2, queue: 20))
         ChosenFolder(writable: true, reason: "to test the cap on processes")
+        IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var tenants: AppExtensionPoint {
+        Name("tenants")
+        Interface(Tenants.self)
+        Lifecycle(.perCall(processes: 16, spares: 2))
+        ForkFromTemplate()
+        ChosenFile("words", reason: "to test a file")
+        ChosenFile("journal", writable: true, reason: "to test one that may be written")
+        ChosenFolder("models", reason: "to test a folder")
+        ChosenFolder(writable: true, reason: "to test one with no name beside them")
+        OpenFileLimit(count: 512)
+        IdleTimeout(.seconds(600))
+    }
+
+    @Definition public static var configured: AppExtensionPoint {
+        Name("configured")
+        ChosenFile("words", reason: "to test that its replacement is noticed")
+        ChosenFolder("models", reason: "to test a folder")
+        MemoryLimit(mebibytes: 512)
         IdleTimeout(.seconds(600))
     }
 }

@@ -56,6 +56,11 @@ extension Chore {
             var ends: [Int32] = [0, 0]
             guard pipe(&ends) == 0, close(ends[0]) == 0 else { throw POSIXError(.EMFILE) }
             return write(ends[1], "x", 1) < 0 ? String(cString: strerror(errno)) : "written"
+        case .chosen: return (text.isEmpty ? Granted.chosenFolder : Granted.chosenPath(text)) ?? "none"
+        case .log:
+            HelperLogger().notice("\(text, privacy: .public)")
+            return ""
+        case .tighten: return try AppExtensionPoint.bare.identity.tighteningLimits(openFiles: 64).localizedName
         case .dispatch:
             let count = ProcessInfo.processInfo.activeProcessorCount + 2
             await withTaskGroup { group in

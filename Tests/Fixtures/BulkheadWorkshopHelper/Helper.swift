@@ -11,6 +11,8 @@ struct Helper: WorkshopExtension {
     @AppExtensionPoint.Bind var communal: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.communal") }
     @AppExtensionPoint.Bind var free: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.free") }
     @AppExtensionPoint.Bind var uploads: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.uploads") }
+    @AppExtensionPoint.Bind var tenants: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.tenants") }
+    @AppExtensionPoint.Bind var configured: AppExtensionPoint { AppExtensionPoint.Identifier("bulkhead.configured") }
 
     func helperWillStop() { FileHandle.standardError.write(Data("It will stop.\n".utf8)) }
 

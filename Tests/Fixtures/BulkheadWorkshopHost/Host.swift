@@ -7,12 +7,15 @@ import Foundation
 ///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
 ///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | statistics | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
 ///     BulkheadWorkshopHost POINT buffer MEBIBYTES | hold | pid | pause STEP...
+///     BulkheadWorkshopHost POINT input PATH WORD... | named NAME PATH SCRIPT | chosen WORDS JOURNAL MODELS SCRIPT | logs
 ///
 /// It holds as many mebibytes as the variable BALLAST says.
 @main
 struct Host {
     static func main() async {
-        let points: [AppExtensionPoint] = [.workshop, .bare, .equipped, .rationed, .plain, .communal, .free, .uploads]
+        let points: [AppExtensionPoint] = [
+            .workshop, .bare, .equipped, .rationed, .plain, .communal, .free, .uploads, .tenants, .configured,
+        ]
         let words = CommandLine.arguments
         let ballast = [UInt8](repeating: 1, count: (getenv("BALLAST").map { Int(atoi($0)) } ?? 0) << 20)
         defer { extendLifetime(ballast) }
@@ -69,10 +72,47 @@ struct Host {
             say("\(try await workshop.processID())\n")
             _ = await Task.detached { readLine() }.value
             try await run(words[0], Array(words[1...]), at: point, with: workshop)
+        case "input":
+            let file = try SharedFile(reading: words[0])
+            say(
+                try await workshop.run(Job { ($0.words, $0.file, $0.isChecked) = (Array(words[1...]), file, true) })
+                    .output)
+        case "named":
+            let outcome = try await workshop.shell(words[2], files: [SharedFile(reading: words[1])], name: words[0])
+            say(outcome.output)
+            exit(outcome.status ?? 128)
+        case "chosen":
+            let identity = try point.identity.granting(file: words[0], as: "words")
+                .granting(file: words[1], as: "journal", writable: true).granting(folder: words[2], as: "models")
+                .tighteningLimits(openFiles: 100)
+            let tenant = WorkshopClient(at: point, identity)
+            for _ in 1...2 { say(try await tenant.shell(words[3]).output) }
+            say("\(point.helpers.statistics.templates) template\n")
+        case "logs": try await compareLogs(of: point)
         case "pid": say("\(try await workshop.processID())\n")
         case "uploads": try await upload(words, to: point)
         default: say(try await workshop.perform(Chore(rawValue: step)!, with: words.first ?? "") + "\n")
         }
+    }
+
+    /// Has two processes log, and prints what the host hears of each line.
+    static func compareLogs(of point: AppExtensionPoint) async throws {
+        let (entries, sender) = AsyncStream<HelperLogger.Entry>.makeStream()
+        HelperLogger.setHandler { sender.yield($0) }
+        var heard = entries.makeAsyncIterator()
+        let (first, second) = (WorkshopClient(at: point), WorkshopClient(at: point))
+        let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+        for client in [
+            first, first.with(metadata: ["traceparent": parent]), second.with(metadata: ["traceparent": "x] y"]),
+        ] {
+            _ = try await client.perform(.log, with: "[text #1] stays")
+            let entry = await heard.next()!
+            let process = point.helpers.running.firstIndex { $0.processID == entry.processID }!
+            say(
+                "\(process) \(entry.call!.method) \(entry.call!.number) \(entry.call!.traceParent ?? "-") \(entry.text)\n"
+            )
+        }
+        HelperLogger.setHandler(nil)
     }
 
     /// Prints what each folder's helper finds there, and the most helpers that have run at once.

@@ -133,6 +133,32 @@ package struct ELFFile: ~Copyable {
         return linkage
     }
 
+    /// The names that it offers to other files, and those that it needs of them.
+    package func symbols() -> (defined: Set<String>, needed: Set<String>) {
+        var symbols: (defined: Set<String>, needed: Set<String>) = ([], [])
+        guard let header = part(at: 0, count: UInt64(MemoryLayout<Elf64_Ehdr>.size)).load(Elf64_Ehdr.self, at: 0) else {
+            return symbols
+        }
+        let sections: [Elf64_Shdr] = table(
+            at: header.e_shoff, bytes: UInt64(header.e_shnum) * UInt64(header.e_shentsize))
+        guard let list = sections.first(where: { $0.sh_type == SHT_DYNSYM }), Int(list.sh_link) < sections.count else {
+            return symbols
+        }
+        let names = part(at: sections[Int(list.sh_link)].sh_offset, count: sections[Int(list.sh_link)].sh_size)
+        for symbol in table(at: list.sh_offset, bytes: list.sh_size) as [Elf64_Sym] {
+            guard let name = names.cString(at: Int(symbol.st_name)), !name.isEmpty else { continue }
+            if symbol.st_shndx == SHN_UNDEF { symbols.needed.insert(name) } else { symbols.defined.insert(name) }
+        }
+        return symbols
+    }
+
+    private func table<Entry: BitwiseCopyable>(at offset: UInt64, bytes count: UInt64) -> [Entry] {
+        let bytes = part(at: offset, count: count)
+        return stride(from: 0, to: bytes.count, by: MemoryLayout<Entry>.size).compactMap {
+            bytes.load(Entry.self, at: $0)
+        }
+    }
+
     /// What it was built with against attacks on its memory.
     package func hardening() -> Hardening {
         var hardening = Hardening()

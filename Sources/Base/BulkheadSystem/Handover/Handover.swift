@@ -21,7 +21,10 @@ package enum Handover {
     /// Each of these is open if its variable is set.
     package static let broker: (descriptor: Int32, variable: String) = (4, "BULKHEAD_BROKER")
     package static let clientDescription: (descriptor: Int32, variable: String) = (5, "BULKHEAD_BRIEF")
-    package static let chosenFolderVariable: String = "BULKHEAD_CHOSEN_FOLDER"
+    /// The variables with the paths that the host has granted at run time all start so.
+    package static let chosenPrefix: String = "BULKHEAD_CHOSEN_"
+    /// Its `TemporaryDiskLimit`, if it has one.
+    package static let temporaryBytesVariable: String = "BULKHEAD_TEMPORARY_BYTES"
     package static let runtimeVariable: String = "BULKHEAD_RUNTIME_FOLDER"
     /// These have systemd's names, whichever the launcher.
     package static let stateVariable: String = "STATE_DIRECTORY"

@@ -33,8 +33,8 @@ package final class ChildProcess: Sendable {
         package var directory: String?
         /// These become the child's descriptors 0 to 3. They are borrowed.
         package var descriptors: (Int32, Int32, Int32, Int32)
-        /// And these 4 to 6, unless they are -1.
-        package var extraDescriptors: (Int32, Int32, Int32) = (-1, -1, -1)
+        /// It inherits these too, under the same numbers. They are among those of a helper's chosen paths.
+        package var keptDescriptors: [Int32] = []
         package var arguments: [String] = []
         /// Whether a helper is starting it. All that it starts then ends with it, whatever their groups.
         package var isHelpersProgram: Bool = false
@@ -63,13 +63,14 @@ package final class ChildProcess: Sendable {
     package convenience init(_ request: Request) throws {
         let strings = CStrings()
         defer { extendLifetime(strings) }
-        let (first, extra) = (request.descriptors, request.extraDescriptors)
         var raw = bulkhead_spawn_request()
         raw.path = strings.copy(request.path)
         raw.arguments = strings.list([request.name ?? request.path] + request.arguments)
         raw.environment = strings.list(request.environment.map { "\($0)=\($1)" }.sorted())
         raw.directory = request.directory.map(strings.copy)
-        raw.descriptors = (first.0, first.1, first.2, first.3, extra.0, extra.1, extra.2)
+        let first = [request.descriptors.0, request.descriptors.1, request.descriptors.2, request.descriptors.3]
+        let rest = (4..<Int32(bulkhead_inherited_count)).map { request.keptDescriptors.contains($0) ? $0 : -1 }
+        withUnsafeMutableBytes(of: &raw.descriptors) { $0.copyBytes(from: (first + rest).withUnsafeBytes(Array.init)) }
         raw.is_helpers_program = request.isHelpersProgram
         raw.held = -1
         raw.admission = -1

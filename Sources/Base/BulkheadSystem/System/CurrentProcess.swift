@@ -49,6 +49,16 @@ package enum CurrentProcess {
         return result
     }
 
+    /// Nil if there is none.
+    package static var memoryLimitBytes: Int? { limit(RLIMIT_DATA) }
+    package static var fileSizeLimitBytes: Int? { limit(RLIMIT_FSIZE) }
+
+    private static func limit(_ resource: __rlimit_resource) -> Int? {
+        var limit = rlimit()
+        getrlimit(__rlimit_resource_t(resource.rawValue), &limit)
+        return Int(exactly: limit.rlim_cur)
+    }
+
     /// `unsetenv(3)`, which is safe only while no other thread reads the environment.
     package static func removeEnvironmentValue(_ name: String) { unsetenv(name) }
 

@@ -24,11 +24,6 @@ package final class OpenFile: Sendable {
         self.init(owning: try systemCall("fcntl") { fcntl(other, F_DUPFD_CLOEXEC, 3) })
     }
 
-    /// It stands for the folder, and can't itself be read.
-    package convenience init(folder path: String) throws(SystemError) {
-        self.init(owning: try systemCall("open \(path)") { bulkhead_open_folder_path(path) })
-    }
-
     /// A sealed memfd.
     package static func holding(_ text: String) throws(SystemError) -> OpenFile {
         try SharedMemory(count: text.utf8.count) { $0.copyBytes(from: text.utf8) }.file

@@ -93,6 +93,7 @@ bool bulkhead_template_share_gate(struct bulkhead_template *template, struct gat
         .threads = 1,
         .watch.lifeline = -1,
         .limits = gate->limits,
+        .has_machines_network = gate->has_machines_network,
         .has_namespaces = gate->has_namespaces,
         .may_have_programs = template->plan.has_programs,
         .hears_of_programs = gate->hears_of_programs,

@@ -1,4 +1,4 @@
-// Reads the memory of a process that has asked the gate, and hands it descriptors.
+// Reads and writes the memory of a process that has asked the gate, and hands it descriptors.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -24,13 +24,28 @@ int bulkhead_gate_read_path(const struct question *question, uint64_t address, c
     return memchr(path, 0, count) ? 0 : count == PATH_MAX ? -ENAMETOOLONG : -EPERM;
 }
 
+long bulkhead_gate_write(const struct question *question, uint64_t address, const void *bytes, size_t count) {
+    int memory = openat(question->asker, "mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0) return -EPERM;
+    // A call that a signal has ended no longer owns that memory.
+    bool is_written = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question->notice.id) == 0 &&
+                      pwrite(memory, bytes, count, (off_t)address) == (ssize_t)count;
+    close(memory);
+    return is_written ? 0 : -EFAULT;
+}
+
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec) {
+    return bulkhead_gate_hand_over_as(question, descriptor, closes_on_exec, 0);
+}
+
+long bulkhead_gate_hand_over_as(const struct question *question, int descriptor, bool closes_on_exec, int chosen) {
     struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)descriptor, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     // From Linux 5.14 one step does both, so that no signal can come between.
     enum { ALSO_ANSWERS = 1 << 1 };
-    addition.flags = ALSO_ANSWERS;
+    addition.newfd = (__u32)chosen;
+    addition.flags = ALSO_ANSWERS | (chosen ? SECCOMP_ADDFD_FLAG_SETFD : 0);
     if (ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0) return ANSWERED;
-    addition.flags = 0;
+    addition.flags &= ~(__u32)ALSO_ANSWERS;
     int number = errno == EINVAL ? ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) : -1;
     if (number < 0) return -errno;
     ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});

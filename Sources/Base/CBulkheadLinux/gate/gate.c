@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,7 +28,10 @@ static long decide(const struct question *question) {
     case SYS_rt_sigqueueinfo:
     case SYS_rt_tgsigqueueinfo: return bulkhead_gate_signal(question);
     case SYS_setpgid: return bulkhead_gate_set_group(question);
-    case SYS_socket: return bulkhead_gate_connect_granted(question);
+    case SYS_socket:
+        return (int)question->notice.data.args[0] == AF_NETLINK ? bulkhead_gate_open_netlink(question) : bulkhead_gate_connect_granted(question);
+    case SYS_getsockname: return bulkhead_gate_name_socket(question);
+    case SYS_ioctl: return bulkhead_gate_describe_interface(question);
     case SYS_bind:
     case SYS_listen:
     case SYS_connect: return bulkhead_gate_use_socket(question);

@@ -53,6 +53,8 @@ struct gate {
     pid_t inner_id;
     /// Names the helper's own network namespace, or is 0 if it has none.
     uint64_t network;
+    /// Whether it has the permission Network.
+    bool has_machines_network;
     bool has_namespaces, has_cgroup, may_have_programs;
     /// Whether it is asked each time that one of the helper's processes starts.
     bool hears_of_programs;
@@ -105,12 +107,19 @@ long bulkhead_gate_name_file(const struct question *question);
 long bulkhead_gate_change_file(const struct question *question);
 long bulkhead_gate_use_socket(const struct question *question);
 long bulkhead_gate_connect_granted(const struct question *question);
+long bulkhead_gate_open_netlink(const struct question *question);
+long bulkhead_gate_name_socket(const struct question *question);
+long bulkhead_gate_describe_interface(const struct question *question);
+/// Whether the call's first argument is a socket from `bulkhead_gate_open_netlink`.
+bool bulkhead_gate_is_about_netlink(const struct question *question);
 long bulkhead_gate_start_thread(const struct question *question);
 long bulkhead_gate_signal(const struct question *question);
 long bulkhead_gate_set_group(const struct question *question);
 
 /// Answers with a copy of a descriptor.
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec);
+/// The same under the number `chosen`, unless that is 0.
+long bulkhead_gate_hand_over_as(const struct question *question, int descriptor, bool closes_on_exec, int chosen);
 
 /// What a call says of a file that it opens or makes.
 struct named_path {
@@ -144,8 +153,9 @@ void bulkhead_watch_stop(struct watch *watch);
 /// Copies the asker's memory. Returns how many bytes there were, up to `count`.
 size_t bulkhead_gate_read(const struct question *question, uint64_t address, void *bytes, size_t count);
 
-/// Returns 0, or a negative error number.
+/// These return 0, or a negative error number.
 int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]);
+long bulkhead_gate_write(const struct question *question, uint64_t address, const void *bytes, size_t count);
 
 /// The last number on a line of the status of the process or thread whose folder in /proc this is, such as "PPid".
 /// Otherwise 0.

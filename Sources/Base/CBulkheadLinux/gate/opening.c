@@ -57,15 +57,16 @@ static long take_number(const char **path) {
 }
 
 /// `entry` is what follows the folder of a process or thread.
-static bool is_harmless(const char *entry) {
+static bool is_harmless(const struct gate *gate, const char *entry) {
     const char *of_thread = entry;
     if (take(&of_thread, "/task") && take_number(&of_thread)) entry = of_thread;
-    // Java has no IPv6 unless it finds the machine's addresses here.
-    return !*entry || bulkhead_proc_is_harmless(entry + 1, strlen(entry + 1)) || strcmp(entry, "/net/if_inet6") == 0;
+    // Java has no IPv6 unless it finds its network's addresses here.
+    if (strcmp(entry, "/net/if_inet6") == 0) return gate->has_machines_network || gate->network;
+    return !*entry || bulkhead_proc_is_harmless(entry + 1, strlen(entry + 1));
 }
 
 static long open_of_process(const struct question *question, int proc, long id, const char *entry, int flags) {
-    if (!is_harmless(entry)) return GO_AHEAD;
+    if (!is_harmless(question->gate, entry)) return GO_AHEAD;
     char name[32];
     snprintf(name, sizeof name, "%ld", id);
     int process = openat(proc, name, O_PATH | O_CLOEXEC);

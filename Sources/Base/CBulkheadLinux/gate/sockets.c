@@ -86,6 +86,8 @@ static long judge_binding(const struct question *question, const union address *
 
 long bulkhead_gate_use_socket(const struct question *question) {
     const struct seccomp_data *call = &question->notice.data;
+    if (call->nr == SYS_bind && bulkhead_gate_is_about_netlink(question)) return 0;
+    if (question->gate->has_machines_network) return GO_AHEAD;
     // The helper can make connecting a socket of its own wait, and closing one too, for as long as it likes.
     if (call->nr != SYS_bind && !question->may_wait) return MUST_WAIT;
     union address address = {0};

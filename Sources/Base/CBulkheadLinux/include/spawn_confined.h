@@ -6,13 +6,15 @@
 
 #include "confinement.h"
 
-enum { bulkhead_inherited_count = 7 };
+/// A helper's last descriptors are for the files and folders that its host has chosen.
+enum { bulkhead_first_chosen = 6, bulkhead_most_chosen = 8, bulkhead_inherited_count = bulkhead_first_chosen + bulkhead_most_chosen };
 
 /// Of a unit, and of a host's request to its supervisor. The two must have the same.
 enum { bulkhead_unit_version = 2 };
 
-/// The PATH of a helper that may run programs.
-#define BULKHEAD_HELPER_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+/// The PATH of a helper that may run programs. Debian's /usr/bin/chromium is a script that won't start without
+/// /etc/chromium.d, where API keys are kept, so the browser itself comes first.
+#define BULKHEAD_HELPER_PATH "/usr/local/sbin:/usr/local/bin:/usr/lib/chromium:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /// What a user unit has in place of a credential that was not supplied.
 #define BULKHEAD_NO_CREDENTIAL "bulkhead-no-credential"
@@ -48,7 +50,14 @@ enum bulkhead_matter : uint32_t {
     bulkhead_matter_creating,
     bulkhead_matter_making,
     bulkhead_matter_starting,
+    bulkhead_matter_datagrams,
+    bulkhead_matter_interfaces,
+    bulkhead_matter_netlink_binding,
+    bulkhead_matter_socket_names,
 };
+
+/// The gate hears of `getsockname` for this descriptor and those above it: see interfaces.c.
+enum { bulkhead_first_high_descriptor = 1008 };
 
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
 enum { bulkhead_granted_socket = 0x7B1E0000, bulkhead_granted_socket_mask = 0x7FFF0000 };
@@ -81,7 +90,7 @@ struct bulkhead_spawn_request {
     const char *_Nullable const *_Nullable environment;
     /// The working directory, or null to keep the caller's.
     const char *_Nullable directory;
-    /// These become descriptors 0 to 6, apart from any that are -1. No other is inherited.
+    /// These become its first descriptors, apart from any that are -1. No other is inherited.
     int descriptors[bulkhead_inherited_count];
     /// A descriptor that stays open for as long as the program runs, even if the caller closes its own, or -1.
     int held;

@@ -45,7 +45,7 @@ int bulkhead_replace(int descriptor, int source);
 int bulkhead_exchange(const char *_Nonnull first, const char *_Nonnull second);
 
 /// Returns a descriptor that stands for a folder without opening it.
-int bulkhead_open_folder_path(const char *_Nonnull path);
+int bulkhead_open_path(const char *_Nonnull path);
 
 /// How many bytes a socket or a pipe has yet to be read.
 long bulkhead_unread_bytes(int socket);

@@ -15,6 +15,7 @@ enum { WAIT_KILLABLE_ONCE_RECEIVED = 1 << 5, SCOPES_SIGNALS_FROM = 6 };
 enum verdict : uint32_t {
     ALLOW = SECCOMP_RET_ALLOW,
     REFUSE = SECCOMP_RET_ERRNO | EPERM,
+    UNSUPPORTED = SECCOMP_RET_ERRNO | EAFNOSUPPORT,
     // These two differ only where there can be no gate. The kernel ignores the low bits.
     ASK = SECCOMP_RET_USER_NOTIF,
     ASK_OR_ALLOW = ASK | 1,
@@ -47,7 +48,12 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_writing: return bulkhead_has_guarded_path(launch) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_creating: return bulkhead_has_guarded_path(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_socket_names:
     case bulkhead_matter_starting: return ASK_OR_ALLOW;
+    case bulkhead_matter_interfaces: return ASK;
+    case bulkhead_matter_netlink_binding: return has_loopback ? ASK_OR_ALLOW : ASK;
+    // Java lists its interfaces through such a socket, and takes this answer to mean that there are none.
+    case bulkhead_matter_datagrams: return has_loopback ? ALLOW : UNSUPPORTED;
     case bulkhead_matter_loopback: return has_loopback ? ALLOW : REFUSE;
     // With seccomp alone, it could link any socket into its own folder.
     case bulkhead_matter_connecting: return launch->result.layers & (bulkhead_layer_landlock | bulkhead_layer_namespaces) ? ASK : REFUSE;

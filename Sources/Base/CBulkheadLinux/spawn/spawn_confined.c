@@ -66,6 +66,7 @@ static void open_gate(struct launch *launch) {
         .helper = launch->result.pid,
         .inner_id = launch->result.pid,
         .network = launch->network,
+        .has_machines_network = launch->request->confinement && launch->request->confinement->abilities.network,
         .has_namespaces = launch->result.layers & bulkhead_layer_namespaces,
         .has_cgroup = !request->as_template && (request->has_cgroup || launch->result.layers & bulkhead_layer_cgroup),
         .may_have_programs = !request->confinement || request->confinement->abilities.programs || request->as_template,

@@ -81,7 +81,7 @@ int bulkhead_exchange(const char *first, const char *second) {
     return renameat2(AT_FDCWD, first, AT_FDCWD, second, RENAME_EXCHANGE);
 }
 
-int bulkhead_open_folder_path(const char *path) { return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC); }
+int bulkhead_open_path(const char *path) { return open(path, O_PATH | O_CLOEXEC); }
 
 long bulkhead_unread_bytes(int socket) {
     int count;

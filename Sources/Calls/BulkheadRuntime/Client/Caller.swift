@@ -38,7 +38,10 @@ extension BulkheadStub {
                             "No call is being handled here, so there is no host to call back. Read `current` in the "
                             + "handler, and pass it to detached tasks and threads.")
                 }
-            self.init(point, destination, errorTypes)
+            var options = Coding.Options(point: point, errorTypes: errorTypes)
+            // Several points can have one host interface.
+            options.point = Serving.call?.point ?? point
+            box = Box(destination, Coding(options), host: nil)
         }
 
         package init(_ point: String, _ destination: any CallDestination, _ errorTypes: ErrorTypes) {
@@ -54,7 +57,7 @@ extension BulkheadStub {
 
         /// Returns a copy that lets the helper's handlers call `host` back.
         public func serving<Handler: InterfaceHandler>(_ handler: Handler) -> Caller {
-            let host = CallbackHost(InterfaceServer.serving(handler))
+            let host = CallbackHost(InterfaceServer.serving(handler, at: coding.options.point))
             var copy = self
             copy.box = Box(destination, coding, host: host)
             return copy.changing { options in
@@ -127,10 +130,12 @@ extension BulkheadStub {
         /// Sends a call's encoded arguments, and returns the encoded result.
         @_documentation(visibility: internal)
         public nonisolated(nonsending) func _call(_ method: _Method, _ arguments: Message) async throws -> Message {
-            let call = OutgoingCall(method, body: arguments.body, deadline: deadline.nanoseconds)
+            let start = Instant.now
+            let call = OutgoingCall(method, body: arguments.body, deadline: deadline(from: start).nanoseconds)
             if !box.coding.options.metadata.isEmpty { call.metadata = box.coding.options.metadata }
+            if let passedOn = Serving.metadataToPassOn { call.metadata.merge(passedOn) { own, _ in own } }
             box.coding.options.tally?.callBegan()
-            defer { box.coding.options.tally?.callEnded() }
+            defer { box.coding.options.tally?.callEnded(method, since: start) }
             do {
                 if let files = arguments.body.attachments?.descriptors, case let pipes = PipeRelay.pipes(among: files),
                     !pipes.isEmpty
@@ -147,16 +152,15 @@ extension BulkheadStub {
         nonisolated(nonsending) func startHelper() async throws {
             try Task.checkCancellation()
             let call = OutgoingCall(
-                _Method("startHelper()", signature: ""), body: .empty, deadline: deadline.nanoseconds)
+                _Method("startHelper()", signature: ""), body: .empty, deadline: deadline(from: .now).nanoseconds)
             call.parentCall = Serving.runningCallback
             try await box.destination.startHelper(for: call)
         }
 
-        /// For a call that begins now.
         @inline(__always)
-        private var deadline: Instant {
+        private func deadline(from start: Instant) -> Instant {
             let timeout = Debugging.isEnabled ? nil : box.coding.options.timeout
-            return timeout.map { Instant.now.adding(nanoseconds: $0) } ?? .never
+            return timeout.map { start.adding(nanoseconds: $0) } ?? .never
         }
 
         /// When the call ends, its pipes hold what the helper wrote, and no longer what it read.
@@ -170,7 +174,7 @@ extension BulkheadStub {
             }
             for case let arrived as ArrivedStream in reply.attachments?.streams ?? [] { arrived.stream.pipes = pipes }
             // The time starts again, because streams may have lifted the call's own deadline.
-            if await PipeRelay.settle(pipes, by: deadline) { return reply }
+            if await PipeRelay.settle(pipes, by: deadline(from: .now)) { return reply }
             try Task.checkCancellation()
             throw BulkheadError(
                 code: .timedOut, message: "'\(call.method)' timed out writing to a pipe that nothing is reading.",
@@ -183,7 +187,7 @@ extension BulkheadStub {
                 attempt.metadata = context.metadata
                 return CallResult(body: try await send(attempt))
             }
-            return try await chain(CallContext(call, argumentByteCount: call.body.count)).body
+            return try await chain(CallContext(making: call, at: box.coding.options.point)).body
         }
 
         @inline(__always)

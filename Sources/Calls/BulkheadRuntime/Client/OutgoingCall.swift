@@ -47,6 +47,8 @@ package final class OutgoingCall: CallHeader, @unchecked Sendable {
 
     /// For a call on an object, the peer's call that had the object as an argument.
     @exclusivity(unchecked) var origin: CallID = 0
+    /// Set if a task has made it, and it passes something that its handler can call.
+    @exclusivity(unchecked) var taskLocals: CallersTaskLocals?
     @exclusivity(unchecked) var oneWayCalls: OneWayProgress = OneWayProgress()
     let hasOneWayCalls: Atomic<Bool> = Atomic(false)
 

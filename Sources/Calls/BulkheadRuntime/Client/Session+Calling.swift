@@ -34,6 +34,10 @@ extension Session {
     package nonisolated(nonsending) func call(_ call: OutgoingCall, unlessRetired: Bool = false) async -> CallOutcome {
         if Task.isCancelled { return .cancelled }
         let isolation: (any Actor)? = #isolation
+        if call.host != nil || call.body.attachments?.objects.isEmpty == false {
+            call.taskLocals = CallersTaskLocals(servingOn: connection.nestedHandlers)
+        }
+        defer { call.taskLocals?.finish() }
         let hasCallback: Bool
         do { hasCallback = try begin(call, unlessRetired: unlessRetired, mayLendThread: isolation == nil) } catch {
             return .error(error)

@@ -3,7 +3,7 @@ internal import BulkheadSystem
 internal import Synchronization
 
 /// The calls of one of this side's one-way closures that have arrived and have yet to run. It exists while there are
-/// any, and one job runs them in order. Unchecked because the connection's lock guards `calls`.
+/// any, and one job at a time runs them in order. Unchecked because the connection's lock guards `calls`.
 final class OneWayQueue: @unchecked Sendable {
     struct Call {
         /// The arguments, or why the peer couldn't send them.
@@ -11,6 +11,8 @@ final class OneWayQueue: @unchecked Sendable {
         let cost: Int
         /// This side's call whose handler made it.
         let parent: OutgoingCall?
+        /// Those of `parent`, which keeps them.
+        let taskLocals: ObjectIdentifier?
     }
 
     let id: ObjectID
@@ -111,24 +113,37 @@ extension ConnectionState {
             parent.oneWayCalls.waiting += 1
             parent.hasOneWayCalls.store(true, ordering: .relaxed)
         }
-        let queue = session.oneWayQueues[call.closure] ?? addQueue(call.closure, server: server, to: session)
+        let queue =
+            session.oneWayQueues[call.closure]
+            ?? addQueue(call.closure, server: server, to: session, with: parent?.taskLocals)
         let cost = OneWayBacklog.cost(of: body)
         queue.calls.append(
-            OneWayQueue.Call(content: failure.map { .failure($0, .empty) } ?? .reply(body), cost: cost, parent: parent))
+            OneWayQueue.Call(
+                content: failure.map { .failure($0, .empty) } ?? .reply(body), cost: cost, parent: parent,
+                taskLocals: parent?.taskLocals.map(ObjectIdentifier.init)))
         oneWay.received += cost
     }
 
-    private mutating func addQueue(_ id: ObjectID, server: ObjectServer, to session: Session) -> OneWayQueue {
+    private mutating func addQueue(
+        _ id: ObjectID, server: ObjectServer, to session: Session, with taskLocals: CallersTaskLocals?
+    ) -> OneWayQueue {
         let queue = OneWayQueue(id, server: server, session: session)
         session.oneWayQueues.add(queue, forKey: id)
-        effects.append(.run { session.connection.loop.execute(queue.run) })
+        effects.append(.run { queue.start(with: taskLocals) })
         return queue
     }
 
-    /// Returns the calls to run next. When there are none, the queue is at an end.
-    mutating func takeCalls(from queue: OneWayQueue) -> [OneWayQueue.Call] {
+    /// Returns the calls to run next, of those that are for a job with these values. When there are none, that job is at an
+    /// end, and another is started for any calls that are left.
+    mutating func takeCalls(from queue: OneWayQueue, with taskLocals: CallersTaskLocals?) -> [OneWayQueue.Call] {
         if queue.calls.isEmpty { queue.session.oneWayQueues.removeValue(forKey: queue.id) }
-        return exchange(&queue.calls, with: [])
+        guard let other = queue.calls.firstIndex(where: { $0.taskLocals != taskLocals.map(ObjectIdentifier.init) })
+        else {
+            return exchange(&queue.calls, with: [])
+        }
+        if other == 0 { effects.append(.run { [next = queue.calls[0].parent?.taskLocals] in queue.start(with: next) }) }
+        defer { queue.calls.removeFirst(other) }
+        return Array(queue.calls[..<other])
     }
 
     mutating func finish(_ calls: ArraySlice<OneWayQueue.Call>, of queue: OneWayQueue) {

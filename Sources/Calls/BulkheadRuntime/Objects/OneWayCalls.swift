@@ -72,10 +72,15 @@ extension OneWayQueue {
     private static let callsPerReport: Int = 512
     private static let nanosecondsPerReport: Int64 = 5_000_000
 
-    @Sendable func run() {
+    func start(with taskLocals: CallersTaskLocals?) {
+        guard taskLocals?.serve(.oneWayCalls(self)) != true else { return }
+        session.connection.loop.execute { self.run(with: taskLocals) }
+    }
+
+    func run(with taskLocals: CallersTaskLocals?) {
         let connection = session.connection
         let (limits, coding) = (connection.limits, server.coding)
-        while case let calls = connection.update({ $0.takeCalls(from: self) }), !calls.isEmpty {
+        while case let calls = connection.update({ $0.takeCalls(from: self, with: taskLocals) }), !calls.isEmpty {
             var next = 0
             while next < calls.count {
                 let first = next

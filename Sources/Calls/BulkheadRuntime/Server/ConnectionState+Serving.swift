@@ -8,6 +8,10 @@ extension ConnectionState {
         let session: Session = call.session
         try checkWindow(for: call, in: session)
         if call.caller != 0 { try importHost(of: call) }
+        if call.parent != 0, call.callee != 0, let parent = session.sent[call.parent] {
+            call.callersTaskLocals = parent.taskLocals
+            call.callersMetadata = parent.metadata
+        }
         call.acceptedAt = now
         session.running.add(call, forKey: call.id)
         session.incomingLoad += call.load

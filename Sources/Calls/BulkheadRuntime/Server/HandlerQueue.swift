@@ -36,6 +36,10 @@ final class HandlerQueue: TaskExecutor {
     private let isHolding: Atomic<Bool> = Atomic(false)
     /// The thread that is making a task, whose first job must not wait behind handlers' other jobs.
     private let starter: Atomic<UInt> = Atomic(0)
+    /// The thread that is in `makeUnstartedTask`, and the job that `enqueue` hands back to it.
+    private let making: Lock<Void> = Lock(())
+    private let maker: Atomic<UInt> = Atomic(0)
+    private let unstarted: Lock<UnownedJob?> = Lock(nil)
 
     init(loop: EventLoop, isForNestedCalls: Bool) {
         self.loop = loop
@@ -67,21 +71,41 @@ final class HandlerQueue: TaskExecutor {
             var next = takeCall(isNewTask: true)
             var start = Instant.now
             while let call = next.take() {
-                // Otherwise each call of a method that blocks would hold up the loop until the watchdog noticed.
-                if call.selector.hasBlocked.load(ordering: .relaxed) { loop.giveUpPlace() }
-                if let server = call.server.take(), call.attach(to: task) {
-                    await server.serve(call)
-                } else {
-                    call.fail(.cancelledBeforeStart)
-                }
-                let end = Instant.now
-                let hasBlocked = loop.hasBlocked(from: exchange(&start, with: end), to: end)
-                call.selector.hasBlocked.store(hasBlocked, ordering: .relaxed)
-                // A thread that was blocked goes back to the loop, where older work may be waiting for it.
-                if call.detach(), task.isAsNew, !hasBlocked { next = takeCall(isNewTask: false) }
+                if await serve(call, in: task, from: &start) { next = takeCall(isNewTask: false) }
             }
         }
     }
+
+    /// Moves `start` on to the call's end, and returns whether the task may serve another.
+    @inline(__always)
+    nonisolated(nonsending) func serve(_ call: IncomingCall, in task: HandlerTask, from start: inout Instant) async
+        -> Bool
+    {
+        // Otherwise each call of a method that blocks would hold up the loop until the watchdog noticed.
+        if call.selector.hasBlocked.load(ordering: .relaxed) { loop.giveUpPlace() }
+        if let server = call.server.take(), call.attach(to: task) {
+            await server.serve(call)
+        } else {
+            call.fail(.cancelledBeforeStart)
+        }
+        let end = Instant.now
+        let hasBlocked = loop.hasBlocked(from: exchange(&start, with: end), to: end)
+        call.selector.hasBlocked.store(hasBlocked, ordering: .relaxed)
+        // A thread that was blocked goes back to the loop, where older work may be waiting for it.
+        return call.detach() && task.isAsNew && !hasBlocked
+    }
+
+    /// Makes a task with the current one's task-local values, and returns its first job for `start`.
+    func makeUnstartedTask(_ body: @escaping @Sendable () async -> Void) -> UnownedJob {
+        making.withLock { _ in
+            maker.store(Thread.current, ordering: .relaxed)
+            Task(executorPreference: self, operation: body)
+            maker.store(0, ordering: .relaxed)
+            return unstarted.withLock { $0.take()! }
+        }
+    }
+
+    func start(_ task: UnownedJob) { loop.enqueue(task, for: self, isFirst: true) }
 
     private func takeCall(isNewTask: Bool) -> IncomingCall? {
         let (call, needsTask) = state.withLock { state in
@@ -105,8 +129,10 @@ final class HandlerQueue: TaskExecutor {
     // MARK: The executor
 
     func enqueue(_ job: consuming ExecutorJob) {
-        let isFirst = starter.compareExchange(expected: Thread.current, desired: 0, ordering: .relaxed).exchanged
-        loop.enqueue(UnownedJob(job), for: self, isFirst: isFirst)
+        let (job, thread) = (UnownedJob(job), Thread.current)
+        if maker.load(ordering: .relaxed) == thread { return unstarted.withLock { $0 = job } }
+        let isFirst = starter.compareExchange(expected: thread, desired: 0, ordering: .relaxed).exchanged
+        loop.enqueue(job, for: self, isFirst: isFirst)
     }
 
     /// For the loop, when the job's turn has come.

@@ -26,11 +26,18 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     @exclusivity(unchecked) var server: InterfaceServer?
     /// The caller's object that takes callbacks. Whatever may still call back keeps this record, and so keeps that.
     @exclusivity(unchecked) var host: ImportedObject?
+    /// From when its handler starts.
+    @exclusivity(unchecked) var point: String = ""
+    /// For a callback: what this side's call, in which it is nested, was made with. The first is kept only until it is served.
+    @exclusivity(unchecked) var callersTaskLocals: CallersTaskLocals?
+    @exclusivity(unchecked) var callersMetadata: [String: String] = [:]
     @exclusivity(unchecked) private var task: HandlerTask?
     private let request: Lock<Bytes?> = Lock(nil)
     private var trace: Trace?
     private let progress: Atomic<UInt8> = Atomic(0)
     private let excessBytes: Atomic<Int> = Atomic(0)
+    private let logNumber: Atomic<Int> = Atomic(0)
+    private static let lastLogNumber: Atomic<Int> = Atomic(0)
 
     /// For when its frame has been read, and has reached its session.
     @inline(__always)
@@ -53,6 +60,15 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
     var isCancelled: Bool { progress.load(ordering: .relaxed) & Progress.isCancelled != 0 }
     /// Whether it has a task, and nothing else has happened to it.
     var isWaitingToBegin: Bool { progress.load(ordering: .relaxed) == Progress.hasTask }
+
+    /// Tells it from the other calls that this process has logged about. `id` is unique only in its session.
+    package var numberInLog: Int {
+        if logNumber.load(ordering: .relaxed) == 0 {
+            let next = Self.lastLogNumber.add(1, ordering: .relaxed).newValue
+            _ = logNumber.compareExchange(expected: 0, desired: next, ordering: .relaxed)
+        }
+        return logNumber.load(ordering: .relaxed)
+    }
 
     // MARK: Its task
 

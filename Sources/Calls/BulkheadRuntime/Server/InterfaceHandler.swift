@@ -7,8 +7,11 @@ public protocol InterfaceHandler: Sendable {
     /// The error types that keep their type when a handler throws them.
     static var errorTypes: BulkheadStub.ErrorTypes { get }
 
-    /// For generated code: the point whose timeout and limits apply to the objects that a call passes, if it passes any.
-    static var _pointOfObjects: String? { get }
+    /// For generated code: the identifier of the interface's point.
+    static var _point: String { get }
+
+    /// For generated code: whether a call can pass objects, to which the point's timeout and limits then apply.
+    static var _passesObjects: Bool { get }
 
     /// The interceptors that each incoming call passes through, outermost first.
     var interceptors: [any CallInterceptor] { get }
@@ -19,7 +22,10 @@ public protocol InterfaceHandler: Sendable {
 
 extension InterfaceHandler {
     /// For generated code.
-    public static var _pointOfObjects: String? { nil }
+    public static var _point: String { "" }
+
+    /// For generated code.
+    public static var _passesObjects: Bool { false }
 }
 
 /// Serves the typed calls of a session or of an object. Unchecked because it has subclasses; nothing in them changes.
@@ -33,7 +39,12 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
         isIntercepted = !coding.options.servingInterceptors.isEmpty
     }
 
-    package static func serving(_ handler: some InterfaceHandler) -> InterfaceServer { HandlerServer(handler) }
+    /// Several points can have one host interface, so a client names its own.
+    package static func serving<Handler: InterfaceHandler>(_ handler: Handler, at point: String = Handler._point)
+        -> InterfaceServer
+    {
+        HandlerServer(handler, at: point)
+    }
 
     nonisolated(nonsending) func handle(_ call: BulkheadStub.Call) async throws -> CallResult {
         preconditionFailure("each subclass serves its own calls")
@@ -41,6 +52,7 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
 
     package final func receive(_ call: IncomingCall) {
         call.server = self
+        if call.parent != 0, call.callersTaskLocals.take()?.serve(.call(call)) == true { return }
         let connection = call.session.connection
         (call.parent == 0 ? connection.handlers : connection.nestedHandlers).add(call)
     }
@@ -50,6 +62,7 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
     /// Each `await` costs some hundreds of instructions in a task that has an executor, so there are as few as can be.
     @inline(__always)
     final nonisolated(nonsending) func serve(_ call: IncomingCall) async {
+        call.point = coding.options.point
         do {
             let result = try await Serving.$call.withValue(call) {
                 try await isIntercepted ? intercept(call) : handle(BulkheadStub.Call(call, server: self))
@@ -68,16 +81,18 @@ package class InterfaceServer: SessionHandler, @unchecked Sendable {
                 try await self.handle(BulkheadStub.Call(call, server: self))
             }
         }
-        return try await chain(CallContext(call, argumentByteCount: call.load.bytes))
+        return try await chain(CallContext(serving: call))
     }
 }
 
 private final class HandlerServer<Handler: InterfaceHandler>: InterfaceServer, @unchecked Sendable {
     private let handler: Handler
 
-    init(_ handler: Handler) {
+    init(_ handler: Handler, at point: String) {
         self.handler = handler
-        var options = Coding.Options(point: Handler._pointOfObjects, errorTypes: Handler.errorTypes)
+        var options = Coding.Options(
+            point: Handler._passesObjects ? Handler._point : nil, errorTypes: Handler.errorTypes)
+        options.point = point
         options.servingInterceptors = handler.interceptors
         super.init(coding: Coding(options))
     }

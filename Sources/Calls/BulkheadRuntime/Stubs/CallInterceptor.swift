@@ -14,21 +14,40 @@ public protocol CallInterceptor: Sendable {
     func intercept(_ call: CallContext, next: CallChain) async throws -> CallResult
 }
 
-/// A call's method, metadata, size and remaining time, for an interceptor or a handler to read.
+/// A call's point, method, metadata, size and remaining time, for an interceptor or a handler to read.
 public struct CallContext: Sendable {
+    /// The identifier of the extension point that the call belongs to, as in `org.example.notes.analyzer`.
+    public let point: String
+    /// Whether this process is serving the call, and not making it.
+    public let isIncoming: Bool
     /// The method's name with its argument labels, as in `wordCount(in:)`.
     public let method: String
     /// Keys and values that are sent with the call, such as a trace identifier.
     ///
     /// The metadata can take up to 4 KiB in all. A call with more fails with the code `messageTooLarge`. The sender
     /// chooses the metadata, so trust it no more than you trust the sender.
+    ///
+    /// The calls that a handler makes start with its call's metadata. In a host, the calls that a callback makes start with
+    /// the metadata of the host's own call, and not with what the helper sent.
     public var metadata: [String: String]
     /// The size of the encoded arguments, in bytes.
     public let argumentByteCount: Int
     private let deadline: Instant
 
-    init(_ header: CallHeader, argumentByteCount: Int) {
-        (method, metadata, self.argumentByteCount) = (header.method, header.metadata, argumentByteCount)
+    init(making call: OutgoingCall, at point: String) {
+        self.init(call, point: point, isIncoming: false, argumentByteCount: call.body.count)
+    }
+
+    init(serving call: IncomingCall) {
+        self.init(call, point: call.point, isIncoming: true, argumentByteCount: call.load.bytes)
+    }
+
+    private init(_ header: CallHeader, point: String, isIncoming: Bool, argumentByteCount: Int) {
+        self.point = point
+        self.isIncoming = isIncoming
+        self.argumentByteCount = argumentByteCount
+        method = header.method
+        metadata = header.metadata
         deadline = Instant(nanoseconds: header.deadline)
     }
 
@@ -43,7 +62,7 @@ public struct CallContext: Sendable {
     ///
     /// The context includes any changes that interceptors made to the metadata.
     public static var current: CallContext? {
-        Serving.intercepted ?? Serving.call.map { CallContext($0, argumentByteCount: $0.load.bytes) }
+        Serving.intercepted ?? Serving.call.map(CallContext.init(serving:))
     }
 }
 
@@ -77,4 +96,9 @@ public struct CallResult: Sendable {
 package enum Serving {
     @TaskLocal package static var call: IncomingCall?
     @TaskLocal static var intercepted: CallContext?
+
+    /// What the current task's calls start with. A helper must not choose what its host tells another helper.
+    static var metadataToPassOn: [String: String]? {
+        call.map { $0.session.connection.side == .host ? $0.callersMetadata : intercepted?.metadata ?? $0.metadata }
+    }
 }

@@ -6,6 +6,8 @@ internal import BulkheadSystem
 package final class Coding: Sendable {
     package struct Options: Sendable {
         var errorTypes: BulkheadStub.ErrorTypes
+        /// The identifier, or nothing for a tool's calls.
+        package var point: String
         package var limits: Limits = Limits()
         /// In nanoseconds, which `Duration` is slow to give.
         var timeout: Int64?
@@ -23,6 +25,7 @@ package final class Coding: Sendable {
         /// A missing definition is reported by a client's first call, which can throw.
         init(point: String?, errorTypes: BulkheadStub.ErrorTypes) {
             self.errorTypes = errorTypes
+            self.point = point ?? ""
             guard let point else { return }
             let policy = (try? OwnManifest.point(point).policy) ?? Policy()
             limits = policy.limits

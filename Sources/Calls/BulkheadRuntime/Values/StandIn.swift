@@ -104,9 +104,7 @@ struct StandIn: Sendable {
 
     /// Writing more would kill the helper.
     private static func requireAllowed(size: Int) throws(SystemError) {
-        var limit = rlimit()
-        getrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
-        if size > limit.rlim_cur { throw SystemError(call: "copy", number: EFBIG) }
+        if size > CurrentProcess.fileSizeLimitBytes ?? .max { throw SystemError(call: "copy", number: EFBIG) }
     }
 
     @Sendable func remove() { Files.removeTree(Files.parent(of: path)) }

@@ -4,7 +4,7 @@ extension Permission {
     static let attributes: [String] = [
         "ReadPath", "WritePath", "StateFolder", "ChosenFolder", "EnvironmentVariable", "Credential", "Network",
         "FetchHost", "UsePoint", "RuntimeFolder", "VaultGroup", "TemporaryFolder", "LoadableModules", "Fonts",
-        "UnixSocket", "ProgramFolder",
+        "UnixSocket", "ProgramFolder", "ChosenFile",
     ]
 
     /// Nil if the call is not a permission.
@@ -39,8 +39,15 @@ extension Permission {
             if call.argument("signedBy") != nil { signers = try call.strings("signedBy") }
         case "Network": self = try bare(.network)
         case "ChosenFolder":
-            try call.allowLabels("writable", "reason", example: "ChosenFolder(writable: false, reason: \"why\")")
-            self.init(try call.isTrue("writable") ? .writeChosenFolder : .readChosenFolder, reason: try call.reason())
+            try call.allowLabels("_", "writable", "reason", example: "ChosenFolder(\"project\", reason: \"why\")")
+            let name = call.argument("_") == nil ? "" : try call.string()
+            self.init(
+                try call.isTrue("writable") ? .writeChosenFolder : .readChosenFolder, name, reason: try call.reason())
+        case "ChosenFile":
+            try call.allowLabels("_", "writable", "reason", example: "ChosenFile(\"dictionary\", reason: \"why\")")
+            self.init(
+                try call.isTrue("writable") ? .writeChosenFile : .readChosenFile, try call.string(),
+                reason: try call.reason())
         case "FetchHost":
             try call.allowLabels(
                 "_", "allowsPlainHTTP", "pins", "reason", example: "FetchHost(\"api.example.org\", reason: \"why\")")
@@ -57,6 +64,16 @@ extension [Permission] {
     mutating func add(_ permission: Permission, from call: BuilderCall) throws(Problem) {
         guard !contains(where: { $0.kind == permission.kind && $0.subject == permission.subject }) else {
             throw call.problem("this '\(call.name)' appears twice; remove one")
+        }
+        let chosen = filter { $0.choice != nil }
+        if permission.choice != nil, !permission.subject.isEmpty,
+            chosen.contains(where: { $0.subject == permission.subject })
+        {
+            throw call.problem("another chosen file or folder is named '\(permission.subject)'; rename one")
+        }
+        if permission.choice != nil, chosen.count == Permission.mostChosenPaths {
+            throw call.problem(
+                "a helper can have \(chosen.count) chosen files and folders; grant a folder in place of several")
         }
         append(permission)
     }

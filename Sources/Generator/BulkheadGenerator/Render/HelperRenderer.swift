@@ -30,9 +30,12 @@ extension CodeWriter {
             code.gap()
             code.errorTypes(of: interface)
             code.gap()
+            code.line("/// For Bulkhead's own use.")
+            code.line("\(access)nonisolated static var _point: Swift.String { \(point.asLiteral) }")
+            code.gap()
             if !interface.proxies.isEmpty {
                 code.line("/// For Bulkhead's own use.")
-                code.line("\(access)nonisolated static var _pointOfObjects: Swift.String? { \(point.asLiteral) }")
+                code.line("\(access)nonisolated static var _passesObjects: Swift.Bool { true }")
                 code.gap()
             }
             code.line("/// Decodes a call, passes it to the implementation and encodes the result.")

@@ -24,8 +24,8 @@ final class DirectProcess: Sendable {
         self.child = child
         self.grantedFiles = grantedFiles
         self.placeholder = Lock(placeholder)
-        output = OutputRelay(owning: helper.printed, name: name, poller: poller)
-        errors = OutputRelay(owning: helper.errors, name: name, poller: poller)
+        output = OutputRelay(owning: helper.printed, name: name, processID: child.id, poller: poller)
+        errors = OutputRelay(owning: helper.errors, name: name, processID: child.id, poller: poller)
         launched = LaunchedProcess(
             id: child.id, layers: Promise(), stale: grantedFiles?.stale ?? Promise(), ending: Promise(),
             kill: { child.kill() })

@@ -11,7 +11,8 @@ final class LaunchPlan {
 
     private var plan: bulkhead_plan = bulkhead_plan()
     private var rules: [bulkhead_rule] = []
-    /// What `plan` and `rules` borrow.
+    private var chosen: [bulkhead_chosen_path] = []
+    /// What `plan` and those lists borrow.
     private let strings: CStrings = CStrings()
     private var files: [OpenFile] = []
 
@@ -71,7 +72,11 @@ final class LaunchPlan {
         return rules.withUnsafeBufferPointer { rules in
             plan.rules = rules.baseAddress
             plan.rule_count = rules.count
-            return bulkhead_start_helper(&plan, &helper)
+            return chosen.withUnsafeBufferPointer { chosen in
+                plan.chosen = chosen.baseAddress
+                plan.chosen_count = chosen.count
+                return bulkhead_start_helper(&plan, &helper)
+            }
         }
     }
 
@@ -82,10 +87,11 @@ final class LaunchPlan {
 
     private func addFolders(of helper: HelperDescription) throws(SystemError) {
         if helper.policy.hasTemporaryFolder { plan.temporary_family = strings.copy(TemporaryFolders.family) }
-        if let folder = helper.chosenFolder {
-            plan.chosen_folder = bulkhead_rule(
-                path: strings.copy(folder.path), access: folder.isWritable ? .write : .read, follow: true,
-                file: keep(try folder.open()))
+        for path in helper.chosenPaths {
+            let rule = bulkhead_rule(
+                path: strings.copy(path.path), access: path.isWritable ? .write : .read, follow: true,
+                file: keep(try path.open()))
+            chosen.append(bulkhead_chosen_path(name: strings.copy(path.name), rule: rule, is_passed: false))
         }
         if helper.policy.allows(.stateFolder) {
             guard let base = UnitScope.userFolder("XDG_STATE_HOME", or: ".local/state") else {

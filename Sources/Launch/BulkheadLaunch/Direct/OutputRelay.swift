@@ -24,12 +24,14 @@ final class OutputRelay: Sendable {
 
     private let pipe: Descriptor
     private let name: String
+    private let processID: Int32
     private let poller: Poller
     private let state: Lock<State> = Lock(State())
 
-    init(owning pipe: Int32, name: String, poller: Poller) {
+    init(owning pipe: Int32, name: String, processID: Int32, poller: Poller) {
         self.pipe = Descriptor(owning: pipe)
         self.name = name
+        self.processID = processID
         self.poller = poller
     }
 
@@ -59,7 +61,8 @@ final class OutputRelay: Sendable {
                 state.watch = nil
                 poller.cancel(watch)
             }
-            return prepareDelivery(of: OutputLine.take(from: &state.output, isLast: hasEnded, helper: name), &state)
+            return prepareDelivery(
+                of: OutputLine.take(from: &state.output, isLast: hasEnded, helper: name, processID: processID), &state)
         }
         deliver?()
     }

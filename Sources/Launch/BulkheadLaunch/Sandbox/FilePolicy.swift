@@ -46,7 +46,7 @@ package struct FilePolicy {
     ]
 
     private(set) var rules: [Rule] = []
-    /// Those of the rules that are for data, which may be replaced while the helper runs.
+    /// The granted data that may be replaced while the helper runs.
     private(set) var replaceable: [Rule] = []
 
     /// `libraries` are the files or folders that the loader reads.
@@ -88,6 +88,7 @@ package struct FilePolicy {
         allow(.read, paths(.readPath))
         allow(.write, paths(.writePath))
         replaceable = Array(rules[fixed...])
+        replaceable += helper.chosenPaths.filter { !$0.isFolder }.map { Rule(path: $0.path, access: .read) }
         // A client's state is worth more than a fresh view of files that its helper never asked for.
         guard helper.policy.lifecycle != .perClient else { return }
         replaceable += settings.filter { !$0.utf8.contains(UInt8(ascii: "*")) }.map {

@@ -20,7 +20,8 @@ struct Hardening {
 
     private var mayWrite: Bool {
         policy.hasTemporaryFolder
-            || [.writePath, .stateFolder, .runtimeFolder, .writeChosenFolder].contains(where: policy.allows)
+            || [.writePath, .stateFolder, .runtimeFolder, .writeChosenFolder, .writeChosenFile].contains(
+                where: policy.allows)
     }
 
     private var hasLoopback: Bool { level == .standard && !hasNetwork }
@@ -103,8 +104,10 @@ struct Hardening {
     /// the unit would fail to start.
     private var withoutNamespaces: [String] {
         let families =
-            (hasLoopback || !sockets.isEmpty ? ["AF_UNIX"] : [])
+            (level == .standard || !sockets.isEmpty ? ["AF_UNIX"] : [])
             + (hasLoopback || hasNetwork ? ["AF_INET", "AF_INET6"] : [])
+            // The manager's refusal would come before the gate could stand in for such a socket.
+            + (level == .standard ? ["AF_NETLINK"] : [])
         // Programs such as tar give a file only the modes that the mask allows, so the default level has the usual one.
         return [
             "NoNewPrivileges=yes", "UMask=\(level == .standard ? "0022" : "0077")",
@@ -118,7 +121,7 @@ struct Hardening {
             "SystemCallErrorNumber=EPERM",
         ]
             + (level == .enhanced
-                ? ["MemoryDenyWriteExecute=yes"] : ["SystemCallFilter=setuid setreuid setresuid pidfd_getfd"])
+                ? ["MemoryDenyWriteExecute=yes"] : ["SystemCallFilter=setuid setreuid setresuid capset pidfd_getfd"])
     }
 
     /// The supervisor makes these where it can, and does without where it can't. A system unit has the manager's

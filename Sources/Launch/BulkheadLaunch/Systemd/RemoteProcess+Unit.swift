@@ -14,14 +14,19 @@ extension RemoteProcess {
                 CurrentProcess.environmentValue(name).map { "\(name)=\($0)\0" }
             }
             let values = variables.isEmpty ? nil : try OpenFile.holding(variables.joined())
-            let folder = try helper.chosenFolder?.open()
+            let chosen = try helper.chosenPaths.map { (role: $0.isWritable ? "w" : "f", file: try $0.open()) }
+            let names = helper.chosenPaths.map(\.name)
+            let list = names.allSatisfy(\.isEmpty) ? nil : try OpenFile.holding(names.joined(separator: "\n"))
             let signers = try inputs.signers.map(OpenFile.holding)
-            defer { extendLifetime((values, folder, signers)) }
-            let attached = [
+            defer { extendLifetime((values, chosen, list, signers)) }
+            let single: [(role: String, number: Int32?)] = [
                 (inputs.isForTemplate ? "t" : "s", inputs.socket), ("b", inputs.broker),
-                ("r", inputs.clientDescription), ("e", values?.number),
-                (helper.chosenFolder?.isWritable == true ? "w" : "f", folder?.number), ("v", signers?.number),
-            ].compactMap { role, number in number.map { (role: role, number: $0) } }
+                ("r", inputs.clientDescription),
+                ("e", values?.number), ("v", signers?.number), ("n", list?.number),
+            ]
+            let attached = (single + chosen.map { ($0.role, $0.file.number) }).compactMap { role, number in
+                number.map { (role: role, number: $0) }
+            }
 
             let rules = FilePolicy(for: helper, loaders: [], libraries: []).replaceable
             // A system unit's user has no home.

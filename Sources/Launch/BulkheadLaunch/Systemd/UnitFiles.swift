@@ -164,7 +164,7 @@ package struct UnitFiles {
         if !privateFolders.isEmpty, !helper.isSeparate {
             variables.append(("LD_LIBRARY_PATH", privateFolders.joined(separator: ":")))
         }
-        if scope == .system, policy.allows(.readChosenFolder) || policy.allows(.writeChosenFolder) {
+        if scope == .system, policy.permissions.contains(where: { $0.choice != nil }) {
             variables.append(("BULKHEAD_OWN_MOUNTS", "1"))
         }
         // The supervisor makes the helper's folder there. The unit's /tmp may be in memory.
@@ -207,8 +207,10 @@ package struct UnitFiles {
                 words.append(setting ?? "--variable \(permission.subject)")
             case .credential: words.append("--credential \(permission.subject)")
             case .network: words.append("--network yes")
-            case .readChosenFolder: words.append("--chosen-folder read")
-            case .writeChosenFolder: words.append("--chosen-folder write")
+            case .readChosenFolder, .writeChosenFolder, .readChosenFile, .writeChosenFile:
+                let (isFolder, isWritable) = permission.choice!
+                words.append(
+                    "--chosen \(isFolder ? "folder" : "file"):\(isWritable ? "write" : "read"):\(permission.subject)")
             // Paths are among the rules below, and the host is what leads to other points.
             default: break
             }

@@ -6,15 +6,22 @@
 
 #pragma clang assume_nonnull begin
 
-/// The path of a chosen folder that the helper reaches through its descriptor.
-#define BULKHEAD_PASSED_FOLDER "/proc/self/fd/6"
-
 /// The arguments of `bulkhead_confinement_allow`.
 struct bulkhead_rule {
     const char *_Nullable path;
     enum bulkhead_access access;
     bool follow;
     int file;
+};
+
+/// A file or a folder that the host has granted at run time.
+struct bulkhead_chosen_path {
+    /// Empty for the folder that has none.
+    const char *name;
+    struct bulkhead_rule rule;
+    /// Whether the helper has to reach it through a descriptor, because its own path leads elsewhere. The rule's path is
+    /// then that descriptor's.
+    bool is_passed;
 };
 
 /// A list that ends with a null. A null list is empty.
@@ -43,10 +50,8 @@ struct bulkhead_plan {
     const char *_Nullable state_folder, *_Nullable runtime_folder;
     const struct bulkhead_rule *_Nullable rules;
     size_t rule_count;
-    /// The folder that the host has granted at run time. Its path is null if there is none.
-    struct bulkhead_rule chosen_folder;
-    /// Whether the helper has to reach that folder through its descriptor, because its path leads elsewhere.
-    bool passes_chosen_folder;
+    const struct bulkhead_chosen_path *_Nullable chosen;
+    size_t chosen_count;
     int input, socket, broker, client_description;
     /// The rest are as in `bulkhead_spawn_request`.
     struct bulkhead_resource_limits limits;

@@ -77,11 +77,20 @@ extension AppExtensionPoint {
 
     /// Lets the host choose a folder at run time and grant it to the helper.
     ///
-    /// The host calls ``AppExtensionIdentity/granting(folder:writable:)``, and the helper finds the path in
-    /// ``Granted/chosenFolder``.
+    /// The host calls ``AppExtensionIdentity/granting(folder:as:writable:)``, and the helper finds the path with
+    /// ``Granted/chosenPath(_:)``. The one folder that may have no name is in ``Granted/chosenFolder``.
     public struct ChosenFolder: Attribute, Statement {
-        /// Allows a read-only grant, or also a writable one if `writable` is true.
-        public init(writable: Bool = false, reason: StaticString) {}
+        /// Allows a read-only grant under this name, or also a writable one if `writable` is true.
+        public init(_ name: StaticString = "", writable: Bool = false, reason: StaticString) {}
+    }
+
+    /// Lets the host choose a file at run time and grant it to the helper.
+    ///
+    /// The host calls ``AppExtensionIdentity/granting(file:as:writable:)``, and the helper finds the path with
+    /// ``Granted/chosenPath(_:)``.
+    public struct ChosenFile: Attribute, Statement {
+        /// Allows a read-only grant under this name, or also a writable one if `writable` is true.
+        public init(_ name: StaticString, writable: Bool = false, reason: StaticString) {}
     }
 
     /// Gives an ``EnhancedSecurity`` helper a private temporary folder on disk.

@@ -217,7 +217,7 @@ final class Broker: Sendable {
         let process = try Upgrade.waitOut(of: identity.executable, isSeparate: identity.isSeparate) { _ in
             var helper = try identity.admit(to: point)
             helper.tenant = clientDescription.app
-            helper.tighterLimits = HelperRegistry.of(point: identifier).limits
+            helper.tighterLimits = HelperRegistry.of(point: identifier).limits(for: identity)
             return try Self.launch(
                 helper, for: signer, by: .choose(for: helper), with: inputs, budget: budget, loop: loop)
         }

@@ -49,53 +49,31 @@ public struct HelperControl: Sendable {
     /// - Throws: ``BulkheadError`` with the code `misuse` if the point has another lifecycle, or if `size` is not from
     ///   1 to 1,000.
     public func setPoolSize(_ size: Int) throws {
-        guard try OwnManifest.point(point).policy.pool != nil else {
-            throw misuse("'\(point)' has no pool. Give it Lifecycle(.pool(size:)) or Lifecycle(.perCall).")
+        let record = try OwnManifest.point(point)
+        guard record.policy.pool != nil else {
+            throw BulkheadError(
+                code: .misuse,
+                message: "'\(point)' has no pool. Give it Lifecycle(.pool(size:)) or Lifecycle(.perCall).")
         }
-        registry.setPoolSize(try checked(size, "A pool's size", in: Pool.sizes))
+        registry.setPoolSize(try record.checked(size, "A pool's size", in: Pool.sizes))
     }
 
     /// Gives the point's helpers stricter resource limits than the definition does.
     ///
     /// Each use replaces all of the limits that you set here before, so a nil argument restores the definition's limit.
     /// Later calls go to new helpers that have the new limits. The helpers that are running end when their calls have
-    /// finished.
+    /// finished. To limit one client alone, use ``AppExtensionIdentity/tighteningLimits(memoryMebibytes:cpuSeconds:openFiles:fileSizeMebibytes:threads:processes:temporaryDiskMebibytes:)``.
     ///
     /// - Throws: ``BulkheadError`` with the code `misuse` if a limit is looser than the definition's or is out of
     ///   range. A `.shared` point always throws that error, because one host may not limit a helper that serves others.
     public func tightenLimits(
         memoryMebibytes: Int? = nil, cpuSeconds: Int? = nil, openFiles: Int? = nil, fileSizeMebibytes: Int? = nil,
-        threads: Int? = nil
+        threads: Int? = nil, processes: Int? = nil, temporaryDiskMebibytes: Int? = nil
     ) throws {
-        let policy = try OwnManifest.point(point).policy
-        guard policy.lifecycle != .shared else {
-            throw misuse("'\(point)' is shared between hosts, so only its definition or its unit can limit it.")
-        }
-        func limit(_ value: Int?, _ name: String, _ range: ClosedRange<Int>, _ defined: Int?, shift: Int = 0) throws
-            -> Int?
-        {
-            let most = defined.map { $0 >> shift } ?? range.upperBound
-            return try value.map { try checked($0, name, in: range.lowerBound...most) << shift }
-        }
-        let defined = policy.resources
-        var limits = Resources()
-        limits.memoryBytes = try limit(
-            memoryMebibytes, "memoryMebibytes", Resources.memoryMebibytes, defined.memoryBytes, shift: 20)
-        limits.processorSeconds = try limit(
-            cpuSeconds, "cpuSeconds", Resources.processorSeconds, defined.processorSeconds)
-        limits.openFiles = try limit(openFiles, "openFiles", Resources.openFiles, defined.openFiles)
-        limits.fileBytes = try limit(
-            fileSizeMebibytes, "fileSizeMebibytes", Resources.fileMebibytes, defined.fileBytes, shift: 20)
-        limits.threads = try limit(threads, "threads", Resources.threads, defined.threads)
-        registry.setLimits(limits)
+        registry.setLimits(
+            try OwnManifest.point(point).tighterLimits(
+                memoryMebibytes, cpuSeconds, openFiles, fileSizeMebibytes, threads, processes, temporaryDiskMebibytes))
     }
-
-    private func checked(_ value: Int, _ name: String, in range: ClosedRange<Int>) throws -> Int {
-        if range.contains(value) { return value }
-        throw misuse("\(name) must be from \(range.lowerBound) to \(range.upperBound) for '\(point)', not \(value).")
-    }
-
-    private func misuse(_ message: String) -> BulkheadError { BulkheadError(code: .misuse, message: message) }
 }
 
 /// One process of a helper.

@@ -6,15 +6,15 @@ internal import BulkheadSystem
 
 /// The helpers of one point, who is watching them, and what the host has set for them.
 final class HelperRegistry: Sendable {
-    private struct WeakSupply {
-        weak var supply: HelperSupply?
-        /// These outlast it, for as long as there is a template.
-        weak var templates: TemplateSupply?
+    private struct Weak<Value: AnyObject & Sendable> {
+        weak var value: Value?
     }
 
     private struct State {
         /// A supply lasts as long as it has a client or a process.
-        var supplies: [AppExtensionIdentity: WeakSupply] = [:]
+        var supplies: [AppExtensionIdentity: Weak<HelperSupply>] = [:]
+        /// Clients with equal settings share these, which last as long as they have a client or a template.
+        var templates: [AppExtensionIdentity: Weak<TemplateSupply>] = [:]
         /// Each has an instance from when its process has been launched.
         var helpers: [ObjectIdentifier: (helper: RunningHelper, instance: HelperInstance?)] = [:]
         var backoffs: [AppExtensionIdentity: Backoff] = [:]
@@ -28,6 +28,8 @@ final class HelperRegistry: Sendable {
     private static let all: Lock<[String: HelperRegistry]> = Lock([:])
     private static let bufferedEvents: Int = 4096
     private static let keptUsages: Int = 1024
+    /// A host that grants a new folder for each input would otherwise leave a template behind for each.
+    private static let mostIdleTemplates: Int = 8
 
     let tally: CallTally = CallTally()
     private let state: Lock<State> = Lock(State())
@@ -48,10 +50,13 @@ final class HelperRegistry: Sendable {
     }
     /// Those that have yet to be launched too.
     var helpers: [RunningHelper] { state.withLock { $0.helpers.values.map(\.helper) } }
-    var supplies: [HelperSupply] { state.withLock { $0.supplies.values.compactMap(\.supply) } }
-    var templates: [TemplateSupply] { state.withLock { $0.supplies.values.compactMap(\.templates) } }
+    var supplies: [HelperSupply] { state.withLock { $0.supplies.values.compactMap(\.value) } }
+    var templates: [TemplateSupply] { state.withLock { $0.templates.values.compactMap(\.value) } }
     var poolSize: Int? { state.withLock { $0.poolSize } }
-    var limits: Resources { state.withLock { $0.limits } }
+
+    func limits(for identity: AppExtensionIdentity) -> Resources {
+        state.withLock { $0.limits }.intersection(identity.settings.limits)
+    }
 
     var statistics: HelperStatistics {
         var statistics = state.withLock { $0.statistics }
@@ -62,6 +67,7 @@ final class HelperRegistry: Sendable {
         statistics.callsQueued = rarities.queued
         statistics.callsInFlight = max(unfinished - rarities.queued, 0)
         statistics.timeWaiting = rarities.timeWaiting
+        statistics.latencies = tally.latencies.mapValues(HelperStatistics.Latency.init)
         return statistics
     }
 
@@ -76,29 +82,54 @@ final class HelperRegistry: Sendable {
     }
 
     func supply(of identity: AppExtensionIdentity, point: PointRecord) -> HelperSupply {
-        state.withLock { state in
-            if let supply = state.supplies[identity]?.supply { return supply }
-            let templates =
-                state.supplies[identity]?.templates ?? TemplateSupply(of: identity, point: point, registry: self)
-            let supply = HelperSupply(of: identity, point: point, templates: templates, registry: self)
-            state.supplies = state.supplies.filter { $0.value.supply != nil || $0.value.templates != nil }
-            state.supplies[identity] = WeakSupply(supply: supply, templates: templates)
-            return supply
+        let templates = templates(of: identity, point: point)
+        return state.withLock {
+            Self.member(of: &$0.supplies, for: identity) {
+                HelperSupply(of: identity, point: point, templates: templates, registry: self)
+            }
         }
     }
 
-    func noteTemplate() { state.withLock { $0.statistics.templates += 1 } }
+    /// Nil if its helpers are always executed. Only the helper's own code could keep its forks apart, so that must be the
+    /// host's own.
+    func templates(of identity: AppExtensionIdentity, point: PointRecord) -> TemplateSupply? {
+        guard point.policy.forksFromTemplate == true, !identity.isSeparate, Inheritance.broker == nil else {
+            return nil
+        }
+        return state.withLock {
+            Self.member(of: &$0.templates, for: identity) { TemplateSupply(of: identity, point: point, registry: self) }
+        }
+    }
+
+    private static func member<Value>(
+        of table: inout [AppExtensionIdentity: Weak<Value>], for identity: AppExtensionIdentity, make: () -> Value
+    ) -> Value {
+        if let value = table[identity]?.value { return value }
+        let value = make()
+        table = table.filter { $0.value.value != nil }
+        table[identity] = Weak(value: value)
+        return value
+    }
+
+    func noteTemplate() {
+        state.withLock { $0.statistics.templates += 1 }
+        let idle = templates.map { (supply: $0, since: $0.idleSince) }.filter { $0.since != .never }
+        for oldest in idle.sorted(by: { $0.since < $1.since }).dropLast(Self.mostIdleTemplates) {
+            _ = oldest.supply.stop()
+        }
+    }
 
     /// For a new template, whose predecessor's addresses may have become known.
     func replaceSpares(of identity: AppExtensionIdentity) {
-        state.withLock { $0.supplies[identity]?.supply }?.replaceSpares()
+        state.withLock { $0.supplies[identity.withoutSettings]?.value }?.replaceSpares(of: identity)
     }
 
     // MARK: The course of each helper
 
     func makeHelper(for owner: HelperOwner, in supply: HelperSupply, loop: EventLoop) -> RunningHelper {
         state.withLock { state in
-            let helper = RunningHelper(for: owner, in: supply, tighterLimits: state.limits, loop: loop)
+            let limits = state.limits.intersection(owner.identity.settings.limits)
+            let helper = RunningHelper(for: owner, in: supply, tighterLimits: limits, loop: loop)
             state.helpers[ObjectIdentifier(helper)] = (helper, nil)
             return helper
         }

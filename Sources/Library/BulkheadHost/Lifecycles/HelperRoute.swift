@@ -12,9 +12,13 @@ final class HelperRoute: CallDestination {
         let owner: HelperOwner
 
         init(of identity: AppExtensionIdentity, point: PointRecord) {
-            supply = HelperRegistry.of(point: point.identifier).supply(of: identity.withoutFolder, point: point)
-            let isPrivate = point.policy.lifecycle == .perClient || identity.chosenFolder != nil
-            owner = isPrivate ? HelperOwner(identity) : supply.everyone
+            let registry = HelperRegistry.of(point: point.identifier)
+            supply = registry.supply(of: identity.withoutSettings, point: point)
+            let isPrivate = point.policy.lifecycle == .perClient || !identity.settings.isEmpty
+            owner =
+                isPrivate
+                ? HelperOwner(identity, templates: registry.templates(of: identity, point: point), isOneClient: true)
+                : supply.everyone
         }
     }
 
@@ -73,7 +77,11 @@ final class HelperRoute: CallDestination {
         while true {
             if let loss = call.loss { return loss }
             try await stateHolder?.reportLoss(to: call)
-            let helper = try await calls.waiting { try await claim(for: call, purpose: .call) }
+            let wait = CallTally.Wait(in: calls)
+            defer { wait.end() }
+            let helper = try await claim(for: call, purpose: .call)
+            let observer = helper.ready.observe { _ in wait.end() }
+            defer { helper.ready.removeObserver(observer) }
             let lease = Lease { helper.supply.release(helper) }
             try await stateHolder?.reportLoss(to: call, beforeUsing: helper)
             // An object keeps its place in a pool. Elsewhere it keeps its client, whose process may end with it.
@@ -95,7 +103,7 @@ final class HelperRoute: CallDestination {
             let helper = try await claim(for: call, purpose: .start)
             helper.supply.release(helper)
             guard let error = try await helper.ready.value(for: call) else {
-                for spare in helper.supply.spares { _ = try await spare.ready.value(for: call) }
+                for spare in helper.supply.spares(of: helper.owner) { _ = try await spare.ready.value(for: call) }
                 return
             }
             guard attempt < Self.attempts, helper.isWorthReplacing else { throw error }

@@ -1,3 +1,4 @@
+internal import BulkheadRuntime
 public import BulkheadSystem
 
 /// Counts of what one point's helpers have done for this process since the process started.
@@ -15,6 +16,24 @@ public struct HelperStatistics: Hashable, Sendable {
         public let peakMemoryBytes: Int?
     }
 
+    /// How long the calls of one method have taken, from being made until they returned or threw.
+    public struct Latency: Sendable, Hashable {
+        let times: TimeHistogram
+
+        /// The number of calls that have ended.
+        public var count: Int { times.count }
+        /// The time of all those calls together.
+        public var total: Duration { Duration(attoseconds: times.total * 1_000_000_000) }
+
+        /// Returns the time within which this percentage of the calls have ended.
+        ///
+        /// Pass 50 for the median, and 100 for the longest call. The result may be too long by up to an eighth.
+        public func percentile(_ percent: Double) -> Duration {
+            let share = percent < 100 ? max(percent, 0) / 100 : 1
+            return .nanoseconds(times.nanoseconds(covering: max(Int((Double(count) * share).rounded(.up)), 1)))
+        }
+    }
+
     /// The number of calls that generated clients have made.
     ///
     /// A call that Bulkhead sends again to another helper counts once.
@@ -27,10 +46,14 @@ public struct HelperStatistics: Hashable, Sendable {
     public internal(set) var cancellations: Int = 0
     /// The number of calls that have a helper and are waiting for their result.
     public internal(set) var callsInFlight: Int = 0
-    /// The number of calls that are waiting for a helper to launch or to become free.
+    /// The number of calls that are waiting for a helper to become free, or to launch and finish its `init()`.
     public internal(set) var callsQueued: Int = 0
-    /// The total time that calls have waited for a helper to launch or to become free.
+    /// The total time that calls have waited for a helper to become free, or to launch and finish its `init()`.
     public internal(set) var timeWaiting: Duration = .zero
+    /// The latency of each method that has been called, by its name with its labels, as in `wordCount(in:)`.
+    ///
+    /// It includes any wait for a helper, and leaves out the reading of a stream.
+    public internal(set) var latencies: [String: Latency] = [:]
     /// The number of helpers that have been started.
     ///
     /// For a shared service, this is the number of times that this process has connected.

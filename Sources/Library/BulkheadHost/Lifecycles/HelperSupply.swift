@@ -3,13 +3,20 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// Whose calls a process takes: those of every client, or of one that is `.perClient` or has granted a folder.
+/// Whose calls a process takes: those of every client, or of one that is `.perClient` or has settings of its own.
 final class HelperOwner: Sendable {
     let identity: AppExtensionIdentity
+    let templates: TemplateSupply?
     /// The session of a helper that is ready and takes any number of calls. A call that finds one needs no claim.
     let liveSession: Lock<Session?> = Lock(nil)
+    /// How many more calls it has to make before it gets spares. A client may be made for a single call.
+    let callsBeforeSpares: Lock<Int>
 
-    init(_ identity: AppExtensionIdentity) { self.identity = identity }
+    init(_ identity: AppExtensionIdentity, templates: TemplateSupply?, isOneClient: Bool) {
+        self.identity = identity
+        self.templates = templates
+        callsBeforeSpares = Lock(isOneClient ? 2 : 0)
+    }
 }
 
 enum ClaimPurpose {
@@ -38,7 +45,6 @@ final class HelperSupply: Sendable {
     let point: PointRecord
     let registry: HelperRegistry
     let everyone: HelperOwner
-    let templates: TemplateSupply?
     private let pool: Pool?
     private let usualCapacity: Int
     private let queueLimit: Int
@@ -47,8 +53,7 @@ final class HelperSupply: Sendable {
     init(of identity: AppExtensionIdentity, point: PointRecord, templates: TemplateSupply?, registry: HelperRegistry) {
         self.point = point
         self.registry = registry
-        everyone = HelperOwner(identity)
-        self.templates = templates
+        everyone = HelperOwner(identity, templates: templates, isOneClient: false)
         pool = point.policy.pool
         let cap = pool ?? point.policy.clientCap ?? Pool()
         usualCapacity =
@@ -71,12 +76,12 @@ final class HelperSupply: Sendable {
         let request = try enqueue(for: owner, call: call, purpose: purpose)
         do {
             let helper = try await request.grant.value(for: call, while: "it waited for a free helper")!
-            if let pool, pool.callsPerHelper == 1 || pool.spares != nil, owner === everyone, purpose == .call {
-                if templates != nil {
-                    update { $0.askForSpares() }
+            if let pool, pool.callsPerHelper == 1 || pool.spares != nil, purpose == .call {
+                if owner.templates != nil {
+                    update { $0.askForSpares(for: owner) }
                 } else {
                     helper.loop.timers.set(helper.poolAlarm, at: .now + Self.spareDelay) {
-                        self.update { $0.askForSpares() }
+                        self.update { $0.askForSpares(for: owner) }
                     }
                 }
             }
@@ -100,6 +105,7 @@ final class HelperSupply: Sendable {
         -> SupplyState.Request
     {
         _ = try EventLoop.forLaunching()
+        owner.callsBeforeSpares.withLock { $0 = purpose == .start ? 0 : max($0 - 1, 0) }
         let request = SupplyState.Request(
             owner: owner, isNested: call?.parentCall != nil, hasDeadline: call != nil,
             staysUntilIdle: purpose != .hold)
@@ -128,7 +134,7 @@ final class HelperSupply: Sendable {
         update { state in
             state.endClaim()
             if isIdle { state.becameIdle(helper) }
-            if isSpent || pool.spares != nil, helper.owner === everyone, !helper.wasStopped { state.askForSpares() }
+            if isSpent || pool.spares != nil, !helper.wasStopped { state.askForSpares(for: helper.owner) }
         }
         if !isSpent, !isIdle { awaitIdleness(of: helper, until: .now + Self.settlingTime, pause: .microseconds(250)) }
     }
@@ -143,15 +149,20 @@ final class HelperSupply: Sendable {
     }
 
     /// The spares that are ready or starting.
-    var spares: [RunningHelper] { pool?.spares == nil ? [] : state.withLock { $0.availableHelpers(of: everyone) } }
+    func spares(of owner: HelperOwner) -> [RunningHelper] {
+        pool?.spares == nil ? [] : state.withLock { $0.availableHelpers(of: owner) }
+    }
 
-    func replaceSpares() {
-        for spare in update({ $0.takeSpares() }) { spare.dismiss("was a fork of a template that has been replaced") }
+    func replaceSpares(of identity: AppExtensionIdentity) {
+        for spare in update({ $0.takeSpares(of: identity) }) {
+            spare.dismiss("was a fork of a template that has been replaced")
+        }
     }
 
     /// For a client that has been released.
     func stopHelpers(of owner: HelperOwner) {
         guard owner !== everyone else { return }
+        owner.callsBeforeSpares.withLock { $0 = .max }
         for helper in update({ $0.takeAvailable(of: owner) }) {
             helper.stop(BulkheadError(code: .sessionClosed, message: "Its client was released."))
         }
@@ -164,7 +175,7 @@ final class HelperSupply: Sendable {
             let value = event(&state)
             // Only a request makes a helper, or asks for a spare, and that has started the loop.
             return (
-                value, state.settle(everyone: everyone) { registry.makeHelper(for: $0, in: self, loop: try! .shared()) }
+                value, state.settle { registry.makeHelper(for: $0, in: self, loop: try! .shared()) }
             )
         }
         for effect in effects {

@@ -92,8 +92,7 @@ final class RunningHelper: Sendable {
 
     /// The work, which blocks for files and for systemd, is done in `BlockingPool`.
     func launch(templatesLeft: Int = 3) {
-        guard let templates = supply.templates, owner.identity.chosenFolder == nil, refusal == nil, templatesLeft > 0
-        else {
+        guard let templates = owner.templates, refusal == nil, templatesLeft > 0 else {
             return BlockingPool.run(.launch) { self.attempt(self.execute) }
         }
         templates.claim().observe { [self] grant in
@@ -361,7 +360,7 @@ final class RunningHelper: Sendable {
         guard let last, let reason = last.endReason, var ending = last.ending else { return }
         if ending.usage?.peakBytes == nil { ending.usage?.peakBytes = last.peakBytes }
         if let template = last.origin?.template {
-            supply.templates?.release(
+            owner.templates?.release(
                 template, forkHasCrashed: [.helperExited, .helperRetired, .protocolViolation].contains(reason.code))
         }
         _ = consume last

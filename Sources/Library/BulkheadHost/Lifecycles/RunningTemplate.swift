@@ -18,6 +18,8 @@ final class RunningTemplate: Sendable {
     let launcher: Launcher
     let launched: LaunchedTemplate
     private let files: FileSnapshot
+    /// A host may make a new folder at the same path for each client.
+    private let chosenPaths: [MarkedPath]
 
     /// It blocks, for files and for systemd. If it returns nil, it has fulfilled `outcome`.
     static func launch(
@@ -46,6 +48,7 @@ final class RunningTemplate: Sendable {
         HostExit.prepare()
         self.description = description
         self.files = files
+        chosenPaths = description.chosenPaths.map { MarkedPath($0.path, followingLink: true) }
         launcher = try Launcher.choose(for: description)
         launched = try launcher.launchTemplate(
             description, signers: Broker.signers(of: description, for: .own), loop: loop)
@@ -88,7 +91,7 @@ final class RunningTemplate: Sendable {
     /// Whether a fork of it would be what a new launch would give now.
     func isUpToDate(with files: FileSnapshot, limits: Resources) -> Bool {
         files.hasSameFile(as: self.files) && limits == description.tighterLimits
-            && launched.process.stale.current == nil
+            && launched.process.stale.current == nil && !chosenPaths.contains(where: \.leadsElsewhere)
     }
 
     private static func giveUp(on helper: HelperDescription, _ unfit: LaunchedTemplate.Unfit, files: FileSnapshot)

@@ -1,3 +1,4 @@
+internal import BulkheadDiscovery
 internal import BulkheadSystem
 
 /// Decides which call gets which of a supply's processes, and when another is started. It starts and ends none itself.
@@ -19,10 +20,15 @@ struct SupplyState {
         case dismiss(RunningHelper, String)
     }
 
+    /// What an owner has to make up for when its spare is ended unused. With more owners than places, each call would
+    /// otherwise cost two launches.
+    private static let callsAfterWastedSpare: Int = 8
+
     /// The most processes at once, counting those that are starting or being ended.
     var capacity: Int = .max
-    /// How many more spares may be started. Only a call asks for them, so one that dies at start is not started in a loop.
-    private var wantedSpares: Int = 0
+    /// How many more spares may be started, and for whom. Only a call asks for them, so one that dies at start is not
+    /// started in a loop.
+    private var wantedSpares: [(owner: HelperOwner, count: Int)] = []
     /// False from when the host stops its helpers until its next call.
     var allowsSpares: Bool = true
     /// Whether each process takes one call at a time. Otherwise each owner has one process, for all its calls.
@@ -64,16 +70,19 @@ struct SupplyState {
 
     mutating func withdraw(_ request: Request) { queue.removeAll { $0.grant === request.grant } }
 
-    mutating func askForSpares() { wantedSpares = mostSpares }
+    mutating func askForSpares(for owner: HelperOwner) {
+        wantedSpares.removeAll { $0.owner === owner }
+        if owner.callsBeforeSpares.withLock({ $0 == 0 }) { wantedSpares.append((owner, mostSpares)) }
+    }
 
     /// The helpers that could take a call of this owner's now, or once they have started.
     func availableHelpers(of owner: HelperOwner) -> [RunningHelper] { available.filter { $0.owner === owner } }
 
     /// Takes those that have never had a call, and asks for others in their place.
-    mutating func takeSpares() -> [RunningHelper] {
-        let spares = isPool ? available.filter { $0.callsBegun == 0 } : []
+    mutating func takeSpares(of identity: AppExtensionIdentity) -> [RunningHelper] {
+        let spares = isPool ? available.filter { $0.callsBegun == 0 && $0.owner.identity == identity } : []
         available.removeAll { helper in spares.contains { $0 === helper } }
-        if !spares.isEmpty { askForSpares() }
+        for spare in spares { askForSpares(for: spare.owner) }
         return spares
     }
 
@@ -83,6 +92,7 @@ struct SupplyState {
     mutating func becameIdle(_ helper: RunningHelper) { if helper.acceptsCalls { available.append(helper) } }
 
     mutating func takeAvailable(of owner: HelperOwner) -> [RunningHelper] {
+        wantedSpares.removeAll { $0.owner === owner }
         defer { available.removeAll { $0.owner === owner } }
         return available.filter { $0.owner === owner }
     }
@@ -91,11 +101,11 @@ struct SupplyState {
         processes -= 1
         available.removeAll { $0 === helper }
         if evicted == ObjectIdentifier(helper) { evicted = nil }
-        if helper.wasStopped { wantedSpares = 0 }
+        if helper.wasStopped { wantedSpares.removeAll { $0.owner === helper.owner } }
     }
 
-    /// Follows each event. Spares are for `everyone`.
-    mutating func settle(everyone: HelperOwner, makeHelper: (HelperOwner) -> RunningHelper) -> [Effect] {
+    /// Follows each event.
+    mutating func settle(makeHelper: (HelperOwner) -> RunningHelper) -> [Effect] {
         var effects: [Effect] = []
         func addProcess(for owner: HelperOwner) {
             let helper = makeHelper(owner)
@@ -124,15 +134,19 @@ struct SupplyState {
             } else {
                 guard isPool, evicted == nil, let idle = available.first else { break }
                 evicted = ObjectIdentifier(idle)
+                if idle.callsBegun == 0 {
+                    idle.owner.callsBeforeSpares.withLock { $0 = max($0, Self.callsAfterWastedSpare) }
+                }
                 effects.append(.dismiss(available.removeFirst(), "made way for another client's"))
             }
         }
-        if wantedSpares > 0 {
-            wantedSpares = allowsSpares ? min(wantedSpares, mostSpares - available.count { $0.owner === everyone }) : 0
-        }
-        while wantedSpares > 0, queue.isEmpty, processes < capacity {
-            wantedSpares -= 1
-            addProcess(for: everyone)
+        for (owner, wanted) in exchange(&wantedSpares, with: []) where allowsSpares {
+            var count = min(wanted, mostSpares - available.count { $0.owner === owner })
+            while count > 0, queue.isEmpty, processes < capacity {
+                count -= 1
+                addProcess(for: owner)
+            }
+            if count > 0 { wantedSpares.append((owner, count)) }
         }
         return effects
     }

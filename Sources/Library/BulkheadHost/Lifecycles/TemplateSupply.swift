@@ -4,7 +4,7 @@ internal import BulkheadManifest
 internal import BulkheadRuntime
 internal import BulkheadSystem
 
-/// The templates of one extension: the one that new forks come from, any successor that is being set up, and earlier ones
+/// The templates of one extension with one set of settings: the one that new forks come from, any successor that is being set up, and earlier ones
 /// that still have forks. It does what `TemplateRule` decides.
 final class TemplateSupply: Sendable {
     /// Nil if the helper has to be executed.
@@ -38,17 +38,15 @@ final class TemplateSupply: Sendable {
     private let alarm: Alarm = Alarm()
     private let state: Lock<State> = Lock(State())
 
-    /// Nil if its helpers are always executed. Only the helper's own code could keep its forks apart, so that must be the
-    /// host's own.
-    init?(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
-        guard point.policy.forksFromTemplate == true, !identity.isSeparate, Inheritance.broker == nil else {
-            return nil
-        }
+    init(of identity: AppExtensionIdentity, point: PointRecord, registry: HelperRegistry) {
         self.identity = identity
         self.point = point
         self.registry = registry
         idleTime = point.policy.idleTimeoutMilliseconds == .max ? Policy().idleTimeout : point.policy.idleTimeout
     }
+
+    /// Since when its template has had no fork, or `never` if it has a fork or no template.
+    var idleSince: Instant { state.withLock { $0.current == nil ? .never : $0.idleSince } }
 
     /// `release` must follow for a template that is granted.
     func claim() -> Promise<Grant> {
@@ -72,7 +70,7 @@ final class TemplateSupply: Sendable {
                 return state.unfitFiles != nil
             }
         }
-        if template.isUpToDate(with: files, limits: registry.limits) { return true }
+        if template.isUpToDate(with: files, limits: registry.limits(for: identity)) { return true }
         retire(template)
         release(template)
         return false
@@ -84,7 +82,7 @@ final class TemplateSupply: Sendable {
     /// Ends any set-up, and fails the helpers that are waiting for it.
     func giveUpSetUp(_ reason: BulkheadError) { state.withLock { $0.starting }?.fulfill(.failed(reason)) }
 
-    /// For a host that has stopped its helpers. Returns the ends of the templates that have no forks.
+    /// Retires the current template. Returns the ends of the templates that have no forks.
     func stop() -> [Promise<ProcessEnding>] {
         let members = state.withLock { $0.members.values }
         update { $0.current = nil }
@@ -141,7 +139,7 @@ final class TemplateSupply: Sendable {
         let loop = try! EventLoop.shared()
         guard
             let template = RunningTemplate.launch(
-                identity, point: point, limits: registry.limits, outcome: outcome, loop: loop)
+                identity, point: point, limits: registry.limits(for: identity), outcome: outcome, loop: loop)
         else { return }
         registry.noteTemplate()
         // Its set-up counts as a claim.

@@ -11,7 +11,8 @@ struct Audit: Encodable {
     }
 
     static let findingNames: [String] = [
-        "unconfined", "definition", "missing-helper", "permissions", "signature", "pie", "relro", "stack-protector",
+        "unconfined", "definition", "missing-helper", "helper-library", "permissions", "signature", "pie", "relro",
+        "stack-protector",
         "executable-stack",
         "exposure",
     ]

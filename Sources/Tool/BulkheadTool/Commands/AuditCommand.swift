@@ -36,6 +36,9 @@ enum AuditCommand: Command {
                 }) {
                     let binding = helper.bindings.first { $0.point == point.identifier }
                     audits.append(try Audit(helper, binding: binding, definition: point, isSeparate: false))
+                    if !audits.dropLast().contains(where: { $0.executable == helper.path }) {
+                        audits[0].findings += try file.libraries(usedOnlyBy: helper).map { stray($0, of: helper) }
+                    }
                 }
             }
         }
@@ -51,5 +54,12 @@ enum AuditCommand: Command {
             print(findings.isEmpty ? "\nNo findings." : "\nFindings: \(findings.count).")
         }
         return findings.isEmpty ? 0 : 1
+    }
+
+    private static func stray(_ library: String, of helper: Executable) -> Audit.Finding {
+        Audit.Finding(
+            name: "helper-library",
+            message: "It loads \(library), which only \(helper.name) uses. In place of `pkgConfig:`, put `link` in the "
+                + "library's module map, as `bulkhead new --wrap` does.")
     }
 }

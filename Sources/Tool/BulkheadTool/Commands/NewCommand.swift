@@ -4,22 +4,33 @@ internal import FoundationEssentials
 
 enum NewCommand: Command {
     static let help: Help = Help(
-        name: "new", summary: "Write a package with a working host, API and helper", usage: "[--bulkhead PATH] NAME",
+        name: "new", summary: "Write a package with a working host, API and helper",
+        usage: "[--wrap LIBRARY [--header HEADER]] [--bulkhead PATH] NAME",
         details:
-            "NAME is the folder to make, and its last part names the package. It depends on the Bulkhead that built this tool.",
-        options: ["--bulkhead PATH": "Depend on this checkout of Bulkhead"], operands: 1...1,
-        examples: ["Notes", "~/code/image-tool"])
+            "NAME is the folder to make, and its last part names the package. It depends on the Bulkhead that built this tool.\n"
+            + "With --wrap, NAME can be left out, and is then the library's.",
+        options: [
+            "--wrap LIBRARY": "Have the helper call this C library, named as for pkg-config, and add a test",
+            "--header HEADER": "The library's main header, if that isn't named after it",
+            "--bulkhead PATH": "Depend on this checkout of Bulkhead",
+        ], operands: 0...1,
+        examples: ["Notes", "~/code/image-tool", "--wrap poppler-glib Reader"])
 
     /// These would clash with a module that the package uses, or with a name in its source.
     private static let taken: Set<String> = [
         "Swift", "Foundation", "Dispatch", "Glibc", "XPC", "ExtensionFoundation", "Observation", "Synchronization",
         "Testing",
-        "Any", "Self", "Type", "Protocol", "Greeter",
+        "Any", "Self", "Type", "Protocol", "Greeter", "Library",
     ]
 
     static func run(_ arguments: Arguments) throws -> Int32 {
-        let folder = absolute(arguments.operands[0])
-        let words = Files.name(of: folder).split { " -_.".contains($0) }
+        let (wrapped, header) = (try arguments.value("--wrap"), try arguments.value("--header"))
+        guard wrapped != nil || header == nil else { throw UsageError("--header needs --wrap.") }
+        let library = try wrapped.map { try WrappedLibrary($0, header: header) }
+        guard let folder = (arguments.operands.first ?? wrapped).map(absolute) else {
+            throw UsageError("Name the folder to make.")
+        }
+        let words = Files.name(of: folder).split { " -_.+".contains($0) }
         let name = words.map { $0.prefix(1).uppercased() + $0.dropFirst() }.joined()
         guard name.first?.isLetter == true, name.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber) }),
             name.count <= 64
@@ -35,7 +46,8 @@ enum NewCommand: Command {
             throw Failure("'\(folder)' already exists.")
         }
 
-        let template = PackageTemplate(name: name, dependency: try dependency(chosen: arguments.value("--bulkhead")))
+        let template = PackageTemplate(
+            name: name, dependency: try dependency(chosen: arguments.value("--bulkhead")), library: library)
         try Transaction.runWhole {
             for (path, text) in template.files { try $0.put(.text(text), at: "\(folder)/\(path)") }
         }

@@ -10,7 +10,8 @@ struct Denial {
 
     /// Swift's runtime and glibc try these, and do without.
     private static let harmlessCalls: Set<String> = [
-        "setpriority", "sched_setscheduler", "getsid", "set_mempolicy", "pidfd_send_signal",
+        "setpriority", "sched_setscheduler", "getsid", "set_mempolicy", "pidfd_send_signal", "sched_getattr",
+        "pkey_alloc",
     ]
     private static let harmlessPaths: [String] = [
         "/dev/tty", "/dev/log", "/etc/ld.so.preload", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb",
@@ -20,6 +21,7 @@ struct Denial {
     private static let systemFolders: [String] = ["/usr", "/etc", "/opt", "/sys", "/var/cache/fontconfig"]
     private static let needsDefaultLevel: String = " EnhancedSecurity() forbids that; the default level allows it."
 
+    private static let narrowerThanNetwork: String = " FetchHost is narrower than Network."
     private static let needsOwnFolder: String =
         " It has no such folder of its own here, so have it use the one that TMPDIR names."
 
@@ -79,7 +81,9 @@ struct Denial {
         let action =
             "\(use == .writing ? "writing" : use == .running ? "running" : "reading") \(path.debugDescription)."
         guard !FilePolicy.isOfOwnProcess(path) else {
-            guard use != .looking, call.error != ENOENT, !path.contains(/^.proc.\d+.fd.\d+$/) else { return nil }
+            guard use != .looking, call.error != ENOENT, !path.contains(/^.proc.\d+.(fd.\d+|oom_score_adj)$/) else {
+                return nil
+            }
             let isHanded = path.contains("/fd/") || path.hasPrefix("/dev/")
             return Denial(action + (isHanded ? " For a path to a handed file, use SharedFile.withPath(named:)." : ""))
         }
@@ -90,7 +94,7 @@ struct Denial {
         }
         if use == .writing { return ofWriting(real, action: action, in: call) }
         // A shell looks for a program before it runs it.
-        let isProgram = file.map { $0.isRegular && $0.isExecutable } == true
+        let isProgram = file.map { $0.isRegular && $0.isExecutable } == true && startsAsProgram(real)
         if use == .running || use == .looking && isProgram && !call.isEnhanced {
             var denial = ofRunning(real, action: "running \(path.debugDescription).")
             denial.program = path
@@ -100,6 +104,11 @@ struct Denial {
         return ofReading(
             path.contains("/..") || real == "/usr" + path ? real : path, real: real, isLooking: use == .looking,
             action: action, in: call)
+    }
+
+    private static func startsAsProgram(_ path: String) -> Bool {
+        let start = (try? Descriptor(reading: path).read(4, at: 0)) ?? []
+        return start.starts(with: "#!".utf8) || start.starts(with: "\u{7F}ELF".utf8)
     }
 
     /// A program in a `bin` usually needs the folders beside that.
@@ -113,6 +122,10 @@ struct Denial {
         -> Denial?
     {
         if call.isEnhanced, path.isWithin(anyOf: FilePolicy.fontPaths) { return Denial(action, .fonts) }
+        // With no network, the name of a server that could answer would be of no use.
+        if path == "/etc/resolv.conf" {
+            return isLooking ? nil : Denial("looking up a name." + narrowerThanNetwork, .network)
+        }
         let isFolder = (try? FileStatus(path: real))?.isDirectory == true
         if real.hasPrefix("/dev/") || isFolder && Remedies.isWide(real) {
             return isLooking ? nil : Denial(action + " That is too much to advise. Grant only what it needs there.")
@@ -153,13 +166,19 @@ struct Denial {
 
     private static func ofOther(_ call: RefusedCall) -> Denial? {
         if call.name == "connect" { return ofConnecting(call) }
+        // Programs open these to list their interfaces, and to see whether there is a network at all.
+        if call.name == "socket", call.integer(0) == AF_NETLINK { return nil }
+        if call.name == "socket", call.error == EAFNOSUPPORT, [AF_INET, AF_INET6].contains(call.integer(0)) {
+            return call.program == nil
+                ? Denial("a network socket." + narrowerThanNetwork, .network) : Denial("a UDP socket.")
+        }
         guard call.error == EPERM, !harmlessCalls.contains(call.name) else { return nil }
         let advice = call.isEnhanced ? needsDefaultLevel : ""
         switch call.name {
         case "socket":
             let isOrdinary = [SOCK_STREAM, SOCK_DGRAM].contains { $0.rawValue == call.integer(1) & 0xF }
             if [AF_INET, AF_INET6].contains(call.integer(0)), isOrdinary, [0, 6, 17].contains(call.integer(2)) {
-                return Denial("a network socket. FetchHost is narrower than Network.", .network)
+                return Denial("a network socket." + narrowerThanNetwork, .network)
             }
             guard call.integer(0) == AF_UNIX else { return Denial("a kind of socket that no permission allows.") }
             return Denial("a Unix socket. If it needs a server, give it UnixSocket and use Granted.connect(to:).")
@@ -191,7 +210,7 @@ struct Denial {
         guard address.load(sa_family_t.self, at: 0) == sa_family_t(AF_UNIX) else {
             // Only a helper that lacks the permission has a network of its own.
             let isShutIn = call.error == ENETUNREACH && call.hasOwnNetwork
-            return isShutIn ? Denial("a connection to the network. FetchHost is narrower than Network.", .network) : nil
+            return isShutIn ? Denial("a connection to the network." + narrowerThanNetwork, .network) : nil
         }
         guard let path = address.cString(at: 2), path.hasPrefix("/"), !path.isWithin(anyOf: harmlessPaths),
             let real = try? Files.resolve(path)

@@ -30,7 +30,7 @@ struct RefusedCall {
         error = refusal.error
         helper = Files.name(of: executable).printable
         thread = refusal.thread
-        helperProcess = outermost
+        helperProcess = Self.status("Tgid", of: outermost).map(String.init) ?? outermost
         arguments = withUnsafeBytes(of: refusal.arguments) { Array($0.assumingMemoryBound(to: UInt64.self)) }
     }
 
@@ -53,6 +53,19 @@ struct RefusedCall {
 
     /// Only the default level has a PATH.
     var isEnhanced: Bool { variable("PATH") == nil }
+
+    /// The ID of the program that has made the call, or nil for the helper itself. A program includes the processes of the
+    /// same executable that it starts.
+    var program: Int32? {
+        let executable = Self.link("/proc/\(thread)/exe")
+        var process = String(Self.status("Tgid", of: "\(thread)") ?? "")
+        while process != helperProcess, let parent = Self.status("PPid", of: process),
+            Self.link("/proc/\(parent)/exe") == executable
+        {
+            process = String(parent)
+        }
+        return process == helperProcess ? nil : Int32(process)
+    }
 
     var grantedSockets: [Substring] { variable(Handover.socketsVariable)?.split(separator: "\n") ?? [] }
 

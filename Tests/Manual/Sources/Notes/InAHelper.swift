@@ -78,3 +78,8 @@ func warn(count: Int, name: String, user: String) {
     let log = HelperLogger(category: "parser")
     log.warning("Skipped \(count, privacy: .public) rows of \(name) for \(user, privacy: .private(mask: .hash))")
 }
+
+func findWords() -> String? {
+    let path = Granted.chosenPath("words")
+    return path
+}

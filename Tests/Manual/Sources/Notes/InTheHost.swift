@@ -39,16 +39,12 @@ func offerCallbacks() -> any Work {
     return work
 }
 
-func record(_ method: String, took time: Duration) {}
-
-struct Tracing: CallInterceptor {
-    func intercept(_ call: CallContext, next: CallChain) async throws -> CallResult {
-        var call = call
-        call.metadata["trace"] = call.metadata["trace"] ?? UUID().uuidString
-        let start = ContinuousClock.now
-        defer { record(call.method, took: .now - start) }
-        return try await next(call)
-    }
+func configure(dictionary: String) throws -> any Speller {
+    let identity = try AppExtensionPoint.speller.identity
+        .granting(file: dictionary, as: "words")
+        .tighteningLimits(memoryMebibytes: 128, cpuSeconds: 5)
+    let speller = SpellerClient(identity)
+    return speller
 }
 
 func lint(project: String) async throws {
@@ -57,11 +53,6 @@ func lint(project: String) async throws {
         let linter = LinterClient(try identity.granting(folder: project))
         print(try await linter.findings(in: "README.md"))
     }
-}
-
-func grant(to identity: AppExtensionIdentity) throws -> any Linter {
-    let linter = LinterClient(try identity.granting(folder: "/home/me/project"))
-    return linter
 }
 
 func convert(_ input: String, into output: String, with converter: any Converter) async throws {

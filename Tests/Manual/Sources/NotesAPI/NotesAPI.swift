@@ -61,6 +61,7 @@ extension AppExtensionPoint {
         Interface(Speller.self)
         Lifecycle(.perCall(processes: 8, spares: 2))
         ForkFromTemplate()
+        ChosenFile("words", reason: "to know the customer's own terms")
     }
 
     @Definition public static var player: AppExtensionPoint {

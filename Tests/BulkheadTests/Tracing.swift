@@ -1,0 +1,1 @@
+../Manual/Sources/Notes/Tracing.swift
