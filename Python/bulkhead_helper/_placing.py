@@ -3,6 +3,7 @@
 import argparse
 import ast
 import compileall
+import importlib.metadata
 import json
 import py_compile
 import shutil
@@ -14,12 +15,25 @@ from pathlib import Path
 # The sandbox lets a script's interpreter run only if it is in one of these.
 INTERPRETER_FOLDERS = ("/usr/bin", "/bin", "/usr/local/bin")
 INSTALLER = ("pip", "pip-*-info")
+# The helper and its children both start with this. It is one line, as a .pth file needs.
+SET_UP = (
+    "import site, sys; "
+    "sys.path[:0] = [{resources} + '/code', {resources} + '/packages']; "
+    "site.addsitedir({resources} + '/packages'); "
+    "sys.executable = '/' + {resources}.removesuffix('.resources')"
+)
+# The sandbox runs nothing in the resources, so this also serves as `sys.executable`. It knows that by the second slash
+# that SET_UP puts before its path. It then runs Python under a name in the resources, which makes them Python's virtual
+# environment, whatever the child's options and environment variables are.
 LAUNCHER = """#!{interpreter} -Iu
-import os, runpy, site, sys
+import os, sys
 
 resources = os.path.realpath(__file__) + ".resources"
-sys.path[:0] = [resources + "/code", resources + "/packages"]
-site.addsitedir(resources + "/packages")
+if sys.argv[0].startswith("//"):
+    os.execv(sys.executable, [resources + "/bin/python", *sys.argv[1:]])
+
+import runpy
+{set_up}
 runpy.run_module({module!r}, run_name="__main__", alter_sys=True)
 """
 
@@ -58,14 +72,49 @@ def read_manifest(script: Path, resources: str) -> str:
     return json.dumps(manifest, indent=2) + "\n"
 
 
+def reason_to_leave_out(path: Path, is_beside_script: bool) -> str | None:
+    if (path / "pyvenv.cfg").exists():
+        return "a virtual environment"
+    if path.name == ".git" or is_beside_script and path.name.startswith("."):
+        return "hidden"
+    return None
+
+
+def copy_code(source: Path, copy: Path, above: tuple[Path, ...] = ()) -> None:
+    """A link is replaced by what it leads to, since the helper could not follow it."""
+    if any(each.is_relative_to(source.resolve()) for each in (*above, copy.resolve())):
+        raise Refusal(f"{source} leads back to a folder that holds the script or the host")
+    copy.mkdir(parents=True)
+    for path in sorted(source.iterdir()):
+        if path.name == "__pycache__":
+            continue
+        if reason := reason_to_leave_out(path, is_beside_script=not above):
+            print(f"Left out {path}, which is {reason}")
+        elif path.is_dir():
+            copy_code(path, copy / path.name, (*above, source.resolve()))
+        elif path.is_file():
+            shutil.copy(path, copy)
+        else:
+            raise Refusal(f"{path} is neither a file nor a folder, nor a link to one")
+
+
+def report_editable_installs() -> None:
+    for distribution in importlib.metadata.distributions(path=[sysconfig.get_path("purelib")]):
+        if json.loads(distribution.read_text("direct_url.json") or "{}").get("dir_info", {}).get("editable"):
+            print(f"Left out {distribution.name}, which is an editable install. If the helper needs it, drop pip's -e")
+
+
+def write_environment(resources: Path, interpreter: Path) -> None:
+    """Makes the resources a virtual environment, for the helper's children."""
+    (resources / "pyvenv.cfg").write_text(f"home = {interpreter.parent}\ninclude-system-site-packages = true\n")
+    site_packages = resources / Path(sysconfig.get_path("purelib")).relative_to(sys.prefix)
+    site_packages.mkdir(parents=True)
+    (site_packages / "bulkhead.pth").write_text(SET_UP.format(resources="sys.prefix") + "\n")
+
+
 def gather(script: Path, resources: Path, final_place: Path) -> None:
-    # The script's folder may hold much besides its modules and packages, such as the environment.
-    (resources / "code").mkdir(parents=True)
-    for module in script.parent.glob("*.py"):
-        shutil.copy(module, resources / "code")
-    for marker in script.parent.glob("*/__init__.py"):
-        package = marker.parent
-        shutil.copytree(package, resources / "code" / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    copy_code(script.parent, resources / "code")
+    report_editable_installs()
     for packages in {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}:
 
         def left_out(folder: str, names: list[str], top: Path = packages) -> set[str]:
@@ -83,18 +132,27 @@ def place(script: Path, folder: Path) -> Path:
         raise Refusal(f"{script} must be a file whose name ends in .py, and has no other dot")
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the one that the host is in, such as .build/debug")
+    if folder.resolve().is_relative_to(script.parent.resolve()) or (script.parent / "Package.swift").exists():
+        raise Refusal(
+            f"{script} is among the host's files, and the helper gets a copy of everything beside its script. "
+            "Move it and its manifest to a folder of its own"
+        )
     name = script.stem
+    if (script.parent / name / "__init__.py").exists():
+        raise Refusal(f"the package {script.parent / name} would hide {script}. Give the script another name")
     if name in sys.stdlib_module_names:
         raise Refusal(f"Python has a module of its own called {name}. Give the script another name")
     ast.parse(script.read_bytes(), script)
     executable = folder / name
     if executable.exists() and not (folder / f"{name}.resources/code/{script.name}").exists():
         raise Refusal(f"{executable} exists, and is not a Python helper. Give the script another name")
-    launcher = LAUNCHER.format(interpreter=system_interpreter(), module=name)
+    interpreter = system_interpreter()
+    launcher = LAUNCHER.format(interpreter=interpreter, set_up=SET_UP.format(resources="resources"), module=name)
     manifest = read_manifest(script, f"{name}.resources")
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as temporary:
         work = Path(temporary)
         gather(script, work / f"{name}.resources", folder.resolve() / f"{name}.resources")
+        write_environment(work / f"{name}.resources", interpreter)
         (work / f"{name}.bulkhead.json").write_text(manifest)
         (work / name).write_text(launcher)
         (work / name).chmod(0o755)
@@ -107,7 +165,9 @@ def place(script: Path, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bulkhead-python", description=__doc__)
-    parser.add_argument("script", type=Path, help="the helper's NAME.py, which has NAME.bulkhead.json beside it")
+    parser.add_argument(
+        "script", type=Path, help="the helper's NAME.py, in a folder of its own with NAME.bulkhead.json"
+    )
     parser.add_argument("folder", type=Path, help="the folder that the host is in")
     options = parser.parse_args()
     try:
