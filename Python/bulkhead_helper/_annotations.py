@@ -1,142 +1,208 @@
-"""Checks a call's decoded arguments against a handler's type annotations, and builds the types that those name."""
+"""Reads the type annotations of handlers and records. Each is evaluated only when a value first needs it."""
 
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from enum import Enum
+import sys
+import typing
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from types import NoneType, UnionType
-from typing import Any, Literal, NewType, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Final, ForwardRef, Literal, NewType, NotRequired, Required, TypeVar, Union
 
-from ._shared import SharedBuffer, SharedFile
+from ._scopes import Scope
 
-PLAIN: tuple[type, ...] = (NoneType, bool, int, float, str, bytes, SharedFile, SharedBuffer)
+# From Python 3.14, merely asking for annotations evaluates them, unless it is told otherwise.
+UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
 
-Parameters = list[tuple[inspect.Parameter, Any]]
-# By identity, since a callable need not be hashable. Keeping each one keeps its identity from being used again.
-KNOWN_HANDLERS: dict[int, tuple[object, Parameters]] = {}
+    UNEVALUATED["annotation_format"] = Format.FORWARDREF
+
+QUALIFIERS: tuple[object, ...] = (Annotated, Final, Required, NotRequired, getattr(typing, "ReadOnly", Final))
 
 
-class Mismatch(Exception):
-    pass
+@dataclass(frozen=True)
+class Unresolved:
+    """Stands for an annotation that can't be evaluated."""
+
+    text: str
+    cause: str
 
 
-def parameters_of(handler: Callable[..., object]) -> Parameters:
-    """Each with its annotation. Working those out takes longer than a whole call."""
-    if id(handler) not in KNOWN_HANDLERS:
-        hints = get_type_hints(handler)
-        declared = inspect.signature(handler).parameters
-        KNOWN_HANDLERS[id(handler)] = (handler, [(each, hints.get(name, Any)) for name, each in declared.items()])
-    return KNOWN_HANDLERS[id(handler)][1]
+class KeyForm(Enum):
+    """How Swift sends a dictionary that has keys of some type."""
+
+    NAMES = auto()  # As a record.
+    PAIRS = auto()  # As a list in which keys and values alternate.
+    UNKNOWN = auto()
+
+
+def is_subclass(kind: object, parent: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, parent)
+
+
+def is_named_tuple(kind: object) -> bool:
+    return is_subclass(kind, tuple) and hasattr(kind, "_fields")
+
+
+def is_uuid_type(kind: object) -> bool:
+    """Importing uuid would slow the start of every helper."""
+    return "uuid" in sys.modules and is_subclass(kind, sys.modules["uuid"].UUID)
+
+
+class Annotation:
+    """A type, such as `list[Note]`, whose `origin` is `list` and whose `parts` are an annotation for `Note`."""
+
+    def __init__(self, written: object, scope: Scope) -> None:
+        self.written = written
+        self.scope = scope
+        self.qualifiers: list[object] = []
+
+    @cached_property
+    def value(self) -> Any:
+        try:
+            return self.unwrap(self.written)
+        except Exception as error:  # noqa: BLE001 (an annotation is any expression)
+            return Unresolved(str(getattr(self.written, "__forward_arg__", self.written)), str(error))
+
+    def unwrap(self, written: Any) -> Any:
+        if isinstance(written, str | ForwardRef):
+            # A TypedDict may have inherited this from another module.
+            if module := getattr(written, "__forward_module__", None):
+                self.scope = Scope(self.scope.names | Scope.of_module(module).names)
+            return self.unwrap(self.scope.evaluate(written))
+        origin, parts = typing.get_origin(written) or written, typing.get_args(written)
+        if origin in QUALIFIERS:
+            self.qualifiers.append(origin)
+            return self.unwrap(parts[0]) if parts else Any
+        if type(origin).__name__ == "TypeAliasType":
+            self.scope = Scope(self.scope.names | Scope.of_module(origin.__module__).names)
+            aliased = self.scope.value_of(origin)
+            return self.unwrap(aliased[parts] if parts else aliased)
+        if written is inspect.Parameter.empty:
+            return Any
+        return NoneType if written is None else written
+
+    def is_qualified_by(self, qualifier: object) -> bool:
+        return not isinstance(self.value, Unresolved) and qualifier in self.qualifiers
+
+    @cached_property
+    def origin(self) -> Any:
+        origin = typing.get_origin(self.value) or self.value
+        if origin is UnionType:
+            return Union
+        return Any if origin is object else origin
+
+    @cached_property
+    def parts(self) -> list["Annotation"]:
+        parts = [self.value.__supertype__] if isinstance(self.value, NewType) else typing.get_args(self.value)
+        return [Annotation(part, self.scope) for part in parts]
+
+    def part(self, index: int) -> "Annotation":
+        return self.parts[index] if index < len(self.parts) else ANY
+
+    @cached_property
+    def options(self) -> list["Annotation"]:
+        """The types that a value may have, once unions and new types have been taken apart."""
+        if self.origin is Union or isinstance(self.origin, NewType):
+            return [option for part in self.parts for option in part.options]
+        return [self]
+
+    @cached_property
+    def as_mapping(self) -> "Annotation":
+        """The option that describes a mapping, if there is just one."""
+        found = [each for each in self.options if is_subclass(each.origin, Mapping) or each.is_record]
+        return found[0] if len(found) == 1 else ANY
+
+    @cached_property
+    def as_iterable(self) -> "Annotation":
+        """The option that describes a list or a stream, if there is just one."""
+        iterables = [each for each in self.options if is_subclass(each.origin, Iterable)]
+        found = [each for each in iterables if not is_subclass(each.origin, (str, bytes, Mapping))]
+        return found[0] if len(found) == 1 else ANY
+
+    @cached_property
+    def is_record(self) -> bool:
+        is_typed_dict = is_subclass(self.origin, dict) and hasattr(self.origin, "__required_keys__")
+        return is_typed_dict or isinstance(self.origin, type) and dataclasses.is_dataclass(self.origin)
+
+    @cached_property
+    def positions(self) -> list["Annotation"] | None:
+        """For a tuple of fixed length, the annotation of each item."""
+        if is_named_tuple(self.origin):
+            return [field.annotation for field in fields_of(self.origin).values()]
+        return self.parts if self.origin is tuple and self.parts and self.parts[-1].value is not ... else None
+
+    @cached_property
+    def key_form(self) -> KeyForm:
+        if self.origin in (str, int):
+            return KeyForm.NAMES
+        if self.origin is Union:
+            return KeyForm.PAIRS if any(part.key_form is KeyForm.PAIRS for part in self.parts) else KeyForm.UNKNOWN
+        if self.origin in (Any, Hashable, Literal) or isinstance(self.origin, TypeVar | Unresolved):
+            return KeyForm.UNKNOWN
+        return KeyForm.PAIRS
+
+
+ANY: Annotation = Annotation(Any, Scope({}))
+
+
+@dataclass(frozen=True)
+class Field:
+    annotation: Annotation
+    is_required: bool
+    is_settable: bool = True
+
+
+def written_in(kind: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        return inspect.get_annotations(kind, format=Format.FORWARDREF)
+    return inspect.get_annotations(kind)
+
+
+def annotation_of_field(kind: type, name: str) -> Annotation:
+    for owner in kind.__mro__:
+        if name in (written := written_in(owner)):
+            nested = {key: value for key, value in vars(owner).items() if isinstance(value, type)}
+            names = Scope.of_module(owner.__module__).names
+            return Annotation(written[name], Scope(names | nested | {owner.__name__: owner}))
+    return ANY
 
 
 @functools.cache
-def fields_of(kind: type) -> list[tuple[str, Any, bool]]:
-    """Each field of a dataclass that its initializer takes: its name, its annotation and whether it has a default."""
-    hints = get_type_hints(kind)
-    missing = (dataclasses.MISSING, dataclasses.MISSING)
-    fields = [field for field in dataclasses.fields(kind) if field.init]
-    return [(field.name, hints[field.name], (field.default, field.default_factory) != missing) for field in fields]
-
-
-def arguments(handler: Callable[..., object], values: Sequence[object]) -> list[object]:
-    """Values go by position, and extra ones are ignored. One that is missing gets its default, or else is nil."""
-    converted: list[object] = []
-    for index, (parameter, annotation) in enumerate(parameters_of(handler)):
-        name = parameter.name
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            converted += [convert(value, annotation, name) for value in values[index:]]
-        elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-            if index < len(values):
-                converted.append(convert(values[index], annotation, name))
-            elif parameter.default is parameter.empty:
-                converted.append(convert(None, annotation, name))
-    return converted
-
-
-def convert(value: object, annotation: Any, place: str) -> object:
-    if type(value) is annotation and annotation in PLAIN:
-        return value
-    if type(value) is dict and type(annotation) is type and dataclasses.is_dataclass(annotation):
-        return convert_record(value, annotation, place)
-    origin, parts = get_origin(annotation) or annotation, get_args(annotation)
-    if origin in (Any, object):
-        return value
-    if origin in (Union, UnionType):
-        return convert_to_any(value, parts, place)
-    if isinstance(origin, NewType):
-        return convert(value, origin.__supertype__, place)
-    if origin is Literal:
-        if value in parts:
-            return value
-        raise Mismatch(f"{place} must be one of {', '.join(map(repr, parts))}")
-    if is_typeddict(origin):
-        if isinstance(value, dict):
-            hints = get_type_hints(origin)
-            present = [name for name in hints if name in value or name in origin.__required_keys__]
-            return {name: convert(value.get(name), hints[name], f"{place}.{name}") for name in present}
-    elif origin in PLAIN:
-        if type(value) is origin:
-            return value
-        if origin is float and type(value) is int:
-            if float(value) != value:
-                raise Mismatch(f"{place} must be float, which can't hold {value} exactly")
-            return float(value)
-    elif origin in (list, Sequence, set, frozenset, tuple):
-        # Swift sends [UInt8] as bytes.
-        if isinstance(value, list | bytes):
-            return convert_items(list(value), origin, parts, place)
-    elif origin in (dict, Mapping):
-        if isinstance(value, dict):
-            key_type, item_type = parts or (Any, Any)
-            return {
-                convert_key(key, key_type, place): convert(item, item_type, f"{place}[{key!r}]")
-                for key, item in value.items()
-            }
-    elif isinstance(origin, type) and issubclass(origin, Enum):
-        try:
-            return origin(value)
-        except ValueError:
-            raise Mismatch(f"{place} is not a case of {origin.__name__}") from None
-    elif isinstance(origin, type) and dataclasses.is_dataclass(origin):
-        if isinstance(value, dict):
-            return convert_record(value, origin, place)
+def fields_of(kind: Any) -> dict[str, Field]:
+    """The fields of a dataclass, a named tuple or a TypedDict."""
+    fields: dict[str, Field] = {}
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+        for each in dataclasses.fields(kind):
+            is_required = each.default is dataclasses.MISSING and each.default_factory is dataclasses.MISSING
+            fields[each.name] = Field(annotation_of_field(kind, each.name), is_required, is_settable=each.init)
+    elif is_named_tuple(kind):
+        for name in kind._fields:
+            fields[name] = Field(annotation_of_field(kind, name), is_required=name not in kind._field_defaults)
     else:
-        raise Mismatch(f"{place} is annotated with {annotation}, which no value can be converted to")
-    raise Mismatch(f"{place} must be {origin.__name__}, not {type(value).__name__}")
+        for name in written_in(kind):
+            annotation = annotation_of_field(kind, name)
+            # The class itself overlooks a qualifier that is written as text.
+            is_optional = name in kind.__optional_keys__ or annotation.is_qualified_by(NotRequired)
+            fields[name] = Field(annotation, is_required=not is_optional or annotation.is_qualified_by(Required))
+    return fields
 
 
-def convert_to_any(value: object, options: Sequence[Any], place: str) -> object:
-    mismatches: list[Mismatch] = []
-    for option in options:
-        try:
-            return convert(value, option, place)
-        except Mismatch as mismatch:
-            mismatches.append(mismatch)
-    raise mismatches[0]
+def scope_of(handler: Callable[..., object]) -> Scope:
+    function = inspect.unwrap(handler)
+    if isinstance(function, functools.partial):
+        return scope_of(function.func)
+    if hasattr(function, "__globals__"):
+        return Scope(function.__globals__)
+    return Scope.of_module(getattr(function, "__module__", None) or "")
 
 
-def convert_items(items: list[object], origin: Any, parts: Sequence[Any], place: str) -> object:
-    types = list(parts) if origin is tuple and parts and parts[-1] is not ... else [(parts or [Any])[0]] * len(items)
-    if len(types) != len(items):
-        raise Mismatch(f"{place} must have {len(types)} items, not {len(items)}")
-    converted = [convert(item, types[index], f"{place}[{index}]") for index, item in enumerate(items)]
-    return converted if origin is Sequence else origin(converted)
-
-
-def convert_key(key: str, annotation: Any, place: str) -> object:
-    """Swift sends an integer key as text."""
-    try:
-        return int(key) if annotation is int else convert(key, annotation, f"a key of {place}")
-    except ValueError:
-        raise Mismatch(f"a key of {place} must be int") from None
-
-
-def convert_record(record: dict[str, object], kind: type, place: str) -> object:
-    """Swift leaves out a field that is nil. A field that the record lacks gets its default, or else None."""
-    fields = {
-        name: convert(record.get(name), annotation, f"{place}.{name}")
-        for name, annotation, has_default in fields_of(kind)
-        if name in record or not has_default
-    }
-    return kind(**fields)
+class Signature:
+    def __init__(self, handler: Callable[..., object]) -> None:
+        signature, scope = inspect.signature(handler, **UNEVALUATED), scope_of(handler)
+        self.parameters = [(each, Annotation(each.annotation, scope)) for each in signature.parameters.values()]
+        self.result = Annotation(signature.return_annotation, scope)

@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from google.protobuf.message import DecodeError
 
-from ._annotations import Mismatch, arguments
+from ._annotations import ANY, Annotation, Signature
+from ._arguments import Mismatch, arguments
 from ._bodies import Decoded, Encoded
 from ._connection import Connection, Frame, Violation, check_versions
 from ._errors import Failure, TypedError
@@ -28,14 +29,15 @@ class Call:
 @dataclass
 class Stream:
     items: Iterator[object]
+    item_type: Annotation
     credit_items: int = 0
     credit_bytes: int = 0
     cancelled: bool = False
 
 
-def decode_arguments(handler: Handler, frame: Frame) -> list[object]:
+def decode_arguments(signature: Signature, frame: Frame) -> list[object]:
     try:
-        return arguments(handler, Decoded(frame.body, frame.files).values)
+        return arguments(signature, Decoded(frame.body, frame.files).values)
     except (Mismatch, DecodeError, ValueError, IndexError, OSError) as error:
         raise Failure(Envelope.BAD_ARGUMENTS, str(error)) from None
 
@@ -45,6 +47,7 @@ class Server:
 
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self.handlers = handlers
+        self.signatures: dict[str, Signature] = {}  # Working one out takes longer than a whole call.
         self.connection = Connection()
         self.host = Envelope()
         self.last_calls: dict[int, int] = {}  # For each open session.
@@ -89,8 +92,10 @@ class Server:
                 raise Failure(Envelope.TIMED_OUT, "the deadline passed before the call could start")
             if not (handler := self.handlers.get(name)):
                 raise Failure(Envelope.UNKNOWN_METHOD, f"there is no method {name}")
-            result = handler(*decode_arguments(handler, call.frame))
-            body = self.encode(None if call.frame.envelope.one_way else result, max_streams=64)
+            if not (signature := self.signatures.get(name)):
+                signature = self.signatures[name] = Signature(handler)
+            result = handler(*decode_arguments(signature, call.frame))
+            body = self.encode(None if call.frame.envelope.one_way else result, signature.result, max_streams=64)
             if len(self.streams) + len(body.streams) > 1024:
                 raise Failure(Envelope.REPLY_OVERLOADED, "too many streams are open")
         except (Exception, Failure) as error:  # noqa: BLE001 (the host is told)
@@ -98,7 +103,7 @@ class Server:
             self.send_error(reply, error)
         else:
             if reply.session in self.last_calls:
-                self.streams |= {(*key, index): Stream(items) for index, items in enumerate(body.streams)}
+                self.streams |= {(*key, index): Stream(*stream) for index, stream in enumerate(body.streams)}
             reply.streams = len(body.streams)
             self.send(reply, body)
         del self.calls[key]
@@ -110,7 +115,7 @@ class Server:
         try:
             if stream.cancelled:
                 raise StopIteration
-            body = self.encode(next(stream.items))
+            body = self.encode(next(stream.items), stream.item_type)
         except StopIteration:
             self.send(frame)
         except (Exception, Failure) as error:  # noqa: BLE001 (the host is told)
@@ -125,9 +130,9 @@ class Server:
             del self.streams[key]
         self.running = None
 
-    def encode(self, value: object, max_streams: int = 0) -> Encoded:
+    def encode(self, value: object, annotation: Annotation = ANY, max_streams: int = 0) -> Encoded:
         try:
-            body = Encoded(value)
+            body = Encoded(value, annotation)
         except (TypeError, ValueError, OSError, OverflowError, RecursionError) as error:
             raise Failure(Envelope.BAD_REPLY, str(error)) from None
         if len(body.streams) > max_streams:

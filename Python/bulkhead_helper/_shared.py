@@ -69,7 +69,7 @@ def map_buffer(file: SharedFile) -> SharedBuffer:
 def reserve(buffer: SharedBuffer) -> mmap.mmap:
     """RLIMIT_DATA doesn't count a memfd, so a buffer's maker holds as much private address space, untouched."""
     try:
-        return mmap.mmap(-1, max(len(buffer.data), 1), mmap.MAP_PRIVATE)
+        return mmap.mmap(-1, max(memoryview(buffer.data).nbytes, 1), mmap.MAP_PRIVATE)
     except OSError as error:
         raise ValueError(f"can't make a SharedBuffer within the helper's MemoryLimit: {error.strerror}") from None
 

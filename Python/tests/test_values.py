@@ -5,12 +5,15 @@ import tempfile
 import unittest
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import Any, Literal, NewType, TypedDict
 
 from bulkhead_helper import Helper, SharedBuffer, SharedFile
-from bulkhead_helper._annotations import Mismatch, arguments, convert
+from bulkhead_helper._annotations import Annotation, Signature
+from bulkhead_helper._arguments import Mismatch, arguments, convert
 from bulkhead_helper._bodies import Decoded, Encoded
 from bulkhead_helper._connection import Violation, check_versions
+from bulkhead_helper._scopes import Scope
 from bulkhead_helper._shared import SEALS, adopt, map_buffer
 from bulkhead_helper.wire_pb2 import Envelope
 
@@ -35,7 +38,7 @@ Identifier = NewType("Identifier", int)
 
 def crossed(value: object, annotation: Any) -> object:
     body = Encoded(value)
-    return convert(Decoded(body.data, body.files).values[0], annotation, "value")
+    return convert(Decoded(body.data, body.files).values[0], Annotation(annotation, Scope({})), "value")
 
 
 class ValueTests(unittest.TestCase):
@@ -78,7 +81,8 @@ class ValueTests(unittest.TestCase):
         buffer = SharedBuffer(bytes(16 << 20))
         limits = resource.getrlimit(resource.RLIMIT_DATA)
         self.addCleanup(resource.setrlimit, resource.RLIMIT_DATA, limits)
-        resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, limits[1]))
+        used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (used + (128 << 20), limits[1]))
         self.assertEqual(len(Encoded([buffer] * 2).files), 2)
         with self.assertRaisesRegex(ValueError, "MemoryLimit"):
             Encoded([buffer] * 16)
@@ -109,14 +113,14 @@ class ValueTests(unittest.TestCase):
     def test_arguments_go_by_position(self) -> None:
         def handler(first: int, second: "str | None") -> None: ...
 
-        self.assertEqual(arguments(handler, [1]), [1, None])
-        self.assertEqual(arguments(handler, [1, "a", 2]), [1, "a"])
+        self.assertEqual(arguments(Signature(handler), [1]), [1, None])
+        self.assertEqual(arguments(Signature(handler), [1, "a", 2]), [1, "a"])
 
     def test_defaults_and_starred_parameters_work_as_in_python(self) -> None:
         def handler(first: int = 5, *rest: int, verbose: bool = False) -> None: ...
 
-        self.assertEqual(arguments(handler, []), [])
-        self.assertEqual(arguments(handler, [1, 2, 3]), [1, 2, 3])
+        self.assertEqual(arguments(Signature(handler), []), [])
+        self.assertEqual(arguments(Signature(handler), [1, 2, 3]), [1, 2, 3])
 
     def test_a_file_outlives_the_one_that_it_was_made_from(self) -> None:
         with tempfile.TemporaryFile() as original:
