@@ -43,28 +43,36 @@ static void arm_lifeline(struct launch *launch, pid_t group) {
     }
 }
 
+/// One more than the highest descriptor that it inherits.
+static int inherited_count(const struct launch *launch) {
+    int count = bulkhead_inherited_count;
+    while (count > 0 && launch->request->descriptors[count - 1] < 0) count--;
+    return count;
+}
+
 // A parent that has closed its standard streams may hold any of these where another has to go.
 static int move_aside(struct launch *launch, int descriptor) {
-    if (descriptor < 0 || descriptor >= bulkhead_inherited_count) return descriptor;
-    return (int)check(launch, "fcntl(F_DUPFD)", fcntl(descriptor, F_DUPFD_CLOEXEC, bulkhead_inherited_count));
+    int count = inherited_count(launch);
+    if (descriptor < 0 || descriptor >= count) return descriptor;
+    return (int)check(launch, "fcntl(F_DUPFD)", fcntl(descriptor, F_DUPFD_CLOEXEC, count));
 }
 
 static void arrange_descriptors(struct launch *launch) {
-    int sources[bulkhead_inherited_count];
-    for (int target = 0; target < bulkhead_inherited_count; target++) {
+    int sources[bulkhead_inherited_count], count = inherited_count(launch);
+    for (int target = 0; target < count; target++) {
         sources[target] = move_aside(launch, launch->request->descriptors[target]);
     }
-    for (int target = 0; target < bulkhead_inherited_count; target++) {
+    for (int target = 0; target < count; target++) {
         if (sources[target] < 0) {
             fcntl(target, F_SETFD, FD_CLOEXEC);
         } else {
             check(launch, "dup3", syscall(SYS_dup3, sources[target], target, 0));
         }
     }
-    if (syscall(SYS_close_range, bulkhead_inherited_count, ~0U, RANGE_CLOSE_ON_EXEC) == 0) return;
+    if (syscall(SYS_close_range, count, ~0U, RANGE_CLOSE_ON_EXEC) == 0) return;
     struct rlimit open_files;
     check(launch, "getrlimit", getrlimit(RLIMIT_NOFILE, &open_files));
-    for (rlim_t stray = bulkhead_inherited_count; stray < open_files.rlim_cur; stray++) {
+    for (rlim_t stray = (rlim_t)count; stray < open_files.rlim_cur; stray++) {
         fcntl((int)stray, F_SETFD, FD_CLOEXEC);
     }
 }
