@@ -1,5 +1,3 @@
-import BulkheadGenerator
-import Foundation
 import Testing
 
 /// Runs the real compiler on generated code. One at a time, so that they don't starve the tests that run helpers.
@@ -12,47 +10,6 @@ import Testing
         ["-enable-upcoming-feature", $0]
     }
 
-    /// Returns all that the compiler says.
-    func compile(_ source: String, manifest: String = "", flags: [String]) async throws -> String {
-        let folder = FileManager.default.temporaryDirectory.appending(path: "bulkhead-test-\(UUID())")
-        try FileManager.default.createDirectory(at: folder, withIntermediateDirectories: true)
-        defer { try? FileManager.default.removeItem(at: folder) }
-        let manifest =
-            manifest + (flags.contains("MainActor") ? "\nlet settings = [.defaultIsolation(MainActor.self)]" : "")
-        let probe = try contents("Tests/Fixtures/BulkheadProbeAPI/Probe.swift")
-        let output = generate(
-            ["BulkheadProbeAPI": probe, "User": source], manifest: manifest, kind: .executable, folder: folder.path)
-        try #require(output.report == [])
-        try source.write(to: folder.appending(path: "User.swift"), atomically: false, encoding: .utf8)
-        try output.source?.write(to: folder.appending(path: "Generated.swift"), atomically: false, encoding: .utf8)
-        try output.coders.write(to: folder.appending(path: "Coders.swift"), atomically: false, encoding: .utf8)
-
-        let products = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
-        let maps =
-            ["CBulkheadLinux", "CBulkheadLaunch"].map { "\(products)/\($0).build" }
-        let headers = URL(filePath: "../../Sources/Base/CBulkheadLinux/include", relativeTo: URL(filePath: #filePath))
-            .path
-        let compiler = Process()
-        compiler.executableURL = URL(filePath: "/bin/sh")
-        compiler.arguments =
-            [
-                "-c", #"cd "$0" && exec swiftc "$@" 2>log"#, folder.path, "-emit-sil", "-wmo", "-o", "/dev/null",
-                "-parse-as-library",
-            ]
-            + [
-                "-module-name", "User", "-package-name", "user", "-diagnostic-style", "llvm", "-I",
-                "\(products)/Modules",
-            ]
-            + maps.flatMap { ["-Xcc", "-fmodule-map-file=\($0)/module.modulemap"] } + ["-Xcc", "-I\(headers)"] + flags
-            + [
-                "\(folder.path)/User.swift", "Generated.swift", "Coders.swift",
-            ]
-        try compiler.run()
-        while compiler.isRunning { try await Task.sleep(for: .milliseconds(20)) }
-        let log = try String(contentsOf: folder.appending(path: "log"), encoding: .utf8)
-        return log.isEmpty && compiler.terminationStatus != 0 ? "status \(compiler.terminationStatus)" : log
-    }
-
     @Test(arguments: [
         ["-swift-version", "5"], ["-swift-version", "5", "-strict-concurrency=complete"] + imports + mainActor,
         ["-swift-version", "6"] + imports + approachable, ["-swift-version", "6"] + mainActor + approachable,
@@ -60,8 +17,11 @@ import Testing
     func everyShapeCompilesWithoutAWarning(flags: [String]) async throws {
         let helper = "\n@main struct Helper: ClassBoundExtension { func ping() {} }".replacing(
             "struct", with: "final class")
-        let shapes = try ["Shapes", "ObjectShapes"].map { try contents("Tests/Fixtures/BulkheadShapes/\($0).swift") }
-        #expect(try await compile(shapes.joined() + helper, flags: flags) == "")
+        let shapes = try ["Shapes", "ObjectShapes", "NameShapes"].map {
+            try contents("Tests/Fixtures/BulkheadShapes/\($0).swift")
+        }
+        let log = try await compile(shapes.joined() + helper, flags: flags)
+        #expect(log == "")
     }
 
     @Test func anActorsInitializerReadsAHandleThatIsNotSendable() async throws {
@@ -151,12 +111,5 @@ import Testing
         let source =
             "import Dispatch\nimport XPC\nfunc f(endpoint: XPCEndpoint) throws {\n\(lines.joined(separator: "\n"))\n}"
         #expect(try await compile(source, flags: ["-swift-version", "6"]) == "")
-    }
-
-    @Test func aTypeThatIsNotCodableIsReportedAtTheUsersLine() async throws {
-        let source = "import Bulkhead\nstruct N {}\nprotocol P {\nfunc f(_ n: N) async throws\n}\n" + definition()
-        #expect(
-            try await compile(source, flags: []).prefixMatch(of: /.*User.swift:4:\d+: error: .*mustBeCodable.*'N'/)
-                != nil)
     }
 }

@@ -58,6 +58,15 @@ import Testing
         ("static func f() async throws", "write an instance method"),
         ("mutating func f() async throws", "make the helper an actor"),
         ("func f(a Int) async throws", "expected ':'"),
+        ("func f() async throws(Error) }; enum Error: Swift.Error {", "write plain 'throws'"),
+        ("func f() async throws(any Error) }; protocol Error: Swift.Error {", "write plain 'throws'"),
+        ("func f(_ a: AsyncThrowingStream<Int, Error>) async throws }; enum Error {", "must be able to fail"),
+        ("func f(_ a: Tag<Self>) async throws", "different types"),
+        ("func f(_ a: _const Int) async throws", "remove it"),
+        ("func `Self`(a: Int) async throws", "rename this"),
+        ("func f(_ a: Set<Character>) async throws", "use String"),
+        ("func _caller() async throws", "rename this"),
+        ("func f(_ a: any Q) async throws }; protocol Q: RemoteObject { func _value() async throws", "rename this"),
     ]
 
     @Test(arguments: requirements)
@@ -129,6 +138,12 @@ import Testing
         ("\nprotocol P: Equatable {}\n" + definition(), "can't satisfy 'Equatable'"),
         ("protocol P: Q {}\nprotocol Q { var a: Int { get } }\n" + definition(), "a property"),
         ("protocol P {}\nstruct PClient {}\n" + definition(), "rename this"),
+        ("protocol P {}\nfunc PClient() {}\n" + definition(), "rename this"),
+        ("protocol P {}\nlet a = 1, PPeerHandler = 2\n" + definition(), "rename this"),
+        (
+            "protocol P {}\nenum Host { protocol P {} }\n"
+                + definition(#"Name("p"); Interface(P.self); HostInterface(Host.P.self)"#), "rename this"
+        ),
         (definition(#"Name("a")"#) + "\n" + definition(#"Name("a")"#, as: "q"), "already defined at /API.swift:1"),
         (
             "protocol P {};" + definition() + "\n" + definition(#"Name("q"); Interface(P.self)"#, as: "q"),
@@ -207,12 +222,6 @@ import Testing
             generate(["API": "protocol P {\nfunc a()\nfunc b()\n}\n" + definition()]).problems.map(\.location.line) == [
                 2, 3,
             ])
-    }
-
-    @Test func anErrorThatCannotKeepItsTypeDrawsAWarning() {
-        let output = generate(["API": "protocol P {}\nprivate enum E: Error, Codable {}\n" + definition()])
-        #expect(output.source != nil && output.report.count == 1)
-        #expect(output.report.first?.hasPrefix("/API.swift:2: warning: 'E' is private") == true)
     }
 
     private func expectOne(

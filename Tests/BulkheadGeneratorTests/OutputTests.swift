@@ -119,6 +119,18 @@ import Testing
         #expect(output.source?.firstMatch(of: /signature: "(.*?)"/).map { String($0.1) } == "()->\(signature)")
     }
 
+    @Test func anErrorTypeThatTheFileCannotSeeIsNotMeant() {
+        let interface =
+            "protocol P { func f() async throws(Error) -> AsyncThrowingStream<Int, Error> }\n" + definition()
+        #expect(generate(["Other": "public enum Error {}", "API": interface]).report == [])
+    }
+
+    @Test func parametersAreDescribedUnderDifferentNames() {
+        let records = generate(["API": "protocol P { func g(_ argument2: Int, _: Int) async throws }\n" + definition()])
+            .records
+        #expect(records[1].contains(#"[{"name":"argument2","type":"Int"},{"name":"argument2_","type":"Int"}]"#))
+    }
+
     @Test func aHostWithAStandInIsNotAHelper() {
         let host = "struct Mock: PExtension {}\n@main struct Host { @Bind var other: Int { 1 } }"
         let output = generate(["API": "public protocol P {};" + definition(), "Host": host], kind: .executable)

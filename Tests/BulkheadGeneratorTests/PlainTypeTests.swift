@@ -12,7 +12,7 @@ import Testing
             ["Models": dependency, "API": "import Models\n" + source + Self.interface], manifest: manifest)
         let records = output.records.compactMap { try? JSONDecoder().decode(InterfaceRecord.self, from: Data($0.utf8)) }
         let reason = try #require(records.first).slowTypes?.first { $0.name == "S" }?.reason
-        #expect(output.coders.contains("S: Bulkhead._WireCodable") == (reason == nil))
+        #expect(output.coders.contains("S: Bulkhead::_WireCodable") == (reason == nil))
         return reason ?? ""
     }
 

@@ -29,6 +29,7 @@ package struct Generator {
         let points = Points(for: module, in: workspace, problems: problems)
         let stubs = Stubs.all(
             for: points, reader: InterfaceReader(target: module, workspace: workspace, problems: problems))
+        NameClashes(target: module, problems: problems).report(among: stubs)
         let finder = BindingFinder(
             module: module, points: points.own + points.imported, workspace: workspace, problems: problems)
         let found = finder.bindings()
@@ -73,6 +74,7 @@ package struct Generator {
         var code = newFile()
         renderImports(for: stubs, proxies: proxies, points: points, into: &code)
         renderDefinitions(of: points.own, into: &code)
+        render(SentType.all(for: stubs, proxies: proxies), into: &code)
         for entry in stubs { render(entry, into: &code) }
         for proxy in proxies { render(proxy, into: &code) }
         render(records, into: &code)
@@ -108,7 +110,7 @@ package struct Generator {
         var imports = ImportPlan(target: module, workspace: workspace)
         for entry in stubs { imports.require(for: entry.interface, when: entry.condition) }
         for proxy in proxies {
-            if let interface = proxy.interface { imports.require(for: interface, when: .any(of: proxy.conditions)) }
+            if let interface = proxy.interface { imports.require(for: interface, when: proxy.use.condition) }
         }
         // The stubs for a host's protocol may be a dependency's.
         for point in points.own {
@@ -118,7 +120,8 @@ package struct Generator {
                     ($0.protocols + $0.hostProtocols).contains { $0.syntax.id == host.syntax.id }
                 }
                 for home in homes.map(\.module) + [workspace.module(of: host)] {
-                    imports.require(home.name, at: access, when: host.condition)
+                    imports.require(
+                        home.name, at: access, when: host.condition, spi: workspace.availability(of: host).spi)
                 }
             }
         }
@@ -140,15 +143,19 @@ package struct Generator {
         }
     }
 
+    private func render(_ types: [SentType], into code: inout CodeWriter) {
+        guard !types.isEmpty else { return }
+        code.gap()
+        code.line("// Through these, the compiler reports a type that can't be sent at the line that uses it.")
+        for type in types { code.aliases(for: type, isOwn: module.target.sources.contains) }
+    }
+
     private func render(_ stubs: Stubs, into code: inout CodeWriter) {
         code.gap()
         code.line("// MARK: - \(stubs.interface.name)")
         code.gap()
         code.conditional(stubs.condition) { code in
             if stubs.needsTypes {
-                // First, so that the compiler's first error is the one at the user's line.
-                code.codableChecks(
-                    for: stubs.interface.methods, named: stubs.interface.name, isOwn: module.target.sources.contains)
                 code.client(for: stubs.interface, point: stubs.point, isHelpers: stubs.isHelpers, host: stubs.host)
                 code.gap()
                 code.peerHandler(
@@ -164,10 +171,7 @@ package struct Generator {
         code.gap()
         code.line("// MARK: - \(proxy.type.plainSpelling)")
         code.gap()
-        code.conditional(.any(of: proxy.conditions)) { code in
-            code.codableChecks(for: proxy.methods, named: proxy.name, isOwn: module.target.sources.contains)
-            code.proxy(proxy, hasDefaultIsolation: module.mayHaveDefaultIsolation)
-        }
+        code.conditional(proxy.use.condition) { $0.proxy(proxy, hasDefaultIsolation: module.mayHaveDefaultIsolation) }
     }
 
     private func render(_ records: [(record: any Record, condition: Condition)], into code: inout CodeWriter) {

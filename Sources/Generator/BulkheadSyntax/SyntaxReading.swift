@@ -68,10 +68,11 @@ extension TokenSyntax {
 }
 
 extension TypeSyntax {
-    /// The names in `A.B.C`, or nil for any other shape of type. Attributes such as `@unchecked` are passed over.
+    /// The names in `A.B.C` or `A::B.C`, or nil for any other shape of type. Attributes such as `@unchecked` are passed
+    /// over.
     package var namePath: [String]? {
         switch self.as(TypeSyntaxEnum.self) {
-        case .identifierType(let type): [type.name.plainName]
+        case .identifierType(let type): [type.moduleSelector?.moduleName, type.name].compactMap { $0?.plainName }
         case .memberType(let type): type.baseType.namePath.map { $0 + [type.name.plainName] }
         case .attributedType(let type): type.baseType.namePath
         case .classRestrictionType: ["AnyObject"]
@@ -98,7 +99,7 @@ extension ExprSyntax {
     package var namePath: [String]? {
         switch self.as(ExprSyntaxEnum.self) {
         case .declReferenceExpr(let reference):
-            [reference.baseName.plainName]
+            [reference.moduleSelector?.moduleName, reference.baseName].compactMap { $0?.plainName }
         case .memberAccessExpr(let member):
             (member.base == nil ? [] : member.base?.namePath).map { $0 + [member.declName.baseName.plainName] }
         case .tupleExpr(let tuple):
@@ -109,12 +110,6 @@ extension ExprSyntax {
             nil
         }
     }
-}
-
-extension AttributeListSyntax {
-    package var attributes: [AttributeSyntax] { compactMap { $0.as(AttributeSyntax.self) } }
-
-    package func has(_ name: String) -> Bool { attributes.contains { $0.attributeName.namePath?.last == name } }
 }
 
 extension DeclModifierListSyntax {

@@ -28,6 +28,7 @@ public enum Plant {
 
 @MainActor public protocol Window: RemoteObject {
     func title() async throws -> String
+    func redraws(_ lines: Int...) async throws -> AsyncThrowingStream<Progress, any Swift.Error>
 }
 
 #if os(Linux)

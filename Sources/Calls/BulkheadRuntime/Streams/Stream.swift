@@ -5,7 +5,7 @@ extension BulkheadStub {
     /// A wrapper that carries a stream in a message, because a stream can't be `Codable`.
     ///
     /// `Item` is the type that each element is encoded as.
-    public struct Stream<Item: Codable & Sendable>: Codable, Sendable {
+    public struct Stream<Item: Codable & SendableMetatype>: Codable, Sendable {
         private enum Content {
             case outgoing(@Sendable (StreamWriter, Coding) async throws -> Void)
             case incoming(StreamReader, Coding, Limits)
@@ -14,10 +14,12 @@ extension BulkheadStub {
         private let content: Content
 
         /// Wraps a stream that is to be sent.
-        public init<Element: Sendable>(
+        public init<Element>(
             _ stream: AsyncThrowingStream<Element, any Error>,
             writing write: @escaping @Sendable (_WireWriter, Element) throws -> Void
         ) {
+            // Generated code requires, through `Streamed`, that the elements are Sendable, and so the stream is.
+            nonisolated(unsafe) let stream = stream
             content = .outgoing { writer, coding in
                 var elements = stream.makeAsyncIterator()
                 let limits = writer.limits

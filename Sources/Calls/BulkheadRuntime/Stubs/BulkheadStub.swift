@@ -5,11 +5,15 @@ public enum BulkheadStub {
     /// The error types that keep their type across a call, keyed by their names on the wire.
     public typealias ErrorTypes = [String: Any.Type]
 
-    /// Checks at compile time that a type is `Codable`, and does nothing at run time.
+    /// A type that a call sends.
     ///
-    /// Generated code names each of an interface's types here, so that the compiler reports a type that can't be sent
-    /// at the line of your source that uses it.
-    public static func mustBeCodable<Value: Codable>(_ type: Value.Type) {}
+    /// Generated code names each of an interface's types through this, so that the compiler reports a type that isn't
+    /// `Codable` once, at the line of your source that uses it. `Part`s are the types inside it, which have been through
+    /// this already: if one of those was reported, this isn't.
+    public typealias Sent<Value: Codable, each Part> = Value
+
+    /// A type that a stream sends, which must also be `Sendable`.
+    public typealias Streamed<Value: Sendable> = Value
 
     /// Returns the implementation if it is an actor, and otherwise nil.
     public static func actor(_ implementation: any Sendable) -> (any Actor)? {

@@ -23,7 +23,9 @@ struct BindingFinder {
         }
         let mains = types.filter { $0.group?.attributes.has("main") == true }
         // With no @main type, main.swift calls a type's main() itself.
-        let typed = (mains.isEmpty ? types : mains).flatMap(bindings(of:))
+        let typed = (mains.isEmpty ? types : mains).flatMap {
+            bindings(of: $0, under: mains.isEmpty ? .always : $0.group!.attributes.condition(of: "main"))
+        }
 
         switch module.target.kind {
         case .test:
@@ -96,11 +98,11 @@ struct BindingFinder {
             resources: ([module] + workspace.dependencies(of: module)).compactMap(\.target.resourceFolder).sorted())
     }
 
-    private func bindings(of type: TypeDeclaration) -> [Binding] {
+    private func bindings(of type: TypeDeclaration, under outer: Condition) -> [Binding] {
         workspace.conformances(of: type).flatMap { name, condition in
             points.filter { $0.protocols.first.map { $0.name + "Extension" } == name }.map { point in
                 Binding(
-                    point: point.record.identifier, condition: condition + namingCondition(of: point),
+                    point: point.record.identifier, condition: outer + condition + namingCondition(of: point),
                     location: type.location)
             }
         }

@@ -3,13 +3,14 @@ internal import BulkheadManifest
 /// A parameter's or result's type, taken apart as far as is needed to find the tuples, streams and objects in it.
 indirect enum CrossingType {
     /// It is Codable, and keeps the user's spelling, which signatures carry. `meaning` is the short form of that.
-    case plain(String, meaning: String? = nil)
+    /// It is Codable only if its `parts` are, such as a `Set`'s element or what an alias stands for.
+    case plain(String, meaning: String? = nil, parts: [CrossingType] = [])
     /// With no parts, it is `Void`.
     case tuple([(label: String?, type: CrossingType)])
     /// `mark` is `?` or `!`.
     case optional(CrossingType, mark: String = "?")
     case array(CrossingType)
-    case dictionary(key: String, CrossingType)
+    case dictionary(key: CrossingType, CrossingType)
     case stream(of: CrossingType)
     /// A protocol that refines `RemoteObject`. It has several declarations if they are under `#if`.
     case object(name: String, declarations: [TypeDeclaration])
@@ -18,24 +19,24 @@ indirect enum CrossingType {
     var spelling: String { spelling(isShort: false) }
 
     /// With aliases replaced, and with `?` and brackets for `Optional`, `Array` and `Dictionary`.
-    var meaning: String { spelling(isShort: true) }
+    var meaning: String { spelling(isShort: true).replacing("::", with: ".") }
 
     private func spelling(isShort: Bool) -> String {
         func spell(_ type: CrossingType) -> String { type.spelling(isShort: isShort) }
         return switch self {
-        case .plain(let text, let meaning): isShort ? meaning ?? text : text
+        case .plain(let text, let meaning, _): isShort ? meaning ?? text : text
         case .tuple(let parts):
             "(" + parts.map { ($0.label.map { "\($0): " } ?? "") + spell($0.type) }.joined(separator: ", ") + ")"
         case .optional(let wrapped, _): "\(wrapped.parenthesizing(spell(wrapped)))?"
         case .array(let element): "[\(spell(element))]"
-        case .dictionary(let key, let value): "[\(key): \(spell(value))]"
-        case .stream(let element): "_Concurrency.AsyncThrowingStream<\(spell(element)), any Swift.Error>"
+        case .dictionary(let key, let value): "[\(spell(key)): \(spell(value))]"
+        case .stream(let element): "_Concurrency::AsyncThrowingStream<\(spell(element)), any Swift::Error>"
         case .object(let name, _): "any \(name)"
         case .closure(let method):
-            (method.attributes + ["@Sendable"]).joined(separator: " ") + " ("
+            (method.modifiers + method.attributes.map(\.text) + ["@Sendable"]).joined(separator: " ") + " ("
                 + method.parameters.map { $0.declaring(spell($0.type)) }.joined(separator: ", ")
                 + (method.kind == .oneWayClosure ? ") -> " : ") async throws -> ")
-                + (method.result.map(spell) ?? "Swift.Void")
+                + (method.result.map(spell) ?? "Swift::Void")
         }
     }
 
@@ -100,10 +101,11 @@ indirect enum CrossingType {
 
     /// As signatures and records have it.
     var plainSpelling: String {
-        spelling.replacing("_Concurrency.AsyncThrowingStream<", with: "AsyncThrowingStream<").replacing(
-            ", any Swift.Error>", with: ", Error>"
-        )
-        .replacing(/(@Sendable|@escaping|@concurrent|nonisolated\(nonsending\))\s/, with: "")
-        .replacing("-> Swift.Void", with: "-> Void")
+        spelling.replacing("::", with: ".").replacing("_Concurrency.AsyncThrowingStream<", with: "AsyncThrowingStream<")
+            .replacing(
+                ", any Swift.Error>", with: ", Error>"
+            )
+            .replacing(/(@Sendable|@escaping|@concurrent|nonisolated\(nonsending\))\s/, with: "")
+            .replacing("-> Swift.Void", with: "-> Void")
     }
 }

@@ -3,19 +3,11 @@ internal import SwiftSyntax
 
 /// A protocol that stubs are generated for, with the methods that it inherits.
 struct Interface {
-    /// An error that keeps its type.
-    struct TypedError {
-        /// On the wire.
-        var name: String
-        var spelling: String
-        var condition: Condition
-        var declaration: TypeDeclaration
-    }
-
     let declaration: TypeDeclaration
     var access: Access
     /// How generated code names the protocol.
     let spelling: String
+    let availability: Availability
     var methods: [Method] = []
     var errors: [TypedError] = []
     /// The protocol and those that it inherits.
@@ -29,7 +21,11 @@ struct Interface {
     var objects: [Interface] { proxies.compactMap(\.interface) }
     var name: String { declaration.name }
     var isNonisolated: Bool { declaration.group?.modifiers.has("nonisolated") == true }
-    var isOnMainActor: Bool { !isNonisolated && protocols.contains { $0.group?.attributes.has("MainActor") == true } }
+
+    /// When it is isolated to the main actor.
+    var mainActorCondition: Condition {
+        isNonisolated ? .never : .any(of: protocols.compactMap { $0.group?.attributes.condition(of: "MainActor") })
+    }
 }
 
 /// A method of a protocol, or what a closure's type describes.
@@ -44,6 +40,7 @@ struct Method {
     struct Parameter {
         /// Nil for `_`.
         var label: String?
+        /// No two of a method's parameters have the same.
         var name: String
         /// Such as `consuming `.
         var specifiers: String
@@ -73,13 +70,22 @@ struct Method {
     var result: CrossingType?
     var resultSpecifiers: String = ""
     var documentation: [String] = []
-    var attributes: [String] = []
+    /// Those that a client's method repeats, or that say where a closure runs.
+    var attributes: [Attribute] = []
     var modifiers: [String] = []
-    var isDeprecated: Bool = false
+    /// The global actor that it runs on.
+    var globalActor: String?
+    var deprecation: Condition = .never
     var condition: Condition = .always
     var location: Location
 
     var neverReturns: Bool { ["Never", "Swift.Never"].contains(result?.meaning) }
+
+    /// How the code that is generated for it uses what that names.
+    var use: Use { Use(condition: condition, deprecation: deprecation) }
+
+    /// Of its parameters and its result.
+    var types: [CrossingType] { parameters.map(\.type) + (result.map { [$0] } ?? []) }
 
     /// What identifies it on the wire, as in `wordCount(in:limit:)`.
     var selector: String {
@@ -87,15 +93,15 @@ struct Method {
     }
 
     /// The objects and closures among its parameters and its result.
-    var references: [CrossingType] { parameters.flatMap(\.type.references) + (result?.references ?? []) }
+    var references: [CrossingType] { types.flatMap(\.references) }
 
     /// What tells it from its overloads, as in `(String,Int?)->Int`.
-    var signature: String { types(as: \.plainSpelling) }
+    var signature: String { signature(spelledBy: \.plainSpelling) }
 
     /// Its signature in a form that doesn't depend on how the types are spelled.
-    var meaning: String { types(as: \.meaning) }
+    var meaning: String { signature(spelledBy: \.meaning) }
 
-    private func types(as spell: (CrossingType) -> String) -> String {
+    private func signature(spelledBy spell: (CrossingType) -> String) -> String {
         let types = parameters.map { spell($0.type) + ($0.isVariadic ? "..." : "") }.joined(separator: ",")
         return "(\(types))->\(result.map(spell) ?? "Void")".filter { $0 != " " }
     }

@@ -5,29 +5,39 @@ extension Method {
     /// Nil for a member that requires nothing, such as a type alias.
     init?(requirement: DeclSyntax, in file: SourceFile, condition: Condition, types: TypeReader) throws(Problem) {
         guard let function = try Self.function(requirement, in: file) else { return nil }
-        try Self.checkShape(of: function, in: file)
+        try Self.checkShape(of: function, in: file, types: types)
+        let written = function.signature.parameterClause.parameters.map { ($0.secondName ?? $0.firstName).plainName }
 
         var parameters: [Parameter] = []
         for (index, parameter) in function.signature.parameterClause.parameters.enumerated() {
             let specifiers = parameter.type.specifiers + parameter.modifiers.map(\.name.text)
-            if let refused = specifiers.first(where: { $0 == "inout" || $0 == "isolated" }) {
+            if let refused = specifiers.first(where: ["inout", "isolated", "_const"].contains) {
                 let advice = refused == "inout" ? "take the value and return the changed one" : "remove it"
-                throw file.problem("an '\(refused)' parameter can't reach another process; \(advice)", at: parameter)
+                throw file.problem(
+                    "a parameter that is '\(refused)' can't reach another process; \(advice)", at: parameter)
             }
-            let name = (parameter.secondName ?? parameter.firstName).plainName
-            let isUnusable = name == "_" || name == "self" || parameters.contains { $0.name == name }
+            var name = written[index]
+            if name == "_" || name == "self" || written[..<index].contains(name) {
+                name = "argument\(index + 1)"
+                while written.contains(name) { name += "_" }
+            }
+            // A parameter is borrowed anyway, and without the word a client can copy it.
             parameters.append(
                 Parameter(
                     label: parameter.firstName.text == "_" ? nil : parameter.firstName.plainName,
-                    name: isUnusable ? "argument\(index + 1)" : name,
-                    specifiers: specifiers.filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }.joined(),
+                    name: name,
+                    specifiers: specifiers.filter { !$0.hasPrefix("nonisolated") && $0 != "borrowing" }.map { $0 + " " }
+                        .joined(),
                     type: try types.readParameter(parameter.type, isVariadic: parameter.ellipsis != nil),
                     isVariadic: parameter.ellipsis != nil))
         }
         let returned = function.signature.returnClause?.type
         let result = try returned.flatMap(types.readResult)
 
-        let attributes = function.attributes.attributes.map(\.singleLine)
+        // A client's method inherits a global actor, and any other custom attribute is not meant for its body.
+        let attributes = function.attributes.flattened().filter {
+            $0.name.first?.isUppercase != true || $0.name == "MainActor"
+        }
         self.init(
             name: function.name.plainName, parameters: parameters, result: result,
             resultSpecifiers: (returned?.specifiers ?? []).filter { !$0.hasPrefix("nonisolated") }.map { $0 + " " }
@@ -36,8 +46,8 @@ extension Method {
             attributes: attributes,
             // A syntax collection's own `filter` copies the whole tree around it.
             modifiers: Array(function.modifiers).filter { $0.name.text == "nonisolated" }.map(\.singleLine),
-            isDeprecated: attributes.contains { $0.hasPrefix("@available") && $0.contains("deprecated") },
-            condition: condition, location: file.location(of: function.funcKeyword))
+            deprecation: Availability(attributes).deprecation, condition: condition,
+            location: file.location(of: function.funcKeyword))
     }
 
     /// `attributed` is the whole type, if it has attributes.
@@ -45,11 +55,12 @@ extension Method {
         throws(Problem)
     {
         func refusal(_ why: String) -> Problem { file.problem("'\(closure.singleLine)' \(why)", at: closure) }
-        let attributes = attributed?.attributes.attributes.map(\.singleLine) ?? []
-        if let other = attributes.first(where: { !["@Sendable", "@escaping", "@concurrent"].contains($0) }) {
+        let attributes = attributed?.attributes.flattened() ?? []
+        if let other = attributes.map(\.text).first(where: { !["@Sendable", "@escaping", "@concurrent"].contains($0) })
+        {
             throw refusal("is \(other), which a closure that another process calls can't be; make it only @Sendable")
         }
-        guard attributes.contains("@Sendable") else {
+        guard attributes.contains(where: { $0.name == "Sendable" }) else {
             throw refusal("is called from another process, on any thread; write '@Sendable \(closure.singleLine)'")
         }
         var parameters: [Parameter] = []
@@ -66,7 +77,7 @@ extension Method {
         let result = try types.readResult(closure.returnClause.type)
         let effects = closure.effectSpecifiers
         let isOneWay = effects == nil && result == nil
-        guard isOneWay || effects?.asyncSpecifier != nil && effects?.throwsClause?.isUntyped == true else {
+        guard isOneWay || effects?.asyncSpecifier != nil && effects?.throwsClause.map(types.isUntyped) == true else {
             throw refusal(
                 "must be 'async throws', since a call to another process takes time and can fail; only a closure that "
                     + "returns nothing can be neither async nor throwing, and its calls are then one-way")
@@ -74,12 +85,11 @@ extension Method {
         guard !isOneWay || !parameters.contains(where: \.type.hasStream) else {
             throw refusal("is one-way, so it can't take a stream; make it 'async throws'")
         }
-        let isolation =
-            attributes.filter { $0 == "@concurrent" }
-            + (attributed.map(TypeSyntax.init)?.specifiers ?? []).filter { $0.hasPrefix("nonisolated") }
         self.init(
             kind: isOneWay ? .oneWayClosure : .closure, name: "closure", parameters: parameters, result: result,
-            attributes: isolation, location: file.location(of: closure))
+            attributes: attributes.filter { $0.name == "concurrent" },
+            modifiers: (attributed.map(TypeSyntax.init)?.specifiers ?? []).filter { $0.hasPrefix("nonisolated") },
+            location: file.location(of: closure))
     }
 
     private static func function(_ member: DeclSyntax, in file: SourceFile) throws(Problem) -> FunctionDeclSyntax? {
@@ -105,8 +115,15 @@ extension Method {
         throw file.problem(message, at: member)
     }
 
-    private static func checkShape(of function: FunctionDeclSyntax, in file: SourceFile) throws(Problem) {
+    private static func checkShape(of function: FunctionDeclSyntax, in file: SourceFile, types: TypeReader)
+        throws(Problem)
+    {
         let name = function.name.plainName
+        if name == "Self"
+            || ["_caller", "_value"].contains(name) && function.signature.parameterClause.parameters.isEmpty
+        {
+            throw file.problem("the generated types need the name '\(name)'; rename this", at: function.name)
+        }
         if let modifier = function.modifiers.first(where: {
             ["static", "class", "mutating", "optional"].contains($0.name.text)
         }) {
@@ -133,17 +150,11 @@ extension Method {
                     + "'func \(function.name.text)\(function.signature.parameterClause.singleLine) async throws\(result)'",
                 at: function.name)
         }
-        guard clause.isUntyped else {
+        guard types.isUntyped(clause) else {
             throw file.problem(
                 "'\(name)' has typed throws, but a call can also fail with BulkheadError; write plain 'throws', and a Codable "
                     + "error still keeps its type", at: clause)
         }
-    }
-}
-
-extension ThrowsClauseSyntax {
-    fileprivate var isUntyped: Bool {
-        type.map { ["any Error", "any Swift.Error", "Swift.Error"].contains($0.singleLine) } ?? true
     }
 }
 

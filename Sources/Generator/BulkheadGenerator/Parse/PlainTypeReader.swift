@@ -157,6 +157,9 @@ final class PlainTypeReader {
         guard parameters.allSatisfy({ $0.specifier == nil }), Set(names).count == names.count else {
             throw NotPlain("has a generic parameter that is not a plain type")
         }
+        guard !names.contains(where: { $0.first?.isLowercase == true }) else {
+            throw NotPlain("has a generic parameter that a coder's variables could hide")
+        }
         let inConstrainedExtension = type.syntax.ancestorOrSelf { $0.as(ExtensionDeclSyntax.self)?.genericWhereClause }
         guard inConstrainedExtension == nil else { throw NotPlain("is declared in an extension with a where clause") }
         var used: Set<String> = []
@@ -219,7 +222,7 @@ final class PlainTypeReader {
                 property.type?.is(ImplicitlyUnwrappedOptionalTypeSyntax.self) != true
             else { throw NotPlain("has an #if, a property wrapper, an attribute or a '!' on '\(property.name)'") }
             var hiddenType: String?
-            if !speller.canName(Access(modifiers) ?? .internal, in: workspace.module(of: type)) {
+            if !target.canName(Access(modifiers) ?? .internal, in: workspace.module(of: type)) {
                 hiddenType = property.type.flatMap { speller.spelling(of: $0) }
                 guard hiddenType != nil else {
                     throw NotPlain("hides '\(property.name)', whose type is hidden too or is not written")

@@ -14,6 +14,9 @@ struct Stubs {
     var needsTypes: Bool = true
     var needsCurrent: Bool = false
 
+    /// How they use what they name.
+    var use: Use { Use(condition: condition, deprecation: interface.availability.deprecation) }
+
     /// For each of the target's own points, its interface's stubs and, once for each protocol, its host interface's.
     static func all(for points: Points, reader: InterfaceReader) -> [Stubs] {
         var result: [Stubs] = []
@@ -27,11 +30,13 @@ struct Stubs {
             }
             guard !agree || point.definition.condition == variants[0].definition.condition else { continue }
             let outer = agree ? point.definition.use.condition : point.definition.condition
-            let hosts = point.hostProtocols.map { reader.read($0, generating: ["Client", "PeerHandler"]) }
+            let hosts = point.hostProtocols.map(reader.read)
             for declaration in point.protocols {
-                let interface = reader.read(declaration, generating: ["Client", "PeerHandler", "Extension"])
-                let condition = outer + declaration.condition
-                let host = hosts.first { !$0.declaration.condition.excludes(condition) }
+                let interface = reader.read(declaration)
+                let condition = outer + declaration.condition + interface.availability.condition
+                let host = hosts.first {
+                    !$0.declaration.condition.excludes(condition) && !$0.availability.condition.isNever
+                }
                 result.append(
                     Stubs(interface: interface, point: point.record.identifier, condition: condition, host: host))
             }
@@ -49,8 +54,8 @@ struct Stubs {
         let hasTypes = (points.own + points.imported).flatMap(\.protocols).contains(where: isHost)
         result.append(
             Stubs(
-                interface: host, point: point.record.identifier, condition: host.declaration.condition,
-                isHelpers: false,
+                interface: host, point: point.record.identifier,
+                condition: host.declaration.condition + host.availability.condition, isHelpers: false,
                 needsTypes: !hasTypes, needsCurrent: true))
     }
 }

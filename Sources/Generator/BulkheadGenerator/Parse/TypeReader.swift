@@ -26,6 +26,8 @@ final class TypeReader {
     private static let existentialSubstitute: String =
         "a Codable type or, to pass an object by reference, one protocol that refines RemoteObject"
 
+    /// The protocol that a client conforms to, which is the owner or inherits it.
+    private let interface: TypeDeclaration
     private let target: Module
     private let workspace: Workspace
     private var scope: Scope
@@ -33,8 +35,8 @@ final class TypeReader {
 
     private var owner: TypeDeclaration { scope.owner }
 
-    init(owner: TypeDeclaration, target: Module, workspace: Workspace, uses: TypeUses) {
-        (self.target, self.workspace) = (target, workspace)
+    init(owner: TypeDeclaration, interface: TypeDeclaration, target: Module, workspace: Workspace, uses: TypeUses) {
+        (self.interface, self.target, self.workspace) = (interface, target, workspace)
         (scope, self.uses) = (Scope(owner: owner), uses)
     }
 
@@ -56,6 +58,9 @@ final class TypeReader {
         let result = try read(type)
         return result.isVoid ? nil : try requireValue(result, from: type)
     }
+
+    /// Whether it lets any error be thrown.
+    func isUntyped(_ clause: ThrowsClauseSyntax) -> Bool { clause.type.map(isAnyError) ?? true }
 
     private func requireValue(_ result: CrossingType, from type: TypeSyntax) throws(Problem) -> CrossingType {
         guard result.hasVoid else { return result }
@@ -105,16 +110,16 @@ final class TypeReader {
 
     /// How the generated file names a type that is declared in source.
     func spelling(of type: TypeDeclaration) -> String {
-        let home = workspace.module(of: type)
-        let isShadowed = home !== target && isDeclaredInTarget(type.path[0])
-        return ((isShadowed ? [home.name] : []) + type.path).map(\.asTypeName).joined(separator: ".")
+        let home = workspace.module(of: workspace.nesting(of: type)[0])
+        let isShadowed = isMemberOfClient(type.path[0]) || home !== target && isDeclaredInTarget(type.path[0])
+        return (isShadowed ? home.name.asName + "::" : "") + type.path.map(\.asTypeName).joined(separator: ".")
     }
 
     private func refusal(_ type: TypeSyntax, _ why: String, _ substitute: String) -> Problem {
         owner.file.problem("'\(type.singleLine)' \(why); use \(substitute)", at: type)
     }
 
-    private func readWithoutTuples(_ type: TypeSyntax) throws(Problem) -> String {
+    private func readWithoutTuples(_ type: TypeSyntax) throws(Problem) -> CrossingType {
         let result = try read(type)
         guard !result.needsCarrier else {
             guard result.references.isEmpty else {
@@ -126,7 +131,7 @@ final class TypeReader {
                 type, "has a \(result.hasStream ? "stream" : "tuple") where only a Codable type can be",
                 "a Codable struct")
         }
-        return result.spelling
+        return result
     }
 
     private func readNamed(_ type: TypeSyntax) throws(Problem) -> CrossingType {
@@ -137,7 +142,13 @@ final class TypeReader {
             return try within(home) { () throws(Problem) in try read(argument) }
         }
         let candidates = resolve(path)
-        guard let found = candidates.first else { return try readUndeclared(type, path: path) }
+        guard let found = candidates.first else {
+            let result = try readUndeclared(type, path: path)
+            guard case .plain(let text, let meaning, _) = result, KnownTypes.swift.contains(path[path.count - 1]) else {
+                return result
+            }
+            return .plain(text, meaning: meaning, parts: try type.genericArguments.map(read))
+        }
         guard !found.isProtocol || candidates.allSatisfy(workspace.refinesRemoteObject) else {
             throw refusal(type, "is a protocol, which doesn't say which type to decode", Self.existentialSubstitute)
         }
@@ -158,7 +169,8 @@ final class TypeReader {
         }
         guard scope.depth < 32 else { throw refusal(type, "is an alias of itself", "a Codable type") }
         // Which of several under #if is compiled can't be known.
-        return try expand(type, isCertain: candidates.count == 1) { () throws(Problem) in
+        return try expand(type, isCertain: candidates.count == 1, canBeNamed: !isGenericAliasInProtocol(found)) {
+            () throws(Problem) in
             do throws(Problem) { return try within(inside) { () throws(Problem) in try read(aliased) } } catch {
                 throw owner.file.problem(error.message, at: type)
             }
@@ -207,20 +219,36 @@ final class TypeReader {
     }
 
     private func isAnyError(_ type: TypeSyntax) -> Bool {
+        if let tuple = type.as(TupleTypeSyntax.self), tuple.elements.count == 1 {
+            return isAnyError(tuple.elements.first!.type)
+        }
         let named = type.as(SomeOrAnyTypeSyntax.self)?.constraint ?? type
         if let (argument, home) = argument(for: named) { return within(home) { isAnyError(argument) } }
-        if ["Error", "Swift.Error"].contains(named.singleLine) { return true }
-        guard scope.depth < 32, let alias = resolve(named.namePath ?? []).first, let aliased = alias.aliasedType,
-            let inside = scope(of: alias, usedAs: named)
+        let path = named.namePath ?? []
+        guard let alias = resolve(path).first(where: { path != ["Error"] || isVisible($0) }) else {
+            return path == ["Error"] || path == ["Swift", "Error"]
+        }
+        guard scope.depth < 32, let aliased = alias.aliasedType, let inside = scope(of: alias, usedAs: named)
         else { return false }
         return within(inside) { isAnyError(aliased) }
+    }
+
+    /// Whether the owner's file has it without a re-export.
+    private func isVisible(_ type: TypeDeclaration) -> Bool {
+        let home = workspace.module(of: type)
+        guard home === workspace.module(of: owner) else {
+            return owner.file.declarations.imports.contains { $0.module == home.name }
+        }
+        return type.access > .private || type.file === owner.file
     }
 
     // MARK: Other names for a type
 
     /// Checks what an alias or a long form stands for. Returns that if it holds something that isn't Codable, which has
     /// to be carried, and otherwise the type as it is written.
-    private func expand(_ type: TypeSyntax, isCertain: Bool = true, to read: () throws(Problem) -> CrossingType)
+    private func expand(
+        _ type: TypeSyntax, isCertain: Bool = true, canBeNamed: Bool = true, to read: () throws(Problem) -> CrossingType
+    )
         throws(Problem) -> CrossingType
     {
         var outer = exchange(&uses, with: TypeUses())
@@ -229,9 +257,19 @@ final class TypeReader {
             uses = outer
         }
         let expansion = try read()
-        if expansion.needsCarrier { return expansion }
+        if expansion.needsCarrier || !canBeNamed { return expansion }
+        let needsNoImport =
+            uses.undeclared.isSubset(of: KnownTypes.swift)
+            && uses.declared.allSatisfy { workspace.module(of: $0) === target }
         uses = TypeUses()
-        return .plain(try spell(type), meaning: isCertain ? expansion.meaning : nil)
+        return .plain(
+            try spell(type), meaning: isCertain ? expansion.meaning : nil,
+            parts: isCertain && needsNoImport ? [expansion] : [])
+    }
+
+    /// Only the protocol and the types that conform to it can name such an alias.
+    private func isGenericAliasInProtocol(_ type: TypeDeclaration) -> Bool {
+        type.isGeneric && workspace.nesting(of: type).contains(where: \.isProtocol)
     }
 
     /// Pairs the generic parameters of an alias, and of the types around it, with the arguments of one use. Nil if they
@@ -269,12 +307,26 @@ final class TypeReader {
         if let (argument, home) = argument(for: type) {
             return try within(home) { () throws(Problem) in try spell(argument) }
         }
-        if let member = type.as(MemberTypeSyntax.self) {
-            uses.declared += resolve(type.namePath ?? [])
-            return try spell(member.baseType) + "." + member.name.text + (try spell(member.genericArgumentClause))
+        let found = resolve(type.namePath ?? [])
+        if let alias = found.first, isGenericAliasInProtocol(alias), scope(of: alias, usedAs: type) != nil {
+            return try readWithoutTuples(type).spelling
         }
-        guard let identifier = type.as(IdentifierTypeSyntax.self) else { return try readWithoutTuples(type) }
-        return spell(name: identifier.name.plainName) + (try spell(identifier.genericArgumentClause))
+        if let member = type.as(MemberTypeSyntax.self) {
+            uses.declared += found
+            let name =
+                member.baseType.namePath == ["Self"] && !found.isEmpty
+                ? spelling(of: found[0]) : try spell(member.baseType) + "." + member.name.text
+            return name + (try spell(member.genericArgumentClause))
+        }
+        guard let identifier = type.as(IdentifierTypeSyntax.self) else { return try readWithoutTuples(type).spelling }
+        guard identifier.name.text != "Self" else { throw refusal(type, "can't be sent", Self.substitutes["Self"]!) }
+        let arguments = try spell(identifier.genericArgumentClause)
+        guard let module = identifier.moduleSelector?.moduleName else {
+            return spell(name: identifier.name.plainName) + arguments
+        }
+        uses.declared += found
+        uses.undeclared.insert(module.plainName)
+        return "\(module.text)::\(identifier.name.text)\(arguments)"
     }
 
     private func spell(_ clause: GenericArgumentClauseSyntax?) throws(Problem) -> String {
@@ -300,16 +352,18 @@ final class TypeReader {
         }
         uses.undeclared.insert(name)
         // A protocol from another module may mean Foundation's `Data`, while this target has one of its own.
-        guard isDeclaredInTarget(name) else { return name.asTypeName }
+        guard isDeclaredInTarget(name) || isMemberOfClient(name) else { return name.asTypeName }
         let foundation = owner.file.declarations.imports.map(\.module).first(
             where: KnownTypes.foundationModules.contains)
-        return "\(KnownTypes.foundation.contains(name) ? foundation ?? "Foundation" : "Swift").\(name)"
+        return "\(KnownTypes.foundation.contains(name) ? foundation ?? "Foundation" : "Swift")::\(name)"
     }
 
     private func resolve(_ path: [String]) -> [TypeDeclaration] {
+        let path = path.count > 1 && path[0] == "Self" ? Array(path.dropFirst()) : path
         guard !path.isEmpty else { return [] }
         let module = workspace.module(of: owner)
-        if owner.isProtocol, let alias = inheritedAlias(path, in: owner, depth: 0) { return [alias] }
+        let enclosing = owner.isProtocol ? owner : workspace.nesting(of: owner).last(where: \.isProtocol)
+        if let enclosing, let alias = inheritedAlias(path, in: enclosing, depth: 0) { return [alias] }
         return workspace.resolve(path, in: owner.isProtocol ? owner.path : owner.scope, file: owner.file, of: module)
     }
 
@@ -317,8 +371,13 @@ final class TypeReader {
     private func inheritedAlias(_ path: [String], in type: TypeDeclaration, depth: Int) -> TypeDeclaration? {
         if let alias = workspace.module(of: type).declarations(at: type.path + path).first { return alias }
         guard depth < 32 else { return nil }
-        return type.inherited.flatMap { workspace.resolve($0, inheritedBy: type) }
+        return (type.inherited + type.selfConstraints).flatMap { workspace.resolve($0, inheritedBy: type) }
             .compactMap { inheritedAlias(path, in: $0, depth: depth + 1) }.first
+    }
+
+    /// Whether, inside a generated type, the name would mean one of that type's own aliases.
+    private func isMemberOfClient(_ name: String) -> Bool {
+        name == "_Value" || inheritedAlias([name], in: interface, depth: 0) != nil
     }
 
     private func isDeclaredInTarget(_ name: String) -> Bool {

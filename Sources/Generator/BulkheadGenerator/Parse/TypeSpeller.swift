@@ -16,15 +16,13 @@ struct TypeSpeller {
         self.workspace = workspace
     }
 
-    /// Whether generated code may name something that `module` declares with this access.
-    func canName(_ access: Access, in module: Module) -> Bool {
-        access >= (module === target ? .internal : module.package === target.package ? .package : .public)
-    }
-
     /// Nil if generated code can't name it.
     mutating func name(of type: TypeDeclaration) -> String? {
         let home = workspace.module(of: type)
-        guard canName(workspace.effectiveAccess(of: type), in: home) else { return nil }
+        // `Module::Outer.Inner` needs the module of `Outer`.
+        guard target.canName(workspace.effectiveAccess(of: type), in: home),
+            workspace.nesting(of: type).allSatisfy({ workspace.module(of: $0) === home })
+        else { return nil }
         return qualified(type.path, by: home.name)
     }
 

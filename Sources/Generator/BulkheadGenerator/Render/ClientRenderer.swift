@@ -12,6 +12,16 @@ extension Interface {
         access.prefix + (isNonisolated ? "nonisolated " : "")
     }
 
+    /// When its handler's `errorTypes` is deprecated.
+    var errorsDeprecation: Condition { .any(of: errors.map(\.availability.deprecation)) }
+
+    /// An expression for its handler's `errorTypes`. Only a use of the protocol's requirement draws no warning if that
+    /// is deprecated.
+    var errorTypes: String {
+        (errorsDeprecation.isNever ? handlerName : "(\(handlerName).self as any Bulkhead::InterfaceHandler.Type)")
+            + ".errorTypes"
+    }
+
     /// The protocol's own documentation, and then a paragraph about one generated type.
     func documentation(adding lines: String...) -> [String] {
         let own = declaration.syntax.documentation
@@ -30,19 +40,23 @@ extension CodeWriter {
                     "and the next call after it has crashed or been stopped starts another.")
                 : interface.documentation(adding: "Calls a helper's host. Get one from `current`."))
         let kind = interface.isClassBound ? "final class" : "struct"
-        block("\(interface.typePrefix)\(kind) \(name): \(interface.spelling), Swift.Sendable") { code in
+        availability(of: interface)
+        block("\(interface.typePrefix)\(kind) \(name): \(interface.spelling), Swift::Sendable") { code in
             code.caller(access: access)
             let ways: [(String, [String], String)] = [
                 ("A client of the point's only helper.", [], "identity: nil"),
-                ("A client of the chosen helper.", ["_ identity: Bulkhead.AppExtensionIdentity"], "identity: identity"),
+                (
+                    "A client of the chosen helper.", ["_ identity: Bulkhead::AppExtensionIdentity"],
+                    "identity: identity"
+                ),
                 (
                     "A client that calls over an active session, and never reconnects.",
-                    ["session: Bulkhead.XPCSession"], "session: session"
+                    ["session: Bulkhead::XPCSession"], "session: session"
                 ),
             ]
             for (documentation, parameters, argument) in isHelpers ? ways[...] : ways.suffix(1) {
                 let caller =
-                    "\(stub).Caller(point: \(point.asLiteral), \(argument), errorTypes: \(interface.handlerName).errorTypes)"
+                    "\(stub).Caller(point: \(point.asLiteral), \(argument), errorTypes: \(interface.errorTypes))"
                 code.initializer([documentation], access: interface.access, parameters: parameters, caller: caller)
                 guard let host else { continue }
                 code.initializer(
@@ -50,16 +64,23 @@ extension CodeWriter {
                         documentation,
                         "The handlers of its calls can call `host` back, for as long as it or its streams last.",
                     ],
-                    access: min(interface.access, host.access),
+                    access: min(interface.access, host.access), host: host,
                     parameters: parameters + [
-                        "host: any \(host.spelling) & Swift.Sendable", "hostInterceptors: \(interceptors) = []",
+                        "host: any \(host.spelling) & Swift::Sendable", "hostInterceptors: \(interceptors) = []",
                     ],
                     caller: "\(caller).serving(\(host.handlerName)(host, interceptors: hostInterceptors))")
             }
-            code.clientMethods(interface.methods, access: access)
+            code.clientMethods(interface.methods, access: interface.access)
         }
         gap()
-        line("nonisolated extension \(name): Bulkhead.InterfaceClient {}")
+        availability(of: interface)
+        line("nonisolated extension \(name): Bulkhead::InterfaceClient {}")
+    }
+
+    /// The attributes that the next declaration needs to expose the interface.
+    mutating func availability(of interface: Interface, access: Access? = nil) {
+        deprecation(when: interface.availability.deprecation, because: "'\(interface.name)' is deprecated")
+        if access ?? interface.access == .public { attributes(interface.availability.spi) }
     }
 
     mutating func caller(access: String) {
@@ -70,7 +91,7 @@ extension CodeWriter {
         block("\(access)nonisolated init(_caller: \(stub).Caller)") { $0.line("self._caller = _caller") }
     }
 
-    mutating func clientMethods(_ methods: [Method], access: String) {
+    mutating func clientMethods(_ methods: [Method], access: Access = .internal) {
         for (index, method) in methods.enumerated() {
             gap()
             conditional(method.condition) { $0.clientMethod(method, number: index + 1, access: access) }
@@ -79,10 +100,9 @@ extension CodeWriter {
 
     /// Ends `header` with a closure that writes the method's arguments.
     mutating func writeArguments(of method: Method, after header: String) {
-        let writes = method.parameters.map { parameter in
-            let isBorrowed = parameter.specifiers.contains("borrowing")
-            return
-                "try _writer.append(\(parameter.valueType.packing(isBorrowed ? "(copy \(parameter.name.asName))" : parameter.name.asName)))"
+        // Without backticks, a name such as `await` would be taken for a keyword.
+        let writes = zip(method.parameters, method.localNames).map {
+            "try _writer.append(\($0.valueType.packing("`\($1)`")))"
         }
         line("\(header) { \(writes.isEmpty ? "_" : "_writer") in")
         indented { $0.lines(writes) }
@@ -91,39 +111,44 @@ extension CodeWriter {
 
     mutating func currentClient(for interface: Interface, point: String) {
         let name = interface.clientName
+        availability(of: interface)
         block("extension \(name)") { code in
             code.line(
                 "/// Calls back the host whose call the current task is handling. It can be kept and used elsewhere.")
             code.block("\(interface.access.prefix)nonisolated static var current: \(name)") {
                 $0.line(
-                    "\(name)(_caller: .init(callingBackFor: \(point.asLiteral), errorTypes: \(interface.handlerName).errorTypes))"
+                    "\(name)(_caller: .init(callingBackFor: \(point.asLiteral), errorTypes: \(interface.errorTypes)))"
                 )
             }
         }
     }
 
-    private mutating func initializer(_ documentation: [String], access: Access, parameters: [String], caller: String) {
+    private mutating func initializer(
+        _ documentation: [String], access: Access, host: Interface? = nil, parameters: [String], caller: String
+    ) {
         gap()
         lines(documentation.map { "/// " + $0 })
+        if let host { availability(of: host, access: access) }
         block("\(access.prefix)nonisolated init(\(parameters.joined(separator: ", ")))") {
             $0.line("_caller = \(caller)")
         }
     }
 
-    private mutating func clientMethod(_ method: Method, number: Int, access: String) {
-        let parameters = method.parameters.map { parameter in
+    private mutating func clientMethod(_ method: Method, number: Int, access: Access) {
+        let parameters = zip(method.parameters, method.localNames).map { parameter, name in
             let label = parameter.label?.asDeclaredLabel ?? "_"
-            let names = parameter.label == parameter.name ? label : "\(label) \(parameter.name.asDeclaredLabel)"
+            let names = parameter.label == name ? label : "\(label) \(name.asDeclaredLabel)"
             return "\(names): \(parameter.declaredType)"
         }
         let selector = method.selector.asLiteral
         let returns = method.result.map { " -> \(method.resultSpecifiers)\($0.declaredSpelling)" } ?? ""
-        let modifiers = access + method.modifiers.map { $0 + " " }.joined()
+        let modifiers = access.prefix + method.modifiers.map { $0 + " " }.joined()
 
         line(
-            "private nonisolated static let _method\(number): Bulkhead._Method = .init(\(selector), signature: \(method.signature.asLiteral))"
+            "private nonisolated static let _method\(number): Bulkhead::_Method = .init(\(selector), signature: \(method.signature.asLiteral))"
         )
-        lines(method.documentation + method.attributes)
+        lines(method.documentation)
+        attributes(method.attributes.filter { $0.name != "_spi" || access == .public })
         block("\(modifiers)func \(method.name.asName)(\(parameters.joined(separator: ", "))) async throws\(returns)") {
             code in
             code.writeArguments(of: method, after: "let _arguments = try self._caller.encode(for: \(selector))")
@@ -132,7 +157,7 @@ extension CodeWriter {
                 code.line("try self._caller.discard(_reply, of: \(selector))")
                 guard method.neverReturns else { return }
                 let context = ".init(codingPath: [], debugDescription: \("'\(method.selector)' returned.".asLiteral))"
-                return code.line("throw Swift.DecodingError.dataCorrupted(\(context))")
+                return code.line("throw Swift::DecodingError.dataCorrupted(\(context))")
             }
             code.line(
                 "let _result: \(result.carrier) = try self._caller.decode(_reply, of: \(selector)) { try \(result.reading(from: "$0")) }"
@@ -142,7 +167,9 @@ extension CodeWriter {
     }
 }
 
-extension String {
-    /// In a declaration, a few more words than in a call would be taken for specifiers.
-    fileprivate var asDeclaredLabel: String { ["var", "let"].contains(self) ? "`\(self)`" : asLabel }
+extension Method {
+    /// What a client calls the parameters. The other names in its method are `Self` and those that start with `_`.
+    fileprivate var localNames: [String] {
+        parameters.enumerated().map { $1.name == "Self" || $1.name.hasPrefix("_") ? "_argument\($0 + 1)" : $1.name }
+    }
 }

@@ -1,7 +1,3 @@
-internal import BulkheadSyntax
-internal import SwiftParser
-internal import SwiftSyntax
-
 /// Builds indented source.
 struct CodeWriter {
     private(set) var text: String = ""
@@ -35,6 +31,7 @@ struct CodeWriter {
     }
 
     mutating func conditional(_ condition: Condition, _ body: (inout CodeWriter) -> Void) {
+        guard !condition.isNever else { return }
         guard let text = condition.text else { return body(&self) }
         line("#if \(text)")
         isAtBlockStart = true
@@ -42,43 +39,18 @@ struct CodeWriter {
         line("#endif")
     }
 
-    /// Has the compiler report errors in what `body` writes as if it began at `location`.
-    mutating func attributed(to location: Location, _ body: (inout CodeWriter) -> Void) {
-        line("#sourceLocation(file: \(location.path.asLiteral), line: \(location.line))")
-        body(&self)
-        line("#sourceLocation()")
-    }
-}
-
-extension String {
-    /// A Swift string literal with this value.
-    var asLiteral: String {
-        let escaped = unicodeScalars.map { scalar -> String in
-            switch scalar {
-            case "\"", "\\": "\\\(scalar)"
-            case "\0"..<" ", "\u{7F}"..."\u{9F}", "\u{2028}", "\u{2029}": "\\u{\(String(scalar.value, radix: 16))}"
-            default: String(scalar)
-            }
-        }
-        return "\"\(escaped.joined())\""
+    mutating func attributes(_ attributes: [Attribute]) {
+        for attribute in attributes { conditional(attribute.condition) { $0.line(attribute.text) } }
     }
 
-    /// As the name of a function or a variable.
-    var asName: String { isValidSwiftIdentifier(for: .variableName) ? self : "`\(self)`" }
-
-    var asTypeName: String {
-        ["Any", "Self"].contains(self) ? self : ["Type", "Protocol"].contains(self) ? "`\(self)`" : asName
+    /// Deprecates the next declaration, which can then name what is deprecated without a warning.
+    mutating func deprecation(when condition: Condition, because reason: String) {
+        conditional(condition) { $0.line("@available(*, deprecated, message: \(reason.asLiteral))") }
     }
 
-    /// After a dot, where most keywords need no backticks.
-    var asMemberName: String {
-        isValidSwiftIdentifier(for: .memberAccess) && !["init", "self", "Type", "Protocol"].contains(self)
-            ? self : "`\(self)`"
-    }
-
-    /// As an argument's label, where backticks around a keyword draw a warning.
-    var asLabel: String {
-        self != "inout" && ("x" + self).isValidSwiftIdentifier(for: .variableName) && first?.isNumber != true
-            ? self : "`\(self)`"
+    /// Has the compiler report errors in the text as if it began at `location`.
+    mutating func line(_ text: String, at location: Location?) {
+        guard let location else { return line(text) }
+        lines(["#sourceLocation(file: \(location.path.asLiteral), line: \(location.line))", text, "#sourceLocation()"])
     }
 }

@@ -3,14 +3,14 @@ internal import BulkheadSyntax
 extension CodeWriter {
     /// The compiler chooses, from each field's type, whether that is coded directly too or left to Codable.
     mutating func directCoding(for type: PlainType) {
-        let bounds = type.codedParameters.map { "\($0.asTypeName): Bulkhead._WireCodable" }.joined(separator: ", ")
+        let bounds = type.codedParameters.map { "\($0.asTypeName): Bulkhead::_WireCodable" }.joined(separator: ", ")
         func header(_ conformance: String) -> String {
-            "\(type.isNonisolated ? "nonisolated " : "")extension \(type.name): Bulkhead.\(conformance)"
+            "\(type.isNonisolated ? "nonisolated " : "")extension \(type.name): Bulkhead::\(conformance)"
                 + (bounds.isEmpty ? "" : " where \(bounds)")
         }
         switch type.form {
         case .raw:
-            line(header("_WireCodable, Bulkhead._WireRaw") + " {}")
+            line(header("_WireCodable, Bulkhead::_WireRaw") + " {}")
         case .record(let fields):
             block(header("_WireCodable")) { code in
                 code.coders(of: type) {
@@ -36,10 +36,10 @@ extension CodeWriter {
         of type: PlainType, writing: (inout CodeWriter) -> Void, reading: (inout CodeWriter) -> Void
     ) {
         line("/// For Bulkhead's own use.")
-        block("\(type.access.prefix)func _write(to writer: Bulkhead._WireWriter) throws", writing)
+        block("\(type.access.prefix)func _write(to writer: Bulkhead::_WireWriter) throws", writing)
         gap()
         line("/// For Bulkhead's own use.")
-        block("\(type.access.prefix)init(_from reader: borrowing Bulkhead._WireReader) throws", reading)
+        block("\(type.access.prefix)init(_from reader: borrowing Bulkhead::_WireReader) throws", reading)
     }
 
     // MARK: Structs
@@ -48,14 +48,14 @@ extension CodeWriter {
         let entries = fields.map { field in
             let type =
                 field.hiddenType.map { "(\($0)).self" }
-                ?? "Bulkhead._WireLayout.type { (value: Self) in value.\(field.name.asMemberName) }"
+                ?? "Bulkhead::_WireLayout.type { (value: Self) in value.\(field.name.asMemberName) }"
             return "(\(field.name.asLiteral), \(type)),"
         }
         // A generic type can't store a static property.
-        let declaration = "private static \(type.isGeneric ? "var" : "let") _wireLayout: Bulkhead._WireLayout?"
+        let declaration = "private static \(type.isGeneric ? "var" : "let") _bulkheadLayout: Bulkhead::_WireLayout?"
         line(declaration + (type.isGeneric ? " {" : " ="))
         indented { code in
-            code.line("Bulkhead._WireLayout.of(Self.self, fields: [")
+            code.line("Bulkhead::_WireLayout.of(Self.self, fields: [")
             code.indented { $0.lines(entries) }
             code.line("])")
         }
@@ -63,11 +63,12 @@ extension CodeWriter {
         gap()
         coders(of: type) { code in
             code.line(
-                "guard let layout = Self._wireLayout else { return try writer.writeCodable(self, isWrapped: false) }")
+                "guard let layout = Self._bulkheadLayout else { return try writer.writeCodable(self, isWrapped: false) }"
+            )
             if fields.allSatisfy({ $0.hiddenType == nil }) { code.line("_ = layout") }
             code.writeRecord(fields)
         } reading: { code in
-            code.block("guard let layout = Self._wireLayout else") {
+            code.block("guard let layout = Self._bulkheadLayout else") {
                 $0.lines(["self = try reader.nextByCodable()", "return"])
             }
             code.readRecord(fields) { "let value\($0)" }
@@ -83,7 +84,7 @@ extension CodeWriter {
     }
 
     private mutating func writeRecord(_ names: [String], values: [String]) {
-        line("\(values.isEmpty ? "let" : "var") absent: Swift.UInt64 = 0")
+        line("\(values.isEmpty ? "let" : "var") absent: Swift::UInt64 = 0")
         lines(values.enumerated().map { "absent |= writer.absence(\($1), \(1 << UInt64($0) as UInt64))" })
         line("let record = try writer.beginRecord(\(shape(names)), absent: absent)")
         lines(values.enumerated().map { "try writer.field(\($0), \($1))" })
@@ -133,7 +134,7 @@ extension CodeWriter {
                     let pattern = parenthesized(payloads.indices.map { $0 == index ? "let payload" : "_" })
                     code.block("let value\(index) = try reader.payload(\(index), of: record)") { code in
                         code.line("(value: Self) in")
-                        code.line("if case .\(name)\(pattern) = value { Swift.Optional.some(payload) } else { nil }")
+                        code.line("if case .\(name)\(pattern) = value { Swift::Optional.some(payload) } else { nil }")
                     }
                 }
                 code.line("self = .\(name)\(parenthesized(payloads))")

@@ -4,11 +4,11 @@ extension CrossingType {
     /// The type that is encoded.
     var carrier: String {
         switch self {
-        case .plain(let text, _): text
+        case .plain(let text, _, _): SentType.alias(for: text)
         case .tuple(let parts): "\(stub).Tuple<\(parts.map(\.type.carrier).joined(separator: ", "))>"
         case .optional(let wrapped, _): "\(wrapped.carrier)?"
         case .array(let element): "[\(element.carrier)]"
-        case .dictionary(let key, let value): "[\(key): \(value.carrier)]"
+        case .dictionary(let key, let value): "[\(key.carrier): \(value.carrier)]"
         case .stream(let element): "\(stub).Stream<\(element.carrier)>"
         case .object, .closure: "\(stub).Object<\(proxyName!)>"
         }
@@ -16,14 +16,18 @@ extension CrossingType {
 
     /// An expression that turns `value` into its carrier.
     func packing(_ value: String) -> String {
+        guard needsCarrier else { return "\(value) as \(carrier)" }
         if case .stream(let element) = self {
-            return
-                "\(carrier)(\(value), writing: { _writer, _item in try _writer.append(\(element.packing("_item"))) })"
+            // With the parameters' types written, an element that isn't Codable draws no error here.
+            let item = Method.Parameter(name: "_item", specifiers: "", type: element, isVariadic: false)
+            let signature = "(_writer: Bulkhead::_WireWriter, _item: \(item.declaring(element.spelling)))"
+            return "\(carrier)(\(value), writing: { \(signature) in try _writer.append(\(element.packing("_item"))) })"
         }
         if proxyName != nil { return "\(carrier)(\(value))" }
-        return converting(value, inner: Self.packing) { parts in
+        let packed = converting(value, inner: Self.packing) { parts in
             "\(stub).Tuple(\(parts.enumerated().map { $1.type.packing("\(value).\($0)") }.joined(separator: ", ")))"
         }
+        return "\(packed) as \(carrier)"
     }
 
     /// An expression that turns the carrier `value` into this type.
@@ -35,7 +39,8 @@ extension CrossingType {
         if proxyName != nil { return "\(value).value" }
         return converting(value, inner: Self.unpacking) { parts in
             let elements = parts.enumerated().map {
-                ($1.label.map { "\($0): " } ?? "") + $1.type.unpacking("\(value).elements.\($0)")
+                ($1.label.map { "\($0.filter { $0 != "`" }.asLabel): " } ?? "")
+                    + $1.type.unpacking("\(value).elements.\($0)")
             }
             return "(\(elements.joined(separator: ", ")))"
         }
@@ -58,5 +63,6 @@ extension CrossingType {
     }
 }
 
-/// Generated code qualifies every name that isn't the user's, since a user's type may be called anything.
-let stub: String = "Bulkhead.BulkheadStub"
+/// Generated code gives every name that isn't the user's a module selector, since a user's type may even have a module's
+/// name.
+let stub: String = "Bulkhead::BulkheadStub"

@@ -8,7 +8,7 @@ struct ImportPlan {
         /// As in `Foundation` or `struct Foundation.Data`.
         var subject: String
         var module: String
-        var attributes: String
+        var attributes: [Attribute]
         var condition: Condition
         var level: Access
     }
@@ -21,30 +21,35 @@ struct ImportPlan {
 
     init(target: Module, workspace: Workspace) { (self.target, self.workspace) = (target, workspace) }
 
-    mutating func require(_ module: String, at level: Access, when condition: Condition) {
+    mutating func require(_ module: String, at level: Access, when condition: Condition, spi: [Attribute] = []) {
         guard module != target.name else { return }
-        add(Entry(subject: module, module: module, attributes: "", condition: condition, level: level))
+        add(Entry(subject: module.asName, module: module, attributes: spi, condition: condition, level: level))
     }
 
     /// Repeats one of the user's imports.
     mutating func require(_ source: Import, at level: Access, when condition: Condition) {
         guard source.module != target.name else { return }
         let kept = ["testable", "preconcurrency", "_spi", "_implementationOnly"]
-        let attributes = source.syntax.attributes.attributes.filter { kept.contains($0.attributeName.singleLine) }
+        let attributes = source.syntax.attributes.flattened().filter { kept.contains($0.name) }
         let subject = (source.syntax.importKindSpecifier.map { $0.text + " " } ?? "") + source.syntax.path.singleLine
         add(
             Entry(
-                subject: subject, module: source.module, attributes: attributes.map { $0.singleLine + " " }.joined(),
+                subject: subject, module: source.module, attributes: attributes,
                 condition: condition + source.condition, level: level))
     }
 
     mutating func require(for interface: Interface, when condition: Condition) {
         require("Bulkhead", at: interface.access, when: condition)
-        let named = Set((interface.uses.declared + [interface.declaration]).map { workspace.module(of: $0).name })
-        for module in named.sorted() { require(module, at: interface.access, when: condition) }
-        for error in interface.errors {
-            require(workspace.module(of: error.declaration).name, at: .internal, when: condition)
+        let types = interface.uses.declared + [interface.declaration]
+        let named = Set(types.map { workspace.module(of: $0).name })
+        for type in types { require(type, at: interface.access, when: condition) }
+        for type in interface.protocols {
+            let spi =
+                type.members.flatMap { $0.declaration.as(FunctionDeclSyntax.self)?.attributes.flattened() ?? [] }
+                .filter { $0.name == "_spi" } + workspace.availability(of: type).spi
+            if !spi.isEmpty { require(workspace.module(of: type).name, at: .internal, when: condition, spi: spi) }
         }
+        for error in interface.errors { require(for: error, when: condition) }
 
         for source in interface.protocols.flatMap(\.file.declarations.imports) {
             // A plain import is public unless a feature says otherwise, and then the signatures couldn't use it either.
@@ -53,6 +58,23 @@ struct ImportPlan {
                 source, at: isExposed ? min(interface.access, source.access ?? interface.access) : .internal,
                 when: condition)
             if isExposed, source.access == nil, !named.contains(source.module) { unsure.insert(source.module) }
+        }
+    }
+
+    private mutating func require(_ type: TypeDeclaration, at level: Access, when condition: Condition) {
+        require(workspace.module(of: type).name, at: level, when: condition, spi: workspace.availability(of: type).spi)
+    }
+
+    /// It may be inside a type from a module that only its own file imports.
+    private mutating func require(for error: TypedError, when condition: Condition) {
+        require(error.declaration, at: .internal, when: condition)
+        let outer = workspace.nesting(of: error.declaration)[0]
+        guard !outer.scope.isEmpty else {
+            if workspace.module(of: outer) === workspace.module(of: error.declaration) { return }
+            return require(outer, at: .internal, when: condition + error.condition)
+        }
+        for source in outer.file.declarations.imports where mayDeclare(source.module, anyOf: [outer.path[0]]) {
+            require(source, at: .internal, when: condition)
         }
     }
 
@@ -76,7 +98,9 @@ struct ImportPlan {
             return entries.append(entry)
         }
         entries[index].level = max(entries[index].level, entry.level)
-        if entries[index].attributes.isEmpty { entries[index].attributes = entry.attributes }
+        for attribute in entry.attributes where !entries[index].attributes.contains(attribute) {
+            entries[index].attributes.append(attribute)
+        }
     }
 
     func render(into code: inout CodeWriter) {
@@ -87,21 +111,22 @@ struct ImportPlan {
             let level =
                 entries.filter { $0.module == entry.module && !$0.condition.excludes(entry.condition) }.map(\.level)
                 .max() ?? entry.level
-            func statement(_ level: Access?) -> String {
-                "\(entry.attributes)\(level.map { "\($0) " } ?? "")import \(entry.subject)"
+            func write(_ level: Access?, into code: inout CodeWriter) {
+                code.attributes(entry.attributes)
+                code.line("\(level.map { "\($0) " } ?? "")import \(entry.subject)")
             }
 
             code.conditional(entry.condition) { code in
                 if unsure.contains(entry.module), levels.allSatisfy({ $0 == nil }) {
-                    code.line(statement(nil))
+                    write(nil, into: &code)
                 } else if level == .public || levels.contains(where: { $0 != nil && $0 != .public }) {
-                    code.line(statement(level))
+                    write(level, into: &code)
                 } else if level == .package {
-                    code.lines([
-                        "#if hasFeature(InternalImportsByDefault)", statement(level), "#else", statement(nil), "#endif",
-                    ])
+                    let isInternal = Condition(terms: [Condition.Term(text: "hasFeature(InternalImportsByDefault)")])
+                    code.conditional(isInternal) { write(level, into: &$0) }
+                    code.conditional(isInternal.negated) { write(nil, into: &$0) }
                 } else {
-                    code.line(statement(nil))
+                    write(nil, into: &code)
                 }
             }
         }

@@ -13,22 +13,22 @@ extension CodeWriter {
                     String.UnicodeScalarView(record.json.unicodeScalars.map { Character($0).isNewline ? " " : $0 })))
         line("@section(\(RecordFormat.section.asLiteral)) @used")
         line("private nonisolated let \(name): (")
-        indented { $0.rows(Array(repeating: "_W", count: words.count), perLine: 28) }
+        indented { $0.rows(Array(repeating: "_BulkheadWord", count: words.count), perLine: 28) }
         line(") = (")
         indented { $0.rows(words.map { "0x" + String($0, radix: 16) }, perLine: 9) }
         line(")")
     }
 
     /// The name that `record` gives the type of a word.
-    mutating func wordAlias() { line("private typealias _W = Swift.UInt32") }
+    mutating func wordAlias() { line("private typealias _BulkheadWord = Swift::UInt32") }
 
     /// A definition from Package.swift, line for line, so that the compiler's errors point there.
     mutating func definition(of point: Point) {
         let syntax = point.definition.use.syntax
         let source = InterfaceSpeller().rewrite(syntax)
-        block("\(point.extensionAccess?.prefix ?? "")extension Bulkhead.AppExtensionPoint") { code in
+        block("\(point.extensionAccess?.prefix ?? "")extension Bulkhead::AppExtensionPoint") { code in
             code.lines(syntax.documentation)
-            code.attributed(to: point.definition.file.location(of: syntax)) { $0.line(source.trimmedDescription) }
+            code.line(source.trimmedDescription, at: point.definition.file.location(of: syntax))
         }
     }
 

@@ -10,6 +10,7 @@ struct Condition: Hashable {
     }
 
     static let always: Condition = Condition()
+    static let never: Condition = Condition(terms: [Term(text: "false")])
 
     /// All of these hold.
     var terms: [Term] = []
@@ -20,14 +21,27 @@ struct Condition: Hashable {
         return parts.isEmpty ? nil : parts.joined(separator: " && ")
     }
 
+    var isNever: Bool { terms.contains(Self.never.terms[0]) }
+
+    var negated: Condition {
+        guard let text else { return .never }
+        if isNever { return .always }
+        let whole = terms.count == 1 ? terms[0] : Term(text: text)
+        return Condition(terms: [Term(text: whole.text, isNegated: !whole.isNegated)])
+    }
+
     static func + (left: Condition, right: Condition) -> Condition {
         Condition(terms: left.terms + right.terms.filter { !left.terms.contains($0) })
     }
 
     /// The condition that at least one of these holds.
     static func any(of conditions: [Condition]) -> Condition {
-        guard conditions.count > 1 else { return conditions[0] }
-        return Condition(terms: [Term(text: conditions.map { "(\($0.text ?? "true"))" }.joined(separator: " || "))])
+        var needed: [Condition] = []
+        for condition in conditions where !condition.isNever && !needed.contains(where: condition.implies) {
+            needed = needed.filter { !$0.implies(condition) } + [condition]
+        }
+        guard needed.count > 1 else { return needed.first ?? .never }
+        return Condition(terms: [Term(text: needed.compactMap(\.text).map { "(\($0))" }.joined(separator: " || "))])
     }
 
     /// What remains to be checked where `outer` is known to hold.
@@ -37,6 +51,9 @@ struct Condition: Hashable {
     func excludes(_ other: Condition) -> Bool {
         terms.contains { other.terms.contains(Term(text: $0.text, isNegated: !$0.isNegated)) }
     }
+
+    /// Whether `other` can be seen, from the text alone, to hold whenever this does.
+    func implies(_ other: Condition) -> Bool { isNever || other.given(self) == .always }
 
     /// Whether one holds whenever the other does.
     func overlaps(_ other: Condition) -> Bool { given(other) == .always || other.given(self) == .always }

@@ -29,6 +29,14 @@ struct TypeDeclaration {
     var aliasedType: TypeSyntax? { syntax.as(TypeAliasDeclSyntax.self)?.initializer.value }
     var members: [(declaration: DeclSyntax, condition: Condition)] { group?.memberBlock.members.flattened() ?? [] }
 
+    /// What `where Self: Other` inherits.
+    var selfConstraints: [TypeSyntax] {
+        (group?.genericWhereClause?.requirements ?? []).compactMap {
+            $0.requirement.as(ConformanceRequirementSyntax.self)
+        }
+        .filter { $0.leftType.namePath == ["Self"] }.flatMap(\.rightType.composedTypes)
+    }
+
     var genericParameters: [GenericParameterSyntax] {
         Array(syntax.asProtocol((any WithGenericParametersSyntax).self)?.genericParameterClause?.parameters ?? [])
     }
@@ -120,8 +128,8 @@ extension DeclSyntax {
         let result =
             self.as(VariableDeclSyntax.self)?.bindings.first?.typeAnnotation?.type
             ?? self.as(FunctionDeclSyntax.self)?.signature.returnClause?.type
-        let attributes = asProtocol((any WithAttributesSyntax).self)?.attributes.attributes ?? []
-        return attributes.compactMap(\.attributeName.namePath).contains { path in
+        let attributes = asProtocol((any WithAttributesSyntax).self)?.attributes.flattened() ?? []
+        return attributes.compactMap(\.syntax.attributeName.namePath).contains { path in
             path.suffix(2) == ["AppExtensionPoint", builder]
                 || path == [builder] && ["AppExtensionPoint", "Self"].contains(result?.namePath?.last)
                 || path == [builder] && scope.last == "AppExtensionPoint"

@@ -156,12 +156,31 @@ enum KnownTypes {
         IndexPath IndexSet CharacterSet AttributedString Measurement PersonNameComponents CGFloat CGPoint CGSize CGRect
         """.split(whereSeparator: \.isWhitespace).map(String.init))
 
+    /// How the names of the toolchain's generic types end, whether they are Codable or not.
+    private static let genericEndings: [Substring] = """
+        Array Slice Dictionary Optional Result Range RangeSet RangeFrom RangeUpTo RangeThrough Repeated Sequence
+        Collection CollectionOfOne CollectionDifference Iterator Indices KeyValuePairs KeyPath StrideTo StrideThrough
+        Unmanaged ManagedBuffer MemoryLayout Span Pointer KeyedDecodingContainer KeyedEncodingContainer TaskGroup
+        TaskLocal AsyncStream AsyncThrowingStream Continuation Regex Atomic Measurement NSCache
+        """.split(whereSeparator: \.isWhitespace)
+
     static let foundationModules: Set<String> = ["Foundation", "FoundationEssentials"]
 
     static func contains(_ name: String) -> Bool { swift.contains(name) || foundation.contains(name) }
+
+    /// Whether a type without source is generic, as far as its name tells.
+    static func isGeneric(_ name: String) -> Bool {
+        ["Set", "Task", "Predicate"].contains(name) || name.hasPrefix("SIMD")
+            || genericEndings.contains { name.hasSuffix($0) }
+    }
 }
 
 extension Module {
+    /// Whether the code generated for it may name something that `module` declares with this access.
+    func canName(_ access: Access, in module: Module) -> Bool {
+        access >= (module === self ? .internal : module.package === package ? .package : .public)
+    }
+
     /// If so, which of its declarations and conformances are isolated is the compiler's to infer.
     var mayHaveDefaultIsolation: Bool {
         ["defaultIsolation", "default-isolation"].contains(where: package.manifest.mentions)
