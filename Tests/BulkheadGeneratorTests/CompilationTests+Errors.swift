@@ -27,6 +27,9 @@ extension CompilationTests {
             """),
         Sample(
             "an unavailable method", "protocol P {\n@available(*, unavailable) func f(_ a: Int) async throws }"),
+        Sample(
+            "an error inside a generic type that the generator doesn't know",
+            "import Synchronization; protocol P {}\nextension Mutex { struct Failure: Error, Codable {} }"),
         Sample("an obsolete method", "protocol P {\n@available(swift, obsoleted: 5) func f(_ a: Int) async throws }"),
         Sample(
             "an unavailable interface", point: "@available(*, unavailable) protocol P { func f() async throws }",

@@ -9,6 +9,8 @@ struct TypedError {
     let spelling: String
     let condition: Condition
     let availability: Availability
+    /// Where the compiler is to report that it is inside a generic type, if only the compiler can know that.
+    let location: Location?
 
     /// The Codable errors of the protocols' modules, and of the modules of their packages that their files import.
     static func all(beside protocols: [TypeDeclaration], for target: Module, in workspace: Workspace) -> [TypedError] {
@@ -49,6 +51,7 @@ struct TypedError {
         else { return nil }
         name = type.qualifiedName
         declaration = type
+        location = !outer.scope.isEmpty && workspace.module(of: type) === target ? type.location : nil
         // The module of a type without source isn't known.
         spelling =
             (outer.scope.isEmpty ? workspace.module(of: outer).name.asName + "::" : "")

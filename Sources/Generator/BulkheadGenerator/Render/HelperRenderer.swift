@@ -117,7 +117,9 @@ extension CodeWriter {
             // The first line keeps the variable in use when #if leaves out all of the others.
             if interface.errors.allSatisfy({ $0.condition != .always }) { code.line("types.reserveCapacity(1)") }
             for error in interface.errors {
-                code.conditional(error.condition) { $0.line("types[\(error.name.asLiteral)] = \(error.spelling).self") }
+                code.conditional(error.condition) {
+                    $0.line("types[\(error.name.asLiteral)] = \(error.spelling).self", at: error.location)
+                }
             }
             code.line("return types")
         }
