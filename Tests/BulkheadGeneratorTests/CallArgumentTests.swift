@@ -63,11 +63,12 @@ import Testing
         #expect(try value(#"{"year": 2001,}"#, as: "DateComponents") == DateComponents(year: 2001))
     }
 
+    private func reply(_ value: some Encodable) async throws -> Reply {
+        try await Reply(UnreadValue(reply: BodyEncoder.encode(value, limits: Limits()), limits: Limits()))
+    }
+
     private func shown(_ value: some Encodable, as type: String? = nil, isCompact: Bool = true) async throws -> String {
-        let reply = try await Reply(UnreadValue(reply: BodyEncoder.encode(value, limits: Limits()), limits: Limits()))
-        var writer = JSONWriter(isCompact: isCompact)
-        try writer.write(reply, as: type.map { TypeTable([])[$0] })
-        return writer.text
+        try await reply(value).json(as: TypeTable([])[type], isCompact: isCompact)
     }
 
     @Test func aWholeFloatIsShownWithAllItsDigits() async throws {
@@ -76,11 +77,11 @@ import Testing
 
     @Test func aReplyIsShownAsJSONEncoderWouldShowIt() async throws {
         let value = DynamicValue.record([
-            "é\"\\/": .list([.null, .boolean(true), .integer(.min), .unsignedInteger(.max), .data(Data([1, 255]))]),
-            "Z": .list([1e100, -0.0, 2, 0.1, 1e-7].map { .number($0) }), "a": .record(["b": .text("\0\u{1F}\n\r\t😀")]),
+            "é\"\\/": .list([.null, .boolean(true), .integer(.min), .unsignedInteger(.max)]),
+            "Z": .list([1e100, 0, 2, 0.1, 1e-7].map { .number($0) }), "a": .record(["b": .text("\0\u{1F}\n\r\t😀")]),
         ])
         #expect(try await shown(value, isCompact: false) == json(value))
-        #expect(try await shown([[], [Double.nan, -.infinity]]) == #"[[],["nan","-inf"]]"#)
+        #expect(try await shown([[], [Double.nan, -.infinity, -0.0]]) == #"[[],["nan","-inf",-0.0]]"#)
     }
 
     @Test func keysInsideKeysAreNotConvertedTwiceAtEachLevel() throws {
@@ -103,15 +104,17 @@ import Testing
         let site = try #require(URL(string: "https://example.org/"))
         let url = try #require(URL(string: "img/a.png", relativeTo: URL(string: "docs/", relativeTo: site)))
         let file = URL(filePath: "a b.png", relativeTo: URL(filePath: "/srv/docs/"))
-        let reply = ["a": [url, file, site, URL(string: "img/b.png"), nil]]
+        let urls = [url, file, site, URL(string: "img/b.png")]
 
+        var varlink = JSONWriter(isCompact: true)
+        try await varlink.writeParameters(reply(urls), as: TypeTable([])["[URL]"], named: "a")
         #expect(
-            try await shown(reply, as: "[String: [URL?]]")
-                == #"{"a":["https://example.org/docs/img/a.png","file:///srv/docs/a%20b.png","https://example.org/","img/b.png",null]}"#
+            varlink.text
+                == #"{"a":["https://example.org/docs/img/a.png","file:///srv/docs/a%20b.png","https://example.org/","img/b.png"]}"#
         )
         // What `bulkhead call` prints, it takes.
-        let again: [String: [URL?]] = try await value(shown(reply), as: "[String: [URL?]]")
-        #expect(again["a"]?.first??.absoluteString == "https://example.org/docs/img/a.png")
+        let again: [URL] = try await value(shown(urls, as: "[URL]"), as: "[URL]")
+        #expect(again.first?.absoluteString == "https://example.org/docs/img/a.png")
     }
 
     @Test func aliasesAndGenericTypesAreSeenThrough() throws {

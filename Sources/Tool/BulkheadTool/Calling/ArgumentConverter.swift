@@ -17,19 +17,22 @@ struct ArgumentConverter {
 
     private let untyped: ValueType
     private let files: FileSource
-    private let writer: _WireWriter
-    private var json: JSON = .null
-    private var place: Place = Place()
+    let writer: _WireWriter
+    var json: JSON = .null
+    private(set) var place: Place = Place()
     /// Set while a key is converted only to be compared. Comparing the keys inside it too would double the time at each level.
     private var isInsideKey: Bool = false
+    /// Whether the value has the form of a varlink description, and not that of `bulkhead call`, as an `object` has.
+    var isDescribed: Bool
     /// About keys that a type which decodes itself may ignore.
     private(set) var warnings: [String] = []
 
     init(types: TypeTable, files: FileSource, writer: _WireWriter) {
-        self.init(untyped: types[nil], files: files, writer: writer)
+        self.init(untyped: types[nil], files: files, writer: writer, isDescribed: files.areSent)
     }
 
-    private init(untyped: ValueType, files: FileSource, writer: _WireWriter) {
+    private init(untyped: ValueType, files: FileSource, writer: _WireWriter, isDescribed: Bool) {
+        self.isDescribed = isDescribed
         self.untyped = untyped
         self.files = files
         self.writer = writer
@@ -43,7 +46,12 @@ struct ArgumentConverter {
         try write(type)
     }
 
-    private mutating func write(_ type: ValueType) throws {
+    mutating func write(_ type: ValueType) throws {
+        try isDescribed && type.standard == nil ? writeDescribed(type) : writeValue(type)
+    }
+
+    /// In the form of `bulkhead call`.
+    mutating func writeValue(_ type: ValueType) throws {
         let form = type.form
         switch form {
         case .optional(let wrapped):
@@ -60,8 +68,10 @@ struct ArgumentConverter {
         }
         switch (form, token) {
         case (.list(let element), .list): try writeList(of: element)
+        case (.list(let element), .text) where element.isByte:
+            try writer.append(StandardValue(json: token, place: place).converted(to: .data)!)
         case (.list, _): throw place.mustBe("a JSON array")
-        case (.tuple(let parts), _): try writeTuple(parts, from: token)
+        case (.tuple(let parts, _), _): try writeTuple(parts, from: token)
         case (.dictionary(let key, let value), _): try writeDictionary(key: key, value: value, from: token)
         case (.stream(let element), .list): try writeStream(of: element)
         case (.stream, _): throw place.mustBe("a JSON array of the stream's items")
@@ -69,7 +79,7 @@ struct ArgumentConverter {
         case (.raw(let raw, let values), _): try writer.append(rawValue(token, of: raw, among: values))
         case (.structure(let fields), _): try writeFields(fields, from: token)
         case (.choice(let cases), _): try writeCase(among: cases, from: token)
-        case (.opaque(let record), .record): try writeOpaque(record)
+        case (.opaque(let record, let known), .record): try writeOpaque(record, known: known)
         case (_, .record): try writeRecord { this, _ in try this.write(this.untyped) }
         case (_, .list): try writeList(of: untyped)
         case (_, .null): try writer.append(DynamicValue.null)
@@ -100,7 +110,7 @@ struct ArgumentConverter {
         try forEachElement { this, _ in
             guard let standard = element.standard, standard.isNumber else {
                 try list.unpack()
-                return try this.write(element)
+                return try this.writeElement(element)
             }
             try list.append(number: StandardValue(json: this.json.next(), place: this.place).converted(to: standard)!)
         }
@@ -121,12 +131,13 @@ struct ArgumentConverter {
 
     /// Each item is checked now, and converted again when its turn comes to be sent.
     private mutating func writeStream(of element: ValueType) throws {
-        let (start, untyped, files, place) = (json, untyped, files, place)
+        let (start, untyped, files, place, isDescribed) = (json, untyped, files, place, isDescribed)
         try forEachElement { this, _ in
             _ = try _WireWriter.body(limits: this.writer.limits) { writer in
-                var checker = ArgumentConverter(untyped: untyped, files: files.checking, writer: writer)
+                var checker = ArgumentConverter(
+                    untyped: untyped, files: files.checking, writer: writer, isDescribed: isDescribed)
                 (checker.json, checker.place) = (try this.json.skip(), this.place)
-                try checker.write(element)
+                try checker.writeElement(element)
                 this.warnings += checker.warnings
             }
         }
@@ -136,9 +147,10 @@ struct ArgumentConverter {
         })
         try writer.append(
             BulkheadStub.Stream<DynamicValue>(items) { writer, item in
-                var converter = ArgumentConverter(untyped: untyped, files: files, writer: writer)
+                var converter = ArgumentConverter(
+                    untyped: untyped, files: files, writer: writer, isDescribed: isDescribed)
                 (converter.json, converter.place) = (item, place)
-                try converter.write(element)
+                try converter.writeElement(element)
             })
     }
 
@@ -167,13 +179,13 @@ struct ArgumentConverter {
         }
     }
 
-    private mutating func writeOpaque(_ record: MessageTypeRecord) throws {
+    private mutating func writeOpaque(_ record: MessageTypeRecord, known: ValueType.Fields) throws {
         try writeRecord { this, key in
             if !record.fields.isEmpty, !record.fields.contains(where: { $0.name == key }), !this.files.areSent {
                 this.warnings.append(
                     "\(record.name) has no property '\(key)', so its own coding may ignore '\(this.place)'.")
             }
-            try this.write(this.untyped)
+            try this.write(known[key] ?? this.untyped)
         }
     }
 
@@ -184,7 +196,7 @@ struct ArgumentConverter {
                 guard key.standardName != "Int" || Int(name)?.description == name else {
                     throw UsageError("the key '\(name)' of '\(this.place.parent)' must be an integer, written plainly")
                 }
-                try this.write(value)
+                try this.writeElement(value)
             }
             return
         }
@@ -206,7 +218,8 @@ struct ArgumentConverter {
     /// The next value as the helper would get it, so that two spellings of one value are equal.
     private func upcomingValue(as type: ValueType) throws -> DynamicValue {
         let body = try _WireWriter.body(limits: writer.limits) { writer in
-            var converter = ArgumentConverter(untyped: untyped, files: files.checking, writer: writer)
+            var converter = ArgumentConverter(
+                untyped: untyped, files: files.checking, writer: writer, isDescribed: isDescribed)
             (converter.json, converter.place, converter.isInsideKey) = (json, place, true)
             try converter.write(type)
         }

@@ -22,53 +22,43 @@ struct JSONWriter {
         return exchange(&bytes, with: [])
     }
 
-    /// With a type, the value gets the form that the varlink description gives that type.
-    mutating func write(_ reply: Reply, as type: ValueType? = nil) throws {
-        try write(reply.value, as: type.map(VarlinkForm.init) ?? .foreign, in: reply)
-    }
-
-    private mutating func write(_ value: UnreadValue, as form: VarlinkForm, in reply: Reply) throws {
-        if case .optional(let wrapped) = form { return try write(value, as: VarlinkForm(wrapped), in: reply) }
-        if value.isRecord { return try writeRecord(value, as: form, in: reply) }
-        let element: ValueType? = if case .list(let element) = form { element } else { nil }
-        if value.isList {
-            let form = element.map(VarlinkForm.init) ?? .foreign
-            return try container("[", "]") { this in
+    /// Writes it as `bulkhead call` takes it for an argument. Only containers and data need their `form`.
+    mutating func write(_ part: Reply.Part, as form: @autoclosure () -> ValueType.Form, of reply: Reply) throws {
+        switch part {
+        // In an argument, only its type tells base64 from text.
+        case .single(.data(let data)) where !form().unwrapped.takesBase64:
+            list { this in
+                for byte in data {
+                    this.startElement()
+                    this.write(.integer(Int128(byte)))
+                }
+            }
+        case .single(let value): write(value)
+        case .list(let value):
+            let form = form().unwrapped
+            var index = 0
+            try list { this in
                 try value.forEachElement {
                     this.startElement()
-                    try this.write($0, as: form, in: reply)
+                    try this.write(reply.part(for: $0), as: form.element(at: index), of: reply)
+                    index += 1
                 }
             }
-        }
-        switch value.attachmentNumber.flatMap({ reply.attachments[$0] }) {
-        case nil: write(try value.decoded())
-        case .value(let value): write(value)
+        case .record(let value):
+            let form = form().unwrapped
+            try record { this in
+                for (name, value) in try value.sortedFields() {
+                    this.startField(name)
+                    try this.write(reply.part(for: value), as: form.field(named: name), of: reply)
+                }
+            }
         case .items(let items):
-            try container("[", "]") { this in
+            let element = form().unwrapped.element(at: 0)
+            try list { this in
                 for item in items {
                     this.startElement()
-                    try this.write(item, as: element)
+                    try this.write(item.part(for: item.value), as: element, of: item)
                 }
-            }
-        }
-    }
-
-    private mutating func writeRecord(_ value: UnreadValue, as form: VarlinkForm, in reply: Reply) throws {
-        var fields = try value.fields()
-        if case .url = form, let url = try value.decoded().url { return write(text: url.absoluteString) }
-        if case .names = form, fields.count == 1 { return write(text: fields[0].name) }
-        fields.sort { $0.name.utf8.lexicographicallyPrecedes($1.name.utf8) }
-        try container("{", "}") { this in
-            for (name, value) in fields {
-                let type: ValueType? =
-                    switch form {
-                    case _ where !value.isRecord && !value.isList && !value.isStream: nil
-                    case .map(let element): element
-                    case .structure(let known): known[name]
-                    default: nil
-                    }
-                this.startField(name)
-                try this.write(value, as: type.map(VarlinkForm.init) ?? .foreign, in: reply)
             }
         }
     }
@@ -81,8 +71,9 @@ struct JSONWriter {
         case .unsignedInteger(let value): bytes += value.description.utf8
         case .number(let value) where !value.isFinite: write(text: value.isNaN ? "nan" : value.description)
         case .number(let value):
+            // Python and systemd read -0 as an integer, which has no sign.
             let text = value.description
-            bytes += text.utf8.dropLast(text.hasSuffix(".0") ? 2 : 0)
+            bytes += text.utf8.dropLast(text.hasSuffix(".0") && text != "-0.0" ? 2 : 0)
         case .text(let text): write(text: text)
         case .data(let data):
             bytes.append(UInt8(ascii: "\""))
@@ -107,6 +98,9 @@ struct JSONWriter {
     /// `contents` must call `startField` before each value.
     mutating func record(_ contents: (inout JSONWriter) throws -> Void) rethrows { try container("{", "}", contents) }
 
+    /// `contents` must call `startElement` before each value.
+    mutating func list(_ contents: (inout JSONWriter) throws -> Void) rethrows { try container("[", "]", contents) }
+
     mutating func write(_ value: DynamicValue, named name: String) {
         startField(name)
         write(value)
@@ -129,7 +123,7 @@ struct JSONWriter {
         bytes.append(UInt8(ascii: closing))
     }
 
-    private mutating func startElement() {
+    mutating func startElement() {
         if !exchange(&isAtStart, with: false) { bytes.append(UInt8(ascii: ",")) }
         startLine()
     }
@@ -140,7 +134,7 @@ struct JSONWriter {
         bytes += repeatElement(UInt8(ascii: " "), count: 2 * depth)
     }
 
-    private mutating func write(text: String) {
+    mutating func write(text: String) {
         bytes.append(UInt8(ascii: "\""))
         for byte in text.utf8 {
             switch Unicode.Scalar(byte) {
@@ -157,11 +151,32 @@ struct JSONWriter {
     }
 }
 
-extension DynamicValue {
-    /// A URL is coded as a relative part and, if it has one, a base.
-    fileprivate var url: URL? {
-        guard case .record(let parts) = self, case .text(let relative)? = parts["relative"] else { return nil }
-        guard let base = parts["base"], base != .null else { return URL(string: relative) }
-        return base.url.flatMap { URL(string: relative, relativeTo: $0) }
+extension ValueType.Form {
+    var unwrapped: Self { if case .optional(let wrapped) = self { wrapped.form.unwrapped } else { self } }
+
+    fileprivate var takesBase64: Bool {
+        switch self {
+        case .data, .attachment: true
+        case .list(let element): element.isByte
+        default: false
+        }
+    }
+
+    fileprivate func element(at index: Int) -> Self {
+        switch self {
+        case .list(let element), .stream(let element): element.form
+        case .tuple(let parts, _) where index < parts.count: parts[index].form
+        case .dictionary(let key, let value): index.isMultiple(of: 2) ? key.form : value.form
+        default: .undeclared
+        }
+    }
+
+    fileprivate func field(named name: String) -> Self {
+        switch self {
+        case .dictionary(_, let value): value.form
+        case .structure(let fields), .opaque(_, let fields): fields[name]?.form ?? .undeclared
+        case .choice(let cases): cases.first { $0.name == name }.map { .structure($0.payloads) } ?? .undeclared
+        default: .undeclared
+        }
     }
 }

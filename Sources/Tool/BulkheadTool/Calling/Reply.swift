@@ -4,15 +4,19 @@ internal import FoundationEssentials
 
 /// A helper's result or error, with each of its files, buffers and streams read to its end.
 struct Reply: Sendable {
-    enum Contents: Sendable {
-        /// The bytes of a file or a buffer, or the index of a file that is passed on.
-        case value(DynamicValue)
+    /// One of its values, as JSON would have it.
+    enum Part: Sendable {
+        /// This includes the bytes of a file or a buffer, and the index of a file that is passed on.
+        case single(DynamicValue)
+        case list(UnreadValue)
+        case record(UnreadValue)
+        /// Those of a stream.
         case items([Reply])
     }
 
     let value: UnreadValue
     /// By their `attachmentNumber`s.
-    private(set) var attachments: [Int: Contents] = [:]
+    private var attachments: [Int: Part] = [:]
 
     /// With `files`, a file goes there unread.
     init(_ value: UnreadValue, passing files: SentFiles? = nil) async throws {
@@ -26,12 +30,12 @@ struct Reply: Sendable {
         }
     }
 
-    private static func contents(of value: DynamicValue, _ files: SentFiles?) async throws -> Contents {
+    private static func contents(of value: DynamicValue, _ files: SentFiles?) async throws -> Part {
         if case .attached(let attachment) = value {
-            if let buffer = attachment.value as? SharedBuffer { return .value(.data(Data(buffer))) }
+            if let buffer = attachment.value as? SharedBuffer { return .single(.data(Data(buffer))) }
             if let file = attachment.value as? SharedFile {
-                if let files { return .value(.integer(Int128(files.add(file)))) }
-                return try await .value(.data(BlockingPool.perform(.files) { try file.rest() }))
+                if let files { return .single(.integer(Int128(files.add(file)))) }
+                return try await .single(.data(BlockingPool.perform(.files) { try file.rest() }))
             }
         }
         var items: [Reply] = []
@@ -41,10 +45,25 @@ struct Reply: Sendable {
         return .items(items)
     }
 
-    func json(isCompact: Bool) throws -> String {
+    /// `value` must be this reply's, or inside that.
+    func part(for value: UnreadValue) throws -> Part {
+        if value.isRecord { return .record(value) }
+        if value.isList { return .list(value) }
+        return try value.attachmentNumber.flatMap { attachments[$0] } ?? .single(value.decoded())
+    }
+
+    func json(as type: ValueType, isCompact: Bool) throws -> String {
         var writer = JSONWriter(isCompact: isCompact)
-        try writer.write(self)
+        try writer.write(part(for: value), as: type.form, of: self)
         return writer.text
+    }
+}
+
+extension UnreadValue {
+    func sortedFields() throws -> [(name: String, value: UnreadValue)] {
+        var fields = try fields()
+        fields.sort { $0.name.utf8.lexicographicallyPrecedes($1.name.utf8) }
+        return fields
     }
 }
 

@@ -6,7 +6,7 @@ struct Request {
     let point: String
     let method: InterfaceRecord.Method
     private(set) var warnings: [String] = []
-    private let types: TypeTable
+    let types: TypeTable
     /// One for each parameter, or nil if it is left out.
     private let values: [JSON?]
 

@@ -26,6 +26,9 @@ enum StandardType {
         self = type
     }
 
+    /// Whether it is an integer type with values that an `Int64` can't hold.
+    var isWideInteger: Bool { if case .integer(_, let most) = self { most > Int64.max } else { false } }
+
     /// Whether it is always a number on the wire.
     var isNumber: Bool {
         switch self {
@@ -43,6 +46,9 @@ struct StandardValue {
     /// Nil if the JSON is a container in the form that the type's Codable conformance reads.
     func converted(to type: StandardType) throws(UsageError) -> DynamicValue? {
         switch (type, json) {
+        case (.integer(let least, let most), .text(let digits)) where type.isWideInteger:
+            guard let numeral = Numeral(digits) else { throw wrong("an integer") }
+            return try StandardValue(json: .number(numeral), place: place).integer(from: least, to: most)
         case (.integer(let least, let most), _): return try integer(from: least, to: most)
         case (.text, .text(let text)): return .text(text)
         case (.text, _): throw wrong("a string")
@@ -59,6 +65,7 @@ struct StandardValue {
             guard let data = Data(spacedBase64: text) else { throw wrong("base64") }
             return .data(data)
         case (.data, _): throw wrong("base64")
+        case (.date, .text("inf")), (.date, .text("-inf")), (.date, .text("nan")): return try number(Double.self)
         case (.date, .text(let text)): return .number(try seconds(text))
         case (.date, _): throw wrong(Self.dateForm)
         case (.url, .text(let text)) where URL(string: text) != nil: return .record(["relative": .text(text)])

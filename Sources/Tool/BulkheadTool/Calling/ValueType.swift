@@ -35,9 +35,9 @@ final class ValueType: Sendable {
         let all: [(name: String, type: ValueType)]
         private let positions: [String: Int]
 
-        fileprivate init(_ fields: [Field], type: (String?) -> ValueType) {
-            all = fields.map { ($0.name, type($0.type)) }
-            positions = Dictionary(fields.enumerated().map { ($1.name, $0) }) { first, _ in first }
+        init(_ all: [(name: String, type: ValueType)]) {
+            self.all = all
+            positions = Dictionary(all.enumerated().map { ($1.name, $0) }) { first, _ in first }
         }
 
         subscript(name: String) -> ValueType? { positions[name].map { all[$0].type } }
@@ -46,17 +46,19 @@ final class ValueType: Sendable {
     enum Form {
         case optional(ValueType)
         case list(ValueType)
-        case tuple([ValueType])
+        case tuple([ValueType], labels: [String?])
         case dictionary(key: ValueType, value: ValueType)
         case stream(ValueType)
         /// An object or a closure.
         case reference
+        /// Foundation's.
+        case data
         /// SharedFile or SharedBuffer.
         case attachment(String)
         /// An enum that is coded as these raw values.
         case raw(ValueType, values: [String])
-        /// A type that has coding of its own.
-        case opaque(MessageTypeRecord)
+        /// A type that has coding of its own, or a class. `known` has the fields that are sure to be coded as they are declared.
+        case opaque(MessageTypeRecord, known: Fields)
         case structure(Fields)
         case choice([(name: String, payloads: Fields)])
         case undeclared
@@ -80,6 +82,7 @@ final class ValueType: Sendable {
     }
 
     var isOptional: Bool { scoped.form.isOptional }
+    var isByte: Bool { standardName == "UInt8" }
 
     var form: Form {
         if let form = knownForm.withLock({ $0 }) { return form }
@@ -93,19 +96,20 @@ final class ValueType: Sendable {
         switch scoped.form {
         case .optional(let wrapped): return .optional(part(wrapped))
         case .list(let element, _): return .list(part(element))
-        case .tuple(let parts, _): return .tuple(parts.map(part))
+        case .tuple(let parts, let labels): return .tuple(parts.map(part), labels: labels)
         case .dictionary(let key, let value): return .dictionary(key: part(key), value: part(value))
         case .stream(let element): return .stream(part(element))
         case .object, .closure: return .reference
         case .named: break
         }
+        if case .data? = standard { return .data }
         if let name = scoped.attachmentName { return .attachment(name) }
         guard let (record, inside) = scoped.declaration else { return .undeclared }
         if let raw = record.rawType {
             return .raw(table[ScopedType(raw, among: [:])], values: record.cases.compactMap(\.rawValue))
         }
-        if record.isOpaque { return .opaque(record) }
-        func fields(_ fields: [Field]) -> Fields { Fields(fields) { table[inside($0)] } }
+        func fields(_ fields: [Field]) -> Fields { Fields(fields.map { ($0.name, table[inside($0.type)]) }) }
+        if record.isOpaque { return .opaque(record, known: fields(record.isPlainClass == true ? record.fields : [])) }
         return record.cases.isEmpty
             ? .structure(fields(record.fields)) : .choice(record.cases.map { ($0.name, fields($0.fields)) })
     }

@@ -44,21 +44,24 @@ enum CallCommand: Command {
             try await show(
                 helper.makeCaller { CurrentProcess.warn("It called back \($0).") }.call(
                     request.method, limits: policy.limits, timeout: timeout ?? policy.callTimeout,
-                    arguments: request.write)
+                    arguments: request.write),
+                as: request.types[request.method.result]
             )
             return 0
         } catch let error as DynamicError {
-            let value = try await Reply(error.value).json(isCompact: true)
+            let value = try await Reply(error.value).json(as: request.types[error.typeName], isCompact: true)
             throw Failure("'\(request.method.name)' threw \(error.typeName): \(value)")
         }
     }
 
-    private static func show(_ reply: UnreadValue) async throws {
+    private static func show(_ reply: UnreadValue, as type: ValueType) async throws {
         // The helper may have been handed this tool's standard output, where what it wrote comes first.
         await PipeRelay.settle(PipeRelay.allPipes, by: .never)
-        guard let stream = try reply.stream() else { return print(try await Reply(reply).json(isCompact: false)) }
+        guard case .stream(let element) = type.form.unwrapped, let stream = try reply.stream() else {
+            return print(try await Reply(reply).json(as: type, isCompact: false))
+        }
         CurrentProcess.flushOutputByLine()
-        for try await item in stream { print(try await Reply(item).json(isCompact: true)) }
+        for try await item in stream { print(try await Reply(item).json(as: element, isCompact: true)) }
     }
 
     private static func parse(_ text: String?) throws -> JSON {

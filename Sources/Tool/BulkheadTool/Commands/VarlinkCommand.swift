@@ -19,8 +19,6 @@ enum VarlinkCommand: Command {
         ],
         operands: 1...1, examples: ["NotesHelper --listen notes.socket", "NotesHelper --describe"])
 
-    private static let mostClients: Int = 256
-
     static func run(_ arguments: Arguments) throws -> Int32 {
         let gateway = try makeGateway(Executable(arguments.operands[0]), point: arguments.value("--point"))
         guard !arguments.has("--describe") else {
@@ -28,12 +26,12 @@ enum VarlinkCommand: Command {
             return 0
         }
         DynamicCaller.speakForOthers()
-        if let path = try arguments.value("--listen") { try accept(on: listen(at: path), for: gateway) }
+        if let path = try arguments.value("--listen") { VarlinkListener(gateway).accept(on: try listen(at: path)) }
         guard sd_listen_fds(1) == 1 else { throw UsageError("Give --listen PATH or --describe.") }
         if sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, 0, 1) > 0 {
-            try accept(on: OpenFile(owning: SD_LISTEN_FDS_START), for: gateway)
+            VarlinkListener(gateway).accept(on: OpenFile(owning: SD_LISTEN_FDS_START))
         }
-        gateway.serve(try Socket(inherited: SD_LISTEN_FDS_START))
+        gateway.serve(VarlinkConnection(try Socket(inherited: SD_LISTEN_FDS_START), limits: gateway.limits))
         return 0
     }
 
@@ -69,28 +67,6 @@ enum VarlinkCommand: Command {
             return try OpenFile(duplicating: listener.descriptor.number)
         } catch {
             throw Failure("Can't listen at '\(path)': \(error.reason).")
-        }
-    }
-
-    /// Clients beyond the most wait in the socket.
-    private static func accept(on listener: OpenFile, for gateway: VarlinkGateway) throws -> Never {
-        let places = Semaphore()
-        for _ in 0..<mostClients { places.signal() }
-        _ = fcntl(listener.number, F_SETFL, 0)
-        while true {
-            places.wait()
-            do throws(SystemError) {
-                let client = OpenFile(owning: try systemCall("accept") { Glibc.accept(listener.number, nil, nil) })
-                _ = fcntl(client.number, F_SETFD, FD_CLOEXEC)
-                try Thread.start(name: "varlink") {
-                    if let socket = try? Socket(received: client) { gateway.serve(socket) }
-                    places.signal()
-                }
-            } catch {
-                CurrentProcess.warn("Can't take a client: \(error).")
-                places.signal()
-                usleep(200_000)
-            }
         }
     }
 }

@@ -14,6 +14,7 @@ final class VarlinkConnection: Sendable {
     private let limits: Limits
     /// What has been read beyond the last message.
     private let unread: Lock<Message> = Lock(Message())
+    private let lastHeard: Lock<Instant?> = Lock(.now)
 
     init(_ socket: consuming Socket, limits: Limits) {
         self.socket = socket
@@ -23,6 +24,12 @@ final class VarlinkConnection: Sendable {
     /// Room for the largest message as base64.
     private var mostBytes: Int { limits.messageBytes / 3 * 4 + (64 << 10) }
 
+    /// When the client last sent anything or had its answer. Nil while it has a call in progress.
+    var idleSince: Instant? { lastHeard.withLock { $0 } }
+
+    /// Calls that have arrived are still answered, and the client fails to send any other. So none is cut short.
+    func stopReceiving() { shutdown(socket.descriptor.number, Int32(SHUT_RD)) }
+
     /// It also returns when its task is cancelled.
     func waitForHangUp() async {
         while (try? await Task.sleep(for: .milliseconds(100))) != nil, !wait(for: 0, milliseconds: 0) {}
@@ -31,7 +38,8 @@ final class VarlinkConnection: Sendable {
     /// Nil once the client has finished. It throws as soon as a message is seen to be over the limits.
     func next() throws -> Message? {
         var message = unread.withLock { exchange(&$0, with: Message()) }
-        var (searched, piece) = (0, [UInt8](repeating: 0, count: 64 << 10))
+        var searched = 0
+        defer { lastHeard.withLock { $0 = nil } }
         // A read ends with the bytes that brought descriptors, so those belong to the message that its last byte is in.
         var latest = exchange(&message.files, with: [])
         while true {
@@ -52,12 +60,15 @@ final class VarlinkConnection: Sendable {
                 )
             }
             var extras: Socket.Extras?
+            lastHeard.withLock { $0 = .now }
             _ = wait(for: POLLIN, milliseconds: -1)
-            switch try piece.withUnsafeMutableBytes({ try socket.receive(into: $0, extras: &extras) }) {
-            case .nothingYet: continue
-            case .end: return nil
-            case .bytes(let count): message.bytes += piece[..<count]
+            // An idle client costs no buffer.
+            let received = try withUnsafeTemporaryAllocation(byteCount: 64 << 10, alignment: 1) { piece in
+                let received = try socket.receive(into: piece, extras: &extras)
+                if case .bytes(let count) = received { message.bytes += piece[..<count] }
+                return received
             }
+            if received == .end { return nil }
             latest = (extras?.descriptors ?? []).map(SharedFile.init)
         }
     }

@@ -1,9 +1,15 @@
 internal import BulkheadManifest
 internal import BulkheadSystem
 
-/// What a Swift type is in varlink. The description and the replies both go by this, so they agree.
+/// What a Swift type is in varlink. The description, the arguments and the replies all go by this, so they agree.
 enum VarlinkForm {
-    case scalar(String)
+    case boolean
+    case integer
+    /// A type that has values beyond varlink's 64-bit signed `int`, and so is a string of digits.
+    case wideInteger
+    case float
+    case text
+    case base64
     case url
     case optional(ValueType)
     case list(ValueType)
@@ -11,40 +17,77 @@ enum VarlinkForm {
     /// An enum whose cases have no payload.
     case names([String])
     case structure(ValueType.Fields)
-    /// Varlink can't spell it, so it has the form that `bulkhead call` gives it.
-    case foreign
+    /// A list on the wire, and a struct with these fields in varlink.
+    case tuple(ValueType.Fields)
+    /// Varlink can't spell it, so it has the form that `bulkhead call` gives it, which is a JSON object.
+    case object(ValueType.Form)
+    /// The same, but that form may be any JSON. Varlink's `object` is an object, so anything else goes in a box.
+    case unknown(ValueType.Form)
 
-    private static let scalars: [String: String] = {
-        let integers = ["", "8", "16", "32", "64"].flatMap { ["Int" + $0, "UInt" + $0] } + ["SharedFile"]
-        let floats = ["Double", "Float", "Float16", "Float32", "Float64", "CGFloat", "TimeInterval", "Date"]
-        let pairs =
-            integers.map { ($0, "int") } + floats.map { ($0, "float") } + [("Bool", "bool")]
-            + ["String", "Data", "UUID", "SharedBuffer"].map { ($0, "string") }
-        return Dictionary(uniqueKeysWithValues: pairs)
-    }()
+    /// The only field of the struct that holds an element which `needsHolder`.
+    static let holderField: String = "value"
+    /// The only key of a box. An object that would pass for a box is put in one too.
+    static let boxKey: String = "_value"
 
     init(_ type: ValueType) {
-        self = type.knownVarlinkForm.withLock { $0 } ?? Self.form(of: type)
-        type.knownVarlinkForm.withLock { $0 = self }
+        if let known = type.knownVarlinkForm.withLock({ $0 }) {
+            self = known
+        } else {
+            self = Self.form(of: type)
+            type.knownVarlinkForm.withLock { $0 = self }
+        }
+    }
+
+    /// systemd's parser takes no list, map or optional as the element of a list or a map, so a struct holds each.
+    var needsHolder: Bool {
+        switch self {
+        case .optional, .list, .map: true
+        case .boolean, .integer, .wideInteger, .float, .text, .base64, .url, .names, .structure, .tuple, .object,
+            .unknown:
+            false
+        }
+    }
+
+    private static func form(of standard: StandardType) -> VarlinkForm {
+        switch standard {
+        case .integer: standard.isWideInteger ? .wideInteger : .integer
+        case .double, .float, .half, .date: .float
+        case .boolean: .boolean
+        case .text, .uuid: .text
+        case .data: .base64
+        case .url: .url
+        case .decimal: .object(.undeclared)
+        }
     }
 
     private static func form(of type: ValueType) -> VarlinkForm {
-        if let word = type.standardName.flatMap({ scalars[$0] }) { return .scalar(word) }
-        if type.standardName == "URL" { return .url }
-        guard type.record?.parameters == nil else { return .foreign }
-        func areFieldNames(_ names: [String]) -> Bool { names.allSatisfy(VarlinkInterface.isFieldName) }
-        return switch type.form {
-        case .optional(let wrapped): .optional(wrapped)
-        case .list(let element), .stream(let element): .list(element)
-        case .dictionary(let key, let value): ["String", "Int"].contains(key.standardName) ? .map(value) : .foreign
-        case .attachment(let name): scalars[name].map(scalar) ?? .foreign
+        if let standard = type.standard { return Self.form(of: standard) }
+        // A generic type has one name, and would need a declaration for each of its uses.
+        func canDeclare(_ names: [String]) -> Bool {
+            type.record?.parameters == nil && names.allSatisfy(VarlinkName.isField)
+        }
+        let form = type.form
+        switch form {
+        case .optional(let wrapped): return .optional(wrapped)
+        case .list(let element), .stream(let element): return .list(element)
+        case .dictionary(let key, let value):
+            return ["String", "Int"].contains(key.standardName) ? .map(value) : .unknown(form)
+        case .attachment(let name): return name == "SharedFile" ? .integer : .base64
         case .raw(let raw, let values):
-            raw.standardName == "String" && !values.isEmpty && areFieldNames(values) ? .names(values) : VarlinkForm(raw)
-        case .structure(let fields): areFieldNames(fields.all.map(\.name)) ? .structure(fields) : .foreign
+            if raw.standardName == "String", !values.isEmpty, canDeclare(values) { return .names(values) }
+            // The manifest gives raw integers only if each is an `Int`.
+            return raw.standard?.isWideInteger == true ? .integer : VarlinkForm(raw)
+        case .structure(let fields):
+            // systemd's parser refuses a struct that has no fields.
+            return !fields.all.isEmpty && canDeclare(fields.all.map(\.name)) ? .structure(fields) : .object(form)
         case .choice(let cases):
-            cases.allSatisfy(\.payloads.all.isEmpty) && areFieldNames(cases.map(\.name))
-                ? .names(cases.map(\.name)) : .foreign
-        case .tuple, .reference, .opaque, .undeclared: .foreign
+            let names = cases.map(\.name)
+            return cases.allSatisfy(\.payloads.all.isEmpty) && canDeclare(names) ? .names(names) : .object(form)
+        case .tuple(let parts, let labels):
+            let names = VarlinkName.fields(labels, otherwise: "item")
+            return parts.isEmpty ? .unknown(form) : .tuple(ValueType.Fields(zip(names, parts).map { ($0, $1) }))
+        case .data: return .base64
+        case .reference, .opaque, .undeclared: return .unknown(form)
         }
     }
 }

@@ -11,7 +11,7 @@ struct VarlinkGateway: Sendable {
         let parameters: Parameters
 
         static func standard(_ name: String, _ parameters: [String: String] = [:]) -> Refusal {
-            Refusal(name: "\(serviceName).\(name)", parameters: record(parameters.mapValues { .text($0) }))
+            Refusal(name: "\(VarlinkName.service).\(name)", parameters: record(parameters.mapValues { .text($0) }))
         }
     }
 
@@ -46,15 +46,9 @@ struct VarlinkGateway: Sendable {
     private static func record(_ fields: [String: DynamicValue]) -> Parameters { { $0.write(.record(fields)) } }
 
     private static func record(of value: Reply, as type: ValueType, named name: String) -> Parameters {
-        { json in
-            try json.record { json in
-                json.startField(name)
-                try json.write(value, as: type)
-            }
-        }
+        { try $0.writeParameters(value, as: type, named: name) }
     }
 
-    private static let serviceName: String = "org.varlink.service"
     private static let serviceDescription: String = """
         # Says what this socket serves.
         interface org.varlink.service
@@ -80,11 +74,10 @@ struct VarlinkGateway: Sendable {
     let helper: ChosenHelper
     let interface: VarlinkInterface
 
-    private var limits: Limits { helper.point.policy.limits }
+    var limits: Limits { helper.point.policy.limits }
 
     /// Serves one client until it goes, a call at a time. It blocks.
-    func serve(_ socket: consuming Socket) {
-        let connection = VarlinkConnection(socket, limits: limits)
+    func serve(_ connection: VarlinkConnection) {
         let caller = helper.makeCaller()
         do {
             while let message = try connection.next() {
@@ -123,7 +116,7 @@ struct VarlinkGateway: Sendable {
         }
     }
 
-    private func refuse(_ error: any Error, on connection: VarlinkConnection) {
+    func refuse(_ error: any Error, on connection: VarlinkConnection) {
         let own = error as? BulkheadError
         let code = own?.code ?? (error is UsageError ? .decodingFailed : .systemFailure)
         let message = (error as? UsageError)?.description ?? "\(error)"
@@ -133,14 +126,19 @@ struct VarlinkGateway: Sendable {
                 ? .standard("PermissionDenied")
                 : Refusal(
                     name: "\(interface.name).\(VarlinkInterface.failureName)",
-                    parameters: Self.record(["code": .text(code.description), "message": .text(message)])))
-        try? connection.send(error: refusal.name, parameters: refusal.parameters)
+                    parameters: Self.record([
+                        "code": .text(code.description), "message": .text(message.readableBySystemd),
+                    ])))
+        do { try connection.send(error: refusal.name, parameters: refusal.parameters) } catch let failure {
+            // The helper's error may hold what varlink can't, and the client needs an answer all the same.
+            if error is Refusal { refuse(failure, on: connection) }
+        }
     }
 
     private func perform(_ call: Call, by caller: DynamicCaller, reply: Sending) async throws {
         let name = call.method.split(separator: ".").last.map(String.init) ?? ""
         let owner = String(call.method.dropLast(name.count + 1))
-        if owner == Self.serviceName { return try await reply(Self.record(describe(name, call)), [], false) }
+        if owner == VarlinkName.service { return try await reply(Self.record(describe(name, call)), [], false) }
         guard owner == interface.name else { throw Refusal.standard("InterfaceNotFound", ["interface": owner]) }
         guard let method = interface.methods.first(where: { $0.name == name }) else {
             throw Refusal.standard("MethodNotFound", ["method": call.method])
@@ -173,8 +171,10 @@ struct VarlinkGateway: Sendable {
                 throw BulkheadError(code: .remote, message: error.text)
             }
             let (value, type) = (try await Reply(error.value), interface.types[error.typeName])
-            if case .structure = VarlinkForm(type), error.value.isRecord {
-                throw Refusal(name: "\(interface.name).\(name)") { try $0.write(value, as: type) }
+            if let fields = interface.fields(ofError: error.typeName) {
+                throw Refusal(name: "\(interface.name).\(name)") {
+                    try $0.writeParameters(value, as: fields, ofError: name)
+                }
             }
             throw Refusal(
                 name: "\(interface.name).\(name)", parameters: Self.record(of: value, as: type, named: "value"))
@@ -198,13 +198,14 @@ struct VarlinkGateway: Sendable {
     }
 
     private func describe(_ method: String, _ call: Call) throws -> [String: DynamicValue] {
-        let descriptions = [Self.serviceName: Self.serviceDescription, interface.name: interface.description]
+        let descriptions = [VarlinkName.service: Self.serviceDescription, interface.name: interface.description]
         switch (method, try call.parameters.entries(limit: 64)?.first { $0.key == "interface" }?.value.token) {
         case ("GetInfo", _):
             return [
-                "vendor": .text(helper.point.bundleIdentifier), "product": .text(helper.identity.localizedName),
+                "vendor": .text(helper.point.bundleIdentifier),
+                "product": .text(helper.identity.localizedName.readableBySystemd),
                 "version": .text(helper.executable.buildID ?? ""), "url": .text(""),
-                "interfaces": .list([.text(Self.serviceName), .text(interface.name)]),
+                "interfaces": .list([.text(VarlinkName.service), .text(interface.name)]),
             ]
         case ("GetInterfaceDescription", .text(let name)?):
             guard let text = descriptions[name] else {

@@ -21,21 +21,29 @@ struct VarlinkInterface: Sendable {
 
     /// Methods, errors and types share one set of names.
     private var taken: Set<String> = [failureName]
-    private var typeNames: [String: String] = [:]
+    /// By the point and the name of a Swift type's record or, for a tuple or a holder, by its fields.
+    private var typeNames: [[String]: String] = [:]
     private var declarations: [String] = []
 
     init(_ interface: InterfaceRecord, types: [MessageTypeRecord]) {
-        name = Self.interfaceName(for: interface.point)
+        name = VarlinkName.interface(for: interface.point)
         self.types = TypeTable(types)
         for record in interface.methods {
             let isOverloaded = interface.methods.count { $0.baseName == record.baseName } > 1
-            let words = isOverloaded ? record.name.split { "(:)".contains($0) } : [record.baseName[...]]
+            let parameters = VarlinkName.fields(record.parameters.map(\.name), otherwise: "argument")
             methods.append(
-                Method(name: claim(words), record: record, parameterNames: Self.names(of: record.parameters)))
+                Method(
+                    name: claim(isOverloaded ? record.name : record.baseName), record: record,
+                    parameterNames: parameters))
         }
-        for error in interface.errors { errorNames[error] = claim(error.split(separator: ".")) }
+        // Two modules, or two branches of an `#if`, may each declare an error of one name.
+        var errors: [String] = []
+        for error in interface.errors where errorNames[error] == nil {
+            errorNames[error] = claim(error)
+            errors.append(error)
+        }
         var members = methods.map { describe($0) }
-        members += interface.errors.map { "error \(errorNames[$0]!) \(parameters(ofError: $0))" }
+        members += errors.map { "error \(errorNames[$0]!) \(parameters(ofError: $0))" }
         members.append(
             "# Any other failure, such as a crash or a deadline. The code is that of a BulkheadError in Swift.\n"
                 + "error \(Self.failureName) (code: string, message: string)")
@@ -44,40 +52,24 @@ struct VarlinkInterface: Sendable {
                 separator: "\n\n") + "\n"
     }
 
-    // MARK: Names
-
-    static func isFieldName(_ name: String) -> Bool { name.wholeMatch(of: /[A-Za-z](_?[A-Za-z0-9])*/) != nil }
-
-    private static func interfaceName(for point: String) -> String {
-        let steps = point.split(separator: ".").map {
-            $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber }.joined(separator: "-")
-        }
-        let name = steps.map { $0.isEmpty ? "x" : $0 }.joined(separator: ".")
-        return name.first?.isLetter == true && steps.count > 1 ? name : "x." + name
+    /// The parameters of an error that is a struct. Any other error has one parameter, `value`.
+    func fields(ofError name: String) -> ValueType.Fields? {
+        // Unlike a type, an error may have no fields.
+        if case .structure(let fields) = types[name].form, fields.all.isEmpty { return fields }
+        return if case .structure(let fields) = VarlinkForm(types[name]) { fields } else { nil }
     }
 
-    private static func names(of parameters: [Field]) -> [String] {
-        parameters.enumerated().map { index, parameter in
-            let isUsable = isFieldName(parameter.name) && parameters.count { $0.name == parameter.name } == 1
-            return isUsable ? parameter.name : "argument\(index + 1)"
-        }
-    }
-
-    private mutating func claim(_ words: [Substring]) -> String {
-        let joined = words.flatMap { $0.split { !$0.isASCII || !$0.isLetter && !$0.isNumber } }.map {
-            $0.prefix(1).uppercased() + $0.dropFirst()
-        }.joined()
-        let stem = joined.first?.isLetter == true ? joined : "X" + joined
-        let name = (1...).lazy.map { $0 == 1 ? stem : "\(stem)\($0)" }.first { [taken] in !taken.contains($0) }!
+    private mutating func claim(_ words: String) -> String {
+        let name = VarlinkName.member(words, isTaken: taken.contains)
         taken.insert(name)
         return name
     }
 
-    // MARK: The description
+    // MARK: Methods and errors
 
     private static func comment(_ text: String?) -> String {
         guard let text, !text.isEmpty else { return "" }
-        return text.split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).map {
+        return text.readableBySystemd.split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).map {
             $0.isEmpty ? "#\n" : "# \($0)\n"
         }.joined()
     }
@@ -98,9 +90,10 @@ struct VarlinkInterface: Sendable {
     }
 
     private mutating func parameters(ofError name: String) -> String {
-        guard case .structure(let fields) = VarlinkForm(types[name]) else { return "(value: \(spell(types[name])))" }
-        return spell(fields)
+        fields(ofError: name).map { spell($0) } ?? "(value: \(spell(types[name])))"
     }
+
+    // MARK: Types
 
     private static func optional(_ text: String) -> String { text.hasPrefix("?") ? text : "?" + text }
 
@@ -110,31 +103,55 @@ struct VarlinkInterface: Sendable {
 
     private mutating func spell(_ type: ValueType) -> String {
         switch VarlinkForm(type) {
-        case .scalar(let word): word
-        case .url: "string"
-        case .optional(let wrapped): Self.optional(spell(wrapped))
-        case .list(let element): "[]" + spell(element: element)
-        case .map(let element): "[string]" + spell(element: element)
-        case .names(let names): declare(type) { _ in "(\(names.joined(separator: ", ")))" }
-        case .structure(let fields): declare(type) { $0.spell(fields) }
-        case .foreign: "object"
+        case .boolean: return "bool"
+        case .integer: return "int"
+        case .float: return "float"
+        case .text, .wideInteger, .base64, .url: return "string"
+        case .optional(let wrapped): return Self.optional(spell(wrapped))
+        case .list(let element): return "[]" + spell(element: element)
+        case .map(let element): return "[string]" + spell(element: element)
+        // Python's parser refuses an enum that has one case.
+        case .names(let names) where names.count == 1: return "string"
+        case .names(let names): return declare(type) { _ in "(\(names.joined(separator: ", ")))" }
+        case .structure(let fields): return declare(type) { $0.spell(fields) }
+        case .tuple(let fields):
+            let text = spell(fields)
+            return declare(key: [text], named: "Tuple") { _ in text }
+        case .object, .unknown: return "object"
         }
     }
 
-    /// systemd's parser takes no list, map or optional inside a list or a map.
     private mutating func spell(element: ValueType) -> String {
         let text = spell(element)
-        return text.hasPrefix("?") || text.hasPrefix("[") ? "object" : text
+        guard VarlinkForm(element).needsHolder else { return text }
+        let words = text.replacing("?", with: "Optional ").replacing("[]", with: "ListOf ")
+            .replacing("[string]", with: "MapOf ")
+        return declare(key: [text], named: words) { _ in "(\(VarlinkForm.holderField): \(text))" }
     }
 
     private mutating func declare(_ type: ValueType, as body: (inout VarlinkInterface) -> String) -> String {
-        let swiftName = type.record?.name ?? ""
-        if let known = typeNames[swiftName] { return known }
-        let words = swiftName.split(separator: ".")
-        let name = claim(taken.contains(words.joined()) ? words + ["Value"] : words)
-        typeNames[swiftName] = name
+        let (point, swiftName) = (type.record?.point ?? "", type.record?.name ?? "")
+        let isTaken = taken.contains(VarlinkName.member(swiftName) { _ in false })
+        return declare(key: [point, swiftName], named: isTaken ? swiftName + " Value" : swiftName, as: body)
+    }
+
+    /// Every struct is declared, because systemd 257 doesn't look up the names inside one that is written in place.
+    private mutating func declare(key: [String], named words: String, as body: (inout VarlinkInterface) -> String)
+        -> String
+    {
+        if let known = typeNames[key] { return known }
+        let name = claim(words)
+        typeNames[key] = name
         let text = body(&self)
         declarations.append("type \(name) \(text)")
         return name
+    }
+}
+
+extension String {
+    /// For text that is only for people. systemd refuses a message that has a NUL or a noncharacter, however it is escaped.
+    var readableBySystemd: String {
+        let scalars = unicodeScalars.lazy.map { $0 == "\0" || $0.properties.isNoncharacterCodePoint ? "\u{FFFD}" : $0 }
+        return String(UnicodeScalarView(scalars))
     }
 }
