@@ -59,6 +59,7 @@ has_package() {
         ghostscript) command -v gs ;;
         tesseract-ocr) command -v tesseract ;;
         golang-go) test -x /usr/bin/go ;;
+        iproute2) test -x /usr/sbin/ip || test -x /bin/ip ;;
         nodejs) test -x /usr/bin/node ;;
         default-jdk-headless) test -x /usr/bin/javac ;;
         poppler-utils) command -v pdftotext ;;

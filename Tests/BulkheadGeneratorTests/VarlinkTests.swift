@@ -9,7 +9,7 @@ import Testing
 /// What a real helper and the real clients in Tests/EndToEnd/varlink.test never send.
 @Suite struct VarlinkTests {
     static let declarations = """
-        struct Note: Codable { var text: String; var due: Date? }
+        struct Note: Codable { var text: String; var due: Date?; lazy var size: Int = text.count }
         enum Level: String, Codable { case low, high }
         """
 

@@ -151,14 +151,21 @@ private struct Watcher: CallInterceptor {
 
     @Test func statisticsTimeEachMethodAndTheWaitForAStart() async throws {
         let scratch = try Scratch()
-        let slow = try await scratch.install("BulkheadWorkHelper", as: "dawdling")
+        let slow = try await scratch.install("BulkheadWorkHelper", as: "pauses")
         let work = WorkClient(at: .timed, privateHelper(for: .timed, executable: slow))
-        for _ in 1...9 { _ = try await work.processID() }
+        let helpers = AppExtensionPoint.timed.helpers
+        let first = Task { try await work.processID() }
+        try await eventually { try helpers.running.first?.processID.map(isStopped) == true }
+        let pause = try await ContinuousClock().measure { try await Task.sleep(for: .milliseconds(50)) }
+        #expect(helpers.statistics.callsQueued == 1 && helpers.statistics.callsInFlight == 0)
+        kill(helpers.running[0].processID!, SIGCONT)
+        _ = try await first.value
+        for _ in 1...8 { _ = try await work.processID() }
         _ = try await work.occupy(milliseconds: 50)
-        let statistics = AppExtensionPoint.timed.helpers.statistics
+        let statistics = helpers.statistics
         #expect(statistics.latencies.mapValues(\.count) == ["processID()": 9, "occupy(milliseconds:)": 1])
         #expect(statistics.latencies["occupy(milliseconds:)"]!.total >= .milliseconds(50))
-        #expect(statistics.timeWaiting >= .milliseconds(300) && statistics.callsQueued == 0)
-        #expect(statistics.latencies["processID()"]!.percentile(100) >= statistics.timeWaiting)
+        #expect(statistics.timeWaiting >= pause && statistics.callsQueued == 0)
+        #expect(statistics.latencies["processID()"]!.percentile(100) >= pause)
     }
 }

@@ -51,6 +51,29 @@ private struct Sleeper {
         #expect(try await WorkshopClient(at: .rationed).run(job) == Outcome("\(20 << 20)\n"))
     }
 
+    @Test func theCopiesOfSeveralInputsShareTheirRoom() async throws {
+        let (scratch, rationed) = (try Scratch(), WorkshopClient(at: .rationed))
+        try Data(count: 2 << 20).write(to: URL(filePath: scratch.path + "/input"))
+        try await withThrowingTaskGroup { group in
+            for _ in 1...5 {
+                let file = try SharedFile(reading: scratch.path + "/input")
+                group.addTask { try await rationed.run(Job("sleep", "1") { $0.file = file }).status }
+            }
+            for try await status in group { #expect(status == 0) }
+        }
+    }
+
+    @Test func aHelperThatReadsNoAnswerAboutItsInterfacesLosesTheSocket() async throws {
+        let script = """
+            import select, socket, struct
+            link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
+            try:
+                while select.select([], [link], []): link.send(struct.pack("IHHII4x", 20, 18, 0x301, 1, 0))
+            except (BrokenPipeError, ConnectionResetError): print("closed")
+            """
+        #expect(try await workshop.run(Job("python3", "-c", script)) == Outcome("closed\n"))
+    }
+
     @Test func aFailureQuotesCombinedOutput() async throws {
         var job = Job("sh", "-c", "seq 100000; echo the cause >&2; exit 3") { $0.combinesOutput = true }
         #expect(try await workshop.run(job).errors == "")

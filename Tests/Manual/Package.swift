@@ -11,9 +11,6 @@ let products: [Target.Dependency] = [
 let hardened: [LinkerSetting] = [
     .unsafeFlags(["-Xlinker", "-znow", "-Xlinker", "-zrelro", "-Xlinker", "-znoexecstack"])
 ]
-let headers: SwiftSetting = .unsafeFlags([
-    "-Xcc", "-I/usr/include/poppler/glib", "-Xcc", "-I/usr/include/cairo", "-Xcc", "-I/usr/include/glib-2.0",
-])
 
 let package = Package(
     name: "Manual",
@@ -22,7 +19,7 @@ let package = Package(
         .target(name: "NotesAPI", dependencies: [bulkhead], plugins: [plugin]),
         .target(name: "Notes", dependencies: ["NotesAPI", bulkhead] + products),
         .executableTarget(name: "NotesHelper", dependencies: ["NotesAPI"], linkerSettings: hardened, plugins: [plugin]),
-        .executableTarget(name: "Spelling", dependencies: ["NotesAPI"], swiftSettings: [headers], plugins: [plugin]),
+        .executableTarget(name: "Spelling", dependencies: ["NotesAPI"], plugins: [plugin]),
         .executableTarget(name: "Shouter", dependencies: [bulkhead], plugins: [plugin]),
         .executableTarget(name: "NotesInC", dependencies: [.product(name: "CBulkheadHelper", package: "bulkhead")]),
     ]

@@ -209,8 +209,7 @@ static const struct rule rules[] = {
     // Listing network interfaces, which the gate answers in the kernel's place: see interfaces.c.
     DECIDE(STANDARD, interfaces, "socket", IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)),
     DECIDE(STANDARD, netlink_binding, "bind", COMPARE(2, EQ, sizeof(struct sockaddr_nl))),
-    DECIDE(STANDARD, socket_names, "getsockname", COMPARE(0, GE, bulkhead_first_high_descriptor)),
-    WHEN(STANDARD, "getsockname", COMPARE(0, LT, bulkhead_first_high_descriptor)), ALLOW(ENHANCED, "getsockname"),
+    DECIDE(STANDARD, socket_names, "getsockname", ANY), ALLOW(ENHANCED, "getsockname"),
     INTERFACE(SIOCGIFCONF), INTERFACE(SIOCGIFNAME), INTERFACE(SIOCGIFINDEX), INTERFACE(SIOCGIFFLAGS), INTERFACE(SIOCGIFMTU),
     INTERFACE(SIOCGIFADDR), INTERFACE(SIOCGIFNETMASK), INTERFACE(SIOCGIFBRDADDR), INTERFACE(SIOCGIFHWADDR),
 };

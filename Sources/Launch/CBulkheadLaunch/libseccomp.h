@@ -12,7 +12,7 @@
 
 enum { SCMP_FLTATR_ACT_BADARCH = 2, SCMP_FLTATR_CTL_OPTIMIZE = 8 };
 
-enum scmp_compare { SCMP_CMP_NE = 1, SCMP_CMP_LT = 2, SCMP_CMP_EQ = 4, SCMP_CMP_GE = 5, SCMP_CMP_MASKED_EQ = 7 };
+enum scmp_compare { SCMP_CMP_NE = 1, SCMP_CMP_EQ = 4, SCMP_CMP_MASKED_EQ = 7 };
 
 struct scmp_arg_cmp {
     unsigned argument;

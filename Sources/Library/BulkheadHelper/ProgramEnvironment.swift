@@ -18,7 +18,7 @@ enum ProgramEnvironment {
         }
         // These runtimes size their heaps by the machine's memory.
         if let bytes = CurrentProcess.memoryLimitBytes {
-            java += ["-XX:ErgoHeapSizeLimit=\(bytes / 2)", "-XX:InitialRAMPercentage=0"]
+            java += ["-XX:ErgoHeapSizeLimit=\(bytes / 2)", "-XX:InitialRAMPercentage=0.0"]
             variables.merge(["GOMEMLIMIT": "\(bytes / 2)"]) { own, _ in own }
         }
         if !java.isEmpty { variables.merge(["JAVA_TOOL_OPTIONS": java.joined(separator: " ")]) { "\($1) \($0)" } }

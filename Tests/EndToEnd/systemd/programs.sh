@@ -186,6 +186,7 @@ apart() {
     check "tmpfile works with a TemporaryFolder" gives made equipped tmpfile
     check "and not without" gives refused bare tmpfile
     check "its only interface is its loopback" lists 'lo lo' workshop
+    check "on which it can look up its own address" sh_gives 127.0.0.1 'getent ahostsv4 127.0.0.1 | head -c 9'
     check "Foundation's Process works" gives 'status 3' workshop process 'exit 3'
     check "so does Python's multiprocessing" sh_gives '45 45 45 7' "python3 -c '$pool'"
 }

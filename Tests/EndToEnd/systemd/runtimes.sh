@@ -54,7 +54,9 @@ print_page='cp "$1" page.html; chromium --headless --no-sandbox --print-to-pdf=p
 programs() {
     check "Chromium prints a page" prints 'Dear reader' plain sh "$print_page" r:page.html
     check "Node lists its interfaces" prints "<$1>" plain sh 'node -p "\`<\${Object.keys(os.networkInterfaces())}>\`"'
-    check "so does Go" prints "${1:+lo }\[${1:+127.0.0.1/8}\] <nil> <nil>" plain sh 'install "$1" list; ./list' r:interfaces
+    check "so does Go" prints "${1:+lo }\[${1:+127.0.0.1/8 127.0.0.2/8}\] <nil> <nil>" plain sh 'install "$1" list; ./list' r:interfaces
+    check "also under an OpenFileLimit" prints '\[\] <nil> <nil>' tenants sh 'install "$1" list; ./list' r:interfaces
+    check "and iproute2" prints "${1:+lo }ended" plain sh 'echo $(ip -brief address | cut -d " " -f 1; ip link >/dev/null && echo ended)'
     check "and Java" java "$([[ $1 ]] && echo '\[lo\]' || echo 'No network interfaces configured')" plain 'Jobs interfaces'
     check "with Network, Go lists the machine's" prints '.*' communal sh 'install "$1" list; ./list' r:interfaces
     check "as it does outside" grep -qxF "$(./interfaces)" log

@@ -13,8 +13,9 @@ public enum SetUp {
         token.withLock { $0 = .random(in: 1...UInt64.max) }
         switch CommandLine.arguments[0].split(separator: "/").last {
         case "starts-thread": Thread.detachNewThread { sleep(600) }
-        case "dawdling": usleep(400_000)
-        case "starts-task": Task {}
+        case "pauses": raise(SIGSTOP)
+        // A thread of Dispatch's that has no work ends after some seconds.
+        case "starts-task": Task { _ = usleep(600_000_000) }
         case "throws": throw ProbeError.refused(reason: "no model")
         case "crashes": fatalError("a torn model")
         case "opens-file":

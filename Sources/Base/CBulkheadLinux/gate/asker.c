@@ -35,17 +35,12 @@ long bulkhead_gate_write(const struct question *question, uint64_t address, cons
 }
 
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec) {
-    return bulkhead_gate_hand_over_as(question, descriptor, closes_on_exec, 0);
-}
-
-long bulkhead_gate_hand_over_as(const struct question *question, int descriptor, bool closes_on_exec, int chosen) {
     struct seccomp_notif_addfd addition = {.id = question->notice.id, .srcfd = (__u32)descriptor, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     // From Linux 5.14 one step does both, so that no signal can come between.
     enum { ALSO_ANSWERS = 1 << 1 };
-    addition.newfd = (__u32)chosen;
-    addition.flags = ALSO_ANSWERS | (chosen ? SECCOMP_ADDFD_FLAG_SETFD : 0);
+    addition.flags = ALSO_ANSWERS;
     if (ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0) return ANSWERED;
-    addition.flags &= ~(__u32)ALSO_ANSWERS;
+    addition.flags = 0;
     int number = errno == EINVAL ? ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) : -1;
     if (number < 0) return -errno;
     ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = addition.id, .val = number});

@@ -118,8 +118,6 @@ long bulkhead_gate_set_group(const struct question *question);
 
 /// Answers with a copy of a descriptor.
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec);
-/// The same under the number `chosen`, unless that is 0.
-long bulkhead_gate_hand_over_as(const struct question *question, int descriptor, bool closes_on_exec, int chosen);
 
 /// What a call says of a file that it opens or makes.
 struct named_path {

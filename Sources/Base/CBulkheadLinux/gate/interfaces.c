@@ -16,7 +16,6 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 // After net/if.h, whose names the kernel's headers then leave alone.
@@ -84,7 +83,8 @@ static void describe_address(struct message *message, const struct ifaddrs *entr
     if (is_old) add_attribute(message, IFA_LOCAL, (const char *)entry->ifa_addr + start, count);
 }
 
-static void answer_request(int socket, const struct message *request, const struct ifaddrs *all) {
+/// Returns false if the helper has stopped reading.
+static bool answer_request(int socket, const struct message *request, const struct ifaddrs *all) {
     int type = request->header.nlmsg_type, wanted = request->address.ifa_family;
     bool is_listing = (type == RTM_GETLINK || type == RTM_GETADDR) && request->header.nlmsg_flags & NLM_F_DUMP;
     const struct nlmsghdr header = {.nlmsg_flags = is_listing ? NLM_F_MULTI : 0, .nlmsg_seq = request->header.nlmsg_seq};
@@ -96,43 +96,34 @@ static void answer_request(int socket, const struct message *request, const stru
         } else if (type == RTM_GETADDR && (family == AF_INET || family == AF_INET6) && (!wanted || wanted == family)) {
             describe_address(&message, entry, index_of(entry->ifa_name, all));
         }
-        if (message.header.nlmsg_len) send(socket, &message, message.header.nlmsg_len, MSG_NOSIGNAL);
+        if (message.header.nlmsg_len && send(socket, &message, message.header.nlmsg_len, MSG_NOSIGNAL) < 0) return false;
     }
     struct message last = {.header = header, .error = {is_listing ? 0 : -EPERM, request->header}};
     last.header.nlmsg_type = is_listing ? NLMSG_DONE : NLMSG_ERROR;
     last.header.nlmsg_len = NLMSG_LENGTH(is_listing ? sizeof(int) : sizeof last.error);
-    send(socket, &last, last.header.nlmsg_len, MSG_NOSIGNAL);
+    return send(socket, &last, last.header.nlmsg_len, MSG_NOSIGNAL) >= 0;
 }
 
-/// glibc reads the sender's name as a netlink address, and heeds only one whose port, in these first bytes, is 0.
+/// Programs read the sender's name as a netlink address, and heed only one whose port is 0. So it has just that size.
 static int take_kernels_name(int socket) {
     struct stat status;
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
     if (fstat(socket, &status) < 0) return -1;
-    snprintf(name.sun_path + sizeof(struct sockaddr_nl), 64, "bulkhead-%ju", (uintmax_t)status.st_ino);
+    struct sockaddr_nl name = {.nl_family = AF_UNIX, .nl_groups = (uint32_t)status.st_ino};
     return bind(socket, (struct sockaddr *)&name, sizeof name);
-}
-
-/// Go insists that `getsockname` calls it a netlink socket, and the gate hears of that call only from these numbers up.
-static long hand_over_high(const struct question *question, int socket, bool closes_on_exec) {
-    static atomic_uint turn;
-    char name[32];
-    int number = bulkhead_first_high_descriptor + (int)(turn++ % 16);
-    snprintf(name, sizeof name, "fd/%d", number);
-    bool is_free = fstatat(question->asker, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
-    if (is_free && bulkhead_gate_hand_over_as(question, socket, closes_on_exec, number) == ANSWERED) return ANSWERED;
-    return bulkhead_gate_hand_over(question, socket, closes_on_exec);
 }
 
 static long serve(const struct question *question, const struct ifaddrs *all) {
     int type = (int)question->notice.data.args[1], ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -errno;
+    // A helper that sent its own end here, and read nothing, would otherwise keep this thread after its death.
+    const struct timeval patience = {.tv_sec = 2};
     bool is_made = take_kernels_name(ends[0]) == 0 && fchmod(ends[1], STAND_IN_MODE) == 0 &&
+                   setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
                    fcntl(ends[1], F_SETFL, type & SOCK_NONBLOCK ? O_NONBLOCK : 0) == 0;
-    long result = is_made ? hand_over_high(question, ends[1], type & SOCK_CLOEXEC) : -errno;
+    long result = is_made ? bulkhead_gate_hand_over(question, ends[1], type & SOCK_CLOEXEC) : -errno;
     close(ends[1]);
     for (struct message request = {0}; result == ANSWERED && recv(ends[0], &request, sizeof request, 0) > 0; request = (struct message){0}) {
-        answer_request(ends[0], &request, all);
+        if (!answer_request(ends[0], &request, all)) break;
     }
     close(ends[0]);
     return result;
@@ -150,6 +141,11 @@ long bulkhead_gate_open_netlink(const struct question *question) {
     struct sockaddr_ll index = {.sll_family = AF_PACKET, .sll_ifindex = LOOPBACK_INDEX};
     struct sockaddr_in own = internet_address(INADDR_LOOPBACK), mask = internet_address(IN_CLASSA_NET);
     struct ifaddrs address = {.ifa_name = "lo", .ifa_flags = LOOPBACK_FLAGS, .ifa_addr = (void *)&own, .ifa_netmask = (void *)&mask};
+    // With 127.0.0.1 alone, glibc's AI_ADDRCONFIG would take it to have no IPv4, and refuse to look up even that.
+    struct sockaddr_in next = internet_address(INADDR_LOOPBACK + 1);
+    struct ifaddrs second = address;
+    second.ifa_addr = (void *)&next;
+    address.ifa_next = &second;
     struct ifaddrs link = {.ifa_next = &address, .ifa_name = "lo", .ifa_flags = LOOPBACK_FLAGS, .ifa_addr = (void *)&index};
     return serve(question, question->gate->network ? &link : NULL);
 }
@@ -161,6 +157,7 @@ bool bulkhead_gate_is_about_netlink(const struct question *question) {
     return fstatat(question->asker, name, &status, 0) == 0 && status.st_mode == STAND_IN_MODE;
 }
 
+/// Go and iproute2 insist that `getsockname` calls it a netlink socket.
 long bulkhead_gate_name_socket(const struct question *question) {
     const __u64 *arguments = question->notice.data.args;
     struct sockaddr_nl name = {.nl_family = AF_NETLINK};

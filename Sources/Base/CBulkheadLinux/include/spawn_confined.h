@@ -56,9 +56,6 @@ enum bulkhead_matter : uint32_t {
     bulkhead_matter_socket_names,
 };
 
-/// The gate hears of `getsockname` for this descriptor and those above it: see interfaces.c.
-enum { bulkhead_first_high_descriptor = 1008 };
-
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.
 enum { bulkhead_granted_socket = 0x7B1E0000, bulkhead_granted_socket_mask = 0x7FFF0000 };
 

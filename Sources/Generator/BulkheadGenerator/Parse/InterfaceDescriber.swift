@@ -87,7 +87,9 @@ struct InterfaceDescriber {
             held += type.map { [$0] } ?? []
             return Field(name: name, type: type?.singleLine)
         }
-        record.fields = workspace.storedProperties(of: type).map { field($0.name, $0.type) }
+        record.fields = workspace.storedProperties(of: type).filter { !$0.variable.modifiers.has("lazy") }.map {
+            field($0.name, $0.type)
+        }
         for element in type.cases {
             let fields = (element.parameterClause?.parameters ?? []).enumerated().map { index, parameter in
                 field(

@@ -34,7 +34,9 @@ enum ExplainCommand: Command {
         var needed: [String: Remedies] = [:]
         for need in needs.withLock({ $0 }) { _ = needed[need.helper, default: Remedies()].add(need.remedy) }
         if needed.isEmpty, remedies.withLock({ !$0.isEmpty }) {
-            CurrentProcess.warn("The programs succeeded all the same, so no permission is advised.")
+            CurrentProcess.warn(
+                "The programs succeeded all the same, so no permission is advised. If a result is wrong, see what was denied above."
+            )
         } else if status == 0, !needed.isEmpty {
             CurrentProcess.warn("The host succeeded. If its results are right, its helpers need none of this.")
         }

@@ -56,6 +56,10 @@ enum NewCommand: Command {
                 ["Wrote \(folder). In that folder, try: swift run \(name)"],
                 ["To ship it, build with: \(PackageTemplate.releaseCommand)"],
             ]))
+        if let library, library.versionFunction == nil {
+            CurrentProcess.warn(
+                "<\(library.header)> has no plain function for its version. Write the first call in Helper.swift.")
+        }
         return 0
     }
 

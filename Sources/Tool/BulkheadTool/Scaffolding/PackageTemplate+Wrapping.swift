@@ -43,10 +43,11 @@ extension PackageTemplate {
             case let function? where function.returnsText: "String(cString: \(function.name)())"
             case let function?: "String(describing: \(function.name)())"
             case nil:
-                "// <\(library.header)> has no function that gives a version. Call another of its functions here.\n        \"unknown\""
+                "// No function for the version was found, so this only looks for the library. Make your first call here.\n"
+                    + "        dlsym(dlopen(nil, RTLD_LAZY), \"\(library.symbol ?? "dlsym")\") == nil ? \"\" : \"loaded\""
             }
         return """
-            import \(libraryModule)
+            import \(libraryModule)\(library.versionFunction == nil ? "\nimport Glibc" : "")
             import \(name)API
 
             /// This runs in a process of its own, with no files and no network. Only this process loads \(library.name).
