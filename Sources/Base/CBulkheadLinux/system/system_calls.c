@@ -147,4 +147,9 @@ void bulkhead_visit_loaded_notes(void (*visit)(const void *, size_t, size_t, voi
     dl_iterate_phdr(visit_object, &(struct note_visitor){visit, context});
 }
 
-bool bulkhead_is_main_thread(void) { return gettid() == getpid(); }
+bool bulkhead_is_main_thread(void) {
+    // Each callback asks, and this spares it two system calls.
+    static __thread enum { UNKNOWN, MAIN, OTHER } kind;
+    if (kind == UNKNOWN) kind = gettid() == getpid() ? MAIN : OTHER;
+    return kind == MAIN;
+}

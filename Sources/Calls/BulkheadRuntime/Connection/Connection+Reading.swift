@@ -236,7 +236,7 @@ extension Connection {
         guard let file = body.attachments?.descriptors.first, let new = Mailboxes(mapping: file, isMaker: false) else {
             return
         }
-        _ = mailboxes.storeIfNil(new)
+        mailboxes.storeIfNil(new)
     }
 
     // MARK: Running out of descriptors

@@ -97,7 +97,7 @@ extension Connection {
         // A Unix socket doesn't split so few bytes.
         guard let count = try? socket.send(frame.bytes, attaching: [file]), count > 0 else { return }
         socketBytes += count
-        _ = mailboxes.storeIfNil(new)
+        mailboxes.storeIfNil(new)
     }
 
     /// Drops what is unsent. This thread stays the writer, so that there is never another.

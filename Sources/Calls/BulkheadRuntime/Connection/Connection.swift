@@ -82,7 +82,7 @@ package final class Connection: @unchecked Sendable {
     let handlers: HandlerQueue
     let nestedHandlers: HandlerQueue
     let guarded: Lock<Guarded>
-    let mailboxes: AtomicLazyReference<Mailboxes> = AtomicLazyReference()
+    let mailboxes: MailboxSlot = MailboxSlot()
     let lastWriteBytes: Atomic<Int> = Atomic(0)
     @exclusivity(unchecked) var inbox: Inbox
     @exclusivity(unchecked) var sending: Outbox = Outbox()
