@@ -70,6 +70,15 @@ import Testing
             try await [ledger.add(2), ledger.add(3), numbers.all().count] == [2, 5, 5000] && helper.launchCount == 5)
     }
 
+    @Test func aClientWithSettingsHasAnInstanceOfItsOwn() async throws {
+        let tenant = try workHelper(for: .work).tighteningLimits(openFiles: 100)
+        let clients = [tenant, tenant, workHelper(for: .work), workHelper(for: .work)].map {
+            helper.connect(WorkClient($0))
+        }
+        for client in clients { try await client.increment("a") }
+        for (client, count) in zip(clients, [1, 1, 2, 2]) { #expect(try await client.count(of: "a") == count) }
+    }
+
     @Test func aPoolReusesAnInstanceUntilItIsSpent() async throws {
         let work = helper.connect(WorkClient(at: .pooled))
         for _ in 1...9 { try await work.increment("a") }

@@ -200,6 +200,21 @@ private let helper = "BulkheadEnhancedHelper"
         #expect(try await advice("bare", "load", library) == [#"LoadableModules("\#(library)", "#])
     }
 
+    @Test func explainDoesNotShareOneClientsPathsWithAll() async throws {
+        let scratch = try Scratch()
+        let (data, models, other) = (
+            try scratch.makeFolder("data/a"), try scratch.makeFolder("data/b"), try scratch.makeFolder("other")
+        )
+        for name in ["words", "journal", "theirs"] { try Data([1]).write(to: URL(filePath: "\(data)/\(name)")) }
+        let script = "echo >>\(data)/words; echo >\(data)/journal-wal; cat \(data)/theirs; echo >\(other)/new"
+        let run = try await Run(
+            "explain", "BulkheadWorkshopHost", "tenants", "chosen", data + "/words", data + "/journal", models, script)
+        #expect(run.advice == [#"WritePath("\#(other)", "#])
+        #expect(
+            run.errors.contains("`writable: true`") && run.errors.contains("a ChosenFolder of its own"), "\(run.errors)"
+        )
+    }
+
     @Test func callTakesFilesBuffersAndStreams() async throws {
         let scratch = try Scratch()
         let (input, output) = (scratch.path + "/input", scratch.path + "/output")

@@ -21,8 +21,8 @@ struct FeatureHelper: FeaturesExtension {
 
     func read(_ file: SharedFile) -> Int { file.withDescriptor { drain($0) } }
 
-    func readByPath(_ file: SharedFile) async throws -> Int {
-        try await file.withPath(named: "input.bin") { drain(path: $0) }
+    func readByPath(_ file: SharedFile) throws -> Int {
+        try file.withPath(named: "input.bin") { drain(path: $0) }
     }
 
     func output(bytes: Int) async throws -> Int {

@@ -16,7 +16,7 @@ extension AppExtensionIdentity {
     ///
     /// The helper finds the folder with ``Granted/chosenPath(_:)`` or, if it has no name, in ``Granted/chosenFolder``.
     /// Each client that you make with the result has separate processes, so no other client's helper gets the folder.
-    /// Those processes count towards the point's one cap on processes.
+    /// Those processes count towards the point's one cap on processes. The folder is read-only unless you pass `writable`.
     ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFolder` permission of
     ///   this name that allows this access, or `systemFailure` if the folder doesn't exist.
@@ -29,7 +29,7 @@ extension AppExtensionIdentity {
     /// Returns an identity for the same helper that also has access to a file.
     ///
     /// The helper finds the file with ``Granted/chosenPath(_:)``. Each client that you make with the result has separate
-    /// processes, which count towards the point's one cap on processes.
+    /// processes, which count towards the point's one cap on processes. The file is read-only unless you pass `writable`.
     ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFile` permission of this
     ///   name that allows this access, or `systemFailure` if the path doesn't lead to a regular file.

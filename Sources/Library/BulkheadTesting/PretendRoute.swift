@@ -12,6 +12,7 @@ final class PretendSupply: Sendable {
 /// Takes a client's calls to the process of a test helper that its point's lifecycle chooses.
 final class PretendRoute: CallDestination {
     let keepsState: Bool
+    let hasOwnProcesses: Bool
     private let helper: TestHelper
     private let supply: PretendSupply
     private let limits: Limits
@@ -19,13 +20,15 @@ final class PretendRoute: CallDestination {
     /// The process that has the client's state, until the client has heard of its end.
     private let stateHolder: Lock<PretendProcess?> = Lock(nil)
 
-    init(to helper: TestHelper, options: Coding.Options) {
+    init(to helper: TestHelper, replacing caller: BulkheadStub.Caller) {
+        let options = caller.coding.options
         let policy = try? OwnManifest.point(options.point).policy
         self.helper = helper
         limits = options.limits
         pool = policy?.pool
         keepsState = policy?.lifecycle == .perClient
-        supply = keepsState ? PretendSupply() : helper.supply
+        hasOwnProcesses = caller.destination.hasOwnProcesses
+        supply = hasOwnProcesses ? PretendSupply() : helper.supply
     }
 
     nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws { _ = try process(taking: false) }
@@ -53,13 +56,13 @@ final class PretendRoute: CallDestination {
     /// In a pool, the process is busy until the streams and objects of the result have gone.
     private nonisolated(nonsending) func send(_ call: OutgoingCall, to process: PretendProcess) async -> CallOutcome {
         guard let pool else {
-            process.session.leaseToObjects(keepsState ? self : helper)
+            process.session.leaseToObjects(hasOwnProcesses ? self : helper)
             return await process.session.call(call)
         }
         process.callsBegun.withLock { $0 += 1 }
-        let lease = Lease { [helper] in
+        let lease = Lease { [self] in
             guard process.callsBegun.withLock({ $0 }) < pool.callsPerHelper ?? .max else { return }
-            helper.supply.available.withLock { $0.append(process) }
+            supply.available.withLock { $0.append(process) }
         }
         process.session.leaseToObjects(lease)
         let outcome = await process.session.call(call)

@@ -68,7 +68,7 @@ public final class TestHelper: Sendable {
     /// so do the objects that it receives.
     public func connect<Client: InterfaceClient>(_ client: Client) -> Client {
         let caller = client._caller
-        return Client(_caller: caller.sending(to: PretendRoute(to: self, options: caller.coding.options)))
+        return Client(_caller: caller.sending(to: PretendRoute(to: self, replacing: caller)))
     }
 
     /// The method name of each call that has arrived, in order, such as `wordCount(in:)`. Calls on objects count too.

@@ -12,6 +12,9 @@ package protocol CallDestination: AnyObject, Sendable {
     /// Whether its helper is one client's own, whose loss that client must hear of.
     var keepsState: Bool { get }
 
+    /// Whether its helpers take no other client's calls.
+    var hasOwnProcesses: Bool { get }
+
     nonisolated(nonsending) func send(_ call: OutgoingCall) async throws -> CallOutcome
 
     /// Gets a helper ready, if there is one to start. `call` is never sent, and gives only a name and a deadline.
@@ -22,6 +25,7 @@ extension CallDestination {
     package var liveSession: Session? { nil }
     package var tally: CallTally? { nil }
     package var keepsState: Bool { false }
+    package var hasOwnProcesses: Bool { keepsState }
 
     package nonisolated(nonsending) func startHelper(for call: OutgoingCall) async throws {}
 }

@@ -67,6 +67,7 @@ final class HelperRoute: CallDestination {
 
     var tally: CallTally? { calls }
     var keepsState: Bool { stateHolder != nil }
+    var hasOwnProcesses: Bool { keepsState || source?.owner.identity.settings.isEmpty == false }
     var liveSession: Session? { state.withLock { $0.source?.owner.liveSession.withLock { $0 } } }
     private var source: Source? { state.withLock { $0.source } }
 

@@ -17,13 +17,15 @@ public struct HelperStatistics: Hashable, Sendable {
     }
 
     /// How long the calls of one method have taken, from being made until they returned or threw.
-    public struct Latency: Sendable, Hashable {
+    public struct Latency: Sendable, Hashable, CustomStringConvertible {
         let times: TimeHistogram
 
         /// The number of calls that have ended.
         public var count: Int { times.count }
         /// The time of all those calls together.
         public var total: Duration { Duration(attoseconds: times.total * 1_000_000_000) }
+        /// The count, the median and the longest time, for a log.
+        public var description: String { "\(count) calls, median \(percentile(50)), longest \(percentile(100))" }
 
         /// Returns the time within which this percentage of the calls have ended.
         ///

@@ -92,6 +92,9 @@ struct Denial {
         guard modesAllow(use, of: real) else {
             return use == .looking ? nil : Denial(action + " No permission would help: its owner and mode forbid that.")
         }
+        if let advice = advice(on: real, among: call.chosenPaths) {
+            return use == .looking ? nil : Denial(action + advice)
+        }
         if use == .writing { return ofWriting(real, action: action, in: call) }
         // A shell looks for a program before it runs it.
         let isProgram = file.map { $0.isRegular && $0.isExecutable } == true && startsAsProgram(real)
@@ -104,6 +107,19 @@ struct Denial {
         return ofReading(
             path.contains("/..") || real == "/usr" + path ? real : path, real: real, isLooking: use == .looking,
             action: action, in: call)
+    }
+
+    /// A permission in the definition would give every client what the host has chosen for one, and what lies beside it.
+    private static func advice(on path: String, among chosen: [String]) -> String? {
+        if path.isWithin(anyOf: chosen) {
+            return
+                " That is a chosen path. To be written, it needs `writable: true` in the definition and in `granting`."
+        }
+        let folders = chosen.map(Files.parent).filter { !Remedies.isWide($0) }
+        guard path.isWithin(anyOf: folders) || folders.contains(where: { $0.isWithin(anyOf: [path]) }) else {
+            return nil
+        }
+        return " That is beside a chosen path. For such files, give each client a ChosenFolder of its own."
     }
 
     private static func startsAsProgram(_ path: String) -> Bool {

@@ -45,10 +45,15 @@ struct RefusedCall {
     }
 
     /// As the launcher set it for the helper.
-    func variable(_ name: String) -> String? {
+    func variable(_ name: String) -> String? { values(ofVariablesStarting: name + "=").first }
+
+    /// The files and folders that the host has granted at run time.
+    var chosenPaths: [String] { values(ofVariablesStarting: Handover.chosenPrefix) }
+
+    private func values(ofVariablesStarting start: String) -> [String] {
         let entries = (try? Descriptor(reading: "/proc/\(helperProcess)/environ").read(1 << 20, at: 0)) ?? []
-        return entries.split(separator: 0).first { $0.starts(with: "\(name)=".utf8) }
-            .map { String(decoding: $0.dropFirst(name.utf8.count + 1), as: UTF8.self) }
+        return entries.split(separator: 0).filter { $0.starts(with: start.utf8) }
+            .map { String(decoding: $0.drop { $0 != UInt8(ascii: "=") }.dropFirst(), as: UTF8.self) }
     }
 
     /// Only the default level has a PATH.

@@ -39,9 +39,9 @@ func offerCallbacks() -> any Work {
     return work
 }
 
-func configure(dictionary: String) throws -> any Speller {
+func configure() throws -> any Speller {
     let identity = try AppExtensionPoint.speller.identity
-        .granting(file: dictionary, as: "words")
+        .granting(file: "/srv/acme/words.txt", as: "words")
         .tighteningLimits(memoryMebibytes: 128, cpuSeconds: 5)
     let speller = SpellerClient(identity)
     return speller
