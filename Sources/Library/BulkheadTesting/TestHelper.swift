@@ -57,8 +57,9 @@ public final class TestHelper: Sendable {
     /// The `handler` expression is evaluated wherever a real helper would be started: for the first call, after a crash
     /// or a dropped connection, for each `.perClient` client and for each `.perCall` call. An implementation that you
     /// create inside the expression therefore starts afresh, as a real helper would.
-    public init<Handler: InterfaceHandler>(_ handler: @autoclosure @escaping @Sendable () throws -> Handler) {
-        point = Handler._point
+    public init(_ handler: @autoclosure @escaping @Sendable () throws -> some InterfaceHandler) {
+        func point<Handler: InterfaceHandler>(of _: () throws -> Handler) -> String { Handler._point }
+        self.point = point(of: handler)
         makeHandler = handler
     }
 
