@@ -174,7 +174,7 @@ package.targets += [
 
     fixture("BulkheadWorkshopAPI", ["BulkheadFetch"], isLibrary: true),
     fixture("BulkheadWorkshopHelper", ["BulkheadWorkshopAPI"]),
-    fixture("BulkheadWorkshopHost", ["BulkheadWorkshopAPI"]),
+    fixture("BulkheadWorkshopHost", ["BulkheadWorkshopAPI", "BulkheadTesting"]),
 
     fixture("BulkheadPluginAPI", ["BulkheadFetch"], isLibrary: true),
     fixture("BulkheadPluginHelper", ["BulkheadPluginAPI"]),

@@ -87,11 +87,12 @@ import Testing
 
     @Test func aMisspeltMethodStopsTheTest() async throws {
         for name in ["count", "count(of:)", "askHostsName", "add(_:)"] { helper.inject(.crash, into: name) }
-        let result = await #expect(processExitsWith: .failure, observing: [\.standardErrorContent]) {
-            TestHelper(WorkPeerHandler(Worker())).inject(.crash, into: "count(in:)")
-        }
-        let message = String(decoding: result?.standardErrorContent ?? [], as: UTF8.self)
-        #expect(message.contains("'count(in:)': 'bulkhead.work' has no such method") && message.contains("count(of:)"))
+        // An exit test would spin for as long as any other child of this process is unreaped.
+        let host = products.appending(path: "BulkheadWorkshopHost").path
+        #expect(try await runHost("plain", "inject", "sum(of:)", at: host) == [])
+        let misspelt = try Program([host, "plain", "inject", "sum(in:)"], environment: ["SWIFT_BACKTRACE": "enable=no"])
+        #expect(try await misspelt.finish() > 128)
+        #expect(misspelt.errors.contains("'sum(in:)': 'bulkhead.workshop' has no such") && misspelt.errors.contains("sum(of:)"))
     }
 
     @Test func aCrashCanInterruptARunningHandler() async throws {

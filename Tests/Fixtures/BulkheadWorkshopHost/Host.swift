@@ -1,4 +1,4 @@
-import Bulkhead
+import BulkheadTesting
 import BulkheadWorkshopAPI
 import Foundation
 
@@ -6,7 +6,7 @@ import Foundation
 ///
 ///     BulkheadWorkshopHost POINT sh SCRIPT [r:PATH | w:PATH]...
 ///     BulkheadWorkshopHost POINT lines SCRIPT | hasty SCRIPT | statistics | copy FROM TO | crash HOW | uploads FOLDER... | CHORE TEXT
-///     BulkheadWorkshopHost POINT buffer MEBIBYTES | hold | pid | pause STEP...
+///     BulkheadWorkshopHost POINT buffer MEBIBYTES | hold | pid | pause STEP... | inject METHOD
 ///     BulkheadWorkshopHost POINT input PATH WORD... | named NAME PATH SCRIPT | chosen WORDS JOURNAL MODELS SCRIPT | logs
 ///
 /// It holds as many mebibytes as the variable BALLAST says.
@@ -88,6 +88,7 @@ struct Host {
             let tenant = WorkshopClient(at: point, identity)
             for _ in 1...2 { say(try await tenant.shell(words[3]).output) }
             say("\(point.helpers.statistics.templates) template\n")
+        case "inject": TestHelper(WorkshopPeerHandler(workshop)).inject(.crash, into: words[0])
         case "logs": try await compareLogs(of: point)
         case "pid": say("\(try await workshop.processID())\n")
         case "uploads": try await upload(words, to: point)
