@@ -90,9 +90,12 @@ import Testing
         // An exit test would spin for as long as any other child of this process is unreaped.
         let host = products.appending(path: "BulkheadWorkshopHost").path
         #expect(try await runHost("plain", "inject", "sum(of:)", at: host) == [])
-        let misspelt = try Program([host, "plain", "inject", "sum(in:)"], environment: ["SWIFT_BACKTRACE": "enable=no"])
+        let misspelt = try Program(
+            [host, "plain", "inject", "sum(in:)"], environment: ["SWIFT_BACKTRACE": "enable=no"])
         #expect(try await misspelt.finish() > 128)
-        #expect(misspelt.errors.contains("'sum(in:)': 'bulkhead.workshop' has no such") && misspelt.errors.contains("sum(of:)"))
+        #expect(
+            misspelt.errors.contains("'sum(in:)': 'bulkhead.workshop' has no such")
+                && misspelt.errors.contains("sum(of:)"))
     }
 
     @Test func aCrashCanInterruptARunningHandler() async throws {
