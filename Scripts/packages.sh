@@ -27,9 +27,9 @@ test_packages=(
     libcurl4-openssl-dev libsodium23 libssl-dev libsqlite3-dev zlib1g-dev openssl ca-certificates socat systemd man-db zsh fish
 )
 
-# The scripts in Tests/EndToEnd that compile Bulkhead again in another way. Scripts/test leaves them to Scripts/test-release.
+# The scripts in Tests/EndToEnd that compile Bulkhead again, or need large packages. Scripts/test leaves them to Scripts/test-release.
 # shellcheck disable=SC2034
-slow_scripts=(packaging thumbnails swiftbuild races runtimes interfaces)
+slow_scripts=(packaging thumbnails swiftbuild races declarations convert runtimes interfaces)
 
 # The modules that users import, apart from those with Apple's names, which only re-export the first.
 # shellcheck disable=SC2034

@@ -191,7 +191,7 @@ extension CompilationTests {
             "protocol P { func f(_ numbers: Int...) async throws }"),
     ]
 
-    @Test(arguments: attributes)
+    @Test(.slow, arguments: attributes)
     func anyAttributeCompilesWithoutAWarning(sample: Sample) async throws {
         try await sample.expectNoDiagnostics()
     }

@@ -151,6 +151,6 @@ extension CompilationTests {
             """),
     ]
 
-    @Test(arguments: names)
+    @Test(.slow, arguments: names)
     func anyNameCompilesWithoutAWarning(sample: Sample) async throws { try await sample.expectNoDiagnostics() }
 }

@@ -72,3 +72,9 @@ struct Sample: CustomTestStringConvertible {
         #expect(log == "")
     }
 }
+
+extension Trait where Self == ConditionTrait {
+    static var slow: ConditionTrait {
+        .enabled(if: ProcessInfo.processInfo.environment["BULKHEAD_SLOW_TESTS"] != nil, "Scripts/test-release runs it")
+    }
+}

@@ -140,7 +140,9 @@ denied_by() {
         sort -u | comm -23 - <(manager show -P SystemCallFilter "$1" | tr ' ' '\n' | sort -u) | xargs
 }
 check "a unit allows every call that the default level does" says '^$' denied_by bulkhead.table-standard.Puppet@x.service
-check "and under EnhancedSecurity, all but those of the default level and of writers" says '^chown fchown fchownat lchown setresuid setreuid setuid$' \
+# A user's supervisor needs capset for its namespaces.
+check "and under EnhancedSecurity, all but those of the default level and of writers" \
+    says "^$([[ $scope == --user ]] || echo 'capset ')chown fchown fchownat lchown setresuid setreuid setuid\$" \
     denied_by bulkhead.table-enhanced.Puppet@x.service
 
 unit=bulkhead.table-enhanced.Puppet@.service

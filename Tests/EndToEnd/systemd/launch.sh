@@ -32,7 +32,7 @@ check "each host has its own helper" says '^1$' host enhanced count=a
 check "and so does the next" says '^1$' host enhanced count=a
 check "a helper ends with its host" eventually no_helper_runs
 check "the tool's calls use the unit too" exits 0 bulkhead call app/BulkheadEnhancedHelper say '["for the journal", false]'
-check "output reaches the journal" eventually in_journal '.BulkheadEnhancedHelper. for the journal'
+check "output reaches the journal" eventually in_journal '.BulkheadEnhancedHelper [0-9]*. for the journal'
 
 check "a shared helper starts" says '^1$' host shared count=a
 check "and serves the next host" says '^2$' host shared count=a

@@ -12,7 +12,7 @@ configure() {
     manager stop "$unit.service" 2>/dev/null
     drop_in "$unit.service" "$@"
 }
-journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^.BulkheadSharedHelper. call //p' | sort -n) == "$(seq "$call_count")" ]]; }
+journal_has_each_call_once() { [[ $(journalctl -o cat -t BulkheadSharedHelper | sed -n 's/^.BulkheadSharedHelper [0-9]*. call //p' | sort -n) == "$(seq "$call_count")" ]]; }
 starts() { journalctl -o cat -u "$unit.service" | grep -c '^Started'; }
 
 # shellcheck disable=SC2016
