@@ -97,6 +97,10 @@ require_packages() {
         die "could not install what is missing. As root, run: apt-get install ${missing[*]}"
 }
 
+# Prints the address of Debian's archive, as apt knows it.
+# shellcheck disable=SC2016
+debian_archive() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' | grep -v security | sed -n 1p; }
+
 # Runs a command of SwiftPM's. SwiftPM itself now and then dies of a race in libdispatch, and only then is it run again:
 # a build or a test that fails gives another status.
 swiftpm() {

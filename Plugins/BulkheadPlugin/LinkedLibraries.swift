@@ -12,9 +12,10 @@ struct LinkedLibraries {
             ((try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []).map { "\(folder)/\($0)" }
         }
         let folders = ["", "/usr", "/usr/local"].flatMap { ["\($0)/lib", "\($0)/lib64"] }
-        return folders + folders.flatMap { children(of: $0).filter { $0.contains("-linux-") } }
-            + folders.flatMap { children(of: "\($0)/gcc").flatMap(children) }
-            + (ProcessInfo.processInfo.environment["LIBRARY_PATH"] ?? "").split(separator: ":").map(String.init)
+        let multiarch: [String] = folders.flatMap(children).filter { $0.contains("-linux-") }
+        let compilers: [String] = folders.flatMap { children(of: "\($0)/gcc").flatMap(children) }
+        let chosen: String = ProcessInfo.processInfo.environment["LIBRARY_PATH"] ?? ""
+        return folders + multiarch + compilers + chosen.components(separatedBy: ":").filter { !$0.isEmpty }
     }
 
     var folders: [String]

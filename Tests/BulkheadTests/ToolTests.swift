@@ -301,6 +301,18 @@ private let helper = "BulkheadEnhancedHelper"
         #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [])
     }
 
+    @Test(arguments: [(249, "LoadCredential=token:%E/credstore/token\nSetCredential=token:"), (251, "LoadCredential=token\n")])
+    func aSystemUnitNamesACredentialAsItsSystemdNeeds(version: Int, lines: String) throws {
+        var policy = Policy()
+        policy.permissions = [Permission(.credential, "token", reason: "r")]
+        let binding = BindingRecord(point: "a.b", bundleIdentifier: "a.c", name: "H", resources: [])
+        var files = UnitFiles(
+            for: HelperDescription(binding: binding, executable: "/e", policy: policy), scope: .system,
+            placement: .init(supervisor: "/s", loaders: [], libraries: []), access: .init(users: [], group: nil))
+        files.systemdVersion = version
+        #expect(try files.render()[1].text.contains(lines))
+    }
+
     @Test func usersTextStaysTextInAUnit() throws {
         var policy = Policy()
         policy.permissions = [Permission(.readPath, "~/a \"b\"\n%h $X\\", reason: "r")]

@@ -199,7 +199,8 @@ static const struct rule rules[] = {
     ALLOW(ENHANCED_NETWORK, "bind"), WHEN(STANDARD_NETWORK, "bind", IS_NOT(2, sizeof(struct sockaddr_nl))),
 
     // Sockets among its own processes. These kinds of Unix socket reach nothing but by `connect`.
-    SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_STREAM, 0), SOCKET_AT(LOCAL, SCMP_ACT_ALLOW, AF_UNIX, SOCK_SEQPACKET, 0),
+    SOCKET_AT(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_unix_sockets), AF_UNIX, SOCK_STREAM, 0),
+    SOCKET_AT(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_unix_sockets), AF_UNIX, SOCK_SEQPACKET, 0),
     SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_loopback), SOCK_STREAM, IPPROTO_TCP),
     SOCKETS(LOCAL, SCMP_ACT_TRACE(bulkhead_matter_datagrams), SOCK_DGRAM, IPPROTO_UDP),
     DECIDE(LOCAL, binding, "bind", IS_NOT(2, sizeof(struct sockaddr_nl))), DECIDE(LOCAL, listening, "listen", ANY),

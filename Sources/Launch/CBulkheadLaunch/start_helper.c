@@ -39,7 +39,8 @@ static char *advice_on(const struct bulkhead_failure *failure, const char *path,
         return strdup("If one of its paths can't be mounted, set BULKHEAD_SANDBOX=no-namespaces.");
     }
     if (strcmp(call, BULKHEAD_GATE_CALL) == 0) {
-        return error == EBUSY ? strdup(BULKHEAD_LISTENER_ADVICE) : error == EPERM ? strdup(BULKHEAD_UNIT_ADVICE) : NULL;
+        const char *advice = error == EPERM ? BULKHEAD_UNIT_ADVICE : bulkhead_why_no_listener(error);
+        return advice ? strdup(advice) : NULL;
     }
     if (strcmp(call, "execve") != 0) return NULL;
     const char *system = error == EACCES ? bulkhead_troubles_landlock(path) : NULL;

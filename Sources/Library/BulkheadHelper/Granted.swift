@@ -79,6 +79,7 @@ public enum Granted {
         throw BulkheadError(
             code: .permissionDenied,
             message: "This helper has no credential '\(name.printable)'. It needs the permission Credential, and a "
-                + "LoadCredential= in its unit or, if it is launched directly, in its host's.")
+                + "LoadCredential= in its unit or, if it is launched directly, in its host's. Before systemd 251, "
+                + "that line must give the file's path.")
     }
 }

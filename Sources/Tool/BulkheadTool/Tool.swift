@@ -3,7 +3,7 @@ internal import BulkheadSystem
 
 /// The `bulkhead` command.
 package enum Tool {
-    static let version: String = "0.1.0"
+    static let version: String = "3.0.0"
 
     static let summary: String = "Creates, inspects, calls and installs Bulkhead helpers"
     static let operandNote: String =

@@ -91,6 +91,16 @@ with m.Manager() as manager: print(manager.list([7])[0])'
 local_server='import socket
 server = socket.create_server("s", family=socket.AF_UNIX); client = socket.socket(socket.AF_UNIX); client.connect("s")
 client.send(b"hi"); print(server.accept()[0].recv(2).decode())'
+closing_server='import socket
+for _ in range(200): socket.socket(socket.AF_UNIX).close()
+server = socket.create_server("s", family=socket.AF_UNIX); client = socket.socket(socket.AF_UNIX); client.connect("s")
+client.close(); print(len(server.accept()[0].recv(1))); server.close(); print(socket.socket(socket.AF_UNIX).connect_ex("s"))'
+# moves OLD NEW...: prints, for each pair, 0 or the error number of a plain rename.
+moves='moves() { python3 -c "
+import os, sys
+for old, new in zip(sys.argv[1::2], sys.argv[2::2]):
+    try: os.rename(old, new); print(0)
+    except OSError as error: print(error.errno)" "$@"; }'
 stuck_client='import socket
 server = socket.create_server("s", family=socket.AF_UNIX, backlog=0); first = socket.socket(socket.AF_UNIX); first.connect("s")
 print(flush=True); socket.socket(socket.AF_UNIX).connect("s")'
@@ -254,13 +264,26 @@ if is_thorough; then
     prefix=("$lesser" no-namespaces no-borrowing --)
     files
     check "the host's death ends all that a program started" ends_with kill_host
-    check "a Unix socket is refused" refuses 'Operation not permitted' on workshop sh "python3 -c '$local_server'"
+    check "a Unix socket works among its programs" sh_gives hi "python3 -c '$local_server'"
+    check "and in a fork" gives hi tenants sh "python3 -c '$local_server'"
+    check "each end sees the other close, after many sockets that were never used" sh_gives "0 111" "python3 -c '$closing_server'"
+    check "another's socket stays closed" sh_gives 1 "python3 -c 'import socket; print(socket.socket(socket.AF_UNIX).connect_ex(\"$place/other.socket\"))'"
 
     echo "-- with an old Landlock alone"
     prefix=("$lesser" no-namespaces landlock=1 --)
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
     check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
     check "the host's death ends all that a program started" ends_with kill_host
+    for layers in no-namespaces ''; do
+        prefix=("$lesser" ${layers:+"$layers"} landlock=1 --)
+        for point in workshop tenants; do
+            check "${layers:-apart}: files and folders move within the folder of $point" gives '0 0 2 hi' $point sh \
+                "$moves; mkdir a b; echo hi >a/f; moves a/f b/f b a/b a/none b; cat a/b/f"
+        done
+        check "${layers:-apart}: but not out of it or into it" exits 0 on equipped sh "$moves; touch f; moves f $place/readable/f $place/readable/file g"
+        check "with an error for each" test "$(grep -c '^[1-9]' log)" = 2 -a -e $place/readable/file
+        check "${layers:-apart}: nor into a folder that it may not write" sh_gives 13 "$moves; touch f; mkdir -m 500 a; moves f a/f | sed s/18/13/"
+    done
 
     echo "-- under another seccomp listener"
     prefix=("$lesser" listener --)

@@ -1,6 +1,7 @@
 // Runs a command as if the kernel, or a container's profile, offered less.
 //
-//     BulkheadLesserKernel [no-landlock] [no-namespaces] [no-mounts] [no-borrowing] [listener] [landlock=VERSION] -- COMMAND...
+//     BulkheadLesserKernel [no-landlock] [no-namespaces] [no-mounts] [no-borrowing] [listener] [no-listeners]
+//         [landlock=VERSION] -- COMMAND...
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -72,6 +73,9 @@ int main(int count, char **words) {
         } else if (strcmp(words[index], "listener") == 0) {
             // As WSL's mirrored networking has, for other calls. It counts for as long as its descriptor is open.
             fcntl(intercept(SYS_acct, 0, 0, SECCOMP_RET_USER_NOTIF), F_SETFD, 0);
+        } else if (strcmp(words[index], "no-listeners") == 0) {
+            // As gVisor has it.
+            intercept(SYS_seccomp, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_RET_ERRNO | EINVAL);
         } else if (sscanf(words[index], "landlock=%d", &version) == 1) {
             claim_landlock(version);
         } else {

@@ -86,5 +86,5 @@ const char *bulkhead_landlock_advice(int error) {
     if (error == EPERM) return "A seccomp filter, such as a container's, refuses the landlock_* calls. " BULKHEAD_UNIT_ADVICE;
     return error == EOPNOTSUPP ? "Landlock is turned off. Add 'landlock' to the kernel's lsm= parameter."
                                : "Landlock needs Linux 5.13 or later and, in a container, a seccomp profile that allows "
-                                 "the landlock_* calls.";
+                                 "the landlock_* calls. gVisor, which runs Cloud Run and GKE Sandbox, has none.";
 }

@@ -29,7 +29,8 @@ static long decide(const struct question *question) {
     case SYS_rt_tgsigqueueinfo: return bulkhead_gate_signal(question);
     case SYS_setpgid: return bulkhead_gate_set_group(question);
     case SYS_socket:
-        return (int)question->notice.data.args[0] == AF_NETLINK ? bulkhead_gate_open_netlink(question) : bulkhead_gate_connect_granted(question);
+        if ((int)question->notice.data.args[0] == AF_NETLINK) return bulkhead_gate_open_netlink(question);
+        return (int)question->notice.data.args[2] ? bulkhead_gate_connect_granted(question) : bulkhead_gate_make_socket(question);
     case SYS_getsockname: return bulkhead_gate_name_socket(question);
     case SYS_ioctl: return bulkhead_gate_describe_interface(question);
     case SYS_bind:

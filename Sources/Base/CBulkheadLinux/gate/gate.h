@@ -60,9 +60,12 @@ struct gate {
     bool hears_of_programs;
     /// Whether any of its writable paths is guarded.
     bool guards_writing;
+    /// Whether Landlock is too old to let the helper move a file from one folder to another.
+    bool moves_files;
     struct cause *cause;
     struct watch watch;
     struct made_files *made;
+    struct kept_sockets *kept_sockets;
     /// The helper's memory, or -1. A launcher that gives up its privileges can't open that again.
     int memory;
     /// The gate's own thread, those that are making a call for it, and its forks. The last frees it.
@@ -107,6 +110,7 @@ long bulkhead_gate_name_file(const struct question *question);
 long bulkhead_gate_change_file(const struct question *question);
 long bulkhead_gate_use_socket(const struct question *question);
 long bulkhead_gate_connect_granted(const struct question *question);
+long bulkhead_gate_make_socket(const struct question *question);
 long bulkhead_gate_open_netlink(const struct question *question);
 long bulkhead_gate_name_socket(const struct question *question);
 long bulkhead_gate_describe_interface(const struct question *question);
@@ -115,6 +119,12 @@ bool bulkhead_gate_is_about_netlink(const struct question *question);
 long bulkhead_gate_start_thread(const struct question *question);
 long bulkhead_gate_signal(const struct question *question);
 long bulkhead_gate_set_group(const struct question *question);
+
+/// Returns a copy of the socket that is the call's first argument, or -1.
+int bulkhead_gate_borrow_socket(const struct question *question);
+/// Closes that copy. Once a socket is connected or listening, no other copy may delay its end.
+void bulkhead_gate_return_socket(struct gate *gate, int borrowed, bool is_in_use);
+void bulkhead_gate_forget_sockets(struct gate *gate);
 
 /// Answers with a copy of a descriptor.
 long bulkhead_gate_hand_over(const struct question *question, int descriptor, bool closes_on_exec);
@@ -130,6 +140,8 @@ struct named_path {
 
 long bulkhead_gate_open_in_proc(const struct question *question, const struct named_path *named);
 long bulkhead_gate_open_in_guarded(const struct question *question, const struct named_path *named);
+/// The flags are those of `renameat2`.
+long bulkhead_gate_move(const struct question *question, const struct named_path *old, const struct named_path *new, unsigned flags);
 
 /// Before a call that may make the file.
 void bulkhead_gate_expect_file(const struct question *question, const struct named_path *named);

@@ -19,6 +19,7 @@ void bulkhead_gate_close_descriptors(const struct gate *gate) {
 void bulkhead_gate_release(struct gate *gate) {
     bulkhead_gate_close_descriptors(gate);
     bulkhead_gate_forget_made_files(gate);
+    bulkhead_gate_forget_sockets(gate);
     bulkhead_holdings_free(&gate->holdings);
     bulkhead_cause_release(gate->cause);
     bulkhead_arrivals_release(gate->arrivals);

@@ -5,11 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -25,22 +22,6 @@ union address {
 };
 
 static bool has_path(const union address *address) { return address->any.sa_family == AF_UNIX && *address->local.sun_path; }
-
-/// Returns a copy of the asker's socket, or -1.
-static int borrow(const struct question *question) {
-    // Closing a copy of a file would drop the launcher's locks on it.
-    char name[32];
-    struct stat status;
-    snprintf(name, sizeof name, "fd/%d", (int)question->notice.data.args[0]);
-    if (fstatat(question->asker, name, &status, 0) < 0 || !S_ISSOCK(status.st_mode)) return -1;
-    if (bulkhead_are_fatal(bulkhead_calls_borrowing)) return -1;
-    int process = (int)syscall(SYS_pidfd_open, bulkhead_gate_status(question->asker, "Tgid"), 0);
-    if (process < 0) return -1;
-    bool is_asker = ioctl(question->gate->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &question->notice.id) == 0;
-    int socket = is_asker ? (int)syscall(SYS_pidfd_getfd, process, (int)question->notice.data.args[0], 0) : -1;
-    close(process);
-    return socket;
-}
 
 static long connect_to_file(int socket, int file) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -95,11 +76,11 @@ long bulkhead_gate_use_socket(const struct question *question) {
     if (size > sizeof(struct sockaddr_storage)) return -EINVAL;
     if (size > 0 && bulkhead_gate_read(question, call->args[1], &address, size) != size) return -EPERM;
     if (call->nr == SYS_bind) return judge_binding(question, &address);
-    int socket = borrow(question);
+    int socket = bulkhead_gate_borrow_socket(question);
     if (socket < 0) return -EPERM;
     long result = call->nr == SYS_listen ? listen_at_path(socket, (int)call->args[1])
                                          : connect_inside(question, socket, &address, size);
-    close(socket);
+    bulkhead_gate_return_socket(question->gate, socket, result == 0);
     return result;
 }
 

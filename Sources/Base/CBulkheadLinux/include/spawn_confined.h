@@ -54,6 +54,7 @@ enum bulkhead_matter : uint32_t {
     bulkhead_matter_interfaces,
     bulkhead_matter_netlink_binding,
     bulkhead_matter_socket_names,
+    bulkhead_matter_unix_sockets,
 };
 
 /// `socket(AF_UNIX, SOCK_STREAM, bulkhead_granted_socket + N)` returns a connection to the Nth granted socket.

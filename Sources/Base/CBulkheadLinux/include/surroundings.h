@@ -30,9 +30,11 @@ int bulkhead_try_gate(void);
 /// Whether a gate could also read the paths that a helper names. The first use may fork.
 bool bulkhead_can_ask_gate(void);
 
-/// For EBUSY from `bulkhead_try_gate`.
-#define BULKHEAD_LISTENER_ADVICE \
-    "ThreadLimit and UnixSocket can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored."
+/// For an error from `bulkhead_try_gate`: a sentence if this machine has no listener to give, and otherwise null.
+const char *_Nullable bulkhead_why_no_listener(int error);
+
+/// Whether this process may call `pidfd_getfd`.
+bool bulkhead_can_borrow(void);
 
 /// A number that names a socket's network namespace, or 0 before Linux 5.14.
 uint64_t bulkhead_network_of(int socket);

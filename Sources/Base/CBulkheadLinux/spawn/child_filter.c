@@ -7,6 +7,7 @@
 
 #include "launch.h"
 #include "passing.h"
+#include "surroundings.h"
 
 BULKHEAD_BEGIN_UNSANITIZED
 
@@ -47,7 +48,9 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_reading: return launch->has_whole_proc || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_writing: return bulkhead_has_guarded_path(launch) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_creating: return bulkhead_has_guarded_path(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) || confinement->landlock_version == 1 ? ASK_OR_ALLOW : ALLOW;
+    // A socket that the gate makes belongs to the launcher's network, where a helper with a loopback could take a name.
+    case bulkhead_matter_unix_sockets: return has_loopback || launch->can_borrow ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_socket_names:
     case bulkhead_matter_starting: return ASK_OR_ALLOW;
     case bulkhead_matter_interfaces: return ASK;
@@ -96,9 +99,9 @@ void bulkhead_install_filter(struct launch *launch, pid_t pid, int courier) {
     if (fill_in(&program, launch, pid)) {
         long listener = install(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_ONCE_RECEIVED);
         if (listener < 0 && errno == EINVAL) listener = install(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-        // A process can have only one listener, and some machines have taken that.
-        if (listener >= 0 || errno != EBUSY || needs_gate(launch->request)) {
-            launch->result.lacks_sandbox &= listener < 0 && errno != EBUSY && errno != EMFILE;
+        bool is_withheld = listener < 0 && bulkhead_why_no_listener(errno);
+        if (!is_withheld || needs_gate(launch->request)) {
+            launch->result.lacks_sandbox &= listener < 0 && !is_withheld && errno != EMFILE;
             bulkhead_launch_check(launch, BULKHEAD_GATE_CALL, listener);
             bulkhead_launch_check(launch, "sendmsg", bulkhead_send_descriptor(courier, "g", 1, (int)listener));
             launch->has_listener = true;

@@ -32,6 +32,8 @@ struct launch {
     int far_lifeline;
     /// Whether a filter of the launcher's would kill the child for `capset`, or the keeper for `seccomp`.
     bool is_capset_fatal, is_seccomp_fatal;
+    /// Whether the gate can take a copy of one of the helper's sockets.
+    bool can_borrow;
     /// The top of the child's stack.
     char *stack;
     struct bulkhead_spawn_result result;

@@ -72,6 +72,7 @@ static void open_gate(struct launch *launch) {
         .may_have_programs = !request->confinement || request->confinement->abilities.programs || request->as_template,
         .hears_of_programs = request->confinement && launch->has_listener,
         .guards_writing = bulkhead_has_guarded_path(launch),
+        .moves_files = request->confinement && request->confinement->landlock_version == 1,
     };
     struct cause *cause = bulkhead_cause_make();
     if (!cause) return fail(launch, "malloc", ENOMEM);
@@ -133,6 +134,7 @@ struct bulkhead_spawn_result bulkhead_spawn(const struct bulkhead_spawn_request 
     }
     for (int end = 0; end < 2; end++) launch.courier[end] = bulkhead_off_standard(launch.courier[end]);
     launch.is_capset_fatal = request->confinement && bulkhead_are_fatal(bulkhead_calls_capset);
+    launch.can_borrow = request->confinement && bulkhead_can_borrow();
     start(&launch, start_with_best_layers);
     for (int end = 0; end < 2; end++) bulkhead_close(&launch.courier[end]);
     return launch.result;

@@ -94,6 +94,14 @@ int bulkhead_try_gate(void) {
     return status == -1 ? EAGAIN : WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
+const char *bulkhead_why_no_listener(int error) {
+    switch (error) {
+    case EBUSY: return "ThreadLimit and UnixSocket can't work under another seccomp listener, such as that of WSL's networkingMode=mirrored.";
+    case EINVAL: return "ThreadLimit and UnixSocket can't work on a kernel that has no seccomp listeners, such as gVisor's.";
+    default: return NULL;
+    }
+}
+
 uint64_t bulkhead_network_of(int socket) {
     enum { NETWORK_COOKIE = 71 };
     uint64_t cookie;
@@ -105,9 +113,13 @@ BULKHEAD_END_UNSANITIZED
 bool bulkhead_can_ask_gate(void) {
     // Only a filter can have a listener.
     static atomic_int is_taken = -1;
-    if (is_taken < 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == SECCOMP_MODE_FILTER) is_taken = bulkhead_try_gate() == EBUSY;
+    if (is_taken < 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == SECCOMP_MODE_FILTER) is_taken = bulkhead_why_no_listener(bulkhead_try_gate()) != NULL;
     // Under Yama, 2 lets only root read another process's memory, and 3 nobody.
     return is_taken <= 0 && bulkhead_read_number("/proc/sys/kernel/yama", "ptrace_scope", "") < (geteuid() == 0 ? 3 : 2);
+}
+
+bool bulkhead_can_borrow(void) {
+    return !bulkhead_are_fatal(bulkhead_calls_borrowing) && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EBADF;
 }
 
 // The kernel gets as far as reading the filter only if it would install one.

@@ -31,8 +31,10 @@ package struct UnitFiles {
     private static let boundBrokerSocket: String = "/run/bulkhead-aside/broker"
     /// The supervisor, its gate and the keeper.
     private static let supervisorsTasks: Int = 3
+    /// The first version of systemd that finds a credential by its name alone.
+    package static let searchesCredentialsFrom: Int = 251
     /// Of the systemd that is installed here, if there is one.
-    private static let systemdVersion: Int? = {
+    private static let installedVersion: Int? = {
         let output = (try? ChildProcess.runSystemProgram("systemctl", ["--version"], environment: [:]))?.output
         return output?.split(whereSeparator: \.isWhitespace).dropFirst().first.flatMap { Int($0) }
     }()
@@ -42,6 +44,7 @@ package struct UnitFiles {
     let placement: Placement
     let access: Access
     let name: UnitName
+    package var systemdVersion: Int = installedVersion ?? .max
     /// The libraries that its loadable modules link.
     private let moduleNeeds: [String]
 
@@ -101,7 +104,7 @@ package struct UnitFiles {
     var unlimitedStarts: [String] {
         // Older versions have no limit on polling, and complain of the setting.
         ["# The default limit would fail the socket for good after a burst of starts.", "TriggerLimitIntervalSec=0"]
-            + (Self.systemdVersion ?? .max >= 255 ? ["PollLimitIntervalSec=0"] : [])
+            + (systemdVersion >= 255 ? ["PollLimitIntervalSec=0"] : [])
     }
 
     func accessLines(for socket: String) -> [String] {
@@ -150,12 +153,12 @@ package struct UnitFiles {
     }
 
     private func credentialLines(_ name: String) -> [String] {
-        guard scope == .user else {
-            let isEncrypted = StockHelper.all.contains { $0.encryptedCredential == name }
-            return ["LoadCredential\(isEncrypted ? "Encrypted" : "")=\(name)"]
+        if scope == .system, StockHelper.all.contains(where: { $0.encryptedCredential == name }) {
+            return ["LoadCredentialEncrypted=\(name)"]
         }
-        // Given only a name, systemd 253 to 257 fail the unit for want of access to root's store. Given a path, any
-        // version fails it if there is no such file, unless there is a fallback.
+        if scope == .system, systemdVersion >= Self.searchesCredentialsFrom { return ["LoadCredential=\(name)"] }
+        // Given only a name, a user's systemd 253 to 257 fails the unit for want of access to root's store. Given a path,
+        // any version fails it if there is no such file, unless there is a fallback.
         return ["LoadCredential=\(name):%E/credstore/\(name)", "SetCredential=\(name):\(Handover.absentCredential)"]
     }
 

@@ -39,7 +39,11 @@ enum DoctorCommand: Command {
             return Finding(
                 name: "Landlock", isAvailable: false, detail: String(cString: bulkhead_landlock_advice(errno)))
         }
-        let note = version < 6 ? " From Linux 6.12, a helper can also signal the programs that it runs." : ""
+        let note =
+            version > 1
+            ? ""
+            : " Before Linux 5.19, a helper gets EXDEV for a hard link from another folder, and for a rename from one "
+                + "granted path to another."
         return Finding(name: "Landlock", isAvailable: true, detail: "Version \(version)." + note)
     }
 
@@ -74,7 +78,9 @@ enum DoctorCommand: Command {
             guard let version = try Manager(scope).version else {
                 throw Failure("It doesn't answer. Check that D-Bus is installed and running.")
             }
-            return Finding(name: name, isAvailable: true, detail: "systemd \(version).")
+            let isOld = scope == .system && Int(version.prefix(while: \.isNumber)) ?? .max < UnitFiles.searchesCredentialsFrom
+            let note = " It doesn't search /etc/credstore, so a unit gets its credentials only if it was written here."
+            return Finding(name: name, isAvailable: true, detail: "systemd \(version)." + (isOld ? note : ""))
         } catch {
             return Finding(name: name, isAvailable: false, detail: "\(error)")
         }
@@ -124,9 +130,9 @@ enum DoctorCommand: Command {
             case 0 where !canAsk:
                 "kernel.yama.ptrace_scope keeps a launcher from reading the paths that a helper names. Set it to 1."
             case 0: "Helpers can set files' modes and times, and ThreadLimit and its like work."
-            case EBUSY: BULKHEAD_LISTENER_ADVICE
             default:
-                "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
+                bulkhead_why_no_listener(error).map { String(cString: $0) }
+                    ?? "Setting files' modes and times, and ThreadLimit and its like, need a seccomp listener (\(SystemError(call: "seccomp", number: error)))."
             }
         return Finding(name: "thread limits", isAvailable: error == 0 && canAsk, detail: detail)
     }

@@ -202,7 +202,7 @@ struct Denial {
             // Shells ask about a terminal, and a helper has none.
             return nil
         case "listen" where !call.isEnhanced:
-            return Denial("listen(). Without namespaces, that needs a path, and a launcher that may call pidfd_getfd.")
+            return Denial("listen(). Without namespaces, a socket needs a path.")
         case "execve":
             return Denial("running a program." + advice)
         case "clone", "fork", "vfork":
