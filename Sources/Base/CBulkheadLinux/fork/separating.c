@@ -1,5 +1,6 @@
 // A fork starts with its template's sandbox, and narrows it with a Landlock domain and a filter of its own. No process
 // can trace or signal one outside its domain, and its domain has a rule for its own temporary folder and for no other.
+// Apart from that, the domain repeats the template's rules.
 #define _GNU_SOURCE
 #include "separating.h"
 

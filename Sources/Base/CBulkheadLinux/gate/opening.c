@@ -1,5 +1,9 @@
 // Opens files for a helper where no rule of Landlock's can say what is meant. Any other `open` goes ahead, since
 // Landlock still judges it, so an asker gains nothing by changing the path while it waits.
+//
+// A rule covers all that is beneath it, and can't name a process that has yet to start. So a helper with no /proc of
+// its own has no rule for /proc, and the gate opens the files there. Likewise, a private /tmp above a read-only grant
+// has no right to write, and the gate opens its files for writing.
 #define _GNU_SOURCE
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,7 @@
 // Finds the file that a helper means by a path, and whether that file is the helper's to change.
 //
 // Only the second step has to be right for safety: it judges an open file, however that was come by.
+// It goes by the file's mount and its place in that mount, so a link or /proc/self/fd makes no difference.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,8 @@
 // What Swift's Glibc module lacks, and what Swift cannot do safely.
 //
+// The folders are system, mailbox, crash, confine, gate, fork and spawn. Each uses only those before it, and no two
+// files call each other, even indirectly. Tests/EndToEnd/layers.test checks that.
+//
 // These headers include none that declares a type of Glibc's, such as `timespec` or `stat`. Swift would take this
 // module for that type's home, and under MemberImportVisibility ask Bulkhead's users to import it.
 #pragma once

@@ -1,4 +1,8 @@
 // Sets up a helper's user, mount, PID and network namespaces. Most of it runs in their first process, the keeper.
+//
+// The helper's root is a tmpfs, with each granted path bound at its real place. In its /proc, an empty mount covers
+// each entry that is not on the list in proc.c. A helper that has the permission Network gets no network namespace.
+// There is no IPC namespace, because seccomp refuses the IPC system calls.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>

@@ -6,6 +6,8 @@ internal import Synchronization
 /// A callback may block, and the call must still end at its deadline or when it is cancelled. So the caller's task must not
 /// be on the thread's stack meanwhile. The task hops to an actor with this executor, which suspends it and hands its job to
 /// `enqueue`, on the same thread. Whoever ends the call while a callback is running resumes that job elsewhere.
+///
+/// A caller on an actor, or on an executor of the user's, never lends its thread.
 final class CallersThread: SerialExecutor {
     private actor Stop {
         private let executor: CallersThread

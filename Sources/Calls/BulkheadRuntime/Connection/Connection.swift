@@ -7,6 +7,10 @@ internal import Synchronization
 ///
 /// Unchecked because `inbox` belongs to the thread that `ReadRule` has made the reader, and `sending` to the one that
 /// `WriteRule` has made the writer.
+///
+/// Here and elsewhere in the runtime, the fields that every call touches are marked `@exclusivity(unchecked)`, since
+/// each of Swift's run-time checks costs about 75 instructions. Each such field is guarded by the connection's lock, or
+/// belongs to the connection's reader, its writer or one coder.
 package final class Connection: @unchecked Sendable {
     package enum Side: Sendable {
         case host

@@ -2,6 +2,9 @@ internal import BulkheadSystem
 
 /// Decides how a connection reads once its results have brought descriptors. The call window limits the descriptors in
 /// calls, but results can bring theirs faster than their callers close them.
+///
+/// The kernel drops the descriptors that don't fit in a process's table. So the reader peeks at each message, and takes
+/// the message only if they all came.
 struct DescriptorPacing {
     enum Step: Equatable {
         case wait

@@ -3,6 +3,7 @@ internal import BulkheadSystem
 /// When to write. One thread writes at a time, and it sends all that is queued.
 ///
 /// Whoever queues a frame writes it at once, unless a flush has been promised and less than a full write is waiting.
+/// Three things can promise a flush: a leader that has more handlers to run, a stream's producer, and a follow-up.
 struct WriteRule {
     enum Writer {
         case nobody

@@ -7,6 +7,14 @@ package import BulkheadSystem
 ///
 /// A job that has taken a millisecond is taken to be blocked, and its thread gives up its place, as leader or on a core,
 /// to another. The watchdog notices that. Jobs start in the order in which they came.
+///
+/// The leader's jobs and the workers' wait in separate lanes. Each lane may occupy 64 threads, or two for each core if
+/// that is more, and one more for each core. While the leader's lane has no free thread, only new calls wait in it, and
+/// its other jobs and nested calls move to the workers' lane.
+///
+/// Under `ThreadLimit` or `ProcessLimit`, the loop takes at most half of the limit. If no more threads can be had, the
+/// leader runs both lanes. While the leader is blocked too, the watchdog polls, so that replies and cancellations still
+/// reach the blocked threads.
 package struct Scheduler<Work: Sendable>: Sendable {
     /// Threads to wake once the lock is released.
     package struct Wakeups: OptionSet {

@@ -5,6 +5,9 @@ internal import Synchronization
 
 /// A path that stands for an open file, in a folder of its own: a link to a file that is only to be read, where that can
 /// be opened again, and otherwise a copy.
+///
+/// Landlock's rules are fixed at launch, so it refuses a path to a handed file through /proc. The gate could answer
+/// every `open` instead, but that would slow every program.
 struct StandIn: Sendable {
     final class Cancellation: Sendable {
         let isSet: Atomic<Bool> = Atomic(false)
