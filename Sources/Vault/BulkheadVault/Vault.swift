@@ -16,6 +16,10 @@ internal import Glibc
 ///
 /// A change is on the disk when its method returns. If the task is cancelled, the method throws `CancellationError`,
 /// but the vault may still make the change.
+///
+/// Opening the vault checks the database, and using an item checks that item. A damaged store throws `damaged`, a later
+/// format throws `newerFormat`, and a full disk throws `storage`. None of these failures changes the store, and only
+/// ``reset(_:)`` replaces a damaged store.
 public struct Vault: Sendable {
     /// The role in which a program opens the vault: owner or companion.
     ///
@@ -88,6 +92,7 @@ public struct Vault: Sendable {
     ///
     /// - Throws: ``VaultError``. For example, the code is `containingAppInitializationRequired` if a companion opens
     ///   the vault before the app ever has, and `wrongPassphrase` if the owner's passphrase is wrong.
+    ///   A companion that comes too early creates and changes no file.
     public init(_ configuration: Configuration) async throws {
         claim = Claim(app: configuration.app)
         let (service, scope) = try configuration.connect()
@@ -170,6 +175,7 @@ public struct Vault: Sendable {
     ///
     /// The encrypted file is yours to keep, and the vault holds only its key. Read the file with `open(file:with:)`.
     /// Only the owner can call this method, which has no timeout.
+    /// The vault goes on answering other calls meanwhile.
     ///
     /// This method never replaces a file or an item. If `path` or `name` is taken, it throws ``VaultError`` with the
     /// code `duplicate`.
@@ -256,6 +262,9 @@ public struct Vault: Sendable {
     /// The backup leaves out items that have `isExcludedFromBackup`. It holds the keys of protected files, but not the
     /// files themselves. Only the owner can call this method.
     ///
+    /// A backup has no attestation keys, and is about 2.4 times the size of its items. Other calls go on while it is
+    /// made, and an item that is added meanwhile is left out.
+    ///
     /// - Throws: ``VaultError``. For example, the code is `locked` if the vault is locked. It is `invalid` if the
     ///   passphrase is empty, if the vault is reset or rekeyed meanwhile, or if the backup would be over 4 GiB.
     public func backup(passphrase: String) async throws -> Data {
@@ -304,6 +313,8 @@ public struct Vault: Sendable {
     ///
     /// Pass a passphrase only if the key was registered with one. The app's fifth wrong passphrase in a row destroys
     /// the key. An extension's fifth only locks that extension out, until the app next signs with the key.
+    /// The app and each extension have counts of their own, and a right passphrase starts a count again. The vault
+    /// records each attempt on the disk before the caller learns the result.
     ///
     /// - Throws: ``VaultError``. For example, the code is `wrongPassphrase` if the passphrase is wrong or missing, and
     ///   `lockedOut` after too many wrong ones.
@@ -345,6 +356,8 @@ public struct Vault: Sendable {
     ///
     /// `file` is a file that `register(file:into:as:options:)` wrote. It stays open in the vault until you release the
     /// ``ProtectedFile``.
+    ///
+    /// To let an extension read a protected file, hand it the encrypted file as a `SharedFile`.
     ///
     /// - Throws: ``VaultError``. For example, the code is `damaged` if the file has been cut short or was registered
     ///   under another name, and `invalid` if 256 files are already open.
