@@ -2,6 +2,8 @@
 //
 // The library handles calls one at a time, on the thread that calls `bulkhead_serve`. A handler always runs to its end:
 // the host's cancellation doesn't reach it.
+// A call that is past its deadline never starts. The library checks a call's whole body, with bounded nesting, before
+// its handler runs, and one handler gets all the overloads of its name.
 //
 // The call owns every value, pointer and file descriptor that you read from it, and every result that you make for it.
 // They are valid until the handler returns, and you never free them. If memory runs out, the process aborts.
