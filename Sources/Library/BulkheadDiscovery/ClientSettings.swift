@@ -18,6 +18,9 @@ extension AppExtensionIdentity {
     /// Each client that you make with the result has separate processes, so no other client's helper gets the folder.
     /// Those processes count towards the point's one cap on processes. The folder is read-only unless you pass `writable`.
     ///
+    /// A client with settings of its own gets spare processes from `startHelper()` or its second call on, and they end
+    /// with the client. Only a host can choose settings: in a helper, this method throws `misuse`.
+    ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFolder` permission of
     ///   this name that allows this access, or `systemFailure` if the folder doesn't exist.
     public func granting(folder path: String, as name: String = "", writable: Bool = false) throws
@@ -30,6 +33,8 @@ extension AppExtensionIdentity {
     ///
     /// The helper finds the file with ``Granted/chosenPath(_:)``. Each client that you make with the result has separate
     /// processes, which count towards the point's one cap on processes. The file is read-only unless you pass `writable`.
+    ///
+    /// If the file is later replaced, so is the helper. See ``granting(folder:as:writable:)`` for spare processes.
     ///
     /// - Throws: ``BulkheadError`` with the code `permissionDenied` if the helper has no `ChosenFile` permission of this
     ///   name that allows this access, or `systemFailure` if the path doesn't lead to a regular file.

@@ -172,6 +172,14 @@ extension AppExtensionPoint {
     /// The template is a confined process of the helper that has run ``HelperExtension/prepareProcess()``, and that never
     /// gets a call. Its forks can't reach each other or the template, but they share its addresses and whatever its set-up
     /// has computed. The point needs a sandbox, and the lifecycle `.perCall`, `.perClient` or `.pool`.
+    ///
+    /// The host replaces a template after a crash of one of its forks, after ten minutes, or after 10,000 forks. The
+    /// old template serves while its successor is set up. After one successor, the next waits for a second, or for four
+    /// times as long as the set-up took if that is longer. But once 64 forks of one template have crashed, new calls
+    /// wait for its successor, which starts at once.
+    ///
+    /// Clients with equal settings share a template, and a point keeps at most eight templates that have no forks.
+    /// `helpers.statistics.templates` counts the templates that have been started.
     public struct ForkFromTemplate: Attribute {
         /// Creates the attribute.
         public init() {}

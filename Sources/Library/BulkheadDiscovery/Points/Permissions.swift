@@ -79,6 +79,9 @@ extension AppExtensionPoint {
     ///
     /// The host calls ``AppExtensionIdentity/granting(folder:as:writable:)``, and the helper finds the path with
     /// ``Granted/chosenPath(_:)``. The one folder that may have no name is in ``Granted/chosenFolder``.
+    ///
+    /// A name has letters, digits, `-` and `_`. The helper's programs find the path in the environment variable whose
+    /// name is `BULKHEAD_CHOSEN_PATH_` followed by that name.
     public struct ChosenFolder: Attribute, Statement {
         /// Allows a read-only grant under this name, or also a writable one if `writable` is true.
         public init(_ name: StaticString = "", writable: Bool = false, reason: StaticString) {}
@@ -87,7 +90,7 @@ extension AppExtensionPoint {
     /// Lets the host choose a file at run time and grant it to the helper.
     ///
     /// The host calls ``AppExtensionIdentity/granting(file:as:writable:)``, and the helper finds the path with
-    /// ``Granted/chosenPath(_:)``.
+    /// ``Granted/chosenPath(_:)``. The name follows the same rules as a ``ChosenFolder``'s.
     public struct ChosenFile: Attribute, Statement {
         /// Allows a read-only grant under this name, or also a writable one if `writable` is true.
         public init(_ name: StaticString, writable: Bool = false, reason: StaticString) {}
@@ -113,6 +116,9 @@ extension AppExtensionPoint {
     }
 
     /// Lets the helper read the system's fonts, with fontconfig's settings and cache.
+    ///
+    /// If the system's cache is missing or stale, fontconfig prints `No writable cache directories`, but still draws
+    /// the text.
     public struct Fonts: Attribute, Statement {
         /// Takes the reason for the permission, which is shown to the user.
         public init(reason: StaticString) {}
@@ -121,7 +127,8 @@ extension AppExtensionPoint {
     /// Lets the helper connect to one Unix stream socket.
     ///
     /// The helper must connect with ``Granted/connect(to:)``. The sandbox still refuses its own `connect` to the
-    /// path.
+    /// path. If the helper may also write somewhere, the path must contain no symlink, because the helper could have
+    /// made that symlink.
     public struct UnixSocket: Attribute, Statement {
         /// Takes the socket's absolute path.
         public init(_ path: StaticString, reason: StaticString) {}
