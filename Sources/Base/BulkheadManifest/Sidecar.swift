@@ -1,6 +1,8 @@
 internal import FoundationEssentials
 
 /// The manifest of a helper that can't embed one, in a file beside it that people write.
+///
+/// A byte order mark and CRLF line endings are accepted.
 package enum Sidecar {
     private struct Contents: Decodable {
         let format: Int?

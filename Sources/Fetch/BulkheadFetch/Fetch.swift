@@ -34,6 +34,9 @@ public struct FetchRequest: Codable, Hashable, Sendable {
     ///
     /// Headers that control the connection, such as `Host`, are refused. `Authorization` and `Cookie` are dropped when
     /// a redirect leads to another origin.
+    ///
+    /// A request accepts gzip and deflate, or neither if it has a `Range`. Other encodings are dropped from your own
+    /// `Accept-Encoding`.
     public var headers: [String: String]
     /// The request's body, or nil to send none.
     public var body: Data?
