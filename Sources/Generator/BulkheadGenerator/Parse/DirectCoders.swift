@@ -2,6 +2,8 @@ internal import BulkheadManifest
 internal import SwiftSyntax
 
 /// Which of the types in a target's messages get a direct coder there, and why each of the others goes through Codable.
+///
+/// `CodingKeys`, generic parameters, private fields and being in another module don't keep a type from having one.
 struct DirectCoders {
     /// The types without source that the runtime codes directly, and the names that only go with those.
     private static let builtIn: Set<String> = Set(

@@ -2,6 +2,10 @@ internal import BulkheadSyntax
 internal import SwiftSyntax
 
 /// Reads a protocol and all that it inherits, and reports each requirement that can't be called in another process.
+///
+/// A requirement may use keywords as names, `@_spi`, attributes inside `#if`, nested and imported types, and the long
+/// forms `Optional<…>`, `Array<…>` and `Dictionary<…>`. Its type aliases may be generic, stand for `Void`, or be the
+/// protocol's own, such as `Self.ID`.
 struct InterfaceReader {
     let target: Module
     let workspace: Workspace
