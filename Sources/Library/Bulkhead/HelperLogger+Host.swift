@@ -42,10 +42,11 @@ extension HelperLogger {
     /// Sends the output of this host's helpers to a closure, in place of the host's standard error.
     ///
     /// Call this method in the host. It affects only helpers that the host launches directly. Pass nil to send the
-    /// output to standard error again.
+    /// output to standard error again. If that is the journal, the lines' levels become its priorities.
     ///
     /// Bulkhead may call `handler` on several threads at once. A slow handler holds up only the output of the helper
-    /// whose line it is handling.
+    /// whose line it is handling. The host queues up to 32 MiB of lines, which only the output of many exited helpers
+    /// can fill. Beyond that, it drops lines, and later warns how many it dropped.
     public static func setHandler(_ handler: (@Sendable (Entry) -> Void)?) {
         let new = handler.map { handler -> @Sendable (OutputLine) -> Void in
             { @Sendable in handler(Entry($0)) }

@@ -10,7 +10,8 @@ internal import BulkheadSystem
 /// for it has been invalidated, or has been released along with its sessions. If generated clients have also used the
 /// process, it ends once they leave it idle.
 ///
-/// You can't use this type with a `.pool` or `.perCall` point.
+/// You can't use this type with a `.pool` or `.perCall` point. It has no deadline, so it doesn't wait for a
+/// `.perClient` point that is at its cap on processes, and fails at once with the code `overloaded`.
 public struct AppExtensionProcess: Sendable {
     /// Which helper to run, and what to do if it dies.
     public struct Configuration {

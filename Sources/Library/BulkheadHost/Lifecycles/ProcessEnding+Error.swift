@@ -4,6 +4,9 @@ internal import BulkheadSystem
 
 extension ProcessEnding {
     /// What the callers of a helper are told if it has ended like this without being asked to.
+    ///
+    /// The error blames `MemoryLimit` in only two cases. Either the gate or the helper's own cgroup killed it at that
+    /// limit, or the end of its standard error or its last `errno` shows a failed allocation.
     func error(helper name: String, limits: Resources, wasStarting: Bool) -> BulkheadError {
         if let failure { return failure }
         var message = "The helper '\(name)' \(status)" + (wasStarting ? " while starting." : ".")

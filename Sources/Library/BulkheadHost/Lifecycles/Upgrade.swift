@@ -3,6 +3,8 @@ internal import BulkheadSystem
 internal import Glibc
 
 /// Waits for whoever is replacing a helper's files, so that a launch which meets them half done doesn't fail its call.
+///
+/// The whole folder can be replaced too, because the host searches where its own executable was when it started.
 enum Upgrade {
     /// Files that never stop changing must not hold back a real error for long.
     private static let patience: Duration = .seconds(2)
