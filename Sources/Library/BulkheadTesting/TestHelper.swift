@@ -7,7 +7,9 @@ internal import BulkheadSystem
 ///
 /// Calls cross a real socket and use the real coder, with the point's limits and timeout. Streams, files, objects and
 /// callbacks therefore all work. Each process that the point's lifecycle would start is a new implementation. There is no
-/// sandbox, and no cap on processes.
+/// sandbox, and no cap on processes. `Granted` gives the implementation no paths.
+///
+/// After a crash, a `.perClient` client first reports the loss of its state, and objects from before throw the reason.
 ///
 /// ```swift
 /// let helper = TestHelper(AnalyzerPeerHandler(WordCounter()))
@@ -55,8 +57,9 @@ public final class TestHelper: Sendable {
     /// Creates a test helper that serves calls with a generated peer handler.
     ///
     /// The `handler` expression is evaluated wherever a real helper would be started: for the first call, after a crash
-    /// or a dropped connection, for each `.perClient` client and for each `.perCall` call. An implementation that you
-    /// create inside the expression therefore starts afresh, as a real helper would.
+    /// or a dropped connection, for each client that is `.perClient` or has settings of its own, and for each
+    /// `.perCall` call. An implementation that you create inside the expression therefore starts afresh, as a real
+    /// helper would.
     public init(_ handler: @autoclosure @escaping @Sendable () throws -> some InterfaceHandler) {
         func point<Handler: InterfaceHandler>(of _: () throws -> Handler) -> String { Handler._point }
         self.point = point(of: handler)
