@@ -101,10 +101,14 @@ require_packages() {
 # shellcheck disable=SC2016
 debian_archive() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' | grep -v security | sed -n 1p; }
 
-# Runs a command of SwiftPM's. SwiftPM itself now and then dies of a race in libdispatch, and only then is it run again:
+# Runs a command of SwiftPM's. Unless the command names a build system, it uses the native one, whose layout the scripts
+# read and which can link Foundation statically.
+#
+# SwiftPM itself now and then dies of a race in libdispatch, and only then is it run again:
 # a build or a test that fails gives another status.
 swiftpm() {
     local status=0
+    [[ ! $1 =~ ^(build|run|test)$ || $* == *--build-system* ]] || set -- "$1" --build-system native "${@:2}"
     swift "$@" || status=$?
     ((status == 128 + 11)) || return "$status"
     echo "SwiftPM crashed; running it again" >&2
@@ -116,7 +120,7 @@ swiftpm() {
 build_package() { swiftpm build --disable-build-manifest-caching --package-path "$@"; }
 
 # The tests build the samples in one folder, so that Bulkhead is compiled once for them all.
-samples_build=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")/.build/samples
+samples_build=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")/.build/${BULKHEAD_TEST_SAMPLES:-samples}
 build_sample() { build_package "$1" --scratch-path "$samples_build" "${@:2}"; }
 
 # The tests, optimised as users' programs are. They have a folder of their own, so that both builds can run at once.
@@ -124,6 +128,26 @@ release_build=${samples_build%/*}/optimised
 build_release_tests() {
     swiftpm build --package-path "${samples_build%/.build/*}" --scratch-path "$release_build" --build-tests \
         --configuration release -Xswiftc -enable-testing "$@"
+}
+
+# stage_fixtures FOLDER: makes it a small copy of this checkout for an emulator, with the tests, what `swift build` has put
+# in .build/debug, and a bundle of BulkheadProbeHost in .build/app.
+stage_fixtures() {
+    local program checkout=${samples_build%/.build/*}
+    local products=$checkout/.build/debug staged=$1/.build/debug
+    [[ -x $products/BulkheadProbeHost ]] || die "there are no fixtures in .build/debug. Run: swift build --build-system native"
+    require_packages binutils
+    mkdir -p "$staged"
+    (cd "$checkout" && cp -R --parents Scripts Tests/EndToEnd docs Sources/Launch/CBulkheadLaunch "$1")
+    cp -R "$products"/*.resources "$staged"
+    for program in "$products"/{Bulkhead*,bulkhead*}; do
+        [[ ! -f $program || ${program##*/} == *[.]* || $program == *GeneratorTool* ]] ||
+            objcopy --strip-all "$program" "$staged/${program##*/}"
+    done
+    # Its crash reports need its names.
+    objcopy --strip-debug {"$products","$staged"}/BulkheadWorkshopHelper
+    "$staged/bulkhead" bundle BulkheadProbeHost --output "$1/.build/app" &>/dev/null
+    chmod -R go+rX "$1"
 }
 
 # Options that shorten a build which nobody will debug. A build of tests needs its index, and so takes only the second.

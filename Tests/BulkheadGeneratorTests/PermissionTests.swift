@@ -54,6 +54,7 @@ import Testing
         (#"Lifecycle(.shared); ChosenFile("a", reason: "r")"#, "remove Lifecycle(.shared)"),
         (#"ChosenFile("a", reason: "r"); ChosenFolder("a", reason: "r")"#, "rename one"),
         (#"ChosenFile("a=b", reason: "r")"#, "can't name a chosen path"),
+        (#"ChosenFile("a-b", reason: "r")"#, "can't name a chosen path"),
         (#"ChosenFile("", reason: "r")"#, "can't name a chosen path"),
         ((1...9).map { #"ChosenFile("f\#($0)", reason: "r")"# }.joined(separator: "; "), "can have 8"),
         (#"SignedBy("abc")"#, "bulkhead keygen"),

@@ -49,9 +49,10 @@ extension Permission {
         case .fetchHost:
             return subject == "*" ? pins.map { _ in "\"*\" can't have pins; name the host" } : hostFlaw
         case .readChosenFolder, .writeChosenFolder, .readChosenFile, .writeChosenFile:
-            return subject.isMade(of: "_-") && subject.count <= 64 || subject.isEmpty && choice!.isFolder
+            // The name ends that of an environment variable, which a shell would drop if it had a hyphen.
+            return subject.isMade(of: "_") && subject.count <= 64 || subject.isEmpty && choice!.isFolder
                 ? nil
-                : "\(shown) can't name a chosen path; write up to 64 ASCII letters, digits, hyphens and underscores"
+                : "\(shown) can't name a chosen path; write up to 64 ASCII letters, digits and underscores"
         case .temporaryFolder, .fonts, .stateFolder, .runtimeFolder, .network:
             return subject.isEmpty ? nil : "\(kind.rawValue) takes no subject; remove \(shown)"
         }

@@ -28,7 +28,7 @@ public enum Granted {
     ///
     /// Under a system unit, this path differs from the one that the host chose.
     public static func chosenPath(_ name: String) -> String? {
-        CurrentProcess.environmentValue(Handover.chosenPrefix + "PATH_" + name)
+        name.isEmpty ? chosenFolder : CurrentProcess.environmentValue(Handover.chosenPrefix + "PATH_" + name)
     }
 
     /// Makes a new connection to a Unix stream socket.

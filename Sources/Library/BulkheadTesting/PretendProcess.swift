@@ -25,10 +25,6 @@ final class PretendProcess: Sendable {
     func end(_ reason: BulkheadError) { session.connection.close(reason) }
 }
 
-struct Weak<Value: AnyObject & Sendable> {
-    weak var value: Value?
-}
-
 /// Notes each call of one process, and applies the fault that has been injected for it.
 final class Saboteur: CallInterceptor {
     let process: Lock<Weak<PretendProcess>> = Lock(Weak())

@@ -3,6 +3,7 @@ internal import BulkheadSystem
 
 /// The `bulkhead` command.
 package enum Tool {
+    /// Bulkhead's version. Scripts/generate copies it to the manual page and the Python package.
     static let version: String = "3.0.0"
 
     static let summary: String = "Creates, inspects, calls and installs Bulkhead helpers"

@@ -1,6 +1,6 @@
 # Compares what a helper could do with the sandbox table, and prints each difference.
 #
-#   awk -v level=LEVEL -v user=UID -v in_system_unit=0|1 -f compare.awk docs/security.md CONTROL RESULTS
+#   awk -v level=LEVEL -v user=UID -v in_system_unit=0|1 [-v in_container=1] -f compare.awk docs/security.md CONTROL RESULTS
 #
 # A LEVEL that ends in -fork is a fork's, whose first column of results is its template's.
 # CONTROL is the output of an unconfined helper. RESULTS starts with a line of the layers that were in force.
@@ -44,6 +44,8 @@ file == 3 && NF == 4 {
         print "note: this kernel can't do this at all: " name
     } else if (name ~ /as root$/ && user != 0) {
         if (!($2 && $3 && $4)) differs("an ordinary user could")
+    } else if (control[name] != 0 && in_container && $2 && $3 && $4) {
+        print "note: the container itself refuses this: " name
     } else if (control[name] != 0) {
         differs("the control failed with errno " control[name])
     } else if (allowed && $2 + $3 + $4 != 0) {

@@ -280,9 +280,10 @@ if is_thorough; then
             check "${layers:-apart}: files and folders move within the folder of $point" gives '0 0 2 hi' $point sh \
                 "$moves; mkdir a b; echo hi >a/f; moves a/f b/f b a/b a/none b; cat a/b/f"
         done
-        check "${layers:-apart}: but not out of it or into it" exits 0 on equipped sh "$moves; touch f; moves f $place/readable/f $place/readable/file g"
-        check "with an error for each" test "$(grep -c '^[1-9]' log)" = 2 -a -e $place/readable/file
-        check "${layers:-apart}: nor into a folder that it may not write" sh_gives 13 "$moves; touch f; mkdir -m 500 a; moves f a/f | sed s/18/13/"
+        check "${layers:-apart}: but not out of it or into it" exits 0 on workshop sh \
+            "$moves; touch f; moves f $place/readable/f $place/readable/file g f $place/writable/f"
+        check "with an error for each" test "$(grep -c '^[1-9]' log)" = 3 -a -e $place/readable/file
+        check "${layers:-apart}: nor into a folder that it may not write" says '^(13|18)$' on workshop sh "$moves; touch f; mkdir -m 500 a; moves f a/f"
     done
 
     echo "-- under another seccomp listener"

@@ -30,70 +30,77 @@ typedef struct Bulkhead__Wire__Float32s Bulkhead__Wire__Float32s;
 
 /* --- enums --- */
 
+/*
+ * The comment on each kind lists the fields that it uses. Only CALL, REPLY, FAILURE, ITEM, END and ONE_WAY may have a
+ * body, and a frame with a body may also set `descriptors`.
+ */
 typedef enum _Bulkhead__Wire__Envelope__Kind {
   BULKHEAD__WIRE__ENVELOPE__KIND__UNSPECIFIED = 0,
   /*
-   * Each side's first frame.
+   * Each side's first frame: `version`, `oldest_version`, the `max_` and `window_` fields, and `takes_mailboxes`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__HELLO = 1,
   /*
-   * Opens `session`.
+   * Opens `session`. There is no acknowledgement, and a refusal is a GOODBYE.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__OPEN = 2,
   /*
-   * The body holds the arguments.
+   * The body holds the arguments: `session`, `call`, `method`, `signature`, `deadline`, `one_way`, `blocking`,
+   * `parent`, `caller`, `callee`, `metadata`, `streams`, `objects` and `first_object`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__CALL = 3,
   /*
-   * Final. The body holds the result, if there is one.
+   * Final. The body holds the result, or is empty: `session`, `call`, `streams`, `objects` and `first_object`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__REPLY = 4,
   /*
-   * Final. The body holds the error, if `error_type` is set.
+   * Final: `session`, `call`, `failure`, `text` and `error_type`. The body holds the error, if `error_type` is set.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__FAILURE = 5,
   /*
-   * The caller no longer wants the result of `call`.
+   * The caller no longer wants the result: `session` and `call`. It is ignored if the call has been answered.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__CANCEL = 6,
   /*
-   * Ends `session`, or the connection if that is 0.
+   * Ends `session`, or the connection if that is 0: `session`, `call`, `text` and `closing`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__GOODBYE = 7,
   /*
-   * One element of `stream`.
+   * The body holds one element of a stream: the four fields that name a `stream`, `objects` and `first_object`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__ITEM = 8,
   /*
-   * Lets the producer of `stream` send more.
+   * The stream's reader will take this much more: those four fields, `credit_items` and `credit_bytes`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__CREDIT = 9,
   /*
-   * The producer's last frame for `stream`. With `failed`, it has the fields of a FAILURE.
+   * The producer's last frame for a stream: those four fields. With `failed`, it also has the fields of a FAILURE.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__END = 10,
   /*
-   * The reader wants no more of `stream`.
+   * The stream's reader wants no more: those four fields.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__STOP = 11,
   /*
-   * From the host, once: its one descriptor is memory that later frames may pass through.
+   * From the host, once. `descriptors` is 1, and that descriptor is memory that later frames may pass through.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__MAILBOXES = 12,
   /*
-   * The sender no longer holds the receiver's objects in `object_numbers`.
+   * The sender no longer holds these objects of the receiver's: `session`, `object_numbers` and `blocking`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__RELEASE = 13,
   /*
-   * Says in `object_numbers` which objects of the sender's next message are the receiver's own.
+   * Says which objects of the sender's next message are the receiver's own: `session` and `object_numbers`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__RETURNING = 14,
   /*
-   * A call of the one-way closure `callee`. With `failed`, it has the fields of a FAILURE, and no body.
+   * The body holds the arguments of the one-way closure `callee`: `session`, `callee`, `parent`, `objects` and
+   * `first_object`. Its `parent` is the receiver's call whose handler made it, or 0. With `failed`, it stands for a
+   * call whose arguments could not be sent, and has the fields of a FAILURE and no body.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY = 15,
   /*
-   * Calls of the sender's closure `callee` that cost `credit_bytes` have run.
+   * Calls of the sender's closure `callee` that cost `credit_bytes` have run: those two fields, and `session`.
    */
   BULKHEAD__WIRE__ENVELOPE__KIND__ONE_WAY_RAN = 16
     PROTOBUF_C__FORCE_ENUM_TO_BE_INT_SIZE(BULKHEAD__WIRE__ENVELOPE__KIND)
@@ -151,17 +158,17 @@ struct  Bulkhead__Wire__Envelope
   uint64_t call;
   /*
    * CALL
-   */
-  /*
-   * As in `wordCount(in:limit:)`. Empty for an XPC message.
+   * The Swift name with its labels, as in `wordCount(in:limit:)` or `echo(_:)`. The method of a closure is `closure`.
+   * An XPC message has no method, and has one value.
    */
   ProtobufCBinaryData method;
   /*
-   * As in `(String,Int?)->Int`. Only chooses between overloads.
+   * The types as the source spells them, without spaces, as in `(String,Int?)->Int`. A receiver looks at it only if it
+   * has several methods of that name.
    */
   ProtobufCBinaryData signature;
   /*
-   * Nanoseconds of CLOCK_MONOTONIC, or 0 for none.
+   * Nanoseconds of CLOCK_MONOTONIC, which both sides share, or 0 for none.
    */
   uint64_t deadline;
   /*
@@ -173,14 +180,21 @@ struct  Bulkhead__Wire__Envelope
    */
   protobuf_c_boolean one_way;
   /*
-   * The caller's thread is waiting.
+   * The caller's thread is waiting. In a RELEASE, where a host sets it for a pool's helper, later calls wait until the
+   * objects have been freed.
    */
   protobuf_c_boolean blocking;
   /*
    * FAILURE, END and GOODBYE
    */
   Bulkhead__Wire__Envelope__Failure failure;
+  /*
+   * The name of the error's type without its module, as in `Parser.Failure`.
+   */
   ProtobufCBinaryData error_type;
+  /*
+   * Bulkhead cuts it at 5 KiB.
+   */
   ProtobufCBinaryData text;
   /*
    * How many descriptors ride along as SCM_RIGHTS. The body refers to each of them once.
@@ -247,13 +261,16 @@ struct  Bulkhead__Wire__Envelope
    */
   uint32_t oldest_version;
   /*
-   * HELLO: how many of the receiver's objects its sender will hold.
+   * HELLO: how many of the receiver's objects its sender will hold, in all sessions.
    */
   uint32_t max_objects;
   /*
    * CALL, REPLY, ITEM and ONE_WAY: how many objects the body refers to, and the number of the first that is new.
    */
   uint32_t objects;
+  /*
+   * From 1 to 2^62.
+   */
   uint64_t first_object;
   /*
    * RELEASE and RETURNING

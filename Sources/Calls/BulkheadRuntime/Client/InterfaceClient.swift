@@ -17,8 +17,9 @@ extension InterfaceClient {
     /// You don't have to call this method, because a call starts its helper anyway. Use it to launch the helper while
     /// the host does other work. The helper stops again if no call comes within its idle timeout.
     ///
-    /// With the lifecycle `.perCall` or `.pool`, this method readies one process. If all the processes are busy, it
-    /// waits as a call would. It does nothing for a client of an `XPCSession`, or for a client that makes callbacks.
+    /// With the lifecycle `.perCall` or `.pool`, this method readies as many processes as `spares:` says. If all the
+    /// processes are busy, it waits as a call would. It does nothing for a client of an `XPCSession`, or for a client
+    /// that makes callbacks.
     ///
     /// If the task is cancelled, this method throws `CancellationError`, and the helper goes on starting.
     ///

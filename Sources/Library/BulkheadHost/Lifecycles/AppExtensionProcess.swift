@@ -108,17 +108,13 @@ extension XPCSession {
 }
 
 private final class Hold: Sendable {
-    private struct WeakSession {
-        weak var session: Session?
-    }
-
     private let helper: RunningHelper
     /// Under `.perClient`, the helper ends with its route.
     private let route: HelperRoute
     private let observer: Int
     private let interruption: Interruption
     /// Nil once released.
-    private let sessions: Lock<[WeakSession]?> = Lock([])
+    private let sessions: Lock<[Weak<Session>]?> = Lock([])
 
     static func route(to identity: AppExtensionIdentity) throws(BulkheadError) -> HelperRoute {
         let point = try OwnManifest.point(identity.extensionPointIdentifier)
@@ -151,8 +147,8 @@ private final class Hold: Sendable {
         try sessions.withLock { sessions throws(BulkheadError) in
             guard sessions != nil else { throw Self.invalidated }
             let session = try helper.openSession()
-            sessions = sessions?.filter { $0.session != nil }
-            sessions?.append(WeakSession(session: session))
+            sessions = sessions?.filter { $0.value != nil }
+            sessions?.append(Weak(value: session))
             return session
         }
     }

@@ -6,10 +6,6 @@ internal import BulkheadSystem
 
 /// The helpers of one point, who is watching them, and what the host has set for them.
 final class HelperRegistry: Sendable {
-    private struct Weak<Value: AnyObject & Sendable> {
-        weak var value: Value?
-    }
-
     private struct State {
         /// A supply lasts as long as it has a client or a process.
         var supplies: [AppExtensionIdentity: Weak<HelperSupply>] = [:]

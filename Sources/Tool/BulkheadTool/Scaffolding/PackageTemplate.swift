@@ -8,8 +8,9 @@ struct PackageTemplate {
     /// The linker setting that has an executable look for libraries in its own folder.
     static let besideItself: String = #".unsafeFlags(["-Xlinker", "-rpath=$ORIGIN"])"#
 
-    /// A helper starts soonest with Swift's libraries linked in.
-    static let releaseCommand: String = "swift build -c release --static-swift-stdlib"
+    /// A helper starts soonest with Swift's libraries linked in. Swift Build, the default from Swift 6.4, can't link
+    /// Foundation in that way.
+    static let releaseCommand: String = "swift build -c release --static-swift-stdlib --build-system native"
 
     let name: String
     let dependency: Dependency
