@@ -3,18 +3,22 @@
 import argparse
 import ast
 import compileall
+import importlib.machinery
 import importlib.metadata
 import json
+import os
 import py_compile
 import shutil
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 # The sandbox lets a script's interpreter run only if it is in one of these.
 INTERPRETER_FOLDERS = ("/usr/bin", "/bin", "/usr/local/bin")
 INSTALLER = ("pip", "pip-*-info")
+MODULE_SUFFIXES = tuple(importlib.machinery.all_suffixes())
 # The helper and its children both start with this. It is one line, as a .pth file needs.
 SET_UP = (
     "import site, sys; "
@@ -72,30 +76,68 @@ def read_manifest(script: Path, resources: str) -> str:
     return json.dumps(manifest, indent=2) + "\n"
 
 
-def reason_to_leave_out(path: Path, is_beside_script: bool) -> str | None:
-    if (path / "pyvenv.cfg").exists():
-        return "a virtual environment"
-    if path.name == ".git" or is_beside_script and path.name.startswith("."):
-        return "hidden"
-    return None
+def visible_entries(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith(".") and path.name != "__pycache__" and not os.path.exists(path / "pyvenv.cfg")
+    ]
 
 
-def copy_code(source: Path, copy: Path, above: tuple[Path, ...] = ()) -> None:
+def leads_back(folder: Path, above: tuple[Path, ...]) -> bool:
+    return any(each.is_relative_to(folder.resolve()) for each in above)
+
+
+def can_be_imported(folder: Path) -> bool:
+    return folder.name.isidentifier() and os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
+
+
+def find_whole(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """A file, or a folder and all that is visible in it. `above` has the folders that a link must not lead back to."""
+    if not path.is_file() and not path.is_dir():
+        raise Refusal(f"{path} is neither a file nor a folder, nor a link to one")
+    if leads_back(path, above):
+        raise Refusal(f"{path} leads back to a folder that holds the script or the host")
+    yield path
+    for entry in visible_entries(path) if path.is_dir() else ():
+        yield from find_whole(entry, (*above, path.resolve()))
+
+
+def find_code(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Modules, and packages with their data. A folder with no __init__ can be imported too, but gives only code."""
+    above = (*above, folder.resolve())
+    for path in visible_entries(folder):
+        if any(os.path.isfile(path / f"__init__{suffix}") for suffix in MODULE_SUFFIXES):
+            yield from find_whole(path, above)
+        elif path.name.endswith(MODULE_SUFFIXES) and os.path.isfile(path):
+            yield path
+        elif can_be_imported(path) and not leads_back(path, above):
+            yield from find_code(path, above)
+
+
+def find_data(path: Path, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    whole, top = Path(os.path.abspath(path)), os.path.abspath(folder)
+    if not whole.parent.is_relative_to(top) or not whole.exists():
+        raise Refusal(f"--data takes the path of a file or a folder inside {top}, and {path} is not one")
+    return find_whole(folder / whole.relative_to(top), (*above, folder.resolve()))
+
+
+def copy_code(script: Path, data: list[Path], copy: Path) -> None:
     """A link is replaced by what it leads to, since the helper could not follow it."""
-    if any(each.is_relative_to(source.resolve()) for each in (*above, copy.resolve())):
-        raise Refusal(f"{source} leads back to a folder that holds the script or the host")
-    copy.mkdir(parents=True)
-    for path in sorted(source.iterdir()):
-        if path.name == "__pycache__":
-            continue
-        if reason := reason_to_leave_out(path, is_beside_script=not above):
-            print(f"Left out {path}, which is {reason}")
-        elif path.is_dir():
-            copy_code(path, copy / path.name, (*above, source.resolve()))
-        elif path.is_file():
-            shutil.copy(path, copy)
+    folder, above = script.parent, (copy.resolve(),)
+    found = [script, *find_code(folder, above), *(each for path in data for each in find_data(path, folder, above))]
+    names = {path.relative_to(folder) for path in found}
+    names |= {parent for name in names for parent in name.parents}
+    left_out: set[Path] = set()
+    for name in sorted(names):
+        if (folder / name).is_dir():
+            (copy / name).mkdir(parents=True)
+            left_out |= {name / path.name for path in (folder / name).iterdir() if path.name != "__pycache__"}
         else:
-            raise Refusal(f"{path} is neither a file nor a folder, nor a link to one")
+            shutil.copy(folder / name, copy / name)
+    if left_out := left_out - names - {Path(f"{script.stem}.bulkhead.json")}:
+        listed = ", ".join(map(str, sorted(left_out)))
+        print(f"Left out of {folder}: {listed}. Name with --data any that the helper needs")
 
 
 def report_editable_installs() -> None:
@@ -112,8 +154,8 @@ def write_environment(resources: Path, interpreter: Path) -> None:
     (site_packages / "bulkhead.pth").write_text(SET_UP.format(resources="sys.prefix") + "\n")
 
 
-def gather(script: Path, resources: Path, final_place: Path) -> None:
-    copy_code(script.parent, resources / "code")
+def gather(script: Path, data: list[Path], resources: Path, final_place: Path) -> None:
+    copy_code(script, data, resources / "code")
     report_editable_installs()
     for packages in {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")}:
 
@@ -127,16 +169,11 @@ def gather(script: Path, resources: Path, final_place: Path) -> None:
     )
 
 
-def place(script: Path, folder: Path) -> Path:
+def place(script: Path, folder: Path, data: list[Path]) -> Path:
     if script.suffix != ".py" or "." in script.stem or not script.is_file():
         raise Refusal(f"{script} must be a file whose name ends in .py, and has no other dot")
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the one that the host is in, such as .build/debug")
-    if folder.resolve().is_relative_to(script.parent.resolve()) or (script.parent / "Package.swift").exists():
-        raise Refusal(
-            f"{script} is among the host's files, and the helper gets a copy of everything beside its script. "
-            "Move it and its manifest to a folder of its own"
-        )
     name = script.stem
     if (script.parent / name / "__init__.py").exists():
         raise Refusal(f"the package {script.parent / name} would hide {script}. Give the script another name")
@@ -151,7 +188,7 @@ def place(script: Path, folder: Path) -> Path:
     manifest = read_manifest(script, f"{name}.resources")
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as temporary:
         work = Path(temporary)
-        gather(script, work / f"{name}.resources", folder.resolve() / f"{name}.resources")
+        gather(script, data, work / f"{name}.resources", folder.resolve() / f"{name}.resources")
         write_environment(work / f"{name}.resources", interpreter)
         (work / f"{name}.bulkhead.json").write_text(manifest)
         (work / name).write_text(launcher)
@@ -165,12 +202,18 @@ def place(script: Path, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bulkhead-python", description=__doc__)
-    parser.add_argument(
-        "script", type=Path, help="the helper's NAME.py, in a folder of its own with NAME.bulkhead.json"
-    )
+    parser.add_argument("script", type=Path, help="the helper's NAME.py, which has NAME.bulkhead.json beside it")
     parser.add_argument("folder", type=Path, help="the folder that the host is in")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder inside the script's folder, to copy as well as the modules and packages there",
+    )
     options = parser.parse_args()
     try:
-        print(f"Wrote {place(options.script, options.folder)}")
+        print(f"Wrote {place(options.script, options.folder, options.data)}")
     except (Refusal, OSError, SyntaxError) as error:
         sys.exit(f"bulkhead-python: {error}.")

@@ -33,14 +33,20 @@ class PlacingTests(unittest.TestCase):
         self.assertEqual(result.returncode, status, result.stdout)
         return result.stdout
 
-    def place(self, folder: str = "app", status: int = 0) -> str:
+    def place(self, *options: str, folder: str = "app", status: int = 0) -> str:
         code = f"import runpy; runpy.run_path({bulkhead_helper._placing.__file__!r})['main']()"
-        return self.run_command("source/venv/bin/python", "-Ic", code, "source/job.py", folder, status=status)
+        command = ("source/venv/bin/python", "-Ic", code, "source/job.py", folder, *options)
+        return self.run_command(*command, status=status)
 
-    def output_of(self, script: str) -> str:
+    def copied(self, folder: str = "app") -> set[str]:
+        code = self.root / folder / "job.resources/code"
+        files = (path for path in code.rglob("*") if path.is_file() and path.parent.name != "__pycache__")
+        return {str(path.relative_to(code)) for path in files}
+
+    def output_of(self, script: str, *options: str) -> str:
         """Places the script, and runs it after it has been moved and its source has gone."""
         self.write({"source/job.py": script})
-        self.place()
+        self.place(*options)
         (self.root / "source").rename(self.root / "gone")
         (self.root / "app").rename(self.root / "moved app")
         return self.run_command("moved app/job")
@@ -49,46 +55,74 @@ class PlacingTests(unittest.TestCase):
         self.write({"source/tools/text/clean.py": "NAME = 'clean'"})
         self.assertEqual(self.output_of("from tools.text import clean; print(clean.NAME)"), "clean\n")
 
-    def test_data_is_beside_the_script(self) -> None:
-        self.write({"source/words.txt": "a", "source/model/v1/.shape": "b", "shared/table": "c"})
+    def test_only_code_and_package_data_are_copied(self) -> None:
+        code = {"job.py", "other.py", "fast.abi3.so", "loose/deep/part.py"}
+        packages = {"kit/__init__.py", "kit/words.txt", "kit/web-pages/a.html", "loose/kit/__init__.py", "loose/kit/a"}
+        data = {"key.pem", "secrets/token", "loose/key.pem", "loose/deep/key.pem", "old-copy/job.py", "venv/a.py"}
+        hidden = {".env", ".a.py", ".git/a.py", "kit/.env", "kit/web-pages/.git/config", ".kit/__init__.py"}
+        self.write({f"source/{name}": "" for name in code | packages | data | hidden})
+        self.place()
+        self.assertEqual(self.copied(), code | packages)
+
+    def test_data_that_is_named_is_beside_the_script(self) -> None:
+        self.write({"source/words.txt": "a", "source/model/v1/shape": "b", "shared/table": "c"})
         (self.root / "source/linked").symlink_to("../shared")
         (self.root / "source/empty").mkdir()
         script = """if True:
             from pathlib import Path
             here = Path(__file__).parent
-            print(*((here / name).read_text() for name in ("words.txt", "model/v1/.shape", "linked/table")))
+            print(*((here / name).read_text() for name in ("words.txt", "model/v1/shape", "linked/table")))
             print((here / "linked").is_symlink(), (here / "empty").is_dir())
         """
-        self.assertEqual(self.output_of(script), "a b c\nFalse True\n")
+        options = [f"--data=source/{name}" for name in ("words.txt", "model/v1", "linked", "empty")]
+        self.assertEqual(self.output_of(script, *options), "a b c\nFalse True\n")
+
+    def test_a_hidden_file_is_copied_only_if_it_is_named_itself(self) -> None:
+        self.write({f"source/{name}": "" for name in ("model/a", "model/b.py", "model/.shape", "model/.env")})
+        self.place("--data", "source/model", "--data", "source/model/.shape")
+        self.assertEqual(self.copied(), {"job.py", "model/a", "model/b.py", "model/.shape"})
+
+    def test_data_must_be_in_the_scripts_folder(self) -> None:
+        self.write({"outside": ""})
+        for path in ("outside", "source/../outside", "source/none"):
+            self.assertIn("--data takes", self.place("--data", path, status=1))
 
     def test_what_is_left_out_is_named(self) -> None:
-        self.write({"source/.env": "", "source/vendor/.git/config": "", "source/__pycache__/old.pyc": ""})
+        names = (".env", "vendor/.git/config", "kit/__init__.py", "kit/.env", "words.txt", "__pycache__/old.pyc")
+        self.write({f"source/{name}": "" for name in names})
         record = f"{self.packages}/mine-1.dist-info"
         self.write(
             {f"{record}/METADATA": "Name: mine", f"{record}/direct_url.json": '{"dir_info": {"editable": true}}'}
         )
         output = self.place()
-        for name in ("source/.env", "source/vendor/.git", "source/venv", "mine"):
-            self.assertIn(f"Left out {name},", output)
-        copied = {path.name for path in (self.root / "app/job.resources/code").rglob("*")}
-        self.assertEqual(copied & {".env", ".git", "venv", "old.pyc"}, set())
+        self.assertIn("Left out of source: .env, kit/.env, vendor, venv, words.txt. ", output)
+        self.assertIn("Left out mine,", output)
 
-    def test_the_hosts_files_are_not_given_to_the_helper(self) -> None:
-        (self.root / "source/.build").mkdir()
-        for folder in ("source/.build", "source"):
-            self.assertIn("a folder of its own", self.place(folder, status=1))
-        self.write({"source/Package.swift": ""})
-        self.assertIn("a folder of its own", self.place(status=1))
+    def test_the_script_may_be_among_the_hosts_files(self) -> None:
+        self.write({"source/Package.swift": "", "source/dist/host": ""})
+        for _ in range(2):
+            self.place(folder="source/dist")
+            self.assertEqual(self.copied("source/dist"), {"job.py"})
+        self.assertIn("leads back", self.place("--data", "source/dist", folder="source/dist", status=1))
 
-    def test_what_cannot_be_copied_is_refused(self) -> None:
-        odd = self.root / "source/odd"
+    def test_what_cannot_be_copied_is_refused_only_in_a_package(self) -> None:
+        self.write({"source/kit/__init__.py": ""})
         os.mkfifo(self.root / "pipe")
-        for target, message in (("none", "neither a file"), ("../pipe", "neither a file"), (".", "leads back")):
-            odd.symlink_to(target)
+        for target, message in (
+            ("none", "neither a file"),
+            (self.root / "pipe", "neither a file"),
+            (".", "leads back"),
+        ):
             with self.subTest(target):
-                self.assertRegex(self.place(status=1), f"source/odd .*{message}")
-                self.assertEqual(list((self.root / "app").iterdir()), [])
-            odd.unlink()
+                odd = self.root / "source/kit/odd"
+                odd.symlink_to(target)
+                before = set((self.root / "app").iterdir())
+                self.assertRegex(self.place(status=1), f"source/kit/odd .*{message}")
+                self.assertEqual(set((self.root / "app").iterdir()), before)
+                odd = odd.rename(self.root / "source/odd")
+                self.place()
+                self.assertEqual(self.copied(), {"job.py", "kit/__init__.py"})
+                odd.unlink()
 
     def test_a_package_that_would_run_in_place_of_the_script_is_refused(self) -> None:
         self.write({"source/job/__init__.py": ""})

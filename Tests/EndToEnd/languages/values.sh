@@ -9,8 +9,9 @@ source "$(dirname "$0")/../checks.sh"
 chmod 755 .
 mkdir app
 cp "$samples_build/debug/values" app
+code=$root/Tests/EndToEnd/languages/Values/Python
 check "the helper is put beside its host" \
-    exits 0 "${venv:?}/bin/bulkhead-python" "$root/Tests/EndToEnd/languages/Values/Python/values_python.py" app
+    exits 0 "${venv:?}/bin/bulkhead-python" "$code/values_python.py" app --data "$code/greeting.txt"
 if [[ $scope != direct ]]; then
     check "it is installed" exits 0 "$root/.build/debug/bulkhead" install "$scope" app/values
     export BULKHEAD_LAUNCH=systemd
