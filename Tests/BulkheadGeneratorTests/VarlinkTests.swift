@@ -11,6 +11,7 @@ import Testing
     static let declarations = """
         struct Note: Codable { var text: String; var due: Date?; lazy var size: Int = text.count }
         enum Level: String, Codable { case low, high }
+        enum Side: Codable { case left, right }
         """
 
     private func table(for type: String) -> TypeTable {
@@ -42,6 +43,10 @@ import Testing
         ("[Double]", "[1, 2.5]", #"[1, "2"]"#, "'result[1]' is not a number"),
         ("[String: Bool]", #"{"a": true}"#, #"{"a": null}"#, "'result.a' is not true or false"),
         ("Note", #"{"text": ""}"#, #"{"due": 1}"#, "'result.text' is missing"),
+        ("Note", #"{"due": 2, "text": ""}"#, #"{"added": 1, "text": ""}"#, "'result.added' is not in the gateway's"),
+        ("[Note]", #"[{"text": ""}]"#, #"[{"text": "", "z": 1}]"#, "'result[0].z' is not in the gateway's"),
+        ("Side", #"{"left": {}}"#, #"{"left": {"by": 1}}"#, "'result.left.by' is not in the gateway's"),
+        ("Side", #"{"left": {}}"#, #"{"left": 1}"#, "'result.left' is not a record"),
         ("Note?", "null", "[]", "'result' is not a record"),
         ("Level", #""low""#, #""later""#, "'result' is not one of low, high"),
         ("(Int, Int)", "[1, 2]", "[1]", "'result' is not a tuple of 2 values"),
@@ -53,14 +58,20 @@ import Testing
         #expect(error.message.contains(reason))
     }
 
-    @Test func aFieldThatALaterHelperHasAddedIsLeftOut() async throws {
+    @Test func aNilElementSaysSo() async throws {
         #expect(
-            try await reply(#"{"added": 1, "due": 2, "text": ""}"#, as: "Note") == #"{"result":{"text":"","due":2}}"#)
+            try await reply("[1, null]", as: "[Int?]") == #"{"result":[{"value":1},{"value":null,"isNil":true}]}"#)
     }
 
     @Test(arguments: [
         ("[[Int]]", #"[{"value": [1]}]"#, "[[1]]"), ("[[Int]]", #"[{"value": []}]"#, "[{}]"),
-        ("[Int?]", "[{}]", #"[{"vlaue": 1}]"#), ("[Int?]", #"[{"value": 1}]"#, #"[{"value": 1, "more": 2}]"#),
+        ("[Int?]", #"[{"value": null}]"#, "[{}]"), ("[String: Int?]", #"{"a": {"isNil": true}}"#, #"{"a": {}}"#),
+        ("[Int?]", #"[{"value": null, "isNil": true}]"#, #"[{"value": 1, "isNil": true}]"#),
+        ("[Int?]", #"[{"isNil": false, "value": 1}]"#, #"[{"isNil": false, "value": null}]"#),
+        ("[Int?]", #"[{"isNil": null, "value": 1}]"#, #"[{"isNil": 0, "value": 1}]"#),
+        ("[[Int]]", #"[{"value": []}]"#, #"[{"isNil": true}]"#),
+        ("[Int?]", #"[{"value": 1}]"#, #"[{"vlaue": 1}]"#),
+        ("[Int?]", #"[{"value": 1}]"#, #"[{"value": 1, "more": 2}]"#),
         ("(a: Int, b: Int?)", #"{"a": 1}"#, #"{"b": 1}"#), ("(Int, Int?)", #"{"item1": 1}"#, #"{"item1": 1, "b": 1}"#),
         ("UInt64", #""18446744073709551615""#, #""18446744073709551616""#), ("UInt64", "1", #""1.5""#),
         ("Int", "1", #""1""#), ("[UInt8]", #""AAEC""#, #""?""#),

@@ -133,6 +133,13 @@ class Python(Served):
                     raised.exception.parameters(), wanted if case.shape.has_error_fields else {"value": wanted}
                 )
 
+    def test_an_optional_element_without_its_holder_is_not_taken_for_nil(self) -> None:
+        items = [{"value": 0}, {"isNil": True}]
+        self.assertEqual(self.open().Gaps(items), {"result": items})
+        for item in [1, 0, {"vlaue": 1}]:
+            with self.subTest(item), self.assertRaises(varlink.InvalidParameter):
+                self.open().Gaps([item])
+
     def test_the_ends_of_a_double(self) -> None:
         for number in [5e-324, 1.7976931348623157e308, -0.0]:
             self.assert_same(self.open().Number(repr(number)), {"result": number})

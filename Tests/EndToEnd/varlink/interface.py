@@ -41,6 +41,7 @@ METHODS = [
     ("func twin(_ a: Int)", "", ""),
     ("func twin(_ a: String)", "", ""),
     ("func `9 lives`(_ a: Int...)", "", ""),
+    ("func gaps(_ items: [Int?])", "[Int?]", "items"),
     ("func number(_ text: String)", "Double", "Double(text)!"),
     ("func date(_ text: String)", "Date", "Date(timeIntervalSinceReferenceDate: Double(text)!)"),
     ("func same(_ date: Date)", "Date", "date"),

@@ -52,6 +52,8 @@ def boxed(swift: str, shell: Any) -> Value:
 
 
 def held(shape: Shape, value: Value) -> Any:
+    if shape.needs_holder and value.varlink is None:
+        return {"value": None, "isNil": True}
     return {"value": value.varlink} if shape.needs_holder else value.varlink
 
 

@@ -19,20 +19,45 @@ extension ArgumentConverter {
 
     /// An element of a list, a stream or a map.
     mutating func writeElement(_ type: ValueType) throws {
-        let isHeld = isDescribed && VarlinkForm(type).needsHolder
-        try isHeld ? write(type, under: VarlinkForm.holderField) : write(type)
+        guard isDescribed, case let form = VarlinkForm(type), form.needsHolder else { return try write(type) }
+        if case .optional = form { return try writeHeld(optional: type) }
+        try write(type, under: VarlinkForm.holderField)
+    }
+
+    private mutating func writeHeld(optional type: ValueType) throws {
+        let place = place
+        func misfit() -> any Error {
+            place.mustBe("a JSON object that has a '\(VarlinkForm.holderField)', or '\(VarlinkForm.nilField)': true")
+        }
+        guard case .record = try json.next() else { throw misfit() }
+        var keys = JSON.Keys()
+        var isNull: Bool?
+        var saysNil: Bool?
+        while let key = try json.nextKey(after: &keys) {
+            switch key {
+            case VarlinkForm.holderField:
+                isNull = try json.takeNull()
+                if isNull == false { try write(type) }
+            case VarlinkForm.nilField:
+                if try json.takeNull() { continue }
+                guard case .boolean(let flag) = try json.next() else { throw misfit() }
+                saysNil = flag
+            default: throw misfit()
+            }
+        }
+        switch (isNull, saysNil) {
+        case (false?, nil), (false?, false?): break
+        case (true?, nil), (true?, true?), (nil, true?): try writer.append(DynamicValue.null)
+        case (nil, nil), (nil, false?), (true?, false?), (false?, true?): throw misfit()
+        }
     }
 
     /// Reads a record that has no other key.
     private mutating func write(_ type: ValueType, under key: String) throws {
         var keys = JSON.Keys()
-        if case .record = try json.next() {
-            let first = try json.nextKey(after: &keys)
-            if first == nil, type.isOptional { return try writer.append(DynamicValue.null) }
-            if first == key {
-                try write(type)
-                if try json.nextKey(after: &keys) == nil { return }
-            }
+        if case .record = try json.next(), try json.nextKey(after: &keys) == key {
+            try write(type)
+            if try json.nextKey(after: &keys) == nil { return }
         }
         throw place.mustBe("a JSON object that has only '\(key)'")
     }

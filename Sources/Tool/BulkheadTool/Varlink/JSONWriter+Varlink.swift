@@ -13,6 +13,12 @@ extension JSONWriter {
         init(_ problem: String) { self.problem = problem }
 
         init(expected: String) { problem = "is not \(expected), as the interface says" }
+
+        /// For a field that a later helper has added. Passing it on would not do, since clients drop what isn't described.
+        init(added name: String) {
+            place.steps = [.key(name)]
+            problem = "is not in the gateway's description. Start the gateway again, from the helper that now answers"
+        }
     }
 
     /// Writes a record that has one field.
@@ -101,6 +107,12 @@ extension JSONWriter {
         guard given.count == 1, let name = names.first(where: { $0 == given[0] }) else {
             throw Misfit(expected: "one of \(names.joined(separator: ", "))")
         }
+        if case .record(let value) = part, let payloads = try value.fields().first?.value {
+            try at(.key(name)) { _ in
+                guard payloads.isRecord else { throw Misfit(expected: "a record") }
+                if let added = try payloads.fields().first { throw Misfit(added: added.name) }
+            }
+        }
         write(text: name)
     }
 
@@ -111,6 +123,7 @@ extension JSONWriter {
         try record { this in
             this.startField(VarlinkForm.holderField)
             try this.write(part, in: form, of: reply)
+            if case .single(.null) = part { this.write(.boolean(true), named: VarlinkForm.nilField) }
         }
     }
 
@@ -143,16 +156,17 @@ extension JSONWriter {
 
     // MARK: Structs
 
-    /// A field that the description lacks is left out, as a Swift host leaves out one that a later helper has added.
     private mutating func writeStructure(_ value: UnreadValue, as fields: ValueType.Fields, of reply: Reply) throws {
         guard value.isRecord else { throw Misfit(expected: "a record") }
         let given = try value.fields()
         // They nearly always come in the order of their declaration.
         var next = 0
+        var unwritten = given.count
         try record { this in
             for (name, type) in fields.all {
                 let index = next < given.count && given[next].name == name ? next : given.firstIndex { $0.name == name }
                 if let index { next = index + 1 } else if type.isOptional { continue }
+                if index != nil { unwritten -= 1 }
                 this.startField(name)
                 try this.at(.key(name)) { this in
                     let form = VarlinkForm(type)
@@ -163,6 +177,7 @@ extension JSONWriter {
                 }
             }
         }
+        if unwritten > 0, let added = given.first(where: { fields[$0.name] == nil }) { throw Misfit(added: added.name) }
     }
 
     private mutating func writeTuple(_ value: UnreadValue, as fields: ValueType.Fields, of reply: Reply) throws {

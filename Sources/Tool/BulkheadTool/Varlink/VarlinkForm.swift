@@ -24,8 +24,11 @@ enum VarlinkForm {
     /// The same, but that form may be any JSON. Varlink's `object` is an object, so anything else goes in a box.
     case unknown(ValueType.Form)
 
-    /// The only field of the struct that holds an element which `needsHolder`.
+    /// The field of the struct that holds an element which `needsHolder`.
     static let holderField: String = "value"
+    /// The second field of an optional's holder. Python's client sends `{}` both for a null `value` and for anything that
+    /// is not a holder, so nil needs a form of its own.
+    static let nilField: String = "isNil"
     /// The only key of a box. An object that would pass for a box is put in one too.
     static let boxKey: String = "_value"
 

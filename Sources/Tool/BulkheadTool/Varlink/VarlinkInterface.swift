@@ -126,7 +126,8 @@ struct VarlinkInterface: Sendable {
         guard VarlinkForm(element).needsHolder else { return text }
         let words = text.replacing("?", with: "Optional ").replacing("[]", with: "ListOf ")
             .replacing("[string]", with: "MapOf ")
-        return declare(key: [text], named: words) { _ in "(\(VarlinkForm.holderField): \(text))" }
+        let nilField = text.hasPrefix("?") ? ", \(VarlinkForm.nilField): ?bool" : ""
+        return declare(key: [text], named: words) { _ in "(\(VarlinkForm.holderField): \(text)\(nilField))" }
     }
 
     private mutating func declare(_ type: ValueType, as body: (inout VarlinkInterface) -> String) -> String {
