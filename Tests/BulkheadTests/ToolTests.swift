@@ -274,6 +274,26 @@ private let helper = "BulkheadEnhancedHelper"
                 ])
     }
 
+    @Test(
+        .enabled(
+            if: FileManager.default.fileExists(atPath: "/var/lib/dpkg/info/python3.list"), "It needs Debian's Python"))
+    func aBundleNeedsItsScriptsInterpreter() async throws {
+        let scratch = try Scratch()
+        let python = URL(filePath: "/usr/bin/python3").resolvingSymlinksInPath()
+        let script = scratch.path + "/job"
+        try Data("#!\(python.path) -Iu\n".utf8).write(to: URL(filePath: script))
+        try Data(#"{"point": "org.example.a.b", "bundleIdentifier": "org.example.job"}"#.utf8)
+            .write(to: URL(filePath: script + ".bulkhead.json"))
+        let words = ["bundle", script, "--output", scratch.path + "/bundle"]
+        let said = try await Run(words)
+        #expect(said.output.split(whereSeparator: \.isWhitespace).contains(python.lastPathComponent[...]), "\(said)")
+        let report = try await Run(words + ["--json"]).json as? [String: Any]
+        #expect(
+            report?["interpreters"] as? [[String: String]] == [
+                ["name": python.path, "package": python.lastPathComponent]
+            ])
+    }
+
     @Test func stagingNamesTheInstalledPathsAndCanBeUndone() async throws {
         let scratch = try Scratch()
         let options = ["--system", "--root", scratch.path, "--prefix", "/opt/my app", "BulkheadProbeHost"]

@@ -6,7 +6,7 @@ internal import BulkheadTrust
 
 enum BundleCommand: Command {
     private struct Report: Encodable {
-        struct Library: Encodable {
+        struct Need: Encodable {
             let name: String
             /// The Debian package that it comes from here, if that is known.
             let package: String?
@@ -14,7 +14,9 @@ enum BundleCommand: Command {
 
         let host: String
         let files: [String]
-        let systemLibraries: [Library]
+        let systemLibraries: [Need]
+        /// Those of the helpers that are scripts, by path.
+        let interpreters: [Need]
     }
 
     static let help: Help = Help(
@@ -65,11 +67,12 @@ enum BundleCommand: Command {
         {
             system.formUnion(try SharedLibraries.systemPaths(of: Signature.libraryNames).prefix(1))
         }
-        let libraries = system.map(Files.name).sorted()
-        let packages = debianPackages(of: system)
+        let packages = debianPackages(of: system.union(payload.interpreters))
+        let libraries = system.map { Report.Need(name: Files.name(of: $0), package: packages[$0]) }
         let report = Report(
             host: "\(output)/\(host.name)", files: payload.files.keys.sorted(),
-            systemLibraries: libraries.map { Report.Library(name: $0, package: packages[$0]) })
+            systemLibraries: libraries.sorted { $0.name < $1.name },
+            interpreters: payload.interpreters.sorted().map { Report.Need(name: $0, package: packages[$0]) })
         if arguments.has("--json") {
             print(try json(report))
         } else {
@@ -91,15 +94,16 @@ enum BundleCommand: Command {
     }
 
     private static func summary(of report: Report, reading paths: Set<String>) -> [String] {
-        let packages = Set(report.systemLibraries.compactMap(\.package)).sorted()
+        let all = report.systemLibraries + report.interpreters
+        let packages = Set(all.compactMap(\.package)).sorted()
         let needs =
             (packages.isEmpty ? [] : ["apt-get install " + packages.joined(separator: " ")])
-            + report.systemLibraries.filter { $0.package == nil }.map(\.name)
+            + all.filter { $0.package == nil }.map(\.name)
         func section(_ title: String, _ lines: [String]) -> [String] {
             lines.isEmpty ? [] : [title] + lines.map { "  " + $0 }
         }
         return ["Bundled \(report.host) with \(report.files.count - 1) other files."]
-            + section("Where it runs, it needs system libraries, which --json lists:", needs)
+            + section("Where it runs, it needs files of the system's, which --json lists:", needs)
             + section("Its helpers may read these paths, whose files are not in the bundle:", paths.sorted())
     }
 
@@ -113,16 +117,26 @@ enum BundleCommand: Command {
             .map { "\(folder)/\($0)" }
     }
 
-    /// By the library's name, from dpkg's lists of installed files.
-    private static func debianPackages(of libraries: Set<String>) -> [String: String] {
+    /// By the file's path, from dpkg's lists of installed files.
+    private static func debianPackages(of paths: Set<String>) -> [String: String] {
         let database = "/var/lib/dpkg/info"
+        let lists = ((try? Files.names(in: database)) ?? []).filter { $0.hasSuffix(".list") }
         var packages: [String: String] = [:]
-        for list in (try? Files.names(in: database)) ?? [] where list.hasSuffix(".list") && list.contains(":") {
+        for list in lists {
             guard let contents = try? Descriptor(reading: "\(database)/\(list)").contents() else { continue }
-            for library in libraries
-            where contents.contains(text: "/\(Files.name(of: Files.parent(of: library)))/\(Files.name(of: library))\n")
+            var package = String(list.dropLast(".list".count).prefix { $0 != ":" })
+            // Python's executable is in python3.11-minimal, and most of its standard library comes only with python3.11.
+            if package.hasSuffix("-minimal"), case let whole = String(package.dropLast("-minimal".count)),
+                lists.contains(whole + ".list")
             {
-                packages[Files.name(of: library)] = String(list.prefix { $0 != ":" })
+                package = whole
+            }
+            for path in paths {
+                // Where /bin and /lib are links into /usr, a list may have either path.
+                let short = path.hasPrefix("/usr/") ? path.dropFirst("/usr".count) : path[...]
+                if contents.contains(text: "\n\(short)\n") || contents.contains(text: "\n/usr\(short)\n") {
+                    packages[path] = package
+                }
             }
         }
         return packages

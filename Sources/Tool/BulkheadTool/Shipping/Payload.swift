@@ -11,6 +11,8 @@ struct Payload {
     private(set) var files: [String: FileContent] = [:]
     /// The distribution's libraries that they need.
     private(set) var systemLibraries: Set<String> = []
+    /// The programs that run those that are scripts.
+    private(set) var interpreters: Set<String> = []
     private var sources: [String: String] = [:]
     let copiesLibraries: Bool
 
@@ -45,6 +47,7 @@ struct Payload {
                 try add(beside.contains(name) ? "\(folder)/\(name)" : library, as: name, isExecutable: false)
             }
         }
+        if try ELFFile.open(executable.path) == nil { interpreters.formUnion(executable.libraries.loaders.prefix(1)) }
         for folder in resourceFolders where (try? FileStatus(path: folder)) != nil {
             try addTree(folder, as: Files.name(of: folder), depth: 0)
         }
