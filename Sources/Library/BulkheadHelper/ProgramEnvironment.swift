@@ -3,6 +3,7 @@ internal import Glibc
 
 /// The variables that a helper's programs start with: the helper's own, and those that fit common programs to the sandbox.
 enum ProgramEnvironment {
+    static let javaVariable: String = "JAVA_TOOL_OPTIONS"
     private static let neutralLocale: String = "C.UTF-8"
 
     static func current() -> [String: String] {
@@ -21,7 +22,7 @@ enum ProgramEnvironment {
             java += ["-XX:ErgoHeapSizeLimit=\(bytes / 2)", "-XX:InitialRAMPercentage=0.0"]
             variables.merge(["GOMEMLIMIT": "\(bytes / 2)"]) { own, _ in own }
         }
-        if !java.isEmpty { variables.merge(["JAVA_TOOL_OPTIONS": java.joined(separator: " ")]) { "\($1) \($0)" } }
+        if !java.isEmpty { variables.merge([javaVariable: java.joined(separator: " ")]) { "\($1) \($0)" } }
         return variables
     }
 

@@ -14,9 +14,13 @@ final class RunningProgram: Sendable {
     private let errors: Descriptor
     private let loop: EventLoop
     private let combinesOutput: Bool
+    private let javaNotice: JavaNotice?
 
     init(_ program: HelperProgram, input: OpenFile) throws {
         let environment = ProgramEnvironment.current().merging(program.environment) { $1 }
+        let java = ProgramEnvironment.javaVariable
+        javaNotice = JavaNotice(
+            given: environment[java], own: program.environment[java] ?? CurrentProcess.environmentValue(java))
         var request = ChildProcess.Request(
             path: try program.path(among: environment), descriptors: (-1, -1, -1, -1))
         request.name = program.executable
@@ -75,14 +79,16 @@ final class RunningProgram: Sendable {
     {
         var (hasOutput, hasErrors, lastErrors) = (true, true, Data())
         var ending: ExitStatus?
+        var noticeInOutput = combinesOutput ? javaNotice : nil
+        var noticeInErrors = combinesOutput ? nil : javaNotice
         while true {
             // What is in the pipes after its end is all. Another process may have been sent one, and hold it open.
             if ending == nil, child.hasEnded {
                 ending = try await BlockingPool.perform(.reap) { [child] in child.reap().status }
             }
             try Task.checkCancellation()
-            let piece = hasOutput ? try read(output, isOpen: &hasOutput) : Data()
-            let complaint = hasErrors ? try read(errors, isOpen: &hasErrors) : Data()
+            let piece = hasOutput ? try read(output, isOpen: &hasOutput, without: &noticeInOutput) : Data()
+            let complaint = hasErrors ? try read(errors, isOpen: &hasErrors, without: &noticeInErrors) : Data()
             if !complaint.isEmpty { lastErrors = Data((lastErrors + complaint).suffix(Self.keptErrorBytes)) }
             if combinesOutput, !piece.isEmpty {
                 let quoted = HelperProgram.Result.quotedBytes
@@ -92,6 +98,17 @@ final class RunningProgram: Sendable {
             guard piece.isEmpty, complaint.isEmpty else { continue }
             if let ending { return (ending, lastErrors) }
             try await waitForNews(fromOutput: hasOutput, fromErrors: hasErrors)
+        }
+    }
+
+    /// Returns no bytes only if the pipe has none.
+    private func read(_ pipe: borrowing Descriptor, isOpen: inout Bool, without notice: inout JavaNotice?) throws
+        -> Data
+    {
+        while true {
+            let piece = try read(pipe, isOpen: &isOpen)
+            let kept = notice?.filter(piece) ?? piece
+            if piece.isEmpty || !kept.isEmpty { return kept }
         }
     }
 

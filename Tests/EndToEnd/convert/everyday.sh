@@ -10,7 +10,7 @@ source "$(dirname "$0")/../systemd/support.sh"
 
 cp "$root"/.build/debug/BulkheadWorkshop{Host,Helper} app
 # prints TEXT SCRIPT: the script succeeds, and prints that text and no complaint.
-prints() { exits 0 timeout 600 app/BulkheadWorkshopHost plain sh "set -e; $2" && [[ $(grep -v 'It will stop\|^Picked up JAVA_TOOL_OPTIONS' log) == "$1" ]]; }
+prints() { exits 0 timeout 600 app/BulkheadWorkshopHost plain sh "set -e; $2" && [[ $(grep -v 'It will stop' log) == "$1" ]]; }
 
 programs() {
     check "Ghostscript draws what Tesseract reads" prints 'Bulkhead holds' \
