@@ -3,6 +3,8 @@ import BulkheadWorkshopAPI
 import Foundation
 import Testing
 
+@testable import BulkheadHelper
+
 /// A command that takes long, and that can be told from every other process.
 private struct Sleeper {
     let seconds = "600.\(Int.random(in: 100_000_000...999_999_999))"
@@ -51,16 +53,74 @@ private struct Sleeper {
         #expect(try await WorkshopClient(at: .rationed).run(job) == Outcome("\(20 << 20)\n"))
     }
 
+    @Test(arguments: [2 << 20, 10 << 20]) func anInputTakesNoneOfTheTemporaryDiskLimit(size: Int) async throws {
+        let scratch = try Scratch()
+        try Data(count: size).write(to: URL(filePath: scratch.path + "/input"))
+        let file = try SharedFile(reading: scratch.path + "/input")
+        let job = Job("sh", "-c", "head -c 7M /dev/zero >a; sleep 1; cat /dev/stdin | wc -c") { $0.file = file }
+        #expect(try await WorkshopClient(at: .rationed).run(job) == Outcome("\(size)\n"))
+    }
+
+    @Test(arguments: ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"], [false, true])
+    func aProgramThatCannotOpenItsInputIsToldWhy(path: String, combinesOutput: Bool) async throws {
+        let (scratch, rationed) = (try Scratch(), WorkshopClient(at: .rationed))
+        try Data(count: 20 << 20).write(to: URL(filePath: scratch.path + "/input"))
+        let file = try SharedFile(reading: scratch.path + "/input")
+        var job = Job("cat", path) { ($0.file, $0.combinesOutput) = (file, combinesOutput) }
+        #expect(try await failure { try await rationed.run(job) }.message.contains("no room for a copy"))
+        // Any other failure is the caller's to check.
+        job.words = ["sh", "-c", "echo \(path) is bad >&2; exit 3"]
+        #expect(try await rationed.run(job).status == 3)
+        job.isChecked = true
+        #expect(try await failure { try await rationed.run(job) }.message.contains("no room for a copy"))
+        job.file = nil
+        #expect(try await !failure { try await rationed.run(job) }.message.contains("no room for a copy"))
+    }
+
+    @Test(
+        .enabled(if: FileManager.default.fileExists(atPath: "/usr/bin/java"), "It needs Java"),
+        arguments: [false, true])
+    func javaReportsOnlyTheCallersOptions(combinesOutput: Bool) async throws {
+        var job = Job("sh", "-c", "printf before >&2; java -version; java -version") {
+            $0.combinesOutput = combinesOutput
+        }
+        let plain = try await workshop.run(job)
+        #expect((plain.output + plain.errors).contains(/^before\w+ version/), "\(plain)")
+        #expect(!(plain.output + plain.errors).contains("Picked up"))
+        job.environment = ["JAVA_TOOL_OPTIONS": "-Xmx32m"]
+        let told = try await workshop.run(job)
+        #expect((told.output + told.errors).hasPrefix("beforePicked up JAVA_TOOL_OPTIONS: -Xmx32m\n"))
+    }
+
+    @Test func whatOnlyStartsLikeJavasReportIsKept() async throws {
+        #expect(try await workshop.shell("printf 'Picked up' >&2").errors == "Picked up")
+        let job = Job("sh", "-c", "yes Picked | head -c 300000") { $0.combinesOutput = true }
+        #expect(try await workshop.run(job).output.utf8.count == 300_000)
+    }
+
+    @Test(arguments: [1, 3, 40, 4096], [nil, "-Down"])
+    func javasReportIsFoundHoweverItIsRead(size: Int, own: String?) throws {
+        var notice = try #require(JavaNotice(given: "-Dours -Down", own: own))
+        let report = "Picked up JAVA_TOOL_OPTIONS: -Dours -Down\n"
+        let bytes = Array("P\(report)\(report)Picked up".utf8)
+        let pieces = stride(from: 0, to: bytes.count, by: size).map { Data(bytes[$0...].prefix(size)) }
+        let kept = (pieces + [Data()]).flatMap { notice.filter($0) }
+        let wanted = own.map { "Picked up JAVA_TOOL_OPTIONS: \($0)\n" } ?? ""
+        #expect(String(decoding: kept, as: UTF8.self) == "P\(wanted)\(wanted)Picked up")
+    }
+
     @Test func theCopiesOfSeveralInputsShareTheirRoom() async throws {
         let (scratch, rationed) = (try Scratch(), WorkshopClient(at: .rationed))
-        try Data(count: 2 << 20).write(to: URL(filePath: scratch.path + "/input"))
-        try await withThrowingTaskGroup { group in
-            for _ in 1...5 {
-                let file = try SharedFile(reading: scratch.path + "/input")
-                group.addTask { try await rationed.run(Job("sleep", "1") { $0.file = file }).status }
-            }
-            for try await status in group { #expect(status == 0) }
-        }
+        try Data(count: 10 << 20).write(to: URL(filePath: scratch.path + "/input"))
+        let file = try SharedFile(reading: scratch.path + "/input")
+        let opening = Job("head", "-c1", "/dev/stdin") { $0.file = file }
+        let holding = Job("sh", "-c", "touch held; until [ -e done ]; do sleep 0.05; done") { $0.file = file }
+        async let holder = rationed.run(holding)
+        _ = try await rationed.shell("until [ -e held ]; do sleep 0.05; done")
+        #expect(try await failure { try await rationed.run(opening) }.message.contains("no room for a copy"))
+        _ = try await rationed.shell("touch done")
+        #expect(try await holder.status == 0)
+        #expect(try await rationed.run(opening).status == 0)
     }
 
     @Test func aHelperThatReadsNoAnswerAboutItsInterfacesLosesTheSocket() async throws {

@@ -33,6 +33,10 @@ public struct HelperProgram: Sendable {
         public static func data(_ data: Data) -> Input { Input(source: .data(data)) }
 
         /// The program reads this file, pipe or socket, from its current offset.
+        ///
+        /// To open a file by name, as `/dev/stdin`, a program needs a copy of it. There is room for 256 MiB of copies on
+        /// disk or, under a `TemporaryDiskLimit`, for 16 MiB in memory. If a program fails, and reports that it was
+        /// denied a file that had no room, `run` throws `programFailed`.
         public static func file(_ file: SharedFile) -> Input { Input(source: .file(file)) }
     }
 
@@ -44,6 +48,8 @@ public struct HelperProgram: Sendable {
         let ending: ExitStatus
         /// The end of its output, if its standard error went there.
         let combinedEnd: Data?
+        /// Whether its input was a file that it could not open by name.
+        let lacksInputCopy: Bool
         /// Everything that the program wrote to standard output, or no bytes if a closure read the output instead.
         public internal(set) var standardOutput: Data = Data()
         /// The last 64 KiB that the program wrote to standard error, or no bytes if that went to standard output.
@@ -66,7 +72,12 @@ public struct HelperProgram: Sendable {
             }
             let stream = combinedEnd == nil ? "standard error" : "output"
             let words = lines.isEmpty ? "" : " Its \(stream) ended with:\n" + lines.joined(separator: "\n")
-            throw BulkheadError(code: .programFailed, message: "The program '\(name.printable)' \(ending).\(words)")
+            let note =
+                " It could read its standard input but not open /dev/stdin, because the helper had no room for a copy of "
+                + "the file. Have it read the input itself, as '-' often does, or give it a path from withPath(named:)."
+            throw BulkheadError(
+                code: .programFailed,
+                message: "The program '\(name.printable)' \(ending).\(lacksInputCopy ? note : "")\(words)")
         }
     }
 
@@ -106,7 +117,8 @@ public struct HelperProgram: Sendable {
     ///
     /// - Parameter outputLimitBytes: The most bytes of standard output to collect. A program that writes more is killed. The
     ///   default is 16 MiB.
-    /// - Throws: ``BulkheadError`` with the code `programFailed` if the program can't be started or exceeds the limit,
+    /// - Throws: ``BulkheadError`` with the code `programFailed` if the program can't be started, exceeds the limit or
+    ///   fails for want of a copy of its input (see ``Input/file(_:)``),
     ///   or `permissionDenied` under `EnhancedSecurity()`. If the task is cancelled, the method kills the program and
     ///   then throws `CancellationError`.
     public nonisolated(nonsending) func run(outputLimitBytes: Int = 16 << 20) async throws -> Result {
@@ -127,7 +139,8 @@ public struct HelperProgram: Sendable {
     /// program before it throws.
     ///
     /// - Throws: The error that `body` throws, or `CancellationError`. Otherwise ``BulkheadError`` with the code
-    ///   `programFailed` if the program can't be started, or `permissionDenied` under `EnhancedSecurity()`.
+    ///   `programFailed` if the program can't be started or fails for want of a copy of its input, or
+    ///   `permissionDenied` under `EnhancedSecurity()`.
     public nonisolated(nonsending) func run(
         readingOutput body: nonisolated(nonsending) (Data) async throws -> Void
     ) async throws -> Result {
@@ -138,9 +151,10 @@ public struct HelperProgram: Sendable {
         }
         defer { input.finish() }
         let (ending, errors) = try await RunningProgram(self, input: input.file).follow(body)
-        return Result(
+        let result = Result(
             name: executable, ending: ending, combinedEnd: combinesOutput ? errors : nil,
-            standardError: combinesOutput ? Data() : errors)
+            lacksInputCopy: input.lacksCopy, standardError: combinesOutput ? Data() : errors)
+        return input.wasRefused(accordingTo: errors) ? try result.checked() : result
     }
 
     /// Runs the program until it ends, and passes its standard output to `body` one line at a time.

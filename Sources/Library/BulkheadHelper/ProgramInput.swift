@@ -6,49 +6,52 @@ internal import Glibc
 /// A program's standard input, while the program runs.
 ///
 /// Some programs open `/dev/stdin`, and the sandbox can't open a handed file again. So they get a copy where there is room.
-final class ProgramInput {
-    /// What is left for the copies of all the programs that are running. The temporary folder may be in memory.
-    private static let room: Lock<Int> = {
-        let disk = CurrentProcess.environmentValue(Handover.temporaryBytesVariable).flatMap { Int($0) }
-        return Lock(min(1 << 30, disk ?? .max, CurrentProcess.memoryLimitBytes ?? .max) / 4)
-    }()
+struct ProgramInput {
+    private static let paths: [String] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
 
-    private(set) var file: OpenFile
-    /// What `file` is a copy of.
-    private var original: OpenFile?
-    private var roomTaken: Int = 0
+    private let original: OpenFile
+    private var copy: InputCopy?
+    /// Whether it needs a copy, and there was no room for one.
+    private(set) var lacksCopy: Bool = false
+
+    var file: OpenFile { copy?.file ?? original }
 
     nonisolated(nonsending) init(_ input: HelperProgram.Input) async throws {
         switch input.source {
-        case .nothing: file = OpenFile(try Descriptor(reading: "/dev/null"))
-        case .data(let data): file = try SharedMemory(count: data.count) { $0.copyBytes(from: data) }.file
+        case .nothing: original = OpenFile(try Descriptor(reading: "/dev/null"))
+        case .data(let data): original = try SharedMemory(count: data.count) { $0.copyBytes(from: data) }.file
         case .file(let handed):
-            file = try handed.opened()
-            // Without a copy, as on a full disk, the program can still read its input.
-            if takeRoom(), let copy = try? await handed.copyForReading() {
-                lseek(copy.number, lseek(file.number, 0, SEEK_CUR), SEEK_SET)
-                original = exchange(&file, with: copy)
-            }
+            original = try handed.opened()
+            guard let size = sizeToCopy else { return }
+            copy = try await BlockingPool.perform(.files) { [original] in InputCopy.make(of: original, size: size) }
+            lacksCopy = copy == nil
+            if let copy { Self.moveOffset(of: copy.file, toThatOf: original) }
             try Task.checkCancellation()
         }
     }
 
-    deinit { Self.room.withLock { [roomTaken] in $0 += roomTaken } }
-
     /// Leaves the handed file at the offset that the program has reached.
-    func finish() { if let original { lseek(original.number, lseek(file.number, 0, SEEK_CUR), SEEK_SET) } }
+    func finish() { if let copy { Self.moveOffset(of: original, toThatOf: copy.file) } }
 
-    /// Returns false if the file needs no copy, or there is no room for one.
-    private func takeRoom() -> Bool {
-        guard let status = try? file.status(), status.isRegular, fcntl(file.number, F_GETFL) & O_ACCMODE != O_WRONLY,
-            (try? Descriptor(reading: "/proc/self/fd/\(file.number)")) == nil
-        else { return false }
-        let fits = Self.room.withLock { room in
-            guard status.size <= room else { return false }
-            room -= status.size
-            return true
-        }
-        if fits { roomTaken = status.size }
-        return fits
+    /// Whether a program's standard error says that it was refused its input for want of a copy.
+    func wasRefused(accordingTo errors: Data) -> Bool {
+        lacksCopy
+            && errors.split(separator: 0x0A).contains { bytes in
+                let line = String(decoding: bytes, as: UTF8.self).lowercased()
+                return line.contains("permission denied") && Self.paths.contains { line.contains($0) }
+            }
+    }
+
+    /// Nil if the file needs no copy.
+    private var sizeToCopy: Int? {
+        guard let status = try? original.status(), status.isRegular,
+            fcntl(original.number, F_GETFL) & O_ACCMODE != O_WRONLY,
+            (try? Descriptor(reading: "/proc/self/fd/\(original.number)")) == nil
+        else { return nil }
+        return status.size
+    }
+
+    private static func moveOffset(of file: OpenFile, toThatOf other: OpenFile) {
+        lseek(file.number, lseek(other.number, 0, SEEK_CUR), SEEK_SET)
     }
 }

@@ -112,6 +112,7 @@ files() {
         tenants chosen words journal models "$use_chosen"
     check "and write only the one that they may" test "$(cat journal words models/* | xargs)" == 'entry entry words weights'
     check "a program opens its input by name" gives 0123456789 workshop input input cat /dev/stdin
+    check "also under a TemporaryDiskLimit" gives 0123456789 rationed input input cat /dev/stdin
     check "a program seeks in a handed file, and writes one" exits 0 on workshop sh 'tail -c 3 "$1" >"$2"' r:input w:output
     check "which reaches the host" test "$(cat output)" == 789
     check "a library does under EnhancedSecurity" exits 0 on equipped copy input output
