@@ -321,7 +321,9 @@ private let helper = "BulkheadEnhancedHelper"
         #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.path) == [])
     }
 
-    @Test(arguments: [(249, "LoadCredential=token:%E/credstore/token\nSetCredential=token:"), (251, "LoadCredential=token\n")])
+    @Test(arguments: [
+        (249, "LoadCredential=token:%E/credstore/token\nSetCredential=token:"), (251, "LoadCredential=token\n"),
+    ])
     func aSystemUnitNamesACredentialAsItsSystemdNeeds(version: Int, lines: String) throws {
         var policy = Policy()
         policy.permissions = [Permission(.credential, "token", reason: "r")]

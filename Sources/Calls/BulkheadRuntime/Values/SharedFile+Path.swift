@@ -1,4 +1,4 @@
-package import BulkheadSystem
+internal import BulkheadSystem
 internal import Synchronization
 
 extension SharedFile {
@@ -40,16 +40,6 @@ extension SharedFile {
             return result
         } onCancel: {
             cancellation.isSet.store(true, ordering: .relaxed)
-        }
-    }
-
-    /// Opens a copy that has no name, and that is never written back.
-    package nonisolated(nonsending) func copyForReading() async throws -> OpenFile {
-        let file = try opened()
-        return try await BlockingPool.perform(.files) {
-            let standIn = try StandIn(for: file, named: "input", cancellation: StandIn.Cancellation())
-            defer { standIn.remove() }
-            return OpenFile(try Descriptor(reading: standIn.path))
         }
     }
 

@@ -156,7 +156,7 @@ private final class Hold: Sendable {
     func release() {
         guard let open = sessions.withLock({ $0.take() }) else { return }
         interruption.isEnabled = false
-        for entry in open { entry.session?.close(Self.invalidated) }
+        for entry in open { entry.value?.close(Self.invalidated) }
         helper.closed.removeObserver(observer)
         helper.supply.release(helper)
     }

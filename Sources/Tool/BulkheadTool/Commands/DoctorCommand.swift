@@ -78,7 +78,8 @@ enum DoctorCommand: Command {
             guard let version = try Manager(scope).version else {
                 throw Failure("It doesn't answer. Check that D-Bus is installed and running.")
             }
-            let isOld = scope == .system && Int(version.prefix(while: \.isNumber)) ?? .max < UnitFiles.searchesCredentialsFrom
+            let isOld =
+                scope == .system && Int(version.prefix(while: \.isNumber)) ?? .max < UnitFiles.searchesCredentialsFrom
             let note = " It doesn't search /etc/credstore, so a unit gets its credentials only if it was written here."
             return Finding(name: name, isAvailable: true, detail: "systemd \(version)." + (isOld ? note : ""))
         } catch {
