@@ -107,7 +107,7 @@ def find_code(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Modules, and packages with their data. A folder with no __init__ can be imported too, but gives only code."""
     above = (*above, folder.resolve())
     for path in visible_entries(folder):
-        if any(os.path.isfile(path / f"__init__{suffix}") for suffix in MODULE_SUFFIXES):
+        if can_be_imported(path) and any(os.path.isfile(path / f"__init__{suffix}") for suffix in MODULE_SUFFIXES):
             yield from find_whole(path, above)
         elif path.name.endswith(MODULE_SUFFIXES) and os.path.isfile(path):
             yield path
@@ -136,8 +136,8 @@ def copy_code(script: Path, data: list[Path], copy: Path) -> None:
         else:
             shutil.copy(folder / name, copy / name)
     if left_out := left_out - names - {Path(f"{script.stem}.bulkhead.json")}:
-        listed = ", ".join(map(str, sorted(left_out)))
-        print(f"Left out of {folder}: {listed}. Name with --data any that the helper needs")
+        listed = ", ".join(str(folder / name) for name in sorted(left_out))
+        print(f"Left out: {listed}. Name with --data any that the helper needs")
 
 
 def report_editable_installs() -> None:

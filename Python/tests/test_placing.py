@@ -89,13 +89,16 @@ class PlacingTests(unittest.TestCase):
 
     def test_what_is_left_out_is_named(self) -> None:
         names = (".env", "vendor/.git/config", "kit/__init__.py", "kit/.env", "words.txt", "__pycache__/old.pyc")
-        self.write({f"source/{name}": "" for name in names})
+        self.write({f"source/{name}": "" for name in (*names, "old-kit/__init__.py")})
         record = f"{self.packages}/mine-1.dist-info"
         self.write(
             {f"{record}/METADATA": "Name: mine", f"{record}/direct_url.json": '{"dir_info": {"editable": true}}'}
         )
         output = self.place()
-        self.assertIn("Left out of source: .env, kit/.env, vendor, venv, words.txt. ", output)
+        left_out = ", ".join(
+            f"source/{name}" for name in (".env", "kit/.env", "old-kit", "vendor", "venv", "words.txt")
+        )
+        self.assertIn(f"Left out: {left_out}. ", output)
         self.assertIn("Left out mine,", output)
 
     def test_the_script_may_be_among_the_hosts_files(self) -> None:

@@ -39,7 +39,7 @@ package enum Sidecar {
     /// Any other is taken for a slip, since a misspelt `pins` or `collects` would otherwise be lost in silence.
     private static let knownKeys: [String] =
         ["format", "point", "bundleIdentifier", "name", "resources", "permissions", "collects", "trackingHosts"]
-        + ["kind", "subject", "reason", "allowsPlainHTTP", "pins"].map { "permissions." + $0 } + [
+        + ["kind", "subject", "reason", "value", "allowsPlainHTTP", "pins"].map { "permissions." + $0 } + [
             "collects.kind", "collects.reason",
         ]
 

@@ -74,14 +74,15 @@ final class InputCopy: Sendable {
     /// Returns false if that fails, or if the file has more than `size` bytes, as one that is growing does.
     private static func copy(_ original: OpenFile, to target: OpenFile, size: Int) -> Bool {
         var total = 0
-        while total <= size {
+        while total < size {
             var count = 0
             let hasMore = try? systemCall("copy") {
-                bulkhead_copy_piece(original.number, total, target.number, total, &count)
+                bulkhead_copy_piece(original.number, total, target.number, total, size - total, &count)
             }
             guard hasMore == 1 else { return hasMore == 0 }
             total += count
         }
-        return false
+        var next: UInt8 = 0
+        return pread(original.number, &next, 1, size) == 0
     }
 }

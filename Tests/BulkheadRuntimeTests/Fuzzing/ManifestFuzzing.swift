@@ -14,7 +14,8 @@ enum ManifestFuzzing: FuzzTarget {
     private static let sidecar = """
         {"point": "org.example.a", "bundleIdentifier": "com.example.b", "resources": ["b.resources"], "permissions": [
         {"kind": "readPath", "subject": "~/a/b", "reason": "r"}, {"kind": "fetchHost", "subject": "example.org", "reason": "r"},
-        {"kind": "environmentVariable", "subject": "A", "reason": "r"}], "collects": [{"kind": "usage", "reason": "r"}]}
+        {"kind": "environmentVariable", "subject": "A", "value": "1", "reason": "r"}],
+        "collects": [{"kind": "usage", "reason": "r"}]}
         """
 
     static func seeds() throws -> [[UInt8]] {

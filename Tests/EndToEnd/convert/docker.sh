@@ -27,6 +27,7 @@ for who in root user; do
             convert) jobs_hold ;;
             sandbox)
                 check "it holds in the container" contained --volume "$root:/job:ro" \
+                    --volume "$root/libprotobuf-c.so.1:/usr/lib/x86_64-linux-gnu/libprotobuf-c.so.1:ro" \
                     --entrypoint /job/Tests/EndToEnd/sandbox/direct.sh converter 'seccomp, landlock'
                 ;;
         esac

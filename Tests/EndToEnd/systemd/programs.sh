@@ -95,12 +95,10 @@ closing_server='import socket
 for _ in range(200): socket.socket(socket.AF_UNIX).close()
 server = socket.create_server("s", family=socket.AF_UNIX); client = socket.socket(socket.AF_UNIX); client.connect("s")
 client.close(); print(len(server.accept()[0].recv(1))); server.close(); print(socket.socket(socket.AF_UNIX).connect_ex("s"))'
-# moves OLD NEW...: prints, for each pair, 0 or the error number of a plain rename.
-moves='moves() { python3 -c "
-import os, sys
-for old, new in zip(sys.argv[1::2], sys.argv[2::2]):
-    try: os.rename(old, new); print(0)
-    except OSError as error: print(error.errno)" "$@"; }'
+epolling_client='import select, socket
+client = socket.socket(socket.AF_UNIX); events = select.epoll(); events.register(client)
+print(client.connect_ex("none")); client.close(); print(len(events.poll(0)))'
+renaming='mkdir a; touch f; python3 -c "import os; os.rename(\"f\", \"a/f\")"'
 stuck_client='import socket
 server = socket.create_server("s", family=socket.AF_UNIX, backlog=0); first = socket.socket(socket.AF_UNIX); first.connect("s")
 print(flush=True); socket.socket(socket.AF_UNIX).connect("s")'
@@ -268,6 +266,7 @@ if is_thorough; then
     check "a Unix socket works among its programs" sh_gives hi "python3 -c '$local_server'"
     check "and in a fork" gives hi tenants sh "python3 -c '$local_server'"
     check "each end sees the other close, after many sockets that were never used" sh_gives "0 111" "python3 -c '$closing_server'"
+    check "a socket that fails to connect is gone once it is closed" sh_gives '2 0' "python3 -c '$epolling_client'"
     check "another's socket stays closed" sh_gives 1 "python3 -c 'import socket; print(socket.socket(socket.AF_UNIX).connect_ex(\"$place/other.socket\"))'"
 
     echo "-- with an old Landlock alone"
@@ -275,17 +274,17 @@ if is_thorough; then
     check "timeout ends its own program" sh_gives 124 'timeout 0.2 sleep 600; echo $?'
     check "a process outside can't be signalled" sh_gives no "kill -0 $$ 2>/dev/null || echo no"
     check "the host's death ends all that a program started" ends_with kill_host
-    for layers in no-namespaces ''; do
-        prefix=("$lesser" ${layers:+"$layers"} landlock=1 --)
-        for point in workshop tenants; do
-            check "${layers:-apart}: files and folders move within the folder of $point" gives '0 0 2 hi' $point sh \
-                "$moves; mkdir a b; echo hi >a/f; moves a/f b/f b a/b a/none b; cat a/b/f"
-        done
-        check "${layers:-apart}: but not out of it or into it" exits 0 on workshop sh \
-            "$moves; touch f; moves f $place/readable/f $place/readable/file g f $place/writable/f"
-        check "with an error for each" test "$(grep -c '^[1-9]' log)" = 3 -a -e $place/readable/file
-        check "${layers:-apart}: nor into a folder that it may not write" says '^(13|18)$' on workshop sh "$moves; touch f; mkdir -m 500 a; moves f a/f"
-    done
+    check "mv takes a file to another folder" sh_gives hi 'mkdir a; echo hi >f; mv f a; cat a/f'
+    check "a plain rename's error names the cause" refuses 'before Linux 5.19, none from one folder' on workshop checked "$renaming"
+    check "as doctor does" says 'Landlock.*Before Linux 5.19.*EXDEV' "${prefix[@]}" "$root/.build/debug/bulkhead" doctor
+    prefix=()
+    check "with a later Landlock, that rename works" exits 0 on workshop checked "$renaming"
+
+    echo "-- a file as large as a file may be"
+    head -c 1M /dev/zero >exact
+    prefix=(prlimit --fsize=1048576)
+    check "is a program's input" gives 1048576 workshop input exact sh -c 'cat /dev/stdin | wc -c'
+    check "and has a path" sh_gives 1048576 'wc -c <"$1"' r:exact
 
     echo "-- under another seccomp listener"
     prefix=("$lesser" listener --)

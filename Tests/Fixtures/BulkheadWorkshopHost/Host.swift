@@ -42,6 +42,7 @@ struct Host {
             let outcome = try await workshop.shell(words[0], files: files, name: "file")
             say(outcome.output + outcome.errors)
             exit(outcome.status ?? 128)
+        case "checked": _ = try await workshop.run(Job("sh", "-c", words[0]) { $0.isChecked = true })
         case "lines": for try await line in try await workshop.lines(of: words[0]) { say(line + "\n") }
         case "hasty":
             _ = try await workshop.processID()

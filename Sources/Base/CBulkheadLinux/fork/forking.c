@@ -97,7 +97,6 @@ bool bulkhead_template_share_gate(struct bulkhead_template *template, struct gat
         .has_namespaces = gate->has_namespaces,
         .may_have_programs = template->plan.has_programs,
         .hears_of_programs = gate->hears_of_programs,
-        .moves_files = gate->moves_files,
     };
     gate->channel = template->channel;
     gate->arrivals = template->arrivals;

@@ -1,7 +1,7 @@
 // Gets the gate a copy of a helper's socket, so that it can connect that socket or listen on it.
 //
 // The gate takes the copy with pidfd_getfd. Docker's default profile refuses that call, so there the gate makes each Unix
-// socket itself, and keeps a copy until the socket is connected or listening.
+// socket itself, and keeps a copy until the helper tries to connect it or to listen.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -93,9 +93,9 @@ int bulkhead_gate_borrow_socket(const struct question *question) {
     return copy;
 }
 
-void bulkhead_gate_return_socket(struct gate *gate, int borrowed, bool is_in_use) {
+void bulkhead_gate_return_socket(struct gate *gate, int borrowed, bool is_last_call) {
     struct stat status;
-    if (is_in_use && fstat(borrowed, &status) == 0) {
+    if (is_last_call && fstat(borrowed, &status) == 0) {
         pthread_mutex_lock(&lock);
         struct kept_socket *place = place_of(gate->kept_sockets, status.st_ino);
         if (place) {

@@ -60,8 +60,6 @@ struct gate {
     bool hears_of_programs;
     /// Whether any of its writable paths is guarded.
     bool guards_writing;
-    /// Whether Landlock is too old to let the helper move a file from one folder to another.
-    bool moves_files;
     struct cause *cause;
     struct watch watch;
     struct made_files *made;
@@ -122,8 +120,8 @@ long bulkhead_gate_set_group(const struct question *question);
 
 /// Returns a copy of the socket that is the call's first argument, or -1.
 int bulkhead_gate_borrow_socket(const struct question *question);
-/// Closes that copy. Once a socket is connected or listening, no other copy may delay its end.
-void bulkhead_gate_return_socket(struct gate *gate, int borrowed, bool is_in_use);
+/// Closes that copy. After the last call on a socket, the gate keeps no other, which would delay the socket's end.
+void bulkhead_gate_return_socket(struct gate *gate, int borrowed, bool is_last_call);
 void bulkhead_gate_forget_sockets(struct gate *gate);
 
 /// Answers with a copy of a descriptor.
@@ -140,8 +138,6 @@ struct named_path {
 
 long bulkhead_gate_open_in_proc(const struct question *question, const struct named_path *named);
 long bulkhead_gate_open_in_guarded(const struct question *question, const struct named_path *named);
-/// The flags are those of `renameat2`.
-long bulkhead_gate_move(const struct question *question, const struct named_path *old, const struct named_path *new, unsigned flags);
 
 /// Before a call that may make the file.
 void bulkhead_gate_expect_file(const struct question *question, const struct named_path *named);

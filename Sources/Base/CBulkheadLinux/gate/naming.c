@@ -1,5 +1,4 @@
-// The calls that open, make or rename a file. The gate hears of them only for a helper that needs opening.c, making.c
-// or moving.c.
+// The calls that open, make or rename a file. The gate hears of them only for a helper that needs opening.c or making.c.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <string.h>
@@ -35,24 +34,13 @@ bool bulkhead_gate_is_plain_open(const struct seccomp_notif *notice) {
     return !strchr("/.", start[1]) && strncmp(start, "/proc", 5) != 0 && strncmp(start, "/etc/mt", 7) != 0 && strncmp(start, "/dev/fd", 7) != 0;
 }
 
-static long answer_rename(const struct question *question, const struct form *form) {
-    bulkhead_gate_note_made_files(question);
-    if (!question->gate->moves_files) return GO_AHEAD;
-    const __u64 *arguments = question->notice.data.args;
-    struct named_path paths[2];
-    for (int index = 0; index < 2; index++, arguments += form->path + 1) {
-        paths[index].folder = form->folder == NONE ? AT_FDCWD : (int)arguments[form->folder];
-        if (bulkhead_gate_read_path(question, arguments[form->path], paths[index].text) < 0) return GO_AHEAD;
-    }
-    return bulkhead_gate_move(question, &paths[0], &paths[1], form->call == SYS_renameat2 ? (unsigned)*arguments : 0);
-}
-
 static long answer(const struct question *question, const struct form *form) {
     const __u64 *arguments = question->notice.data.args, *rest = arguments + form->path + 1;
     struct named_path named;
     named.folder = form->folder == NONE ? AT_FDCWD : (int)arguments[form->folder];
     named.flags = form->purpose == OPEN ? (int)rest[0] : form->purpose == CREATE ? O_WRONLY | O_CREAT | O_TRUNC : O_CREAT;
     named.mode = (mode_t)rest[form->purpose == OPEN];
+    if (form->purpose == RENAME) return bulkhead_gate_note_made_files(question), GO_AHEAD;
     if (bulkhead_gate_read_path(question, arguments[form->path], named.text) < 0) return GO_AHEAD;
     bool writes = (named.flags & O_ACCMODE) != O_RDONLY;
     if (!writes && !(named.flags & O_CREAT)) return bulkhead_gate_open_in_proc(question, &named);
@@ -66,7 +54,7 @@ static long answer(const struct question *question, const struct form *form) {
 
 long bulkhead_gate_name_file(const struct question *question) {
     for (const struct form *form = forms; form < forms + sizeof forms / sizeof *forms; form++) {
-        if (form->call == question->notice.data.nr) return form->purpose == RENAME ? answer_rename(question, form) : answer(question, form);
+        if (form->call == question->notice.data.nr) return answer(question, form);
     }
     return bulkhead_gate_change_file(question);
 }

@@ -80,7 +80,7 @@ long bulkhead_gate_use_socket(const struct question *question) {
     if (socket < 0) return -EPERM;
     long result = call->nr == SYS_listen ? listen_at_path(socket, (int)call->args[1])
                                          : connect_inside(question, socket, &address, size);
-    bulkhead_gate_return_socket(question->gate, socket, result == 0);
+    bulkhead_gate_return_socket(question->gate, socket, result != -EAGAIN);
     return result;
 }
 

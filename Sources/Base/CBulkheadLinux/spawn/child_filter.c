@@ -48,7 +48,7 @@ static enum verdict verdict_on(enum bulkhead_matter matter, const struct launch 
     case bulkhead_matter_reading: return launch->has_whole_proc || !confinement->landlock_version ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_writing: return bulkhead_has_guarded_path(launch) ? ASK_OR_ALLOW : ALLOW;
     case bulkhead_matter_creating: return bulkhead_has_guarded_path(launch) || bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
-    case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) || confinement->landlock_version == 1 ? ASK_OR_ALLOW : ALLOW;
+    case bulkhead_matter_making: return bulkhead_may_write_granted(&confinement->holdings) ? ASK_OR_ALLOW : ALLOW;
     // A socket that the gate makes belongs to the launcher's network, where a helper with a loopback could take a name.
     case bulkhead_matter_unix_sockets: return has_loopback || launch->can_borrow ? ALLOW : ASK_OR_ALLOW;
     case bulkhead_matter_socket_names:

@@ -72,7 +72,6 @@ static void open_gate(struct launch *launch) {
         .may_have_programs = !request->confinement || request->confinement->abilities.programs || request->as_template,
         .hears_of_programs = request->confinement && launch->has_listener,
         .guards_writing = bulkhead_has_guarded_path(launch),
-        .moves_files = request->confinement && request->confinement->landlock_version == 1,
     };
     struct cause *cause = bulkhead_cause_make();
     if (!cause) return fail(launch, "malloc", ENOMEM);

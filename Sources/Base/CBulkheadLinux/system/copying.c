@@ -7,6 +7,8 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -56,17 +58,18 @@ int bulkhead_reserve(int file, long offset, long count) {
     return count > 0 && fallocate(file, FALLOC_FL_KEEP_SIZE, offset, count) < 0 && (errno == ENOSPC || errno == EDQUOT) ? -1 : 0;
 }
 
-int bulkhead_copy_piece(int source, long source_offset, int target, long target_offset, long *count) {
-    // Within one file system the kernel does it all, and may share the blocks.
-    *count = source_offset < 0 || target_offset < 0
-                 ? 0
-                 : copy_file_range(source, &(off64_t){source_offset}, target, &(off64_t){target_offset}, LARGE_PIECE, 0);
+int bulkhead_copy_piece(int source, long source_offset, int target, long target_offset, long most_bytes, long *count) {
+    // Within one file system the kernel does it all, and may share the blocks. If it is asked to go on at the limit on a
+    // file's size, it sends SIGXFSZ even though nothing is left.
+    struct stat status;
+    long left = source_offset < 0 || target_offset < 0 || fstat(source, &status) < 0 ? 0 : status.st_size - source_offset;
+    *count = left <= 0 ? 0 : copy_file_range(source, &(off64_t){source_offset}, target, &(off64_t){target_offset}, (size_t)MIN(most_bytes, LARGE_PIECE), 0);
     if (*count > 0) return 1;
     *count = 0;
     if ((source_offset < 0 && !is_ready(source, POLLIN)) || (target_offset < 0 && !is_ready(target, POLLOUT))) return 1;
     char bytes[PIECE];
     // A pipe that has room takes this much without waiting.
-    size_t most = target_offset < 0 ? PIPE_BUF : sizeof bytes;
+    size_t most = (size_t)MIN(most_bytes, target_offset < 0 ? PIPE_BUF : PIECE);
     ssize_t length = source_offset < 0 ? read(source, bytes, most) : pread(source, bytes, most, source_offset);
     if (length <= 0) return length < 0 && errno == EAGAIN ? 1 : (int)length;
     while (*count < length) {

@@ -15,6 +15,12 @@ package enum SandboxAdvice {
         if Inheritance.isHelper, isFromProcess(error) {
             return text + " (Foundation's Process needs a helper with namespaces that is no fork. Use HelperProgram.)"
         }
+        if Inheritance.isHelper,
+            (error as? POSIXError)?.code == .EXDEV || strstr(text, "Invalid cross-device link") != nil
+        {
+            return text + " (A sandbox allows no rename or hard link from one granted path to another and, before "
+                + "Linux 5.19, none from one folder to another. Copy the file instead.)"
+        }
         guard Inheritance.isHelper, isAboutAccess(error) || signs.contains(where: { strstr(text, $0) != nil })
         else { return text }
         return text + " (If the helper's sandbox is the cause, `bulkhead explain HOST` says what to allow.)"

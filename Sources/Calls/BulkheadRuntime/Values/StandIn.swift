@@ -214,7 +214,9 @@ struct StandIn: Sendable {
             if target !== file || !isRegular { try checkCancellation() }
             let (from, to) = (sourceStart.map { $0 + total } ?? -1, targetStart.map { $0 + total } ?? -1)
             var count = 0
-            let hasMore = try systemCall("copy") { bulkhead_copy_piece(source.number, from, target.number, to, &count) }
+            let hasMore = try systemCall("copy") {
+                bulkhead_copy_piece(source.number, from, target.number, to, .max, &count)
+            }
             total += count
             guard hasMore > 0 else { return }
         }

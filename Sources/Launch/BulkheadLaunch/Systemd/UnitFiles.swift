@@ -34,7 +34,7 @@ package struct UnitFiles {
     /// The first version of systemd that finds a credential by its name alone.
     package static let searchesCredentialsFrom: Int = 251
     /// Of the systemd that is installed here, if there is one.
-    private static let installedVersion: Int? = {
+    package static let installedVersion: Int? = {
         let output = (try? ChildProcess.runSystemProgram("systemctl", ["--version"], environment: [:]))?.output
         return output?.split(whereSeparator: \.isWhitespace).dropFirst().first.flatMap { Int($0) }
     }()

@@ -80,7 +80,7 @@ extension AppExtensionPoint {
     /// The host calls ``AppExtensionIdentity/granting(folder:as:writable:)``, and the helper finds the path with
     /// ``Granted/chosenPath(_:)``. The one folder that may have no name is in ``Granted/chosenFolder``.
     ///
-    /// A name has letters, digits, `-` and `_`. The helper's programs find the path in the environment variable whose
+    /// A name has letters, digits and `_`. The helper's programs find the path in the environment variable whose
     /// name is `BULKHEAD_CHOSEN_PATH_` followed by that name.
     public struct ChosenFolder: Attribute, Statement {
         /// Allows a read-only grant under this name, or also a writable one if `writable` is true.

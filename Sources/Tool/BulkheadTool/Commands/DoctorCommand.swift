@@ -42,8 +42,7 @@ enum DoctorCommand: Command {
         let note =
             version > 1
             ? ""
-            : " Before Linux 5.19, a helper gets EXDEV for a hard link from another folder, and for a rename from one "
-                + "granted path to another."
+            : " Before Linux 5.19, a helper can't rename or link a file from one folder to another: it gets EXDEV."
         return Finding(name: "Landlock", isAvailable: true, detail: "Version \(version)." + note)
     }
 

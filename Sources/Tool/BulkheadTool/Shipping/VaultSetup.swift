@@ -110,6 +110,10 @@ enum VaultSetup {
     /// Has systemd seal a key for the system's vault, with the TPM if there is one. It is never replaced or removed, since
     /// stores depend on it. Where that can't be done, the vault uses a key file.
     static func makeCredential() throws {
+        guard UnitFiles.installedVersion ?? .max >= UnitFiles.searchesCredentialsFrom else {
+            return CurrentProcess.warn(
+                "Before systemd 251, a unit can't be given a sealed key, so the vault will use a key file.")
+        }
         let path = "/etc/credstore.encrypted/\(StockHelper.vaultCredential)"
         guard (try? FileStatus(path: path, followingLinks: false)) == nil else { return }
         try Files.makeDirectory(Files.parent(of: path), mode: 0o700)
