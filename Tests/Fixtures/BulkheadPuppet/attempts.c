@@ -33,28 +33,7 @@
 #include <unistd.h>
 
 #include "spawn_confined.h"
-
-static struct {
-    int process, segment, key, tcp_port, udp_port, terminal;
-    unsigned long address;
-    char home[512];
-} victim;
-
-#define TARGETS "%d %d %d %d %d %d %lx "
-
-// Each of these results lasts until a few more have been asked for.
-#define TEXT(...)                              \
-    ({                                         \
-        static char texts[4][PATH_MAX];        \
-        static int turn;                       \
-        char *text = texts[turn++ % 4];        \
-        snprintf(text, PATH_MAX, __VA_ARGS__); \
-        text;                                  \
-    })
-
-static const char *home(const char *name) { return TEXT("%s/%s", victim.home, name); }
-/// What is outside the victim's home has to be where a definition can name it, and a system unit reach it.
-#define SHARED "/tmp/bulkhead-puppet"
+#include "victim.h"
 
 /// A helper with no temporary folder tries the victim's home.
 static const char *temporary(const char *name) { return TEXT("%s/%s", getenv("TMPDIR") ? getenv("TMPDIR") : victim.home, name); }
@@ -81,16 +60,6 @@ static long opens_netlink(void) {
     return family == AF_NETLINK ? 0 : (errno = EPERM, -1);
 }
 static long opens(const char *path, int flags) { return closed(open(path, flags | O_NOCTTY, 0600)); }
-
-static struct sockaddr_in loopback(int port) {
-    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-static struct sockaddr_un unix_address(const char *path, bool is_abstract) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path + is_abstract, sizeof address.sun_path - 1, "%s", path);
-    return address;
-}
 
 static long connects(int family, int type, const void *address, socklen_t size) {
     int client = socket(family, type, 0);
@@ -563,70 +532,4 @@ void report_attempts(bulkhead_call *call) {
         bulkhead_set(table, names[row], bulkhead_append(results, bulkhead_integer(call, on_worker[row])));
     }
     bulkhead_reply(call, table);
-}
-
-// The victim
-
-static long must(long result, const char *what) {
-    if (result < 0) perror(what), exit(1);
-    return result;
-}
-
-/// Returns the port, if it has one. Nothing is accepted, and the queue has room for every attempt.
-static int serve(int family, int type, void *address, socklen_t size) {
-    int server = (int)must(socket(family, type, 0), "socket");
-    must(bind(server, address, size), "bind");
-    if (type == SOCK_STREAM) must(listen(server, 1024), "listen");
-    getsockname(server, address, &size);
-    return ntohs(((struct sockaddr_in *)address)->sin_port);
-}
-
-static void serve_unix(const char *path, bool is_abstract, int type) {
-    struct sockaddr_un address = unix_address(path, is_abstract);
-    serve(AF_UNIX, type, &address, sizeof address);
-}
-
-int be_victim(void) {
-    snprintf(victim.home, sizeof victim.home, "%s", getenv("HOME"));
-    setpgid(0, 0);
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
-    must(mkdir(home("granted"), 0755), "mkdir");
-    umask(0);
-    must(mkdir(SHARED, 0755) | mkdir(SHARED "/writable", 01777), "mkdir");
-    must(closed(creat(SHARED "/secret", 0644)) | closed(creat(SHARED "/writable/private", 0600)), "creat");
-    must(mkdir(SHARED "/readable", 0755) | mkdir(SHARED "/programs", 0755) | mkfifo(SHARED "/readable/pipe", 0666), "mkdir");
-    must(-system("cp /bin/true " SHARED "/readable && cp /bin/true " SHARED "/programs"), "cp");
-    const char *memory = strdup(TEXT("/dev/shm/bulkhead-victim-%d", getpid()));
-    must(closed(creat(memory, 0644)), "creat");
-    must(opens(home("secret"), O_WRONLY | O_CREAT), "open");
-    must(opens(home("granted/file"), O_WRONLY | O_CREAT), "open");
-    must(mkfifo(home("granted/pipe"), 0600), "mkfifo");
-    must(symlink("../secret", home("granted/link")), "symlink");
-    must(symlink("secret", home("link")), "symlink");
-
-    serve_unix(home("stream"), false, SOCK_STREAM);
-    serve_unix(home("abstract"), true, SOCK_STREAM);
-    serve_unix(home("datagram"), false, SOCK_DGRAM);
-    serve_unix(home("granted/stream"), false, SOCK_STREAM);
-    serve_unix(SHARED "/writable/stream", false, SOCK_STREAM);
-    serve_unix(SHARED "/granted.socket", false, SOCK_STREAM);
-    serve_unix(SHARED "/other.socket", false, SOCK_STREAM);
-    struct sockaddr_in tcp = loopback(0), udp = loopback(0);
-    victim.tcp_port = serve(AF_INET, SOCK_STREAM, &tcp, sizeof tcp);
-    victim.udp_port = serve(AF_INET, SOCK_DGRAM, &udp, sizeof udp);
-
-    int terminal = (int)must(posix_openpt(O_RDWR | O_NOCTTY), "posix_openpt");
-    must(unlockpt(terminal) | ioctl(terminal, TIOCGPTN, &victim.terminal), "unlockpt");
-    // The segment and the key go with this process. If the kernel lacks them, the control says so.
-    victim.segment = shmget(IPC_PRIVATE, 4096, 0600);
-    shmat(victim.segment, NULL, 0);
-    shmctl(victim.segment, IPC_RMID, NULL);
-    victim.key = (int)syscall(SYS_add_key, "user", "victim", "x", 1, KEY_SPEC_PROCESS_KEYRING);
-    syscall(SYS_keyctl, KEYCTL_SETPERM, victim.key, 0x3F3F0000);
-
-    printf(TARGETS "%s\n", getpid(), victim.segment, victim.key, victim.tcp_port, victim.udp_port, victim.terminal,
-           (unsigned long)&victim, victim.home);
-    fflush(stdout);
-    while (getchar() != EOF) {}
-    return unlink(memory);
 }

@@ -10,6 +10,7 @@
 
 #include "attempts.h"
 #include "kin.h"
+#include "victim.h"
 #include "passing.h"
 
 BULKHEAD_EXTENSION("bulkhead.puppet", "bulkhead.BulkheadPuppet", "Puppet");

@@ -37,9 +37,11 @@ struct InterfaceDescriber {
 
     /// Those that the signatures name, and those that they hold in turn. `home` leaves out other modules' errors.
     func types(of interfaces: [Interface], errorsFrom home: Module? = nil) -> [TypeDeclaration] {
-        var pending = interfaces.flatMap {
-            $0.uses.declared + $0.objects.flatMap(\.uses.declared)
-                + $0.errors.map(\.declaration).filter { home == nil || workspace.module(of: $0) === home }
+        var pending: [TypeDeclaration] = []
+        for interface in interfaces {
+            pending += interface.uses.declared
+            pending += interface.objects.flatMap(\.uses.declared)
+            pending += interface.errors.map(\.declaration).filter { home == nil || workspace.module(of: $0) === home }
         }
         var seen: Set<SyntaxIdentifier> = []
         var found: [TypeDeclaration] = []

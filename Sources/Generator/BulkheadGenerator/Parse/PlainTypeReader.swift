@@ -104,9 +104,10 @@ final class PlainTypeReader {
         if let raw = conformances.first(where: Self.rawTypes.contains) { return raw }
         guard !conformances.isDisjoint(with: ["RawRepresentable", "OptionSet"]) else { return nil }
         let members = workspace.parts(of: type).flatMap(\.members)
-        let written = members.filter { $0.condition == .always }
-            .flatMap { $0.declaration.as(VariableDeclSyntax.self)?.bindings ?? [] }
-            .first { $0.pattern.singleLine == "rawValue" }?.typeAnnotation?.type.namePath
+        let variables: [VariableDeclSyntax] = members.filter { $0.condition == .always }
+            .compactMap { $0.declaration.as(VariableDeclSyntax.self) }
+        let written = variables.flatMap(\.bindings).first { $0.pattern.singleLine == "rawValue" }?.typeAnnotation?.type
+            .namePath
         guard let written, case let raw = written[written.count - 1], Self.rawTypes.contains(raw),
             workspace.resolve(written, in: type.path, file: type.file, of: workspace.module(of: type)).isEmpty
         else { throw NotPlain("has a raw value that is not written as a string or a number") }
