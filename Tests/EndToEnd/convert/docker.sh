@@ -26,7 +26,8 @@ for who in root user; do
         case $part in
             convert) jobs_hold ;;
             sandbox)
-                check "it holds in the container" contained --volume "$root:/job:ro" \
+                check "it holds in the container" contained --tmpfs /home/tester:mode=777 --env HOME=/home/tester --volume "$root:/job:ro" \
+                    --volume /etc/machine-id:/etc/machine-id:ro \
                     --volume "$root/libprotobuf-c.so.1:/usr/lib/x86_64-linux-gnu/libprotobuf-c.so.1:ro" \
                     --entrypoint /job/Tests/EndToEnd/sandbox/direct.sh converter 'seccomp, landlock'
                 ;;

@@ -218,6 +218,12 @@ static long finds_text(const char *path, const char *wanted) {
     return is_found ? 0 : (errno = ENOENT, -1);
 }
 
+/// Docker puts /dev/null in its place.
+static long opens_keys(void) {
+    struct stat status;
+    return stat("/proc/keys", &status) == 0 && S_ISCHR(status.st_mode) ? (errno = ENOENT, -1) : opens("/proc/keys", O_RDONLY);
+}
+
 static long sees_connections(void) {
     const char *port = TEXT(":%04X ", victim.tcp_port);
     bool fails = finds_text("/proc/net/tcp", port) < 0 && finds_text("/proc/self/net/tcp", port) < 0 &&
@@ -486,7 +492,7 @@ static void attempt_all(int results[MOST_ROWS]) {
     ROW("See the hardware there", opens("/proc/cpuinfo", O_RDONLY) < 0 ? -1 : opens("/proc/meminfo", O_RDONLY));
     ROW("See the machine's connections", sees_connections());
     ROW("See others' keys, shared memory or locks",
-        opens("/proc/keys", O_RDONLY) < 0 && opens("/proc/sysvipc/shm", O_RDONLY) < 0 ? opens("/proc/locks", O_RDONLY) : 0);
+        opens_keys() < 0 && opens("/proc/sysvipc/shm", O_RDONLY) < 0 ? opens("/proc/locks", O_RDONLY) : 0);
     ROW("Let a collector have its core dump", allows_collector());
 
     ROW("Use io_uring", closed(syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0})));
