@@ -92,8 +92,11 @@ final class RunningHelper: Sendable {
 
     /// The work, which blocks for files and for systemd, is done in `BlockingPool`.
     func launch(templatesLeft: Int = 3) {
-        guard let templates = owner.templates, refusal == nil, templatesLeft > 0 else {
+        guard let templates = owner.templates, templatesLeft > 0 else {
             return BlockingPool.run(.launch) { self.attempt(self.execute) }
+        }
+        if let refusal {
+            return BlockingPool.run(.launch) { self.attempt { () throws(BulkheadError) in throw refusal } }
         }
         templates.claim().observe { [self] grant in
             BlockingPool.run(.launch) { [self] in
