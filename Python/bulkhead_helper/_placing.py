@@ -173,7 +173,7 @@ def place(script: Path, folder: Path, data: list[Path]) -> Path:
     if script.suffix != ".py" or "." in script.stem or not script.is_file():
         raise Refusal(f"{script} must be a file whose name ends in .py, and has no other dot")
     if not folder.is_dir():
-        raise Refusal(f"{folder} is not a folder. Name the one that the host is in, such as .build/debug")
+        raise Refusal(f"{folder} is not a folder. Name the host's, which `swift build --show-bin-path` prints")
     name = script.stem
     if (script.parent / name / "__init__.py").exists():
         raise Refusal(f"the package {script.parent / name} would hide {script}. Give the script another name")

@@ -22,6 +22,9 @@ swift() {
     )
 }
 
+# A page's steps under systemd come in a second script, and need this variable from the first.
+bin=$(cat bin-path 2>/dev/null || true)
 # shellcheck disable=SC1090
 source "$1"
+[[ -e bin-path ]] || echo "$bin" >bin-path
 pwd
