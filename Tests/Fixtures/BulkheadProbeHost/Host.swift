@@ -72,7 +72,11 @@ struct Host {
             }
         case "zombies": try await waitForNoZombies()
         case "exhaust-descriptors":
-            try await Task.sleep(for: .milliseconds(1))
+            // On its way to rest, the main thread has libdispatch make a descriptor, and that traps if it can't.
+            let resting = "\(seccomp_syscall_resolve_name("rt_sigsuspend")) "
+            repeat {
+                try await Task.sleep(for: .milliseconds(1))
+            } while try !String(contentsOfFile: "/proc/self/syscall", encoding: .utf8).hasPrefix(resting)
             launchWithFewDescriptors(try await AppExtensionPoint.Monitor(appExtensionPoint: .standard).identities[0])
         default: try await runHabit(step, argument, probe: probe)
         }
