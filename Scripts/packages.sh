@@ -29,7 +29,7 @@ test_packages=(
 
 # The scripts in Tests/EndToEnd that compile Bulkhead again, or need large packages. Scripts/test leaves them to Scripts/test-release.
 # shellcheck disable=SC2034
-slow_scripts=(packaging thumbnails swiftbuild races declarations convert runtimes interfaces)
+slow_scripts=(packaging thumbnails swiftbuild races declarations convert runtimes interfaces upgrade)
 
 # The modules that users import, apart from those with Apple's names, which only re-export the first.
 # shellcheck disable=SC2034
