@@ -30,7 +30,8 @@ import Testing
     @Test func aHelperKilledBetweenCallsCostsNoCall() async throws {
         let first = try await probe.processID()
         kill(first, SIGKILL)
-        try await eventually { !exists(first) }
+        // A call that races with the host's learning of the end may count as sent, and is then never sent again.
+        try await eventually { !AppExtensionPoint.enhanced.helpers.running.contains { $0.processID == first } }
         #expect(try await probe.processID() != first)
     }
 
