@@ -120,7 +120,9 @@ package struct HelperSearch {
             }
             for name in names ?? [] {
                 let path = "\(folder)/\(name)"
-                guard !HelperManifest.isCopy(name), let file = try? FileStatus(path: path), file.isRegular,
+                // Swift Build makes a test bundle a shared library, with the manifest of each helper that it tests.
+                guard !name.hasSuffix(".so"), !HelperManifest.isCopy(name), let file = try? FileStatus(path: path),
+                    file.isRegular,
                     file.isExecutable, !file.isSameFile(as: hostFile)
                 else { continue }
                 try consider(path, file: file, trustedOwners: [0, CurrentProcess.user, hostFile.owner])
