@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -81,10 +80,8 @@ static int take_from_asker(const struct question *question) {
 
 int bulkhead_gate_borrow_socket(const struct question *question) {
     // Closing a copy of a file would drop the launcher's locks on it.
-    char name[32];
     struct stat status;
-    snprintf(name, sizeof name, "fd/%d", (int)question->notice.data.args[0]);
-    if (fstatat(question->asker, name, &status, 0) < 0 || !S_ISSOCK(status.st_mode)) return -1;
+    if (!bulkhead_gate_stat_descriptor(question, &status) || !S_ISSOCK(status.st_mode)) return -1;
     if (bulkhead_can_borrow()) return take_from_asker(question);
     pthread_mutex_lock(&lock);
     const struct kept_socket *place = place_of(question->gate->kept_sockets, status.st_ino);

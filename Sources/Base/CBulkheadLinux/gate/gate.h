@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "../confine/holdings.h"
@@ -162,6 +163,9 @@ size_t bulkhead_gate_read(const struct question *question, uint64_t address, voi
 /// These return 0, or a negative error number.
 int bulkhead_gate_read_path(const struct question *question, uint64_t address, char path[PATH_MAX]);
 long bulkhead_gate_write(const struct question *question, uint64_t address, const void *bytes, size_t count);
+
+/// Looks at the asker's descriptor that is the call's first argument. Returns false if it isn't open.
+bool bulkhead_gate_stat_descriptor(const struct question *question, struct stat *status);
 
 /// The last number on a line of the status of the process or thread whose folder in /proc this is, such as "PPid".
 /// Otherwise 0.

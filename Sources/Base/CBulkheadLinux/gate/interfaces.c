@@ -11,7 +11,6 @@
 #include <net/if_arp.h>
 #include <netinet/in.h>
 #include <netpacket/packet.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -151,10 +150,8 @@ long bulkhead_gate_open_netlink(const struct question *question) {
 }
 
 bool bulkhead_gate_is_about_netlink(const struct question *question) {
-    char name[32];
     struct stat status;
-    snprintf(name, sizeof name, "fd/%d", (int)question->notice.data.args[0]);
-    return fstatat(question->asker, name, &status, 0) == 0 && status.st_mode == STAND_IN_MODE;
+    return bulkhead_gate_stat_descriptor(question, &status) && status.st_mode == STAND_IN_MODE;
 }
 
 /// Go and iproute2 insist that `getsockname` calls it a netlink socket.
