@@ -105,8 +105,9 @@ import Testing
     @Test func aFolderForEachInputLeavesFewTemplates() async throws {
         let plain = helper(at: .tenants)
         for number in 1...14 {
-            let identity = try plain.granting(folder: scratch.makeFolder("\(number)"))
-            _ = try await WorkshopClient(at: .tenants, identity).processID()
+            let folder = try scratch.makeFolder("\(number)")
+            let identity = try plain.granting(folder: folder)
+            #expect(try await WorkshopClient(at: .tenants, identity).perform(.chosen, with: "") == folder)
             try await eventually { running(identity) == 0 }
         }
         let registry = HelperRegistry.of(point: AppExtensionPoint.tenants.id)

@@ -56,7 +56,7 @@ extension Chore {
             var ends: [Int32] = [0, 0]
             guard pipe(&ends) == 0, close(ends[0]) == 0 else { throw POSIXError(.EMFILE) }
             return write(ends[1], "x", 1) < 0 ? String(cString: strerror(errno)) : "written"
-        case .chosen: return (text.isEmpty ? Granted.chosenFolder : Granted.chosenPath(text)) ?? "none"
+        case .chosen: return Granted.chosenPath(text) ?? "none"
         case .log:
             HelperLogger().notice("\(text, privacy: .public)")
             return ""
