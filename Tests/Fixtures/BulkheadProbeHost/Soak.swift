@@ -209,9 +209,7 @@ extension Host {
         for (title, counts) in [("Calls", outcomes), ("Helpers", mishaps)] {
             say("\(title): " + counts.sorted { $0.value > $1.value }.map { "\($1) \($0)" }.joined(separator: ", "))
         }
-        // The first rounds start threads. On a busy machine that goes on through most of a short run.
         let (warm, last) = (samples[2], samples[9])
-        let settled = calls < 300_000 ? samples[6] : warm
         // Each thread has a stack and an arena of the allocator's.
         let allowance = 4096 + 512 * max(last.threads - warm.threads, 0)
         let faults = [
@@ -225,7 +223,8 @@ extension Host {
             },
             "no helper was killed or stopped": mishaps.isEmpty,
             "memory grew": last.kibibytes > warm.kibibytes + allowance,
-            "threads grew": last.threads > settled.threads + 8,
+            // The scheduler adds a thread whenever one is held up, so a busy spell can add one for each caller.
+            "threads grew": last.threads > warm.threads + Soak.tasks,
             "objects were left": CountedLabel.living.load(ordering: .relaxed) != 0,
             "descriptors were left": samples.contains { $0.descriptors > 0 },
         ].filter(\.value).keys.sorted()
