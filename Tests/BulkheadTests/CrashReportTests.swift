@@ -50,6 +50,17 @@ import Testing
         #expect(tools.lines.contains { $0.contains("readHeader") } && tools.lines.contains { $0.hasSuffix(identifier) })
     }
 
+    @Test func aReportThatIsHeldUpIsStillWhole() async throws {
+        let workshop = WorkshopClient(at: .bare, privateHelper(for: .bare, executable: "BulkheadWorkshopHelper"))
+        let process = try await workshop.processID()
+        async let error = failure { try await workshop.crash(.withPause) }
+        try await eventually { (try? isStopped(process)) ?? true }
+        try await Task.sleep(for: .seconds(1))
+        if exists(process) { kill(process, SIGCONT) }
+        let report = try #require(await error.helperExit?.crashReport)
+        #expect(report.contains("happen") && !report.contains("$s"), "\(report)")
+    }
+
     @Test func aReportThatHangsStillEnds() async throws {
         let error = try await crash(.whileLoading)
         #expect(error.helperExit?.signal == SIGSEGV && error.message.contains("at address 0x58"))

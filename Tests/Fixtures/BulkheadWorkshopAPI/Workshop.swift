@@ -101,6 +101,8 @@ public enum Crash: String, Codable, Sendable, CaseIterable {
     case silenced
     /// Holds a lock that the report needs.
     case whileLoading
+    /// Stops itself in the middle of the report.
+    case withPause
     /// Writes a report of its own, which is long and has control characters.
     case forged
     case allocation

@@ -45,6 +45,13 @@ extension Crash {
             Thread.detachNewThread { _ = visitLibraries({ _, _, _ in Int32(sleep(600)) }, 0) }
             usleep(200_000)
             readHeader(at: 0x58)
+        case .withPause:
+            // The loader's lock holds the report back until the process has been stopped and continued.
+            Thread.detachNewThread {
+                _ = visitLibraries({ _, _, _ in Int32(usleep(250_000) | raise(SIGSTOP) | 1) }, 0)
+            }
+            usleep(200_000)
+            readHeader(at: 0x78)
         case .forged:
             let line = "<3>  #0 \u{1B}[2J" + String(repeating: "x", count: 500) + "\n"
             let text = "<3>Crashed with SIGNONE:\n" + String(repeating: line, count: 12)

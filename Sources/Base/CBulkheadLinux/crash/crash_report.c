@@ -26,7 +26,10 @@
 #include "symbols.h"
 #include "system_calls.h"
 
-enum { MOST_FRAMES = 48, STACK_BYTES = 512 << 10, PATIENCE_MICROSECONDS = 400000 };
+enum { MOST_FRAMES = 48, STACK_BYTES = 512 << 10 };
+/// A step has hung once it has been interrupted by so many ticks. A thread that is waiting for a core or a disk gets one
+/// tick however long that takes, so a busy machine doesn't cut the report short.
+enum { TICK_MICROSECONDS = 50000, MOST_TICKS = 8 };
 
 // A helper in C has neither.
 extern char *swift_demangle(const char *, size_t, char *, size_t *, uint32_t) __attribute__((weak));
@@ -39,7 +42,7 @@ static int spare = -1;
 static struct stat original_errors;
 
 static struct {
-    atomic_int thread, troubles;
+    atomic_int thread, troubles, ticks;
     int signal;
     uintptr_t addresses[MOST_FRAMES];
     struct code_place places[MOST_FRAMES];
@@ -80,6 +83,7 @@ static void write_build_ids(void) {
 
 static void write_frames(bool is_demangling) {
     for (int index; (index = crash.written) < crash.count; crash.written = index + 1) {
+        crash.ticks = 0;
         const struct code_place *place = &crash.places[index];
         crash.places[index] = bulkhead_find_code(crash.addresses[index]);
         const char *name = !place->function ? "???" : is_demangling ? demangled(place->function) : place->function;
@@ -139,6 +143,7 @@ static void die(int how) {
 
 static void handle_trouble(int signal) {
     if (signal == SIGALRM && gettid() != crash.thread) return (void)tgkill(getpid(), crash.thread, SIGALRM);
+    if (signal == SIGALRM && ++crash.ticks % MOST_TICKS != 0) return;
     if (atomic_fetch_add(&crash.troubles, 1) == 0) write_frames(false);
     die(SIG_UNBLOCK);
 }
@@ -149,7 +154,7 @@ static void limit_time(void) {
     sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = handle_trouble, .sa_flags = SA_NODEFER | SA_RESTART}, NULL);
     pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, PATIENCE_MICROSECONDS}, {0, PATIENCE_MICROSECONDS}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_MICROSECONDS}, {0, TICK_MICROSECONDS}}, NULL);
 }
 
 static bool has_spare(void) {
