@@ -91,6 +91,13 @@ import Testing
         #expect(reason.code == code)
     }
 
+    @Test func aHostThatWasHeldUpLetsItsHelperFinishStopping() {
+        var lifetime = HelperLifetime(name: "Slow", policy: Policy(), now: .now)
+        _ = lifetime.stop(BulkheadError(code: .helperStopped, message: ""), now: .now)
+        let actions = [Duration.seconds(2), .zero].map { lifetime.timePassed(now: lifetime.alarm + $0) { _ in nil } }
+        #expect(actions.map { "\($0)" } == ["nothing", "kill"])
+    }
+
     @Test func aHelperThatGetsNoCallStopsWhenIdle() async throws {
         let helper = privateHelper(for: .sleepy)
         try await SleepyProbeClient(helper).startHelper()

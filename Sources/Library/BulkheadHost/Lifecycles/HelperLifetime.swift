@@ -229,9 +229,10 @@ struct HelperLifetime {
             guard !exchange(&wasKilledForHangingUp, with: true) else { return connectionFailed(error) }
             phase = .hungUp(until: now + Self.reportTime, error)
             return .kill
-        case .stopping:
-            phase = .ended
-            return .kill
+        case .stopping(var until):
+            let isOver = until.endsGrace(at: now)
+            phase = isOver ? .ended : .stopping(until: until)
+            return isOver ? .kill : .nothing
         case .exited, .abandoned, .ended:
             return .nothing
         }

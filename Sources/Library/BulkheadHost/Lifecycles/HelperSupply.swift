@@ -142,8 +142,9 @@ final class HelperSupply: Sendable {
     /// A pool's helper takes one call at a time, so it gets no other until it has finished with the last.
     private func awaitIdleness(of helper: RunningHelper, until limit: Instant, pause: Duration) {
         guard helper.isAtWork else { return update { $0.becameIdle(helper) } }
-        guard .now < limit else { return helper.dismiss("went on with a call that had been given up") }
-        helper.loop.timers.set(helper.poolAlarm, at: min(.now + pause, limit)) {
+        var limit = limit
+        if limit.endsGrace(at: .now) { return helper.dismiss("went on with a call that had been given up") }
+        helper.loop.timers.set(helper.poolAlarm, at: min(.now + pause, limit)) { [limit] in
             self.awaitIdleness(of: helper, until: limit, pause: min(pause * 2, .milliseconds(20)))
         }
     }

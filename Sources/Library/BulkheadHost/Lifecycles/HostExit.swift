@@ -12,6 +12,9 @@ enum HostExit {
         return CurrentProcess.id
     }()
 
+    /// How long a busy machine may take to run the thread that asks the helpers to exit. Their grace starts after that.
+    private static let askingTime: Duration = .seconds(5)
+
     /// Comes before each launch.
     static func prepare() { _ = owner }
 
@@ -19,14 +22,15 @@ enum HostExit {
     private static func stopHelpers() {
         // A child that the host has forked inherits this handler, and the locks in whatever state they were.
         guard CurrentProcess.id == owner else { return }
-        let limit = Instant.now + HelperLifetime.exitGrace
         let endings = Promise<[Promise<ProcessEnding>]>()
         // This thread may be in a signal handler, and hold one of the locks that the asking takes.
         let started: Void? = try? Thread.start(name: "bulkhead-exit") {
             endings.fulfill(HelperRegistry.allHelpers.compactMap { $0.askToExit() })
         }
         if started == nil { endings.fulfill([]) }
-        for ending in endings.wait(by: limit) ?? [] { _ = ending.wait(by: limit) }
+        let asked = endings.wait(by: .now + askingTime) ?? []
+        let limit = Instant.now + HelperLifetime.exitGrace
+        for ending in asked { _ = ending.wait(by: limit) }
         DirectLauncher.finishAtExit(by: limit)
     }
 }
