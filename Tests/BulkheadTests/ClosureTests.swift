@@ -109,6 +109,7 @@ private func block(on gate: DispatchSemaphore) { gate.wait() }
             extendLifetime(book)
             reports.add($0, Data())
         }
+        try await work.increment("returned")
         try await eventually { local.counts["ledgers"] == 0 }
         #expect(reports.numbers == Array(1...5000))
     }

@@ -97,6 +97,7 @@ private struct Watcher: CallInterceptor {
         try await Request.$number.withValue(7) {
             try await work.countLater(to: 5000) { reports.add(($0, Request.number)) }
         }
+        try await work.increment("returned")
         try await eventually { reports.all.count == 5000 }
         #expect(reports.all.map(\.count) == Array(1...5000) && reports.all.last?.number == 0)
     }

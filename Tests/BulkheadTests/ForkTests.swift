@@ -51,10 +51,10 @@ import Testing
 
     @Test func aBlockedHandlerDelaysNoOtherCallOfItsFork() async throws {
         let work = makeWork(at: .forkedClient)
-        async let first = work.block(milliseconds: 2000)
+        let first = Task { try await work.block(milliseconds: 200_000) }
+        defer { first.cancel() }
         try await eventually { try await work.count(of: "blocked") == 1 }
         #expect(try await work.block(milliseconds: 1) == 2)
-        _ = try await first
     }
 
     @Test func aCrashIsReportedLosesOneForkAndBringsANewTemplate() async throws {
@@ -103,7 +103,8 @@ import Testing
             #expect(try await failure { try await work.crash() }.code == .helperExited)
         }
         #expect(crashes.count > 1 && crashes.count <= 4 + (.now - start).components.seconds, "\(crashes)")
-        #expect(crashes.values.max()! <= 66)
+        // The limit is 64, and a crash is counted a moment after its caller hears of it.
+        #expect(crashes.values.max()! <= 80)
     }
 
     @Test(arguments: [

@@ -58,12 +58,21 @@ private struct FileLease {
             try #require(await Program("strip", path).finish() == 0)
         }
         try #require(await Program("cp", "-R", scratch.path + "/spare", scratch.path + "/app").finish() == 0)
-        let host = try Program(scratch.path + "/app/host", "strain", "each-call", "calls-until-input")
-        try await eventually { !host.lines.isEmpty }
-        let upgrades = "cd \(scratch.path) && for round in $(seq 40); do \(command) && sleep 0.04 || exit; done"
-        #expect(try await Program("sh", "-c", upgrades).finish() == 0)
-        #expect(try await host.finish() == 0)
-        #expect(host.lines == ["1", "done"])
+        let upgrades =
+            "cd \(scratch.path) && for round in {1..40}; do began=${EPOCHREALTIME/[.,]/}; \(command) || exit; "
+            + "((${EPOCHREALTIME/[.,]/} - began < 700000)) || echo slow; sleep 0.04; done"
+        var lines: [String] = []
+        // A launch waits only for a file that has changed in the last second, so a run with a slower round may fail.
+        try await eventually {
+            let host = try Program(scratch.path + "/app/host", "strain", "each-call", "calls-until-input")
+            try await eventually { !host.lines.isEmpty }
+            let upgrader = try Program("bash", "-c", upgrades)
+            #expect(try await upgrader.finish() == 0)
+            #expect(try await host.finish() == 0)
+            lines = host.lines
+            return lines == ["1", "done"] || upgrader.lines.isEmpty
+        }
+        #expect(lines == ["1", "done"])
     }
 
     @Test func aLaunchWaitsForAWriterThatHasStalled() async throws {

@@ -51,8 +51,11 @@ private final class Census: Sendable {
             AppExtensionPoint.eachCall.helpers.running.filter { $0.identity == helper }.map { $0.processID! }
         }
         let first = try await work.processID()
-        try await eventually { running().count == 1 && running() != [first] }
-        let spare = running()
+        var spare: [Int32] = []
+        try await eventually {
+            spare = running()
+            return spare.count == 1 && spare != [first]
+        }
         // It is listed a moment before it is on offer.
         try await Task.sleep(for: .milliseconds(200))
         #expect(try await [work.processID()] == spare && !exists(first))

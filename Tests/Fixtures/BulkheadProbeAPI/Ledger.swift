@@ -57,7 +57,7 @@ public protocol ObjectWork: Sendable {
     func total(of ledger: any Ledger) async throws -> Int
     /// Counts each report in "reported" once it has been made.
     func count(to last: Int, then sequel: Sequel, progress: @escaping @Sendable (Int, Data) -> Void) async throws
-    /// Reports from a thread of its own, after it has returned.
+    /// Reports from a thread of its own. The last report waits until the caller has incremented "returned".
     func countLater(to last: Int, progress: @escaping @Sendable (Int) -> Void) async throws
     func map(_ numbers: [Int], by transform: @escaping @Sendable (Int) async throws -> Int) async throws -> [Int]
     func visit(_ names: [String], by visitor: (@Sendable (any Ledger) async throws -> Void)?) async throws

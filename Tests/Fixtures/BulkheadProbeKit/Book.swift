@@ -106,7 +106,11 @@ extension WorkImplementation {
     }
 
     public func countLater(to last: Int, progress: @escaping @Sendable (Int) -> Void) {
-        Thread.detachNewThread { (1...last).forEach(progress) }
+        Thread.detachNewThread { [counts] in
+            (1..<last).forEach(progress)
+            while counts["returned"] == 0 { usleep(1000) }
+            progress(last)
+        }
     }
 
     public func map(_ numbers: [Int], by transform: @escaping @Sendable (Int) async throws -> Int) async throws -> [Int]
