@@ -59,10 +59,10 @@ import Testing
         }
     }
 
-    /// Each takes nearly a mebibyte once it is decoded, and 3 kB to send.
+    /// Each takes nearly 6 MiB once it is decoded, and 20 kB to send. Decoding takes so long that many are at it at once.
     @Test func aWindowOfSmallCallsThatEachDecodeToTheLimit() async throws {
-        try await withService { host in
-            let held = ForgedRows.empty(rows: 800, holding: true)
+        try await withService(mebibytes: 6) { host in
+            let held = ForgedRows.empty(rows: 4800, holding: true)
             for id in 1...100 as ClosedRange<CallID> { try await host.write(.call(1, id, count), held) }
             for _ in 1...99 {
                 #expect(try await host.answer().contains("would take more memory than the message limit"))

@@ -98,7 +98,7 @@ package final class Connection: @unchecked Sendable {
     var mayOfferMailboxes: Bool = false
     var hasStoppedWriting: Bool = false
     private let timer: Alarm = Alarm()
-    private let excessBytes: Atomic<Int> = Atomic(0)
+    private let excessBytes: Lock<Int> = Lock(0)
 
     package init(_ side: Side, socket: consuming Socket, settings: Settings, loop: EventLoop) {
         self.loop = loop
@@ -189,13 +189,15 @@ package final class Connection: @unchecked Sendable {
         }
     }
 
-    /// Returns false, and takes nothing, if the running calls' arguments would then be over the message limit in what
-    /// they take beyond the ordinary. A negative number gives it back.
-    func takeExcess(_ bytes: Int) -> Bool {
-        let (old, new) = excessBytes.add(bytes, ordering: .relaxed)
-        if bytes < 0 || old == 0 || new <= limits.messageBytes { return true }
-        excessBytes.subtract(bytes, ordering: .relaxed)
-        return false
+    /// Changes one call's share of what the running calls' arguments take beyond the ordinary. If they would then be over
+    /// the message limit, it returns false and the call loses its whole share, so that one of several rivals always gets on.
+    func changeExcess(from held: Int, to wanted: Int) -> Bool {
+        excessBytes.withLock { total in
+            total -= held
+            guard total == 0 || total + wanted <= limits.messageBytes else { return false }
+            total += wanted
+            return true
+        }
     }
 
     // MARK: Driving the state

@@ -54,7 +54,7 @@ extension BulkheadStub {
         public func arguments() -> Arguments {
             let reader = _WireReader.reading(
                 incoming.body, limits: incoming.session.connection.limits, context: server.coding,
-                isLastReader: !server.isIntercepted)
+                isLastReader: !server.isIntercepted, account: incoming)
             return Arguments(call: incoming, reader: reader)
         }
 
@@ -109,15 +109,18 @@ extension BulkheadStub {
         /// This method throws if they are malformed, or if the arguments of the calls in flight would take too much
         /// memory.
         public consuming func finish() throws {
-            if case let excess = reader.excessBytes, excess > 0, !call.hold(excessBytes: excess) {
-                let text = "The arguments of the calls in flight would take more memory than the message limit."
-                throw Refusal(failure: FailureHeader(.overloaded, text: text))
-            }
+            if case let excess = reader.excessBytes, excess > 0, !call.hold(excessBytes: excess) { throw overloaded }
             do { try reader.finish() } catch { throw refusal(of: "the arguments", cause: error) }
         }
 
+        private var overloaded: Refusal {
+            let text = "The arguments of the calls in flight would take more memory than the message limit."
+            return Refusal(failure: FailureHeader(.overloaded, text: text))
+        }
+
         private func refusal(of subject: String, cause: any Error) -> Refusal {
-            Refusal(failure: FailureHeader(decodingArguments: "\(subject) of '\(call.method)'", cause: cause))
+            guard !call.isCrowdedOut else { return overloaded }
+            return Refusal(failure: FailureHeader(decodingArguments: "\(subject) of '\(call.method)'", cause: cause))
         }
     }
 

@@ -6,7 +6,7 @@ internal import Synchronization
 ///
 /// Unchecked because `progress` hands `task` to whoever cancels it, the connection's lock guards its times, and
 /// the rest is set before a task has the call.
-package final class IncomingCall: CallHeader, @unchecked Sendable {
+package final class IncomingCall: CallHeader, ExcessAccount, @unchecked Sendable {
     private enum Progress {
         static let hasTask: UInt8 = 1
         static let hasBegun: UInt8 = 2
@@ -14,6 +14,7 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
         static let isAnswered: UInt8 = 8
         /// Its task has finished with it, and may be serving another call.
         static let isDone: UInt8 = 16
+        static let isCrowdedOut: UInt8 = 32
     }
 
     @exclusivity(unchecked) package private(set) var session: Session!
@@ -102,17 +103,24 @@ package final class IncomingCall: CallHeader, @unchecked Sendable {
 
     // MARK: Its answer
 
-    /// Counts what its decoded arguments take beyond the ordinary, until it is answered. Returns false if there is no room.
-    func hold(excessBytes bytes: Int) -> Bool {
-        guard session.connection.takeExcess(bytes) else { return false }
-        releaseExcess()
-        excessBytes.store(bytes, ordering: .relaxed)
+    /// Whether its connection's other calls have left no room for its decoded arguments.
+    var isCrowdedOut: Bool { progress.load(ordering: .relaxed) & Progress.isCrowdedOut != 0 }
+
+    /// Counts what its arguments take beyond the ordinary, from while they are decoded until it is answered.
+    package func hold(excessBytes bytes: Int) -> Bool {
+        guard !isCrowdedOut else { return false }
+        let held = excessBytes.exchange(0, ordering: .relaxed)
+        guard session.connection.changeExcess(from: held, to: max(held, bytes)) else {
+            _ = note(Progress.isCrowdedOut)
+            return false
+        }
+        excessBytes.store(max(held, bytes), ordering: .relaxed)
         return true
     }
 
     private func releaseExcess() {
         guard excessBytes.load(ordering: .relaxed) > 0 else { return }
-        _ = session.connection.takeExcess(-excessBytes.exchange(0, ordering: .relaxed))
+        _ = session.connection.changeExcess(from: excessBytes.exchange(0, ordering: .relaxed), to: 0)
     }
 
     /// Returns false if the call had already been answered.

@@ -40,8 +40,8 @@ final class CheckedBody {
 
     var attachments: Attachments? { bytes.attachments }
 
-    init(_ bytes: Bytes, limits: Limits, context: AnyObject?) throws(WireError) {
-        var budget = DecodingBudget(for: bytes, limits: limits)
+    init(_ bytes: Bytes, limits: Limits, context: AnyObject?, account: (any ExcessAccount)?) throws(WireError) {
+        var budget = DecodingBudget(for: bytes, limits: limits, account: account)
         names = try BodyChecker.check(
             ProtobufReader(UnsafeRawBufferPointer(bytes.storage)), of: bytes, limits: limits, budget: &budget)
         self.budget = budget

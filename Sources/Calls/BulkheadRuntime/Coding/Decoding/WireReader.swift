@@ -64,7 +64,8 @@ public final class _WireReader {
 
     /// `context` is for the streams and objects among the values. With `isLastReader`, large data may keep the body's memory.
     package static func reading(
-        _ bytes: Bytes, limits: Limits, context: AnyObject? = nil, isLastReader: Bool = false
+        _ bytes: Bytes, limits: Limits, context: AnyObject? = nil, isLastReader: Bool = false,
+        account: (any ExcessAccount)? = nil
     ) -> _WireReader {
         let (reader, body) = (recycler.take() ?? _WireReader(), bytes.insertions == nil ? bytes : bytes.joined)
         (reader.body, reader.limits, reader.context, reader.mayLend) = (body, limits, context, isLastReader)
@@ -76,7 +77,7 @@ public final class _WireReader {
         reader.namesEnd = cursor.position
         reader.areNamesValid = cursor.position == 0
         (reader.nameBytesUsed, reader.keyCount) = (0, 0)
-        reader.budget = DecodingBudget(for: body, limits: limits)
+        reader.budget = DecodingBudget(for: body, limits: limits, account: account)
         reader.mustCheck = body.attachments != nil
         return reader
     }
@@ -89,7 +90,7 @@ public final class _WireReader {
         if !areNamesValid, checked == nil { try readNames() }
         if mustCheck || !cursor.isAtEnd { _ = try check() }
         try checkNameBytes(nameBytesUsed, limits: limits)
-        (body, context, checked) = (nil, nil, nil)
+        (body, context, checked, budget.account) = (nil, nil, nil, nil)
         if !names.isEmpty { names.removeAll(keepingCapacity: names.count <= 1024) }
         if !texts.isEmpty { texts = [] }
         Self.recycler.put(self)
@@ -115,7 +116,7 @@ public final class _WireReader {
 
     func check() throws(WireError) -> CheckedBody {
         if let checked { return checked }
-        checked = try CheckedBody(body!, limits: limits, context: context)
+        checked = try CheckedBody(body!, limits: limits, context: context, account: budget.account)
         return checked!
     }
 
