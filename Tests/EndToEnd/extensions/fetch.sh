@@ -24,14 +24,14 @@ pin() { openssl pkey -in "$1.key" -pubout -outform DER | openssl dgst -sha256 -b
 printf '%s\n' 'openssl_conf=a' '[a]' 'ssl_conf=b' '[b]' 'system_default=c' '[c]' 'CipherString=ALL:@SECLEVEL=0' 'MinProtocol=TLSv1' >lax.cnf
 cp "$respond" respond
 servers=()
-# socat now and then misses a SIGTERM.
-before_finish() { disown -a && kill -KILL "${servers[@]}"; }
+# socat now and then misses a SIGTERM, or leaves a child spinning. So each has a process group, which is killed.
+before_finish() { disown -a && kill -KILL -- "${servers[@]/#/-}"; }
 declare -A port
 # serve NAME ADDRESS [CERTIFICATE [SOCAT OPTIONS]]
 serve() {
     local listen=TCP-LISTEN:0
     [[ -z ${3-} ]] || listen=OPENSSL-LISTEN:0,verify=0,cert=$3.pem,key=$3.key${4:+,$4}
-    OPENSSL_CONF=lax.cnf socat -d -d "$listen,bind=$2,fork" "EXEC:./respond $1.requests" &>"$1.log" &
+    OPENSSL_CONF=lax.cnf setsid socat -d -d "$listen,bind=$2,fork" "EXEC:./respond $1.requests" &>"$1.log" &
     servers+=($!)
     eventually grep -qs listening "$1.log"
     port[$1]=$(sed -n 's/.*listening on .*://p' "$1.log" | head -n 1)

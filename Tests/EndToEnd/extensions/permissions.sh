@@ -12,9 +12,9 @@ touch "$place"/{readable,other}/file project/file other/file
 ln -s /etc "$place/link"
 printf hunter2 | tee credentials/token credentials/other >/dev/null
 umask 022
-socat -d -d TCP-LISTEN:0,bind=127.0.0.1,fork /dev/null &>server.log &
+setsid socat -d -d TCP-LISTEN:0,bind=127.0.0.1,fork /dev/null &>server.log &
 server=$!
-before_finish() { disown -a && kill -KILL "$server" && rm -rf "$place"; }
+before_finish() { disown -a && kill -KILL -- "-$server" && rm -rf "$place"; }
 eventually grep -qs listening server.log
 port=$(sed -n 's/.*listening on .*://p' server.log | head -n 1)
 
