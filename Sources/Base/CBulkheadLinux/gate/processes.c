@@ -21,13 +21,13 @@ static int open_process(int proc, pid_t id) {
     return openat(proc, path, O_PATH | O_CLOEXEC);
 }
 
-// A process chooses its name, which comes first, but the kernel escapes any line feed in it.
 bool bulkhead_gate_stat_descriptor(const struct question *question, struct stat *status) {
     char name[32];
     snprintf(name, sizeof name, "fd/%d", (int)question->notice.data.args[0]);
     return fstatat(question->asker, name, status, 0) == 0;
 }
 
+// A process chooses its name, which comes first, but the kernel escapes any line feed in it.
 long bulkhead_gate_status(int process, const char *name) {
     char text[8192], start[32];
     snprintf(start, sizeof start, "\n%s:", name);

@@ -109,6 +109,8 @@ extension BulkheadStub {
         /// This method throws if they are malformed, or if the arguments of the calls in flight would take too much
         /// memory.
         public consuming func finish() throws {
+            // A type's own decoding may have caught the refusal, and left out what there was no room for.
+            if call.isCrowdedOut { throw overloaded }
             if case let excess = reader.excessBytes, excess > 0, !call.hold(excessBytes: excess) { throw overloaded }
             do { try reader.finish() } catch { throw refusal(of: "the arguments", cause: error) }
         }
