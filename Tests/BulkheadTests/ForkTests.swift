@@ -103,8 +103,7 @@ import Testing
             #expect(try await failure { try await work.crash() }.code == .helperExited)
         }
         #expect(crashes.count > 1 && crashes.count <= 4 + (.now - start).components.seconds, "\(crashes)")
-        // The limit is 64, and a crash is counted a moment after its caller hears of it.
-        #expect(crashes.values.max()! <= 80)
+        #expect(crashes.values.max()! <= 66)
     }
 
     @Test(arguments: [

@@ -46,7 +46,7 @@ extension WorkImplementation {
 
     public func zeros(count: Int) async throws -> Data {
         defer { counts.add("returned") }
-        guard CallContext.current?.metadata["hold"] != nil else { return Data(count: count) }
+        guard CallContext.current?.metadata["hold"] != nil else { return Data(Array(repeating: 0, count: count)) }
         try await hold(heedingCancellation: true)
         return sharedZeros.prefix(count)
     }
