@@ -74,6 +74,20 @@ import Testing
         }
     }
 
+    @Test func aTypeThatCatchesItsOwnErrorsIsRefusedForWantOfRoomToo() async throws {
+        try await withServiceAndBystander { host, bystander in
+            let rows = try body(LenientRows(count: 800))
+            try await host.write(.call(1, 1, count), ForgedRows.empty(rows: 800, holding: true))
+            try await bystander.waitForCount(of: "held", toReach: 1)
+            try host.call("count(leniently:)", rows, id: 2)
+            #expect(try await host.answer().contains("would take more memory than the message limit"))
+            try host.call("increment(_:)", body("go"), id: 3)
+            for _ in 1...2 { #expect(try await host.answer() == "ok") }
+            try host.call("count(leniently:)", rows, id: 4)
+            #expect(try await host.answer() == "ok")
+        }
+    }
+
     @Test func aFullWindowInEachOfManySessions() async throws {
         try await withService { host in
             let held = try body(all: [true, Data(count: 1_000_000)])

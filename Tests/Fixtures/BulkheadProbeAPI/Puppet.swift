@@ -39,6 +39,17 @@ public struct Sparse: Codable, Sendable {
     public init(text: String? = nil) { self.text = text }
 }
 
+/// It leaves out rows that it can't decode.
+public struct LenientRows: Codable, Sendable {
+    public let rows: [Sparse]
+
+    public init(count: Int) { rows = Array(repeating: Sparse(), count: count) }
+
+    public init(from decoder: any Decoder) throws {
+        rows = (try? decoder.container(keyedBy: CodingKeys.self).decode([Sparse].self, forKey: .rows)) ?? []
+    }
+}
+
 // On a busy machine a test can wait long for its turn, and its helper must not stop meanwhile. Hence the idle timeouts.
 extension AppExtensionPoint {
     @Definition public static var puppet: AppExtensionPoint {

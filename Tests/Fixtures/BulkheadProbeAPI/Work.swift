@@ -24,6 +24,7 @@ public protocol Work: ObjectWork, ForkWork {
     func peakKibibytes() async throws -> Int
     func zeros(count: Int) async throws -> Data
     func count(_ rows: [Sparse], holding: Bool?) async throws -> Int
+    func count(leniently rows: LenientRows) async throws -> Int
     /// Returns the token plus one.
     func successor(of token: Int, afterMilliseconds delay: Int) async throws -> Int
 

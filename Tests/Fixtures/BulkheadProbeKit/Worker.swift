@@ -56,6 +56,8 @@ extension WorkImplementation {
         return rows.count
     }
 
+    public func count(leniently rows: LenientRows) -> Int { rows.rows.count }
+
     public func successor(of token: Int, afterMilliseconds delay: Int) async throws -> Int {
         if delay > 0 { try await Task.sleep(for: .milliseconds(delay)) }
         return token + 1
